@@ -1,0 +1,35 @@
+// The command line.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace fusecheck {
+
+constexpr int kExitClean = 0;
+constexpr int kExitFindings = 1;
+constexpr int kExitBadInput = 2;
+constexpr int kExitInconclusive = 3;
+
+struct Arguments {
+  std::string verb;
+  std::vector<std::string> operands;  // targets or case files
+  std::string target;                 // --target
+  std::string device = "auto";
+  uint64_t seed = 0;
+  std::optional<int64_t> cases;
+  std::optional<double> seconds;
+  int jobs = 1;
+  std::optional<std::string> corpus;
+  std::optional<std::string> json;
+  bool strict = false;
+  double timeout = 10;
+};
+
+// An exit status instead, once help or an error has been printed.
+std::variant<Arguments, int> parse_arguments(int argc, char** argv);
+
+}  // namespace fusecheck

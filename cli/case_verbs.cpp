@@ -1,0 +1,84 @@
+// The verbs that take case files: replay, shrink and show.
+#include <cstdio>
+
+#include "cli/session.h"
+#include "cli/verbs.h"
+#include "harness/common/error.h"
+#include "reports/terminal.h"
+
+namespace fusecheck {
+namespace {
+
+struct Job {
+  std::string path;
+  Case subject;
+  FoundTarget target;
+};
+
+std::vector<CaseFile> load_all(const Arguments& arguments) {
+  std::vector<CaseFile> files;
+  files.reserve(arguments.operands.size());
+  for (const std::string& path : arguments.operands) files.push_back(load_case_file(path));
+  return files;
+}
+
+FoundTarget target_for(Session& session, const CaseFile& file) {
+  const std::string& spec = session.arguments.target;
+  if (spec.empty()) return session.find(file.plugin, file.target);
+  std::vector<FoundTarget> targets = session.find(spec);
+  return targets.size() == 1 ? std::move(targets[0]) : session.find(spec, file.target);
+}
+
+// Replays each case, lets `follow_up` work on the record, and reports it.
+template <class F>
+int run_cases(const Arguments& arguments, F follow_up) {
+  std::vector<CaseFile> files = load_all(arguments);
+  Session session(arguments);
+  std::vector<Job> jobs;
+  for (size_t i = 0; i < files.size(); ++i) {
+    try {
+      Job& job = jobs.emplace_back(Job{arguments.operands[i], files[i].subject, target_for(session, files[i])});
+      adopt(job.target.space, job.subject);
+    } catch (const InputError& error) {
+      throw InputError("cannot run the case " + arguments.operands[i] + ": " + error.what());
+    }
+  }
+  for (const Job& job : jobs) {
+    Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
+    std::string log;
+    TargetRecord record = replay(runner, job.subject, log);
+    std::fputs(log.c_str(), stderr);
+    for (Finding& finding : record.findings) {
+      finding.case_file = job.path;
+      finding.replay_target = arguments.target;
+      follow_up(runner, session.archive(job.target), finding);
+    }
+    decide(record, 0);  // shrinking can turn a warning into a finding
+    session.report(std::move(record));
+  }
+  return session.finish();
+}
+
+}  // namespace
+
+int replay_verb(const Arguments& arguments) {
+  return run_cases(arguments, [](Runner&, const Archive&, Finding&) {});
+}
+
+int shrink_verb(const Arguments& arguments) {
+  const int status = run_cases(arguments, [](Runner& runner, const Archive& archive, Finding& finding) {
+    std::optional<Investigation> result = investigate(runner, {finding.subject, finding.symptom});
+    if (!result) return;
+    finding = std::move(result->finding);
+    save_finding(archive, runner.space(), finding);
+  });
+  if (status == kExitClean) std::fputs("fusecheck: no case fails\n", stderr);
+  return status;
+}
+
+int show_verb(const Arguments& arguments) {
+  for (const CaseFile& file : load_all(arguments)) print(render_case_file(file));
+  return kExitClean;
+}
+
+}  // namespace fusecheck

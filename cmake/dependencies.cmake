@@ -1,0 +1,33 @@
+# Every dependency but LibTorch, as a target deps::NAME. CMAKE_PREFIX_PATH says where to look; or
+# set NAME_INCLUDE_DIR and NAME_LIBRARY. Packagers disagree on CMake files, so none is relied on.
+find_package(Threads REQUIRED)
+
+function(fusecheck_dependency name header package)
+  string(TOUPPER "${name}" prefix)
+  add_library(deps::${name} INTERFACE IMPORTED GLOBAL)
+  find_path(${prefix}_INCLUDE_DIR "${header}" HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  set(found "${${prefix}_INCLUDE_DIR}")
+  if(found AND ARGN)
+    find_library(${prefix}_LIBRARY NAMES ${ARGN} HINTS "${found}/../lib/${CMAKE_LIBRARY_ARCHITECTURE}"
+                 "${found}/../lib" "${found}/../lib64" ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES})
+    set(found "${${prefix}_LIBRARY}")
+    target_link_libraries(deps::${name} INTERFACE "${found}")
+  endif()
+  if(NOT found)
+    message(FATAL_ERROR "${name} was not found. Install it (on Debian: ${package}), add its prefix "
+                        "to CMAKE_PREFIX_PATH, or let scripts/setup do both.")
+  endif()
+  target_include_directories(deps::${name} INTERFACE "${${prefix}_INCLUDE_DIR}")
+endfunction()
+
+fusecheck_dependency(fmt fmt/format.h libfmt-dev fmt)
+fusecheck_dependency(json nlohmann/json.hpp nlohmann-json3-dev)
+fusecheck_dependency(cli11 CLI/CLI.hpp libcli11-dev)
+fusecheck_dependency(rapidcheck rapidcheck.h librapidcheck-dev rapidcheck)
+fusecheck_dependency(zstd zstd.h libzstd-dev zstd)
+fusecheck_dependency(lz4 lz4.h liblz4-dev lz4)
+fusecheck_dependency(cuda_headers cuda_runtime_api.h nvidia-cuda-toolkit)
+fusecheck_dependency(cudart cuda_runtime_api.h nvidia-cuda-toolkit cudart)
+if(BUILD_TESTING)
+  fusecheck_dependency(gtest gtest/gtest.h libgtest-dev gtest)
+endif()

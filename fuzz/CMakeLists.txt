@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(fusecheck_fuzz STATIC ${sources})
+target_link_libraries(fusecheck_fuzz PUBLIC fusecheck_core deps::rapidcheck Threads::Threads)

@@ -1,0 +1,72 @@
+#include "fuzz/investigation.h"
+
+#include "fuzz/survey.h"
+#include "harness/shrink/shrinker.h"
+
+namespace fusecheck {
+namespace {
+
+// How a failure can be brought about again.
+struct Recipe {
+  int tries = 1;
+  bool fresh_worker = false;
+};
+
+RunCase run_by(Runner& runner, const Symptom& held, Recipe recipe, bool impatient) {
+  return [&runner, held, recipe, impatient](Case& subject) {
+    Outcome outcome;
+    for (int i = 0; i < recipe.tries && same_failure(outcome, held) == nullptr; ++i) {
+      if (recipe.fresh_worker) runner.restart();
+      outcome = runner.run(subject, {.impatient = impatient});
+    }
+    return outcome;
+  };
+}
+
+std::optional<Recipe> find_recipe(Runner& runner, const Failure& failure) {
+  // Only a real wait confirms a hang, and that is left for the shrunk case.
+  const bool hangs = failure.symptom.kind == Kind::hang;
+  const int first_tries = failure.symptom.kind == Kind::nondeterministic ? 3 : 1;
+  for (const Recipe recipe : {Recipe{first_tries}, Recipe{6}, Recipe{1, true}}) {
+    Case subject = failure.subject;
+    if (same_failure(run_by(runner, failure.symptom, recipe, hangs)(subject), failure.symptom) != nullptr) {
+      return recipe;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Investigation> investigate(Runner& runner, const Failure& failure) {
+  const Stopwatch clock;
+  const bool hangs = failure.symptom.kind == Kind::hang;
+  Investigation result{{failure.symptom, failure.subject}};
+  Finding& finding = result.finding;
+  if (const std::optional<Recipe> recipe = find_recipe(runner, failure)) {
+    Probe probe(run_by(runner, failure.symptom, *recipe, hangs), failure.symptom, {});
+    std::optional<Failure> smallest = shrink(runner.space(), failure, probe);
+    if (hangs) {
+      Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom, {.seconds = 1e9});
+      smallest = patient.fails(smallest->subject);
+      if (!smallest) smallest = patient.fails(failure.subject);
+      if (!smallest) return std::nullopt;
+    }
+    finding = {smallest->symptom, smallest->subject};
+    probe.renew({.runs = 300, .seconds = 20});
+    result.needs = explain(runner.space(), finding.subject, name_output_dimensions(runner, finding.subject), probe);
+    finding.explained = !probe.exhausted();
+    if (recipe->fresh_worker) finding.needs.emplace_back("the first call in a process");
+  } else if (hangs) {
+    return std::nullopt;
+  } else {
+    finding.symptom.details.push_back({"note", "it did not happen again, so it may depend on earlier calls"});
+  }
+  for (const Need& need : result.needs) finding.needs.push_back(need.text);
+  finding.likely = likely_cause(finding.symptom, result.needs);
+  finding.warning = is_warning(finding.symptom, finding.subject, runner.strict());
+  finding.shrink_seconds = clock.seconds();
+  return result;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,18 @@
+// Takes one failure from its first sighting to a finding: confirms, shrinks and explains it.
+#pragma once
+
+#include "fuzz/runner.h"
+#include "harness/findings/record.h"
+#include "harness/shrink/explanation.h"
+
+namespace fusecheck {
+
+struct Investigation {
+  Finding finding;
+  std::vector<Need> needs;
+};
+
+// Nothing for a hang that does not happen again, which a busy machine explains.
+std::optional<Investigation> investigate(Runner& runner, const Failure& failure);
+
+}  // namespace fusecheck

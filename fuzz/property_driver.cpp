@@ -1,0 +1,34 @@
+// RapidCheck supplies the randomness and the Gen. Its own search loop and shrinking are not used: a
+// run must go on after a failure, and the shrinker must also work on a case read from a file.
+#include "fuzz/property_driver.h"
+
+#include <rapidcheck.h>
+
+#include "harness/cases/generator.h"
+
+namespace fusecheck {
+namespace {
+
+class RandomChoices : public Choices {
+ public:
+  explicit RandomChoices(const rc::Random& random) : random_(random) {}
+  uint64_t below(uint64_t count) override { return random_.next() % count; }
+
+ private:
+  rc::Random random_;
+};
+
+rc::Gen<Case> cases_of(const Space& space) {
+  return [&space](const rc::Random& random, int /*size*/) {
+    RandomChoices choices(random);
+    return rc::shrinkable::just(generate(space, choices));
+  };
+}
+
+}  // namespace
+
+Case property_case(const Space& space, uint64_t seed, uint64_t number) {
+  return cases_of(space)(rc::Random({seed, number, 0, 0})).value();
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,35 @@
+// Runs one target's cases on one worker.
+#pragma once
+
+#include "harness/shrink/oddities.h"
+#include "harness/worker/worker.h"
+
+namespace fusecheck {
+
+class Runner {
+ public:
+  Runner(Worker& worker, const Space& space, bool strict) : worker_(worker), space_(space), strict_(strict) {}
+
+  // Leaves in the case the gradients as the worker fitted them. Symptoms of a kind that the target
+  // skips are dropped, and under `strict` a refusal is one.
+  Outcome run(Case& subject, Request request = {});
+  void restart() { worker_.restart(); }
+  const Space& space() const { return space_; }
+  bool strict() const { return strict_; }
+
+ private:
+  Worker& worker_;
+  const Space& space_;
+  bool strict_;
+};
+
+struct Attempt {
+  Case subject;
+  Outcome outcome;
+  std::vector<std::string> declined;  // what had to be taken out of the case first
+};
+
+// If the kernel declines the case, finds the traits that it declines and runs it without them.
+Attempt run_steered(Runner& runner, Case subject);
+
+}  // namespace fusecheck

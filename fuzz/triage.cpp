@@ -1,0 +1,96 @@
+#include "fuzz/triage.h"
+
+#include "harness/cases/corpus.h"
+#include "harness/common/error.h"
+#include "harness/common/names.h"
+
+namespace fusecheck {
+namespace {
+
+// After this many shrinks of one kind, further failures count towards the last.
+constexpr int64_t kMaxVariants = 16;
+constexpr int64_t kMaxWarningVariants = 4;
+
+// A write through a zero stride is wrong in one case and a race in the next.
+bool is_same_trouble(const Symptom& known, const std::vector<Need>& needs, const Symptom& seen) {
+  if (needs_layout(needs)) {
+    return seen.kind == known.kind || (seen.kind == Kind::nondeterministic && is_numeric(known.kind));
+  }
+  return seen.kind == known.kind && (known.subjects.empty() || std::ranges::any_of(seen.subjects, [&](const std::string& name) { return contains(known.subjects, name); }));
+}
+
+}  // namespace
+
+void save_finding(const Archive& archive, const Space& space, Finding& finding) {
+  const CaseFile file{space.info.name, archive.plugin, space.info.signature, finding.symptom.kind,
+                      finding.symptom.summary, finding.subject};
+  try {
+    finding.case_file = save_case_file(archive.corpus, file).string();
+  } catch (const InputError& error) {
+    finding.symptom.details.push_back({"note", error.what()});
+    finding.case_file = save_case_file(std::filesystem::temp_directory_path() / "fusecheck-corpus", file).string();
+  }
+}
+
+Triage::Variant* Triage::recognise(const Case& subject, const Symptom& symptom) {
+  const bool warning = is_warning(symptom, subject, runner_.strict());
+  Variant* last = nullptr;
+  int64_t shrinks = 0;
+  for (Variant& variant : variants_) {
+    if (variant.warning && !warning) continue;  // a warning never absorbs a finding
+    if (is_same_trouble(variant.symptom, variant.needs, symptom) && has_needs(runner_.space(), subject, variant.needs)) {
+      return &variant;
+    }
+    if (variant.symptom.kind != symptom.kind || variant.warning != warning) continue;
+    last = &variant;
+    ++shrinks;
+  }
+  return shrinks >= (warning ? kMaxWarningVariants : kMaxVariants) ? last : nullptr;
+}
+
+void Triage::add(Investigation investigation) {
+  Finding& finding = investigation.finding;
+  Variant variant{findings_.size(), finding.symptom, std::move(investigation.needs)};
+  variant.cause = cause_of(variant.symptom, variant.needs);
+  variant.warning = finding.warning;
+  variant.costly = finding.symptom.costly && finding.explained;
+  for (const Variant& known : variants_) {
+    if (known.warning != variant.warning) continue;
+    const bool was_only_a_race = known.symptom.kind == Kind::nondeterministic && is_numeric(variant.symptom.kind) &&
+                                 needs_layout(known.needs) && known.cause == cause_of(known.symptom, variant.needs);
+    if (known.cause != variant.cause && !was_only_a_race) continue;
+    variant.finding = known.finding;
+  }
+  if (variant.finding == findings_.size()) {
+    save_finding(archive_, runner_.space(), findings_.emplace_back(std::move(finding)));
+  } else if (Finding& earlier = findings_[variant.finding]; earlier.symptom.kind == finding.symptom.kind) {
+    ++earlier.occurrences;
+  } else if (earlier.symptom.kind == Kind::nondeterministic) {
+    finding.occurrences += earlier.occurrences;
+    earlier = std::move(finding);
+    save_finding(archive_, runner_.space(), earlier);
+  }
+  variants_.push_back(std::move(variant));
+}
+
+void Triage::consider(const Case& subject, const Symptom& symptom, int64_t number, double seconds) {
+  if (Variant* known = recognise(subject, symptom)) {
+    Finding& finding = findings_[known->finding];
+    ++finding.occurrences;
+    known->costly = known->costly || (symptom.costly && finding.explained);
+    return;
+  }
+  std::optional<Investigation> investigation = investigate(runner_, {subject, symptom});
+  if (!investigation) return;
+  investigation->finding.found_at = number;
+  investigation->finding.found_after = seconds;
+  add(std::move(*investigation));
+}
+
+bool Triage::would_repeat(const Case& subject) const {
+  return std::ranges::any_of(variants_, [&](const Variant& variant) {
+    return variant.costly && has_needs(runner_.space(), subject, variant.needs);
+  });
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,35 @@
+# What driver and worker share. It needs neither LibTorch nor CUDA.
+file(GLOB core CONFIGURE_DEPENDS cases/*.cpp common/*.cpp findings/*.cpp numbers/*.cpp shrink/*.cpp
+     signature/*.cpp checks/*.cpp)
+add_library(fusecheck_core STATIC ${core} reference/tolerance.cpp worker/process.cpp
+            worker/protocol.cpp worker/supervisor.cpp worker/worker.cpp)
+target_link_libraries(fusecheck_core PUBLIC deps::fmt deps::json)
+
+# The emulator, which is also the CUDA runtime of whatever links it first.
+include(../cmake/emulator.cmake)
+fusecheck_write_runtime_stubs("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
+file(GLOB_RECURSE emulator CONFIGURE_DEPENDS emulator/*.cpp)
+add_library(fusecheck_emulator SHARED ${emulator} "${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
+target_link_libraries(fusecheck_emulator PRIVATE deps::cuda_headers deps::zstd deps::lz4)
+target_compile_options(fusecheck_emulator PRIVATE -fno-strict-aliasing -fno-math-errno
+                       -fno-trapping-math -fno-semantic-interposition)
+
+# The worker's side, which plugins link too.
+file(GLOB judge CONFIGURE_DEPENDS judge/*.cpp)
+add_library(fusecheck_worker SHARED ${judge} api/registry.cpp devices/device.cpp
+            devices/guarded_allocator.cpp reference/error_model.cpp reference/noise.cpp
+            reference/reference.cpp reference/widening.cpp worker/serve.cpp)
+fusecheck_use_torch(fusecheck_worker)
+target_include_directories(fusecheck_worker PUBLIC api)
+target_link_libraries(fusecheck_worker PRIVATE fusecheck_core ${CMAKE_DL_LIBS})
+add_library(fusecheck_api ALIAS fusecheck_worker)
+
+add_executable(worker-emulator devices/emulator_device.cpp devices/emulated_backend.cpp
+               devices/emulated_operators.cpp)
+target_link_libraries(worker-emulator PRIVATE fusecheck_emulator fusecheck_worker)
+fusecheck_use_torch(worker-emulator)
+
+if(TARGET deps::torch_cuda)
+  add_executable(worker-cuda devices/cuda_device.cpp)
+  target_link_libraries(worker-cuda PRIVATE fusecheck_worker deps::torch_cuda ${CMAKE_DL_LIBS})
+endif()

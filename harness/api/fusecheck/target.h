@@ -1,0 +1,51 @@
+// The public C++ interface: declares a kernel, its reference and its signature as a target.
+//
+//   FUSECHECK_TARGET("rms_norm", my_rms_norm, reference, "x[..., D], weight[D], eps in {1e-6}");
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <string>
+#include <vector>
+
+#include "fusecheck/callable.h"
+
+namespace fusecheck {
+
+struct Options {
+  // The case's dtype is one of these. Failures shrink towards the first.
+  std::vector<c10::ScalarType> dtypes{c10::kFloat, c10::kHalf, c10::kBFloat16};
+  // If not empty, the only layouts to generate besides "dense".
+  std::vector<std::string> layouts{};
+  // Layouts not to generate, and kinds of finding not to report.
+  std::vector<std::string> skip{};
+  // False for a kernel that has no backward.
+  bool backward = true;
+  // Whether backward may overwrite its upstream gradients.
+  bool consumes_grads = false;
+  // Whether inputs may hold NaN and infinity.
+  bool non_finite = false;
+};
+
+struct Target {
+  std::string name;
+  Callable kernel;     // gets CUDA tensors
+  Callable reference;  // gets CPU tensors, in the case's dtype and in float64
+  std::string signature;
+  Options options{};
+};
+
+// The cudaStream_t on which a kernel must launch. It is PyTorch's current stream, and is also there
+// when LibTorch was built without CUDA.
+void* current_stream();
+
+namespace detail {
+bool add_target(Target target);
+}  // namespace detail
+
+}  // namespace fusecheck
+
+// At namespace scope, with the members of a Target as its arguments.
+#define FUSECHECK_TARGET(...)                                                   \
+  [[maybe_unused]] static const bool C10_ANONYMOUS_VARIABLE(fusecheck_target) = \
+      ::fusecheck::detail::add_target({__VA_ARGS__})

@@ -1,0 +1,170 @@
+// A case: plain data that decides one run of a target. docs/cases.md describes its file.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/signature/signature.h"
+
+namespace fusecheck {
+
+using Shape = std::vector<int64_t>;
+
+// From the simplest to the most exotic, which is the order the shrinker prefers them in.
+enum class TraitKind : uint8_t {
+  unit_stride,  // a dimension of size 1 has the stride `amount`
+  offset,       // the tensor starts `amount` elements into its storage
+  pitch,        // `amount` unused elements follow each step of the dimension
+  stepped,      // every `amount`-th index of a larger tensor
+  sliced,       // the middle of a tensor with `amount` more indices
+  permuted,     // the dimension and dimension `amount` trade places in memory
+  expanded,     // the dimension has stride 0
+  broadcast,    // every dimension has stride 0, as .sum() sends
+  repeated,     // each value stands `amount` times in a row, as after expand and reshape
+  packed,       // follows argument `amount` along the dimension, in one buffer
+  aliased,      // is argument `amount` again
+  far,          // the dimension reaches beyond element 2^31
+  custom,       // strides that a person wrote into a file
+};
+constexpr auto names_of(TraitKind /*tag*/) {
+  return std::array{"unit_stride", "offset",   "pitch",  "stepped", "sliced", "permuted", "expanded",
+                    "broadcast",   "repeated", "packed", "aliased", "far",    "custom"};
+}
+
+struct Trait {
+  TraitKind kind = TraitKind::offset;
+  int64_t dim = -1;  // counted from the end, so that it survives a change of leading dimensions
+  int64_t amount = 0;
+  bool operator==(const Trait&) const = default;
+};
+
+enum class Family : uint8_t { normal, ones, constant, small_integers, ties, ramp, zero_rows, dominant, non_finite };
+constexpr auto names_of(Family /*tag*/) {
+  return std::array{"normal", "ones",      "constant", "small_integers", "ties",
+                    "ramp",   "zero_rows", "dominant", "non_finite"};
+}
+
+// An unbounded floating value is (the family's draw + shift) * 2^scale.
+struct Values {
+  Family family = Family::normal;
+  uint64_t seed = 0;
+  int64_t scale = 0;
+  int64_t shift = 0;
+  std::optional<int64_t> dominant_at;  // the argument whose values are each row's dominant place
+  bool operator==(const Values&) const = default;
+};
+
+// A signature's range with this case's sizes put in.
+struct Domain {
+  DomainKind kind = DomainKind::real;
+  double low = 0;
+  double high = 0;
+  std::optional<int64_t> sentinel;
+  bool operator==(const Domain&) const = default;
+};
+
+struct Layout {
+  Shape strides;
+  int64_t offset = 0;
+  int64_t storage = 0;            // in elements
+  std::optional<int64_t> shares;  // the earlier argument whose storage this is
+  bool operator==(const Layout&) const = default;
+};
+
+// A tensor argument, or the upstream gradient of an output.
+struct TensorCase {
+  std::string name;
+  bool present = true;  // false for None, and for an output that the loss does not use
+  Dtype dtype = Dtype::float32;
+  Shape shape;
+  std::vector<Trait> traits;
+  Layout layout;  // follows from the shape and the traits
+  Values values;
+  Domain domain;
+  bool requires_grad = false;
+  // For gradients. Only a worker knows the outputs' shapes and which of them are differentiable.
+  bool fitted = true;
+  bool idle = false;
+
+  bool exists() const { return present && !idle; }
+  bool operator==(const TensorCase&) const = default;
+};
+
+enum class Calls : uint8_t { once, twice, interleaved };
+constexpr auto names_of(Calls /*tag*/) { return std::array{"once", "twice", "interleaved"}; }
+
+// On a GPU: poisoned memory on both sides of each allocation, or unmapped pages against one end.
+enum class Placement : uint8_t { banded, flush_end, flush_start };
+constexpr auto names_of(Placement /*tag*/) { return std::array{"banded", "flush_end", "flush_start"}; }
+
+// An argument that is wrong on purpose: one dimension too long by one, or else float64.
+struct Misuse {
+  int64_t argument = 0;
+  std::optional<int64_t> dim;
+  bool operator==(const Misuse&) const = default;
+};
+
+struct Circumstances {
+  Calls calls = Calls::once;
+  bool backward_twice = false;
+  Placement placement = Placement::banded;
+  uint64_t schedule = 0;
+  int64_t multiprocessors = 4;
+  bool operator==(const Circumstances&) const = default;
+};
+
+struct NamedScalar {
+  std::string name;
+  Scalar value;
+  bool operator==(const NamedScalar&) const = default;
+};
+
+struct Case {
+  Dtype dtype = Dtype::float32;
+  std::vector<std::string> size_names;
+  Sizes sizes;  // the named ones, then the leading dimensions
+  std::vector<NamedScalar> scalars;
+  std::vector<TensorCase> arguments;
+  std::vector<TensorCase> gradients;
+  Circumstances circumstances;
+  std::optional<Misuse> misuse;
+
+  size_t leading_rank() const { return sizes.size() - size_names.size(); }
+  bool operator==(const Case&) const = default;
+};
+
+constexpr int64_t kMaxElements = int64_t{1} << 24;
+
+// Saturates above kMaxElements.
+int64_t element_count(const Shape& shape);
+int64_t largest_argument(const Case& subject);
+bool has_trait(const TensorCase& tensor, TraitKind kind);
+// A negative dimension as an index, or nothing if the shape has no such dimension.
+std::optional<size_t> axis_of(int64_t dim, const Shape& shape);
+std::string size_name(const Case& subject, size_t size);
+// An ordinary upstream gradient for output `output`.
+TensorCase plain_gradient(size_t output);
+// The seed that a tensor has once it has been shrunk. It differs from its neighbours' seeds.
+uint64_t plain_seed(bool is_gradient, size_t index);
+// Whether some values lie beyond the magnitudes that models meet, about 1e8 and 1e-8.
+bool has_extreme_values(const Case& subject);
+
+// Calls `visit(tensor, is_gradient, index)` for each argument and gradient that exists.
+template <class SomeCase, class F>
+void for_each_tensor(SomeCase& subject, F visit) {
+  for (size_t i = 0; i < subject.arguments.size(); ++i) {
+    if (subject.arguments[i].exists()) visit(subject.arguments[i], false, i);
+  }
+  for (size_t i = 0; i < subject.gradients.size(); ++i) {
+    if (subject.gradients[i].exists()) visit(subject.gradients[i], true, i);
+  }
+}
+
+inline TensorCase& tensor_at(Case& subject, bool is_gradient, size_t index) {
+  return (is_gradient ? subject.gradients : subject.arguments)[index];
+}
+
+}  // namespace fusecheck

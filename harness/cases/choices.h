@@ -1,0 +1,40 @@
+// The source of bounded choices that the generator turns into a case.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <iterator>
+#include <numeric>
+
+namespace fusecheck {
+
+// Zero is always the simplest choice.
+class Choices {
+ public:
+  virtual ~Choices() = default;
+
+  // In [0, count), for count > 0.
+  virtual uint64_t below(uint64_t count) = 0;
+
+  int64_t between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(below(static_cast<uint64_t>(high - low) + 1));
+  }
+
+  bool one_in(uint64_t count) { return below(count) == count - 1; }
+
+  // A position in `weights`.
+  size_t weighted(std::initializer_list<uint64_t> weights) {
+    uint64_t draw = below(std::accumulate(weights.begin(), weights.end(), uint64_t{0}));
+    size_t position = 0;
+    for (const uint64_t* weight = weights.begin(); draw >= *weight; ++position) draw -= *weight++;
+    return position;
+  }
+
+  template <class Range>
+  auto one_of(const Range& options) {
+    return std::begin(options)[below(std::size(options))];
+  }
+  int64_t one_of(std::initializer_list<int64_t> options) { return options.begin()[below(options.size())]; }
+};
+
+}  // namespace fusecheck

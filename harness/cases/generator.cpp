@@ -1,0 +1,118 @@
+#include "harness/cases/generator.h"
+
+#include <algorithm>
+
+#include "harness/common/names.h"
+
+namespace fusecheck {
+namespace {
+
+Scalar choose_scalar(const ScalarParameter& parameter, Choices& choices, const Sizes& sizes) {
+  if (parameter.formula) return {};
+  if (!parameter.choices.empty()) return choices.one_of(parameter.choices);
+  const double low = parameter.range.low.evaluate(sizes);
+  const double high = parameter.range.high.evaluate(sizes);
+  const size_t place = choices.weighted({1, 1, 1, 2, 5});
+  if (place == 0) return {};  // resolves to the simplest
+  if (parameter.is_floating_range()) {
+    if (place <= 2) return place == 1 ? low : high;
+    return low + (high - low) * static_cast<double>(choices.below(1024)) / 1024;
+  }
+  const auto first = static_cast<int64_t>(low);
+  const auto last = static_cast<int64_t>(high) - 1;
+  if (place <= 2) return place == 1 ? first : last;
+  return choices.between(first, place == 3 ? std::min(last, first + 8) : last);
+}
+
+int64_t choose_scale(Choices& choices, Dtype dtype) {
+  const Limits limits = limits_of(dtype == Dtype::float64 ? Dtype::float32 : dtype);
+  switch (choices.weighted({12, 12, 4, 1})) {
+    case 0: return 0;
+    case 1: return choices.one_of({1, -1, 2, -2, 3, -3, 4, -4});
+    case 2: return std::min<int64_t>(choices.between(-12, 12), std::ilogb(limits.largest) - 3);
+    default: return choices.between(std::ilogb(limits.smallest), std::ilogb(limits.largest) - 2);
+  }
+}
+
+void choose_values(const Space& space, Choices& choices, Case& subject) {
+  const uint64_t normal_weight = std::array{1000, 12, 3}[choices.weighted({4, 4, 2})];
+  for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t) {
+    Values& values = tensor.values;
+    values.seed += choices.below(uint64_t{1} << 32U);
+    const bool bounded = !is_gradient && tensor.domain.kind != DomainKind::real;
+    if (choices.weighted({bounded ? 3 : normal_weight, 3}) == 0) return;
+    values.family = static_cast<Family>(choices.weighted({10, 1, 2, 2, 2, 2, 2, 3, space.info.non_finite ? 4U : 0U}));
+    if (bounded) return;
+    values.scale = choose_scale(choices, is_gradient ? subject.dtype : tensor.dtype);
+    if (choices.one_in(4)) values.shift = choices.one_of({1, -1, 3, -3, 10, -10, 100, 1000});
+    if (values.family != Family::dominant || is_gradient || !choices.one_in(2)) return;
+    std::vector<int64_t> indices;
+    for (size_t i = 0; i < subject.arguments.size(); ++i) {
+      if (!is_floating(subject.arguments[i].dtype)) indices.push_back(static_cast<int64_t>(i));
+    }
+    if (!indices.empty()) values.dominant_at = choices.one_of(indices);
+  });
+}
+
+void choose_backward(const Space& space, Choices& choices, Case& subject) {
+  if (!space.info.backward) return;
+  if (choices.one_in(4)) {
+    for (TensorCase& tensor : subject.arguments) tensor.requires_grad = choices.below(2) == 0;
+  }
+  for (size_t output = 0; output < space.outputs; ++output) {
+    subject.gradients.push_back(plain_gradient(output));
+    if (space.outputs > 1 && choices.one_in(8)) subject.gradients.back().present = false;
+  }
+  subject.circumstances.backward_twice = choices.one_in(12);
+}
+
+void choose_circumstances(Choices& choices, Circumstances& circumstances) {
+  circumstances.calls = static_cast<Calls>(choices.weighted({14, 2, 1}));
+  circumstances.placement = static_cast<Placement>(choices.weighted({6, 1, 1}));
+  circumstances.schedule = choices.below(1 << 16);
+  circumstances.multiprocessors = choices.one_of({4, 1, 2, 3, 7, 108});
+}
+
+void choose_misuse(Choices& choices, Case& subject) {
+  const auto argument = static_cast<int64_t>(choices.below(subject.arguments.size()));
+  TensorCase& tensor = subject.arguments[argument];
+  if (!tensor.present) return;
+  subject.misuse = {.argument = argument};
+  if (!tensor.shape.empty() && choices.below(3) < 2) {
+    subject.misuse->dim = -1 - static_cast<int64_t>(choices.below(tensor.shape.size()));
+  }
+}
+
+}  // namespace
+
+Case generate(const Space& space, Choices& choices) {
+  const Signature& signature = space.signature;
+  Case subject = simplest_case(space);
+  subject.dtype = choices.one_of(space.info.dtypes);
+  choose_sizes(space, choices, subject);
+  for (size_t i = 0; i < subject.scalars.size(); ++i) {
+    subject.scalars[i].value = choose_scalar(signature.scalars[i], choices, subject.sizes);
+  }
+  for (size_t i = 0; i < subject.arguments.size(); ++i) {
+    TensorCase& tensor = subject.arguments[i];
+    tensor.present = !signature.tensors[i].optional || choices.one_in(2);
+    tensor.dtype = choices.one_of(dtypes_of(signature.tensors[i], subject.dtype));
+    tensor.requires_grad = true;
+  }
+  resolve(space, subject);
+
+  // A misused argument stands alone, so that nothing else can be the reason for a refusal.
+  if (choices.one_in(48) && !subject.arguments.empty() && !contains(space.info.skip, "unvalidated")) {
+    choose_misuse(choices, subject);
+  }
+  if (!subject.misuse) {
+    choose_backward(space, choices, subject);
+    choose_values(space, choices, subject);
+    choose_layouts(space, choices, subject);
+    choose_circumstances(choices, subject.circumstances);
+  }
+  resolve(space, subject);
+  return subject;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,45 @@
+// The checks. Each turns one sort of observation into a symptom, and has a file of its own.
+#pragma once
+
+#include "harness/cases/space.h"
+#include "harness/devices/device.h"
+#include "harness/reference/tolerance.h"
+
+namespace fusecheck {
+
+// `phase` is "forward" or "backward".
+
+// bounds, misaligned, launch, sync, crash or hang, as the device saw it.
+Symptom fault_symptom(const std::string& phase, Kind kind, const DeviceFault& fault);
+
+// metadata. `mutated` arguments are not reported again as aliases.
+std::optional<Symptom> check_metadata(const std::vector<OutputInfo>& got, const std::vector<OutputInfo>& expected);
+std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got, const std::vector<OutputInfo>& expected,
+                                     const std::vector<std::string>& mutated);
+
+// rejected, or what else an exception stands for.
+Symptom exception_symptom(const std::string& phase, const std::string& message);
+// Whether forward may refuse the case: an input is not contiguous, misaligned, empty, shared, of a
+// second-choice dtype, or holds extreme values.
+bool may_decline(const Space& space, const Case& subject);
+
+// output or gradient. Wrong outputs hide wrong gradients, which mostly follow from them.
+Symptom value_symptom(const Results& results, const std::vector<Mismatch>& mismatches);
+
+// Runs the kernel again, on the `attempt`-th schedule. Nothing if that run gave no results.
+using RunAgain = std::function<std::optional<Results>(Poison, uint64_t attempt)>;
+
+// Finds out what wrong results depend on, and turns the symptom into bounds, uninitialized or
+// nondeterministic if that is poison or chance. `passed_before` says that an earlier call was right.
+struct Suspect {
+  const Case& subject;
+  const Results& results;
+  Poison poison;
+  bool passed_before;
+};
+void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance, const RunAgain& run_again);
+
+// unvalidated
+Symptom misuse_symptom(const Case& subject, const Misuse& misuse, const std::string& consequence);
+
+}  // namespace fusecheck

@@ -1,0 +1,152 @@
+#include "harness/common/json.h"
+
+#include <iconv.h>
+
+#include <cmath>
+#include <set>
+
+namespace fusecheck {
+namespace {
+
+constexpr int kMaxDepth = 16;
+constexpr size_t kLineWidth = 100;
+
+// JSON starts with an ASCII character, so a zero in the first two bytes also means UTF-16.
+std::string as_utf8(std::string_view text) {
+  const bool little = text.starts_with("\xff\xfe") || (text.size() > 1 && text[1] == '\0');
+  const bool big = text.starts_with("\xfe\xff") || text.starts_with('\0');
+  std::string input(text);
+  if (little == big) return input;
+  std::string output(2 * input.size(), '\0');
+  char* from = input.data();
+  char* to = output.data();
+  size_t from_left = input.size();
+  size_t to_left = output.size();
+  iconv_t converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
+  if (reinterpret_cast<intptr_t>(converter) == -1) throw InputError("save it as UTF-8");
+  iconv(converter, &from, &from_left, &to, &to_left);
+  iconv_close(converter);
+  if (from_left != 0) throw InputError("it is neither UTF-8 nor UTF-16");
+  output.resize(output.size() - to_left);
+  return output;
+}
+
+std::string compact(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// `lead` is the length of what already stands on the line; none forces one line.
+std::string arranged(const Json& json, size_t indent, std::optional<size_t> lead) {
+  if (!json.is_structured() || json.empty()) return compact(json);
+  if (lead) {
+    std::string line = arranged(json, 0, std::nullopt);
+    if (*lead + line.size() < kLineWidth) return line;
+  }
+  const std::string margin = lead ? "\n" + std::string(indent + 2, ' ') : "";
+  std::vector<std::string> parts;
+  for (const auto& item : json.items()) {
+    const std::string key = json.is_object() ? compact(item.key()) + ": " : "";
+    parts.push_back(margin + key +
+                    arranged(item.value(), indent + 2,
+                             lead ? std::optional(indent + 2 + key.size()) : std::nullopt));
+  }
+  const std::string body = join(parts, lead ? "," : ", ") + (lead ? "\n" + std::string(indent, ' ') : "");
+  return json.is_object() ? "{" + body + "}" : "[" + body + "]";
+}
+
+}  // namespace
+
+void JsonReader::fail(const std::string& problem) const {
+  throw InputError(path_.empty() ? problem : path_ + ": " + problem);
+}
+
+void JsonReader::require(bool condition, const std::string& expected) const {
+  if (!condition) fail("expected " + expected);
+}
+
+bool JsonReader::has(const std::string& key) const {
+  require(json_.is_object(), "an object");
+  return json_.contains(key) && !json_[key].is_null();
+}
+
+JsonReader JsonReader::operator[](const std::string& key) const {
+  if (!has(key)) fail("\"" + key + "\" is missing");
+  return JsonReader(json_[key], path_.empty() ? key : path_ + "." + key);
+}
+
+void JsonReader::allow_only(std::initializer_list<std::string_view> keys) const {
+  require(json_.is_object(), "an object");
+  for (const auto& item : json_.items()) {
+    if (!contains(keys, item.key())) fail("unknown field " + compact(item.key().substr(0, 60)));
+  }
+}
+
+std::vector<JsonReader> JsonReader::items(size_t most) const {
+  if (!json_.is_array() || json_.size() > most) fail("expected a list of at most " + std::to_string(most));
+  std::vector<JsonReader> readers;
+  for (const Json& item : json_) {
+    readers.emplace_back(item, path_ + "[" + std::to_string(readers.size()) + "]");
+  }
+  return readers;
+}
+
+std::vector<std::pair<std::string, JsonReader>> JsonReader::fields(size_t most) const {
+  if (!json_.is_object() || json_.size() > most) {
+    fail("expected an object with at most " + std::to_string(most) + " fields");
+  }
+  std::vector<std::pair<std::string, JsonReader>> readers;
+  for (const auto& item : json_.items()) {
+    readers.emplace_back(item.key(), JsonReader(item.value(), path_ + "." + item.key()));
+  }
+  return readers;
+}
+
+bool JsonReader::boolean() const {
+  require(json_.is_boolean(), "true or false");
+  return json_.get<bool>();
+}
+
+// The bounds lie within ±2^53, where a double is exact.
+int64_t JsonReader::integer(int64_t low, int64_t high) const {
+  const double value = json_.is_number() ? json_.get<double>() : std::nan("");
+  if (value != std::floor(value) || value < static_cast<double>(low) || value > static_cast<double>(high)) {
+    fail("expected an integer from " + std::to_string(low) + " to " + std::to_string(high));
+  }
+  return static_cast<int64_t>(value);
+}
+
+double JsonReader::number() const {
+  require(json_.is_number(), "a number");
+  return json_.get<double>();
+}
+
+std::string JsonReader::text() const {
+  require(json_.is_string(), "a string");
+  return json_.get<std::string>();
+}
+
+Json parse_json(std::string_view text) {
+  std::vector<std::set<std::string>> keys;
+  const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
+    if (depth > kMaxDepth) throw InputError("it nests more than 16 levels deep");
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key) {
+      if (!keys.back().insert(parsed.get<std::string>()).second) {
+        throw InputError("the key " + compact(parsed).substr(0, 60) + " stands twice");
+      }
+      if (keys.back().size() > 1024) throw InputError("an object has more than 1024 fields");
+    }
+    return true;
+  };
+  try {
+    return Json::parse(as_utf8(text), check, true, /*ignore_comments=*/true);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();  // starts with the library's own error number
+    throw InputError("it is not valid JSON: " + std::string(message.substr(message.find("] ") + 2, 200)));
+  }
+}
+
+std::string write_json(const Json& json, bool readable) {
+  return readable ? arranged(json, 0, 0) + "\n" : compact(json);
+}
+
+}  // namespace fusecheck

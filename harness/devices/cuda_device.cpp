@@ -1,0 +1,126 @@
+// The worker program for a real GPU.
+#include <ATen/Context.h>
+#include <c10/cuda/CUDAStream.h>
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <torch/csrc/cuda/CUDAPluggableAllocator.h>
+
+#include "harness/common/error.h"
+#include "harness/devices/guarded_allocator.h"
+#include "harness/worker/serve.h"
+
+namespace fusecheck {
+namespace {
+
+// Looked up at run time, so that the worker builds on machines that have no driver.
+template <class F>
+F* driver_function(const char* name) {
+  static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
+  void* function = library != nullptr ? dlsym(library, name) : nullptr;
+  if (function == nullptr) throw InputError(std::string("the CUDA driver has no ") + name);
+  return reinterpret_cast<F*>(function);
+}
+#define DRIVER(name) driver_function<decltype(name)>(#name)
+
+constexpr CUmemLocation kGpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
+constexpr CUmemAllocationProp kMemory{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kGpu};
+
+Kind kind_of_sticky(cudaError_t error) {
+  if (error == cudaErrorIllegalAddress) return Kind::bounds;
+  if (error == cudaErrorMisalignedAddress) return Kind::misaligned;
+  return error == cudaErrorLaunchTimeout ? Kind::hang : Kind::crash;
+}
+
+// Copies and fills ignore their errors: only a sticky one can fail them, and `synchronize` reports it.
+class CudaDevice : public Device {
+ public:
+  void start() override {
+    namespace pluggable = torch::cuda::CUDAPluggableAllocator;
+    pluggable::changeCurrentAllocator(pluggable::createCustomAllocator(
+        [](size_t bytes, int, cudaStream_t) -> void* {
+          void* start = guarded_allocator().allocate(bytes);
+          TORCH_CHECK_WITH(OutOfMemoryError, start != nullptr || bytes == 0, "CUDA out of memory");
+          return start;
+        },
+        [](void* start, size_t, int, cudaStream_t) { guarded_allocator().free(start); }));
+    if (const cudaError_t error = cudaSetDevice(0); error != cudaSuccess) {
+      throw InputError(std::string("cannot use the GPU: ") + cudaGetErrorString(error));
+    }
+    at::globalContext().lazyInitDevice(c10::kCUDA);
+    c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool());
+    if (DRIVER(cuMemGetAllocationGranularity)(&granule_, &kMemory, CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
+      throw InputError("this GPU has no virtual memory management; use --device emulator");
+    }
+  }
+
+  std::optional<DeviceFault> synchronize() override {
+    const cudaError_t sticky = cudaDeviceSynchronize();
+    const cudaError_t last = cudaGetLastError();
+    if (sticky != cudaSuccess) {
+      usable_ = false;
+      return DeviceFault{kind_of_sticky(sticky), cudaGetErrorString(sticky)};
+    }
+    if (last == cudaSuccess) return std::nullopt;
+    return DeviceFault{Kind::launch, cudaGetErrorString(last)};
+  }
+
+  bool usable() const override { return usable_; }
+  void* stream() override { return current(); }
+  bool checks_bounds() const override { return false; }
+  size_t granule() const override { return granule_; }
+
+  std::byte* reserve(size_t bytes, std::span<const ByteRange> mapped) override {
+    CUdeviceptr base = 0;
+    if (DRIVER(cuMemAddressReserve)(&base, bytes, 0, 0, 0) != CUDA_SUCCESS) return nullptr;
+    auto* start = reinterpret_cast<std::byte*>(base);  // NOLINT(performance-no-int-to-ptr)
+    for (size_t i = 0; i < mapped.size(); ++i) {
+      if (map(base + mapped[i].begin, mapped[i].end - mapped[i].begin)) continue;
+      release(start, bytes, mapped.first(i));
+      return nullptr;
+    }
+    return start;
+  }
+
+  void release(std::byte* start, size_t bytes, std::span<const ByteRange> mapped) override {
+    const auto base = reinterpret_cast<CUdeviceptr>(start);
+    cudaDeviceSynchronize();
+    for (const ByteRange& range : mapped) DRIVER(cuMemUnmap)(base + range.begin, range.end - range.begin);
+    DRIVER(cuMemAddressFree)(base, bytes);
+  }
+
+  void fill(std::byte* to, uint8_t value, size_t bytes) override { cudaMemsetAsync(to, value, bytes, current()); }
+
+  void write(std::byte* to, std::span<const std::byte> from) override {
+    cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, current());
+  }
+
+  // A copy to pageable memory returns only when it is done.
+  void read(std::span<std::byte> to, const std::byte* from) override {
+    if (!to.empty()) cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, current());
+  }
+
+ private:
+  static cudaStream_t current() { return c10::cuda::getCurrentCUDAStream(0).stream(); }
+
+  static bool map(CUdeviceptr start, size_t bytes) {
+    CUmemGenericAllocationHandle memory = 0;
+    if (DRIVER(cuMemCreate)(&memory, bytes, &kMemory, 0) != CUDA_SUCCESS) return false;
+    const CUmemAccessDesc access{kGpu, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const bool mapped = DRIVER(cuMemMap)(start, bytes, 0, memory, 0) == CUDA_SUCCESS &&
+                        DRIVER(cuMemSetAccess)(start, bytes, &access, 1) == CUDA_SUCCESS;
+    DRIVER(cuMemRelease)(memory);  // the mapping keeps it
+    return mapped;
+  }
+
+  size_t granule_ = 0;
+  bool usable_ = true;
+};
+
+}  // namespace
+}  // namespace fusecheck
+
+int main(int argc, char** argv) {
+  static fusecheck::CudaDevice device;
+  return fusecheck::serve(device, argc, argv);
+}

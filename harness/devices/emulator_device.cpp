@@ -1,0 +1,81 @@
+// The worker program for the emulator.
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "harness/devices/emulated_torch.h"
+#include "harness/emulator/machine.h"
+#include "harness/worker/serve.h"
+
+namespace fusecheck {
+namespace {
+
+using emulator::FaultKind;
+using emulator::machine;
+
+std::optional<Kind> kind_of(FaultKind fault) {
+  switch (fault) {
+    case FaultKind::bounds: return Kind::bounds;
+    case FaultKind::misaligned: return Kind::misaligned;
+    case FaultKind::launch: return Kind::launch;
+    case FaultKind::trap: return Kind::crash;
+    case FaultKind::hang: return Kind::hang;
+    case FaultKind::deadlock: return Kind::sync;
+    case FaultKind::unsupported: break;
+  }
+  return std::nullopt;
+}
+
+class EmulatorDevice : public Device {
+ public:
+  void prepare() override {
+    install_emulated_backend();
+    install_emulated_operators();
+  }
+
+  void configure(const RunSettings& settings) override {
+    machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
+                         settings.circumstances.schedule, settings.instruction_budget,
+                         settings.poison.fresh, settings.heartbeat};
+  }
+
+  std::optional<DeviceFault> synchronize() override {
+    const std::optional<emulator::Fault> fault = machine().take_fault();
+    if (!fault) return std::nullopt;
+    return DeviceFault{kind_of(fault->kind), fault->what(), fault->source};
+  }
+
+  void* stream() override { return nullptr; }
+
+  bool checks_bounds() const override { return true; }
+  void declare(std::byte* start, size_t bytes, const std::string& name) override {
+    machine().add_memory(start, bytes, name);
+  }
+  void forget(std::byte* start) override { machine().remove_memory(start); }
+
+  size_t granule() const override { return 4096; }
+
+  // Pages cost nothing until they are touched, so all of them are mapped.
+  std::byte* reserve(size_t bytes, std::span<const ByteRange> /*mapped*/) override {
+    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) return nullptr;
+    madvise(start, bytes, MADV_NOHUGEPAGE);
+    return static_cast<std::byte*>(start);
+  }
+  void release(std::byte* start, size_t bytes, std::span<const ByteRange> /*mapped*/) override {
+    munmap(start, bytes);
+  }
+
+  void fill(std::byte* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
+  void write(std::byte* to, std::span<const std::byte> from) override { std::ranges::copy(from, to); }
+  void read(std::span<std::byte> to, const std::byte* from) override { std::copy_n(from, to.size(), to.begin()); }
+};
+
+}  // namespace
+}  // namespace fusecheck
+
+int main(int argc, char** argv) {
+  fusecheck::install_emulated_hooks();
+  static fusecheck::EmulatorDevice device;
+  return fusecheck::serve(device, argc, argv);
+}

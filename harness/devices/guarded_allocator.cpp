@@ -1,0 +1,145 @@
+#include "harness/devices/guarded_allocator.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace fusecheck {
+namespace {
+
+constexpr size_t kAlignment = 256;             // what cudaMalloc promises
+constexpr size_t kBand = 4096;                 // checked for writes on each side
+constexpr size_t kMargin = size_t{2} << 20U;   // unmapped on each side
+constexpr size_t kMaxBytes = size_t{2} << 30U;
+constexpr size_t kMaxSpareBytes = size_t{4} << 20U;
+constexpr size_t kMaxFreedBytes = size_t{256} << 20U;
+
+size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+
+}  // namespace
+
+void GuardedAllocator::begin_run(Placement placement, Poison poison) {
+  const std::scoped_lock lock(mutex_);
+  recycle_freed();
+  for (auto& [start, block] : live_) block.banded = false;
+  placement_ = placement;
+  poison_ = poison;
+  damage_.reset();
+  exhausted_ = false;
+}
+
+std::byte* GuardedAllocator::add_block(Block block) {
+  device_.declare(block.start, block.bytes, block.name);
+  const std::byte* start = block.start;
+  return live_.emplace(start, std::move(block)).first->second.start;
+}
+
+std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
+  if (bytes == 0) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  const bool banded = !device_.checks_bounds();
+  const size_t padded = round_up(std::min(bytes, kMaxBytes), kAlignment);
+  const size_t capacity = std::bit_ceil(std::max(padded + (banded ? 2 * kBand : 0), device_.granule()));
+  Region region{nullptr, capacity + 2 * kMargin, {{kMargin, kMargin + capacity}}};
+  if (auto spare = spare_.extract(capacity)) {
+    region = std::move(spare.mapped());
+  } else if (bytes <= kMaxBytes) {
+    region.base = device_.reserve(region.reserved, region.mapped);
+  }
+  if (region.base == nullptr) {
+    exhausted_ = true;
+    return nullptr;
+  }
+  std::byte* start = region.base + kMargin;
+  if (banded) {
+    device_.fill(start, poison_.bands, capacity);
+    if (placement_ == Placement::flush_end) start += capacity - padded;
+    if (placement_ == Placement::banded) start += round_up((capacity - padded) / 2, kAlignment);
+  }
+  if (!banded || poison_.fresh != poison_.bands) device_.fill(start, poison_.fresh, bytes);
+  return add_block({std::move(region), start, bytes, name, banded});
+}
+
+std::byte* GuardedAllocator::allocate_sparse(size_t bytes, const std::string& name,
+                                             std::span<const ByteRange> used) {
+  const std::scoped_lock lock(mutex_);
+  const size_t granule = device_.granule();
+  Region region{nullptr, round_up(bytes, granule) + 2 * kMargin, {}};
+  for (const ByteRange& range : used) {
+    const size_t begin = kMargin + range.begin / granule * granule;
+    if (region.mapped.empty() || region.mapped.back().end < begin) region.mapped.push_back({begin});
+    region.mapped.back().end = kMargin + round_up(range.end, granule);
+  }
+  region.base = device_.reserve(region.reserved, region.mapped);
+  if (region.base == nullptr) {
+    exhausted_ = true;
+    return nullptr;
+  }
+  for (const ByteRange& range : region.mapped) {
+    device_.fill(region.base + range.begin, poison_.gaps, range.end - range.begin);
+  }
+  std::byte* start = region.base + kMargin;
+  return add_block({std::move(region), start, bytes, name});
+}
+
+void GuardedAllocator::free(void* start) {
+  const std::scoped_lock lock(mutex_);
+  auto entry = live_.extract(start);
+  if (!entry) return;
+  Block& block = entry.mapped();
+  device_.forget(block.start);
+  for (const ByteRange& range : block.region.mapped) freed_bytes_ += range.end - range.begin;
+  freed_.push_back(std::move(block));
+  if (freed_bytes_ < kMaxFreedBytes) return;
+  // Reading the bands also waits for the stream.
+  for (const Block& freed : freed_) inspect(freed);
+  recycle_freed();
+}
+
+void GuardedAllocator::recycle_freed() {
+  for (Block& block : freed_) {
+    Region& region = block.region;
+    const size_t capacity = region.reserved - 2 * kMargin;
+    if (capacity <= kMaxSpareBytes) {
+      spare_.emplace(capacity, std::move(region));
+    } else {
+      device_.release(region.base, region.reserved, region.mapped);
+    }
+  }
+  freed_.clear();
+  freed_bytes_ = 0;
+}
+
+void GuardedAllocator::inspect(const Block& block) {
+  if (!block.banded || damage_) return;
+  const std::byte* first = block.region.base + kMargin;
+  const std::byte* last = block.region.base + block.region.mapped[0].end;
+  const std::byte* end = block.start + block.bytes;
+  const size_t before = std::min<size_t>(kBand, block.start - first);
+  const size_t after = std::min<size_t>(kBand, last - end);
+  for (const auto& [from, bytes] : {std::pair(end, after), {block.start - before, before}}) {
+    std::vector<std::byte> band(bytes, std::byte{poison_.bands});
+    device_.read(band, from);
+    const auto changed = std::ranges::find_if(band, [&](std::byte b) { return b != std::byte{poison_.bands}; });
+    if (changed == band.end()) continue;
+    damage_ = "a write at byte " + std::to_string(from - block.start + (changed - band.begin())) +
+              " of " + block.name + ", which has " + std::to_string(block.bytes) + " bytes";
+    return;
+  }
+}
+
+std::optional<std::string> GuardedAllocator::find_damage() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [start, block] : live_) inspect(block);
+  for (Block& block : freed_) {
+    inspect(block);
+    block.banded = false;
+  }
+  return damage_;
+}
+
+GuardedAllocator& guarded_allocator() {
+  static auto* allocator = new GuardedAllocator(current_device());  // outlives every tensor
+  return *allocator;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,62 @@
+// Serves a case's arguments and the kernel's own allocations. Each gets address space of its own,
+// with poison around it and unmapped pages beyond that.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "harness/devices/device.h"
+
+namespace fusecheck {
+
+class GuardedAllocator {
+ public:
+  explicit GuardedAllocator(Device& device) : device_(device) {}
+
+  // Recycles what the last run freed. The device must be idle.
+  void begin_run(Placement placement, Poison poison);
+
+  // Filled with the fresh poison. Returns null, and sets `exhausted`, above 2 GiB.
+  std::byte* allocate(size_t bytes, const std::string& name = "a tensor that the kernel allocated");
+  // Only the pages of `used` have memory behind them.
+  std::byte* allocate_sparse(size_t bytes, const std::string& name, std::span<const ByteRange> used);
+  void free(void* start);
+
+  // Describes a write just outside one of this run's allocations, if there was one.
+  std::optional<std::string> find_damage();
+  bool exhausted() const { return exhausted_; }
+
+ private:
+  struct Region {
+    std::byte* base = nullptr;
+    size_t reserved = 0;
+    std::vector<ByteRange> mapped;
+  };
+  struct Block {
+    Region region;
+    std::byte* start = nullptr;
+    size_t bytes = 0;
+    std::string name;
+    bool banded = false;  // its bands hold this run's poison
+  };
+
+  std::byte* add_block(Block block);
+  void recycle_freed();
+  void inspect(const Block& block);
+
+  Device& device_;
+  std::mutex mutex_;
+  Placement placement_ = Placement::banded;
+  Poison poison_;
+  std::map<const void*, Block> live_;
+  std::vector<Block> freed_;  // the kernel may still be using these
+  size_t freed_bytes_ = 0;
+  std::multimap<size_t, Region> spare_;  // by capacity
+  std::optional<std::string> damage_;
+  bool exhausted_ = false;
+};
+
+// The current device's.
+GuardedAllocator& guarded_allocator();
+
+}  // namespace fusecheck

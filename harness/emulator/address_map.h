@@ -1,0 +1,52 @@
+// The byte ranges of one address space that a kernel may touch.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace fusecheck::emulator {
+
+struct Range {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  std::string name;
+};
+
+class AddressMap {
+ public:
+  void add(Range range) { ranges_.insert(after(range.begin), std::move(range)); }
+
+  // Places a range after all the others, `gap` bytes away, so that an overrun lands in no range.
+  uint64_t append(std::string name, uint64_t bytes, uint64_t alignment, uint64_t gap) {
+    const uint64_t begin = (end() + gap + alignment - 1) / alignment * alignment;
+    ranges_.push_back({begin, begin + bytes, std::move(name)});
+    return begin;
+  }
+
+  void remove(uint64_t begin) {
+    const auto next = after(begin);
+    if (next != ranges_.begin() && (next - 1)->begin == begin) ranges_.erase(next - 1);
+  }
+
+  // Whether one range holds `bytes` bytes at both addresses.
+  bool holds(uint64_t lowest, uint64_t highest, uint64_t bytes) const {
+    const auto next = after(lowest);
+    if (next == ranges_.begin()) return false;
+    const uint64_t end = (next - 1)->end;
+    return highest <= end && bytes <= end - highest;
+  }
+
+  const std::vector<Range>& ranges() const { return ranges_; }
+  uint64_t end() const { return ranges_.empty() ? 0 : ranges_.back().end; }
+
+ private:
+  std::vector<Range>::const_iterator after(uint64_t address) const {
+    return std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
+  }
+
+  std::vector<Range> ranges_;  // sorted
+};
+
+}  // namespace fusecheck::emulator

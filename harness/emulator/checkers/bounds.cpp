@@ -1,0 +1,100 @@
+#include "harness/emulator/checkers/bounds.h"
+
+#include <limits>
+
+#include "harness/emulator/block.h"
+#include "harness/emulator/fault.h"
+#include "harness/emulator/instructions/lanes.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+// Where one state space lives for a warp.
+struct Region {
+  const AddressMap* map;
+  uint64_t window = 0;       // subtracted from an address
+  uint64_t host = 0;         // then added
+  uint64_t lane_stride = 0;  // each lane has a local memory of its own
+};
+
+Region region_of(Warp& warp, Space space, uint64_t address) {
+  uint64_t window = 0;
+  if (space == Space::generic) {
+    for (const Space candidate : {Space::shared, Space::local, Space::param}) {
+      if (address - window_of(candidate) < kWindowBytes) space = candidate;
+    }
+    window = window_of(space);
+  }
+  const Grid& grid = *warp.block->grid;
+  const auto host = [](const auto& bytes) { return reinterpret_cast<uint64_t>(bytes.data()); };
+  switch (space) {
+    case Space::shared: return {&grid.shared, window, host(warp.block->shared)};
+    case Space::param: return {&grid.program.parameters, window, host(grid.parameters)};
+    case Space::local:
+      return {&grid.program.local, window, host(warp.local), grid.program.local.end()};
+    default: return {&grid.global};
+  }
+}
+
+std::string describe_place(const AddressMap& map, uint64_t address) {
+  constexpr uint64_t near = uint64_t{1} << 36U;
+  const Range* nearest = nullptr;
+  uint64_t best = near;
+  for (const Range& range : map.ranges()) {
+    const uint64_t distance =
+        address < range.begin ? range.begin - address : address - std::min(address, range.end);
+    if (distance >= best) continue;
+    best = distance;
+    nearest = &range;
+  }
+  if (nearest == nullptr) return address < 4096 ? "at a null pointer" : "far from any allocation";
+  return "at byte " + std::to_string(static_cast<int64_t>(address - nearest->begin)) + " of " +
+         nearest->name + ", which has " + std::to_string(nearest->end - nearest->begin) + " bytes";
+}
+
+void translate_lane(Warp& warp, Access& access, uint32_t lane) {
+  const Region region = region_of(warp, access.space, access.addresses[lane]);
+  const uint64_t address = access.addresses[lane] - region.window;
+  const bool inside = region.map->holds(address, address, access.bytes);
+  if (!inside || address % access.bytes != 0) {
+    throw Fault(inside ? FaultKind::misaligned : FaultKind::bounds,
+                describe_thread(warp, lane) + (access.writes ? " writes " : " reads ") +
+                    std::to_string(access.bytes) + " bytes " +
+                    describe_place(*region.map, address));
+  }
+  access.addresses[lane] = address + region.host + lane * region.lane_stride;
+}
+
+struct Translate {
+  void operator()(Warp& warp, Access& access) const {
+    // Lanes nearly always stay in one allocation, which one look-up for the warp confirms.
+    const uint64_t first = access.addresses[std::countr_zero(warp.active)];
+    const Mask active = warp.active;
+    auto lowest = std::numeric_limits<int64_t>::max();
+    int64_t highest = 0;
+    uint64_t bits = 0;
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+      const uint64_t keep = 0 - static_cast<uint64_t>(has_lane(active, lane));
+      const uint64_t address = (access.addresses[lane] & keep) | (first & ~keep);
+      lowest = std::min(lowest, static_cast<int64_t>(address));
+      highest = std::max(highest, static_cast<int64_t>(address));
+      bits |= address;
+    }
+    const Region region = region_of(warp, access.space, first);
+    if (lowest < 0 || (bits & (access.bytes - 1)) != 0 || region.lane_stride != 0 ||
+        !region.map->holds(lowest - region.window, highest - region.window, access.bytes)) {
+      for_each_lane(active, [&](uint32_t lane) { translate_lane(warp, access, lane); });
+      return;
+    }
+    for (uint64_t& address : access.addresses) address += region.host - region.window;
+  }
+};
+
+}  // namespace
+
+void translate(Warp& warp, Access& access) {
+  static const auto best = vectorised<Translate, Warp&, Access&>();
+  best(warp, access);
+}
+
+}  // namespace fusecheck::emulator

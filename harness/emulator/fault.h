@@ -1,0 +1,32 @@
+// What stops an emulated launch.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace fusecheck::emulator {
+
+enum class FaultKind : uint8_t {
+  bounds,
+  misaligned,
+  launch,       // CUDA would refuse it
+  trap,         // a trap instruction or a failed assert
+  hang,         // the instruction budget ran out
+  deadlock,     // every thread waits for another
+  unsupported,  // the emulator's own limit, or code that it cannot read
+};
+
+struct Fault : std::runtime_error {
+  Fault(FaultKind fault_kind, const std::string& message)
+      : std::runtime_error(message), kind(fault_kind) {}
+
+  FaultKind kind;
+  std::string source;  // "file:line", followed by the places it was inlined into
+};
+
+[[noreturn]] inline void unsupported(const std::string& what) {
+  throw Fault(FaultKind::unsupported, what);
+}
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,204 @@
+// Instructions that a group of threads executes together: shuffles, votes and barriers.
+#include <algorithm>
+
+#include "harness/emulator/instructions/lanes.h"
+#include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/synchronization.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+// Shows operands[1] to the other lanes, which may arrive later and at another instruction.
+template <class T>
+struct Publish {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    const Lanes<T> values(warp, instruction.operands[1]);
+    const Mask active = warp.active;
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+      const uint64_t keep = 0 - static_cast<uint64_t>(has_lane(active, lane));
+      warp.exchange[lane] = (uint64_t{values[lane]} & keep) | (warp.exchange[lane] & ~keep);
+    }
+  }
+};
+
+// The member mask is a collective's last operand.
+void emit_collective(Decoder& decoder, Handler run, Type type, std::initializer_list<Slot> slots) {
+  if (!decoder.take("sync")) decoder.reject();
+  const Slot members = decoder.source(decoder.operand_count() - 1, Type::b32);
+  Instruction& instruction = decoder.emit(run, slots);
+  instruction.flow = Flow::collective;
+  instruction.members = members;
+  instruction.before = type == Type::pred
+                           ? handler(Publish<bool>{})
+                           : for_word(type, []<class T>(T) { return handler(Publish<T>{}); });
+}
+
+// The optional predicate of a `d|p` destination.
+Slot second_destination(Decoder& decoder) {
+  const auto results = decoder.items(0);
+  return results.size() > 1 ? decoder.destination(results[1], Type::pred) : decoder.scratch();
+}
+
+enum class Direction : uint8_t { up, down, butterfly, index };
+
+// Operands: result, value, lane or distance, clamp and segment, in-range predicate.
+template <Direction Way>
+struct Shuffle {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    const Lanes<int32_t> selectors(warp, instruction.operands[2]);
+    const Lanes<int32_t> limits(warp, instruction.operands[3]);
+    Values<uint32_t> sources;
+    Values<bool> in_range;
+    for (int32_t lane = 0; lane < static_cast<int32_t>(kWarpSize); ++lane) {
+      const int32_t selector = selectors[lane] & 31;
+      const int32_t segment = (limits[lane] >> 8) & 31;
+      const int32_t limit = (lane & segment) | (limits[lane] & 31 & ~segment);
+      int32_t source = (lane & segment) | (selector & ~segment);
+      if (Way == Direction::up) source = lane - selector;
+      if (Way == Direction::down) source = lane + selector;
+      if (Way == Direction::butterfly) source = lane ^ selector;
+      in_range[lane] = (Way == Direction::up ? source >= limit : source <= limit) ? 1 : 0;
+      sources[lane] = in_range[lane] != 0 ? source : lane;
+    }
+    for (uint32_t& source : sources) source = static_cast<uint32_t>(warp.exchange[source]);
+    write_lanes<uint32_t>(warp, instruction.operands[0], sources);
+    write_lanes<bool>(warp, instruction.operands[4], in_range);
+  }
+};
+
+void decode_shfl(Decoder& decoder) {
+  const std::array<Handler, 4> shuffles{
+      handler(Shuffle<Direction::up>{}), handler(Shuffle<Direction::down>{}),
+      handler(Shuffle<Direction::butterfly>{}), handler(Shuffle<Direction::index>{})};
+  const int way = decoder.take_one_of({"up", "down", "bfly", "idx"});
+  const Type type = decoder.take_type();
+  if (way < 0 || size_of(type) != 4) decoder.reject();
+  emit_collective(decoder, shuffles[way], type,
+                  {decoder.destination(decoder.items(0)[0], type), decoder.source(1, type),
+                   decoder.source(2, type), decoder.source(3, type), second_destination(decoder)});
+}
+
+// Sets each active lane's result to `f(lane, its living members)`.
+template <class Result, class F>
+void for_each_member(Warp& warp, const Instruction& instruction, Slot result, F f) {
+  Values<Result> values{};
+  for_each_lane(warp.active, [&](uint32_t lane) {
+    values[lane] = f(lane, warp.registers[instruction.members + lane] & warp.alive);
+  });
+  write_lanes<Result>(warp, result, values);
+}
+
+Mask lanes_holding(const Warp& warp, uint64_t value) {
+  Mask lanes = 0;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+    lanes |= warp.exchange[lane] == value ? kLaneBits[lane] : 0;
+  }
+  return lanes;
+}
+
+void run_vote(Warp& warp, const Instruction& instruction) {
+  const Mask votes = lanes_holding(warp, 1);
+  const Slot result = instruction.operands[0];
+  if (instruction.mode.variant == 3) {
+    for_each_member<uint32_t>(warp, instruction, result,
+                              [&](uint32_t, Mask members) { return votes & members; });
+    return;
+  }
+  for_each_member<bool>(warp, instruction, result, [&](uint32_t, Mask members) {
+    const bool all = (votes & members) == members;
+    const bool any = (votes & members) != 0;
+    return std::array{all, any, all || !any}[instruction.mode.variant];
+  });
+}
+
+void decode_vote(Decoder& decoder) {
+  const int question = decoder.take_one_of({"all", "any", "uni", "ballot"});
+  if (question < 0) decoder.reject();
+  decoder.mode.variant = static_cast<uint8_t>(question);
+  emit_collective(decoder, run_vote, Type::pred,
+                  {decoder.destination(0, decoder.take_type()), decoder.source(1, Type::pred)});
+}
+
+void run_match(Warp& warp, const Instruction& instruction) {
+  const bool needs_all = instruction.mode.variant == 1;
+  const auto matching = [&](uint32_t lane, Mask members) {
+    const Mask same = lanes_holding(warp, warp.exchange[lane]) & members;
+    return needs_all && same != members ? 0 : same;
+  };
+  for_each_member<bool>(warp, instruction, instruction.operands[2],
+                        [&](uint32_t lane, Mask members) { return matching(lane, members) != 0; });
+  for_each_member<uint32_t>(warp, instruction, instruction.operands[0], matching);
+}
+
+void decode_match(Decoder& decoder) {
+  decoder.mode.variant = static_cast<uint8_t>(decoder.take_one_of({"any", "all"}));
+  const Type type = decoder.take_type();
+  emit_collective(decoder, run_match, type,
+                  {decoder.destination(decoder.items(0)[0], Type::b32), decoder.source(1, type),
+                   second_destination(decoder)});
+}
+
+template <class T>
+void run_redux(Warp& warp, const Instruction& instruction) {
+  for_each_member<uint32_t>(warp, instruction, instruction.operands[0], [&](uint32_t self, Mask members) {
+    auto total = static_cast<T>(warp.exchange[self]);
+    for_each_lane(members & ~kLaneBits[self], [&](uint32_t lane) {
+      const auto value = static_cast<T>(warp.exchange[lane]);
+      const auto sum = static_cast<T>(to_word(total) + to_word(value));
+      total = std::array<T, 6>{sum, std::min(total, value), std::max(total, value),
+                               total & value, total | value, total ^ value}[instruction.mode.variant];
+    });
+    return to_word(total);
+  });
+}
+
+void decode_redux(Decoder& decoder) {
+  const int operation = decoder.take_one_of({"add", "min", "max", "and", "or", "xor"});
+  const Type type = decoder.take_type();
+  if (operation < 0 || !is_integer(type) || size_of(type) != 4) decoder.reject();
+  decoder.mode.variant = static_cast<uint8_t>(operation);
+  emit_collective(decoder, is_signed(type) ? run_redux<int32_t> : run_redux<uint32_t>, type,
+                  {decoder.destination(0, type), decoder.source(1, type)});
+}
+
+void decode_activemask(Decoder& decoder) {
+  const Handler run = [](Warp& warp, const Instruction& instruction) {
+    Values<uint32_t> values;
+    values.fill(warp.active);
+    write_lanes<uint32_t>(warp, instruction.operands[0], values);
+  };
+  decoder.emit_plain(run, decoder.take_type(), {});
+}
+
+void decode_barrier(Decoder& decoder) {
+  if (decoder.take("warp")) {
+    emit_collective(decoder, [](Warp&, const Instruction&) {}, Type::pred, {});
+    return;
+  }
+  decoder.ignore({"cta", "aligned"});
+  const bool reduces = decoder.take("red");
+  const int operation = decoder.take_one_of({"sync", "arrive", "popc", "and", "or"});
+  if (operation < 0 || reduces != (operation >= 2)) decoder.reject();
+  decoder.mode.variant = static_cast<uint8_t>(operation);  // in the order of BarrierOperation
+
+  const size_t id = reduces ? 1 : 0;
+  const size_t last = decoder.operand_count() - 1;
+  const bool has_count = last == (reduces ? 3 : 1);
+  const Slot zero = decoder.literal(0, Type::u32);
+  decoder
+      .emit(nullptr, {decoder.source(id, Type::u32),
+                      has_count ? decoder.source(id + 1, Type::u32) : zero,
+                      reduces ? decoder.source(last, Type::pred) : zero,
+                      reduces ? decoder.destination(0, decoder.take_type()) : decoder.scratch()})
+      .flow = Flow::barrier;
+}
+
+}  // namespace
+
+Opcodes collective_opcodes() {
+  return {{"shfl", decode_shfl}, {"vote", decode_vote}, {"match", decode_match},
+          {"redux", decode_redux}, {"activemask", decode_activemask}, {"bar", decode_barrier},
+          {"barrier", decode_barrier}};
+}
+
+}  // namespace fusecheck::emulator

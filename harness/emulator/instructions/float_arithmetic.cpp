@@ -1,0 +1,166 @@
+// Arithmetic on float, double, half and bfloat16. Approximate instructions are computed to full
+// precision, which lies within the error that the PTX manual allows them.
+#include <cfenv>
+
+#include "harness/emulator/instructions/floats.h"
+#include "harness/emulator/instructions/lanes.h"
+#include "harness/emulator/instructions/opcodes.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+template <class T, size_t>
+using Repeat = T;
+
+template <class F, size_t... I>
+Handler half_operation(std::index_sequence<I...> /*sources*/) {
+  return lane_by_lane<uint32_t, Repeat<uint32_t, I>...>([](Repeat<uint32_t, I>... bits, Mode mode) {
+    const uint32_t low = pack_half(F{}(unpack_half(bits, mode)...), mode);
+    if (!mode.pair) return low;
+    return low | (pack_half(F{}(unpack_half(bits >> 16U, mode)...), mode) << 16U);
+  });
+}
+
+template <class T, bool Vector, class F, size_t... I>
+Handler full_operation(std::index_sequence<I...> /*sources*/) {
+  const auto compute = [](Repeat<T, I>... values, Mode mode) {
+    return finished<T>(F{}(flushed(values, mode)...), mode);
+  };
+  if constexpr (Vector) {
+    return lanewise<T, Repeat<T, I>...>(compute);
+  } else {
+    return lane_by_lane<T, Repeat<T, I>...>(compute);
+  }
+}
+
+template <size_t Sources, bool Vector = true, class F>
+void emit_operation(Decoder& decoder, Type type, F /*stateless*/) {
+  constexpr auto sources = std::make_index_sequence<Sources>{};
+  Handler run = half_operation<F>(sources);
+  if (type == Type::f32) run = full_operation<float, Vector, F>(sources);
+  if (type == Type::f64) run = full_operation<double, false, F>(sources);
+  Instruction& instruction = [&]<size_t... I>(std::index_sequence<I...>) -> Instruction& {
+    return decoder.emit_plain(run, type, {Repeat<Type, I>{type}...});
+  }(sources);
+  if (is_half(type)) return;
+  apply_rounding(instruction);
+  if (decoder.mode.saturate) {
+    if (type != Type::f32) decoder.reject();
+    const Slot result = instruction.operands[0];
+    decoder.emit(lanewise<float, float>([](float a) { return unit_clamped(a); }), {result, result});
+  }
+}
+
+// A NaN loses to a number, and -0 is below +0.
+template <bool Largest, class T>
+T extreme(T a, T b) {
+  const bool a_below = a < b || (a == b && std::signbit(a));
+  return std::isnan(b) || (!std::isnan(a) && a_below != Largest) ? a : b;
+}
+
+template <bool Largest>
+void decode_extreme(Decoder& decoder, Type type) {
+  if (decoder.take("NaN")) {
+    emit_operation<2>(decoder, type, [](auto a, auto b) {
+      return std::isnan(a) || std::isnan(b) ? a + b : extreme<Largest>(a, b);
+    });
+  } else {
+    emit_operation<2>(decoder, type, [](auto a, auto b) { return extreme<Largest>(a, b); });
+  }
+}
+
+// div.approx multiplies by a reciprocal, which is zero for the largest divisors.
+template <class T>
+T approximate_quotient(T a, T b) {
+  return std::fabs(b) > 0x1p126F && !std::isinf(b) ? a * std::copysign(T{0}, b) : a / b;
+}
+
+bool decode_basic(Decoder& decoder, Type type, bool approximate) {
+  const std::string_view opcode = decoder.opcode();
+  if (opcode == "add") {
+    emit_operation<2>(decoder, type, [](auto a, auto b) { return a + b; });
+  } else if (opcode == "sub") {
+    emit_operation<2>(decoder, type, [](auto a, auto b) { return a - b; });
+  } else if (opcode == "mul") {
+    emit_operation<2>(decoder, type, [](auto a, auto b) { return a * b; });
+  } else if (opcode == "fma" || opcode == "mad") {
+    emit_operation<3>(decoder, type, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
+  } else if (opcode == "div" && approximate) {
+    emit_operation<2>(decoder, type, [](auto a, auto b) { return approximate_quotient(a, b); });
+  } else if (opcode == "div") {
+    emit_operation<2>(decoder, type, [](auto a, auto b) { return a / b; });
+  } else if (opcode == "abs") {
+    emit_operation<1>(decoder, type, [](auto a) { return std::fabs(a); });
+  } else if (opcode == "neg") {
+    emit_operation<1>(decoder, type, [](auto a) { return -a; });
+  } else if (opcode == "min") {
+    decode_extreme<false>(decoder, type);
+  } else if (opcode == "max") {
+    decode_extreme<true>(decoder, type);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void decode_function(Decoder& decoder, Type type) {
+  const std::string_view opcode = decoder.opcode();
+  if (opcode == "rcp") {
+    emit_operation<1>(decoder, type, [](auto a) { return 1 / a; });
+  } else if (opcode == "sqrt") {
+    emit_operation<1>(decoder, type, [](auto a) { return std::sqrt(a); });
+  } else if (opcode == "rsqrt") {
+    emit_operation<1>(decoder, type, [](double a) { return 1 / std::sqrt(a); });
+  } else if (opcode == "sin") {
+    emit_operation<1, false>(decoder, type, [](auto a) { return std::sin(a); });
+  } else if (opcode == "cos") {
+    emit_operation<1, false>(decoder, type, [](auto a) { return std::cos(a); });
+  } else if (opcode == "lg2") {
+    emit_operation<1, false>(decoder, type, [](auto a) { return std::log2(a); });
+  } else if (opcode == "ex2") {
+    emit_operation<1, false>(decoder, type, [](auto a) { return std::exp2(a); });
+  } else if (opcode == "tanh") {
+    emit_operation<1, false>(decoder, type, [](auto a) { return std::tanh(a); });
+  } else if (opcode == "copysign") {
+    const auto make = []<class T>(T) {
+      constexpr T sign = T{1} << (8 * sizeof(T) - 1);
+      return lanewise<T, T, T>([](T from, T to) { return (from & sign) | (to & ~sign); });
+    };
+    decoder.emit_plain(for_word(type, make), type, {type, type});
+  } else {
+    decoder.reject();
+  }
+}
+
+void run_with_rounding(Warp& warp, const Instruction& instruction) {
+  constexpr std::array directions{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  std::fesetround(directions[static_cast<size_t>(instruction.mode.rounding)]);
+  instruction.before(warp, instruction);
+  std::fesetround(FE_TONEAREST);
+}
+
+}  // namespace
+
+void take_float_modifiers(Decoder& decoder, Type type) {
+  Mode& mode = decoder.mode;
+  mode.rounding = static_cast<Rounding>(std::max(decoder.take_one_of({"rn", "rz", "rm", "rp"}), 0));
+  mode.flush = decoder.take("ftz");
+  mode.saturate = decoder.take("sat");
+  mode.relu = is_half(type) && decoder.take("relu");
+  mode.bfloat = is_bfloat(type);
+  mode.pair = is_pair(type);
+}
+
+void apply_rounding(Instruction& instruction) {
+  if (instruction.mode.rounding == Rounding::nearest_even) return;
+  instruction.before = std::exchange(instruction.run, run_with_rounding);
+}
+
+void decode_float_arithmetic(Decoder& decoder, Type type) {
+  if (type == Type::pred) decoder.reject();
+  take_float_modifiers(decoder, type);
+  const bool approximate = decoder.take_one_of({"approx", "full"}) == 0;
+  if (!decode_basic(decoder, type, approximate)) decode_function(decoder, type);
+}
+
+}  // namespace fusecheck::emulator

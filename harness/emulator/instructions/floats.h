@@ -1,0 +1,64 @@
+// Floating-point behaviour that several instructions share.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "harness/emulator/decoder.h"
+#include "harness/numbers/small_float.h"
+
+namespace fusecheck::emulator {
+
+// .ftz, which applies to 32-bit values alone.
+template <class T>
+T flushed(T value, Mode mode) {
+  if constexpr (std::is_same_v<T, float>) {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    const uint32_t smallest = mode.flush ? 0x00800000 : 0;
+    return std::bit_cast<float>((bits & 0x7fffffffU) < smallest ? bits & 0x80000000U : bits);
+  } else {
+    return value;
+  }
+}
+
+// .sat: into [0, 1], with NaN as 0.
+template <class T>
+T unit_clamped(T value) {
+  if (!(value > 0)) return 0;
+  return value > 1 ? 1 : value;
+}
+
+// A 32-bit result as the hardware gives it, with its one NaN.
+template <class T>
+T finished(T value, Mode mode) {
+  if constexpr (std::is_same_v<T, float>) {
+    return flushed(std::isnan(value) ? std::bit_cast<float>(0x7fffffff) : value, mode);
+  } else {
+    return value;
+  }
+}
+
+constexpr FloatFormat half_format(Mode mode) { return mode.bfloat ? kBfloat16 : kFloat16; }
+
+inline double unpack_half(uint32_t bits, Mode mode) {
+  const FloatFormat format = half_format(mode);
+  if (mode.flush && (bits & format.infinity()) == 0) bits &= format.sign();
+  return decode_float(bits & 0xffffU, format);
+}
+
+inline uint32_t pack_half(double value, Mode mode) {
+  if (mode.saturate) value = unit_clamped(value);
+  if (mode.relu && value <= 0) value = 0;
+  const FloatFormat format = half_format(mode);
+  const uint32_t bits = encode_float(value, format, mode.rounding);
+  return mode.flush && (bits & format.infinity()) == 0 ? bits & format.sign() : bits;
+}
+
+// Takes .rn, .rz, .rm or .rp, .ftz and .sat into the decoder's mode.
+void take_float_modifiers(Decoder& decoder, Type type);
+
+// Makes an emitted instruction run under its mode's rounding direction.
+void apply_rounding(Instruction& instruction);
+
+}  // namespace fusecheck::emulator

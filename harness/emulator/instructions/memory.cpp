@@ -1,0 +1,100 @@
+// Loads and stores, scalar and vector, in every state space.
+#include "harness/emulator/instructions/access.h"
+#include "harness/emulator/instructions/opcodes.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+template <class T>
+struct Load {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    const uint32_t count = instruction.mode.count;
+    const Access access = locate(warp, instruction, count * sizeof(T), false);
+    for (uint32_t element = 0; element < count; ++element) {
+      Word<T>* destination = words<T>(warp, instruction.operands[element + 1]);
+      for_each_lane(warp.active, [&](uint32_t lane) {
+        destination[lane] = to_word(host_pointer<T>(access, lane)[element]);
+      });
+    }
+  }
+};
+
+// A kernel parameter read by name, whose place was checked when it was decoded.
+template <class T>
+struct LoadParameter {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    const std::byte* source = warp.block->grid->parameters.data() + instruction.offset;
+    for (uint32_t element = 0; element < instruction.mode.count; ++element) {
+      T value;
+      std::memcpy(&value, source + element * sizeof(T), sizeof(T));
+      Values<T> values;
+      values.fill(to_word(value));
+      write_lanes<T>(warp, instruction.operands[element + 1], values);
+    }
+  }
+};
+
+template <class T>
+struct Store {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    const uint32_t count = instruction.mode.count;
+    const Access access = locate(warp, instruction, count * sizeof(T), true);
+    for (uint32_t element = 0; element < count; ++element) {
+      const Lanes<T> source(warp, instruction.operands[element + 1]);
+      for_each_lane(warp.active,
+                    [&](uint32_t lane) { host_pointer<T>(access, lane)[element] = source[lane]; });
+    }
+  }
+};
+
+template <template <class> class Operation>
+Handler for_element(Type type) {
+  switch (size_of(type)) {
+    case 1: return is_signed(type) ? handler(Operation<int8_t>{}) : handler(Operation<uint8_t>{});
+    case 2: return is_signed(type) ? handler(Operation<int16_t>{}) : handler(Operation<uint16_t>{});
+    case 4: return handler(Operation<uint32_t>{});
+    default: return handler(Operation<uint64_t>{});
+  }
+}
+
+bool names_parameter(Decoder& decoder, Decoder::Pointer pointer, uint64_t bytes) {
+  return decoder.mode.space == Space::param && pointer.base == decoder.literal(0, Type::u64) &&
+         decoder.linker().program().parameters.holds(pointer.offset, pointer.offset, bytes);
+}
+
+void decode_access(Decoder& decoder) {
+  const bool stores = decoder.opcode() == "st";
+  take_access_modifiers(decoder);
+  const size_t count = size_t{1} << (decoder.take_one_of({"v2", "v4"}) + 1);
+  const Type type = decoder.take_type();
+  const auto values = decoder.items(stores ? 1 : 0);
+  if (values.size() != count || type == Type::pred) decoder.reject();
+  decoder.mode.count = static_cast<uint8_t>(count);
+
+  const Decoder::Pointer pointer = decoder.pointer(stores ? 0 : 1);
+  decltype(Instruction::operands) slots{pointer.base};
+  for (size_t i = 0; i < count; ++i) {
+    slots[i + 1] = stores ? decoder.source(values[i], type) : decoder.destination(values[i], type);
+  }
+  Handler run = stores ? for_element<Store>(type) : for_element<Load>(type);
+  if (!stores && names_parameter(decoder, pointer, count * size_of(type))) {
+    run = for_element<LoadParameter>(type);
+  }
+  Instruction& instruction = decoder.emit(run);
+  instruction.operands = slots;
+  instruction.offset = pointer.offset;
+}
+
+// Fences and prefetches change nothing where every access takes effect at once.
+void decode_no_effect(Decoder& decoder) { decoder.ignore({""}); }
+
+}  // namespace
+
+Opcodes memory_opcodes() {
+  return {{"ld", decode_access}, {"ldu", decode_access}, {"st", decode_access},
+          {"membar", decode_no_effect}, {"fence", decode_no_effect},
+          {"prefetch", decode_no_effect}, {"prefetchu", decode_no_effect},
+          {"createpolicy", decode_no_effect}};
+}
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,83 @@
+// mov, with its packing and unpacking forms, and the conversions between address spaces.
+#include "harness/emulator/instructions/lanes.h"
+#include "harness/emulator/instructions/opcodes.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+Handler copy(Type type) {
+  if (type == Type::pred) return lanewise<bool, bool>([](bool a) { return a; });
+  return for_word(type, []<class T>(T) { return lanewise<T, T>([](T a) { return a; }); });
+}
+
+uint32_t part_bits(Decoder& decoder, Type type, size_t parts) {
+  if ((parts != 2 && parts != 4) || size_of(type) < parts) decoder.reject();
+  return static_cast<uint32_t>(8 * size_t{size_of(type)} / parts);
+}
+
+void decode_pack(Decoder& decoder, Type type) {
+  const auto parts = decoder.items(1);
+  const uint32_t bits = part_bits(decoder, type, parts.size());
+  decoder.mode.variant = static_cast<uint8_t>(bits);
+  const Handler shift_in = for_word(type, []<class T>(T) {
+    return lanewise<T, T, uint32_t>([](T high, uint32_t low, Mode mode) {
+      return (high << mode.variant) | (low & ((T{1} << mode.variant) - 1));
+    });
+  });
+  Slot value = decoder.literal(0, type);
+  for (size_t i = parts.size(); i-- > 1;) {
+    value = decoder.compute(shift_in, {value, decoder.source(parts[i], Type::b32)});
+  }
+  decoder.emit(shift_in, {decoder.destination(0, type), value, decoder.source(parts[0], Type::b32)});
+}
+
+void decode_unpack(Decoder& decoder, Type type) {
+  const auto parts = decoder.items(0);
+  const uint32_t bits = part_bits(decoder, type, parts.size());
+  const Slot value = decoder.source(1, type);
+  const Handler shift_out = for_word(type, []<class T>(T) {
+    return lanewise<uint32_t, T>([](T whole, Mode mode) { return whole >> mode.variant; });
+  });
+  for (size_t i = 0; i < parts.size(); ++i) {
+    decoder.mode.variant = static_cast<uint8_t>(i * bits);
+    decoder.emit(shift_out, {decoder.destination(parts[i], Type::b32), value});
+  }
+}
+
+void decode_mov(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  if (decoder.items(0).size() > 1) {
+    decode_unpack(decoder, type);
+  } else if (decoder.items(1).size() > 1) {
+    decode_pack(decoder, type);
+  } else {
+    decoder.emit_plain(copy(type), type, {type});
+  }
+}
+
+void decode_cvta(Decoder& decoder) {
+  const bool to_space = decoder.take("to");
+  const uint64_t window = window_of(decoder.take_space());
+  const Type type = decoder.take_type();
+  if (size_of(type) != 8) decoder.reject();
+  decoder.emit(lanewise<uint64_t, uint64_t, uint64_t>([](uint64_t a, uint64_t b) { return a + b; }),
+               {decoder.destination(0, type), decoder.source(1, type),
+                decoder.literal(to_space ? 0 - window : window, type)});
+}
+
+void decode_isspacep(Decoder& decoder) {
+  const Space space = decoder.take_space();
+  if (space == Space::constant) decoder.reject();
+  const Handler run = lanewise<bool, uint64_t, uint64_t>(
+      [](uint64_t address, uint64_t window) { return address - window < kSharedWindow; });
+  decoder.emit(run, {decoder.destination(0, Type::pred), decoder.source(1, Type::u64),
+                     decoder.literal(window_of(space), Type::u64)});
+}
+
+}  // namespace
+
+Opcodes move_opcodes() {
+  return {{"mov", decode_mov}, {"cvta", decode_cvta}, {"isspacep", decode_isspacep}};
+}
+
+}  // namespace fusecheck::emulator

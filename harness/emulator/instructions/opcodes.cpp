@@ -1,0 +1,45 @@
+#include "harness/emulator/instructions/opcodes.h"
+
+#include <unordered_map>
+
+namespace fusecheck::emulator {
+namespace {
+
+void decode_arithmetic(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  if (!is_integer(type)) {
+    decode_float_arithmetic(decoder, type);
+  } else if (decoder.take("cc")) {
+    decode_with_carry(decoder, type, true);
+  } else {
+    decode_integer_arithmetic(decoder, type);
+  }
+}
+
+}  // namespace
+
+Opcodes arithmetic_opcodes() {
+  Opcodes opcodes;
+  for (const char* name : {"add", "sub", "mul", "mad", "fma", "div", "rem", "abs", "neg", "min",
+                           "max", "sad", "mul24", "mad24", "rcp", "sqrt", "rsqrt", "sin", "cos",
+                           "lg2", "ex2", "tanh", "copysign"}) {
+    opcodes.push_back({name, decode_arithmetic});
+  }
+  return opcodes;
+}
+
+DecodeFunction find_opcode(std::string_view name) {
+  static const auto table = [] {
+    std::unordered_map<std::string_view, DecodeFunction> all;
+    for (const auto family : {arithmetic_opcodes, carry_opcodes, bit_opcodes, comparison_opcodes,
+                              conversion_opcodes, move_opcodes, memory_opcodes, atomic_opcodes,
+                              collective_opcodes, control_opcodes}) {
+      for (const Opcode& opcode : family()) all[opcode.name] = opcode.decode;
+    }
+    return all;
+  }();
+  const auto found = table.find(name);
+  return found == table.end() ? nullptr : found->second;
+}
+
+}  // namespace fusecheck::emulator

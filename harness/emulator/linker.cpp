@@ -1,0 +1,153 @@
+#include "harness/emulator/linker.h"
+
+#include "harness/emulator/decoder.h"
+#include "harness/emulator/fault.h"
+#include "harness/emulator/launch.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+using ptx::Operand;
+
+// The distance between variables, within which an overrun is seen.
+constexpr uint64_t kSharedGap = 1024;
+constexpr uint64_t kLocalGap = 64;
+// Above any static layout that CUDA accepts, so that it is known before the last variable is.
+constexpr uint64_t kDynamicSharedBase = uint64_t{128} * 1024;
+constexpr uint64_t kMaxLocalBytes = uint64_t{512} * 1024;
+constexpr uint64_t kMaxParameterBytes = 32764;
+constexpr int kMaxCallDepth = 100;
+
+// `call (results), name, (arguments)`, with the lists joined as a callee's variables are.
+struct Call {
+  std::string_view name;
+  std::vector<const Operand*> variables;
+};
+
+Call read_call(const ptx::Statement& statement) {
+  Call call;
+  if (!statement.opcode.starts_with("call")) return call;
+  for (const Operand& operand : statement.operands) {
+    if (operand.kind == Operand::Kind::symbol && call.name.empty()) call.name = operand.name;
+    for (const Operand& item : operand.items) call.variables.push_back(&item);
+  }
+  return call;
+}
+
+}  // namespace
+
+Linker::Linker(Module& module, Program& program)
+    : module_(module), program_(program), registers_(program) {}
+
+const Frame* Linker::callee(std::string_view name) const {
+  const auto frame = frames_.find(name);
+  return frame != frames_.end() && frame->second.linked ? &frame->second : nullptr;
+}
+
+Address Linker::place(const ptx::Variable& variable, bool in_kernel_signature) {
+  const std::string name = demangle(variable.name);
+  if (in_kernel_signature) {
+    return {Space::param,
+            program_.parameters.append("a parameter", variable.bytes, variable.alignment, 0)};
+  }
+  if (variable.space != Space::shared) {
+    return {Space::local, program_.local.append("a thread's local memory", variable.bytes,
+                                                variable.alignment, kLocalGap)};
+  }
+  if (variable.bytes == 0) return {Space::shared, kDynamicSharedBase};
+  program_.static_shared_bytes += variable.bytes;
+  // Compilers pack variables and so align them more than declared; correct code may rely on it.
+  return {Space::shared, program_.shared.append("shared variable " + name, variable.bytes,
+                                                std::max<uint64_t>(variable.alignment, 16),
+                                                kSharedGap)};
+}
+
+Address Linker::module_variable(std::string_view name) {
+  const auto declared = module_.syntax().variables.find(name);
+  if (declared == module_.syntax().variables.end() || declared->second.space != Space::shared) {
+    return {Space::global, module_.variable(name).begin};
+  }
+  const auto [known, added] = shared_.try_emplace(name);
+  if (added) known->second = place(declared->second, false);
+  return known->second;
+}
+
+// A caller's argument variables are the callee's parameters themselves, so a call copies nothing.
+void Linker::place_variables(Frame& frame) {
+  std::map<uint32_t, Address> passed;
+  for (const ptx::Statement& statement : frame.body.statements) {
+    const Call call = read_call(statement);
+    const auto function = module_.syntax().functions.find(call.name);
+    if (function == module_.syntax().functions.end() || function->second.body == 0) continue;
+    const Frame& target = link_function(function->second);
+    if (!target.linked) continue;
+    for (size_t i = 0; i < std::min(call.variables.size(), target.variables.size()); ++i) {
+      if (call.variables[i]->kind != Operand::Kind::variable) unsupported("a register argument");
+      passed[call.variables[i]->index] = target.variables[i];
+    }
+  }
+  const size_t kernel_parameters =
+      frame.function->is_kernel ? frame.function->parameters.size() : 0;
+  for (uint32_t i = 0; i < frame.body.variables.size(); ++i) {
+    frame.variables.push_back(
+        passed.contains(i) ? passed[i] : place(frame.body.variables[i], i < kernel_parameters));
+  }
+}
+
+void Linker::decode(Frame& frame) {
+  const int first_location = static_cast<int>(program_.locations.size());
+  const auto moved = [&](int location) { return location < 0 ? -1 : location + first_location; };
+  for (const ptx::Location& location : frame.body.locations) {
+    const auto file = module_.syntax().files.find(location.file);
+    program_.locations.push_back(
+        {std::string(file == module_.syntax().files.end() ? "?" : file->second), location.line,
+         moved(location.inlined_at)});
+  }
+  std::vector<uint32_t> starts;
+  for (const ptx::Statement& statement : frame.body.statements) {
+    starts.push_back(static_cast<uint32_t>(program_.code.size()));
+    Decoder(*this, frame, statement, moved(statement.location)).decode();
+  }
+  for (const uint32_t jump : frame.jumps) {
+    program_.code[jump].target = starts[program_.code[jump].target];
+  }
+  frame.entry = starts[0];
+}
+
+// Callees come first in the program, so that the lanes inside a call run before those after it.
+const Frame& Linker::link_function(const ptx::Function& function) {
+  const auto [place, added] = frames_.try_emplace(function.name);
+  Frame& frame = place->second;
+  if (!added) return frame;
+  if (++depth_ > kMaxCallDepth) unsupported("calls nested more than 100 deep");
+  frame.function = &function;
+  frame.body = ptx::parse_body(module_.syntax(), function);
+  frame.registers = registers_.assign(frame.body);
+  frame.return_pc = registers_.allocate(Type::u32);
+  place_variables(frame);
+  decode(frame);
+  frame.linked = true;
+  --depth_;
+  return frame;
+}
+
+void Linker::finish() {
+  if (program_.shared.end() > kDynamicSharedBase - kSharedGap) {
+    unsupported("this much static shared memory");
+  }
+  if (program_.local.end() > kMaxLocalBytes) unsupported("over 512 KiB of local memory");
+  if (program_.parameters.end() > kMaxParameterBytes) unsupported("over 32 KiB of parameters");
+  program_.shared.add({kDynamicSharedBase, kDynamicSharedBase, "dynamic shared memory"});
+}
+
+Program link(Module& module, const ptx::Function& kernel) {
+  Program program;
+  program.name = demangle(kernel.name);
+  program.max_threads = kernel.max_threads;
+  Linker linker(module, program);
+  program.entry = linker.link_function(kernel).entry;
+  linker.finish();
+  return program;
+}
+
+}  // namespace fusecheck::emulator

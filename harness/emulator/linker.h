@@ -1,0 +1,56 @@
+// Decodes a kernel and the functions that it calls into one Program.
+#pragma once
+
+#include "harness/emulator/module.h"
+#include "harness/emulator/register_file.h"
+
+namespace fusecheck::emulator {
+
+struct Address {
+  Space space = Space::global;
+  uint64_t value = 0;
+};
+
+// A function as it is linked. Recursion is unsupported, so each has one fixed frame.
+struct Frame {
+  const ptx::Function* function = nullptr;
+  ptx::Body body;
+  std::vector<Slot> registers;
+  std::vector<Address> variables;
+  Slot return_pc = 0;
+  uint32_t entry = 0;
+  bool linked = false;
+  // Instructions whose `target` is still a statement's index.
+  std::vector<uint32_t> jumps;
+};
+
+class Linker {
+ public:
+  Linker(Module& module, Program& program);
+
+  const Frame& link_function(const ptx::Function& function);
+  // Null for a function with no body, and for one that is being linked, which means recursion.
+  const Frame* callee(std::string_view name) const;
+  Address module_variable(std::string_view name);
+
+  Program& program() { return program_; }
+  RegisterFile& registers() { return registers_; }
+  // Places dynamic shared memory after all that is static.
+  void finish();
+
+ private:
+  Address place(const ptx::Variable& variable, bool in_kernel_signature);
+  void place_variables(Frame& frame);
+  void decode(Frame& frame);
+
+  Module& module_;
+  Program& program_;
+  RegisterFile registers_;
+  std::map<std::string_view, Frame> frames_;
+  std::map<std::string_view, Address> shared_;
+  int depth_ = 0;
+};
+
+Program link(Module& module, const ptx::Function& kernel);
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,64 @@
+#include "harness/emulator/machine.h"
+
+#include <utility>
+
+#include "harness/emulator/program.h"
+
+namespace fusecheck::emulator {
+
+void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
+  const std::scoped_lock lock(mutex);
+  const auto begin = reinterpret_cast<uint64_t>(start);
+  memory.add({begin, begin + bytes, std::move(name)});
+}
+
+void Machine::remove_memory(const void* start) {
+  const std::scoped_lock lock(mutex);
+  memory.remove(reinterpret_cast<uint64_t>(start));
+}
+
+bool Machine::is_device_memory(const void* start, uint64_t bytes) {
+  const std::scoped_lock lock(mutex);
+  const auto begin = reinterpret_cast<uint64_t>(start);
+  return memory.holds(begin, begin, bytes);
+}
+
+std::optional<FaultKind> Machine::launch(const Program& program, const Launch& launch) {
+  const std::scoped_lock lock(mutex);
+  if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
+  try {
+    executed += run_grid(program, launch, memory, profile);
+    return std::nullopt;
+  } catch (const Fault& inner) {
+    Fault fault(inner.kind, inner.kind == FaultKind::unsupported
+                                ? inner.what()
+                                : program.name + ": " + inner.what());
+    fault.source = inner.source;
+    report(fault);
+    return fault.kind;
+  }
+}
+
+void Machine::report(const Fault& fault) {
+  const std::scoped_lock lock(mutex);
+  if (!fault_) fault_ = fault;
+}
+
+std::optional<FaultKind> Machine::sticky_fault() {
+  const std::scoped_lock lock(mutex);
+  if (!fault_ || fault_->kind == FaultKind::launch) return std::nullopt;
+  return fault_->kind;
+}
+
+std::optional<Fault> Machine::take_fault() {
+  const std::scoped_lock lock(mutex);
+  return std::exchange(fault_, std::nullopt);
+}
+
+Machine& machine() {
+  // Never destroyed: libraries unregister their kernels while the process exits.
+  static auto* instance = new Machine;
+  return *instance;
+}
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,41 @@
+// The emulated GPU as the harness sees it. The CUDA runtime in runtime/ is its other face.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "harness/emulator/fault.h"
+#include "harness/emulator/launch.h"
+
+namespace fusecheck::emulator {
+
+// Device memory is host memory that has been declared here.
+class Machine {
+ public:
+  void add_memory(const void* start, uint64_t bytes, std::string name);
+  void remove_memory(const void* start);
+  bool is_device_memory(const void* start, uint64_t bytes);
+
+  // Runs a kernel to its end. A fault is kept, and then nothing runs until it is taken, as after a
+  // sticky CUDA error; a launch that CUDA would refuse does not stop later ones.
+  std::optional<FaultKind> launch(const Program& program, const Launch& launch);
+  // Keeps the first fault.
+  void report(const Fault& fault);
+  std::optional<FaultKind> sticky_fault();
+  std::optional<Fault> take_fault();
+
+  // Held while modules load and kernels run.
+  std::recursive_mutex mutex;
+  AddressMap memory;
+  Profile profile;
+  uint64_t executed = 0;  // warp instructions so far
+
+ private:
+  std::optional<Fault> fault_;
+};
+
+Machine& machine();
+
+}  // namespace fusecheck::emulator

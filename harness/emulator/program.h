@@ -1,0 +1,100 @@
+// A kernel decoded for execution: its instructions, its register file and its memory layout.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "harness/emulator/address_map.h"
+#include "harness/emulator/ptx/syntax.h"
+#include "harness/numbers/small_float.h"
+
+namespace fusecheck::emulator {
+
+constexpr uint32_t kWarpSize = 32;
+using Mask = uint32_t;  // a bit for each lane
+constexpr Mask kAllLanes = 0xffffffff;
+
+// A register's offset in the register file, in 32-bit words. Values of up to 32 bits take a word a
+// lane, 64-bit ones take two, and a predicate is one Mask. Literals are registers too.
+using Slot = uint32_t;
+
+struct Warp;
+struct Instruction;
+using Handler = void (*)(Warp&, const Instruction&);
+
+enum class Flow : uint8_t {
+  next,
+  jump,        // to `target`
+  indirect,    // each lane to the instruction that operands[0] holds
+  exit,
+  collective,  // `before` publishes each lane's value; `run` follows once `members` have arrived
+  barrier,     // operands: barrier, thread count, and for reductions the predicate and result
+};
+
+// The modifiers that are not worth a handler of their own.
+struct Mode {
+  Rounding rounding = Rounding::nearest_even;
+  Space space = Space::generic;
+  bool flush = false;     // .ftz
+  bool saturate = false;  // .sat
+  bool relu = false;
+  bool bfloat = false;
+  bool pair = false;
+  bool polls = false;  // an access that may be part of a spin wait
+  uint8_t count = 1;   // elements of a vector
+  uint8_t variant = 0;  // each opcode's own
+};
+
+struct Instruction {
+  Handler run = nullptr;
+  Handler before = nullptr;
+  Flow flow = Flow::next;
+  Mode mode;
+  Slot guard = 0;       // slot 0 holds a predicate that is true in every lane
+  Mask guard_flip = 0;  // all ones for @!p
+  Slot members = 0;
+  uint32_t target = 0;  // an instruction, or an entry of Program::notes
+  int location = -1;
+  uint64_t offset = 0;
+  std::array<Slot, 8> operands{};
+};
+
+// clang-format off
+enum class Special : uint8_t {
+  tid_x, tid_y, tid_z, laneid, warpid,
+  lanemask_eq, lanemask_lt, lanemask_le, lanemask_gt, lanemask_ge,
+  ntid_x, ntid_y, ntid_z, nctaid_x, nctaid_y, nctaid_z, nsmid, dynamic_smem_size,
+  ctaid_x, ctaid_y, ctaid_z, smid,  // these differ by block
+};
+// clang-format on
+
+struct SourceLine {
+  std::string file;
+  uint64_t line = 0;
+  int inlined_at = -1;
+};
+
+struct Program {
+  std::string name;
+  std::vector<Instruction> code;
+  uint32_t entry = 0;
+  uint64_t max_threads = 1024;
+
+  std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place
+  std::vector<std::pair<Special, Slot>> specials;
+
+  AddressMap parameters;  // in call order
+  AddressMap shared;
+  AddressMap local;
+  uint64_t static_shared_bytes = 0;
+
+  std::vector<SourceLine> locations;
+  std::vector<std::string> notes;  // why an instruction cannot be run
+};
+
+// "file:line", then each place that it was inlined into. CUDA's own headers are left out.
+std::string describe_location(const Program& program, int location);
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,122 @@
+#include "harness/emulator/register_file.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace fusecheck::emulator {
+namespace {
+
+using ptx::Operand;
+
+// Where a register is used. It is `temporary` if it is written before any read, in one block.
+struct Lifetime {
+  size_t first = 0;
+  size_t last = 0;
+  size_t block = 0;
+  bool seen = false;
+  bool temporary = false;
+};
+
+template <class F>
+void for_each_register(const Operand& operand, const F& visit) {
+  if (operand.kind == Operand::Kind::reg) visit(operand.index);
+  for (const Operand& item : operand.items) for_each_register(item, visit);
+}
+
+bool writes_first_operand(const ptx::Statement& statement) {
+  constexpr std::array<std::string_view, 5> readers{"bar", "brx", "call", "nanosleep", "wmma"};
+  return statement.guard.empty() && statement.operands[0].kind != Operand::Kind::address &&
+         std::ranges::none_of(readers, [&](auto name) { return statement.opcode.starts_with(name); });
+}
+
+std::vector<Lifetime> find_lifetimes(const ptx::Body& body) {
+  std::vector<Lifetime> lifetimes(body.registers.size());
+  size_t block = 0;
+  for (size_t at = 0; at < body.statements.size(); ++at) {
+    const ptx::Statement& statement = body.statements[at];
+    block += statement.labelled ? 1 : 0;
+    const auto note = [&](const Operand& operand, bool written) {
+      for_each_register(operand, [&](uint32_t index) {
+        Lifetime& life = lifetimes[index];
+        if (!life.seen) life = {at, at, block, true, written};
+        life.last = at;
+        life.temporary = life.temporary && life.block == block;
+      });
+    };
+    for (const Operand& guard : statement.guard) note(guard, false);
+    for (size_t i = statement.operands.size(); i-- > 0;) {
+      note(statement.operands[i], i == 0 && writes_first_operand(statement));
+    }
+  }
+  return lifetimes;
+}
+
+}  // namespace
+
+RegisterFile::RegisterFile(Program& program) : program_(program) {
+  literal(kAllLanes, Type::b32);  // slot 0, the guard of unguarded instructions
+  carry_ = allocate(Type::b32);
+}
+
+Slot RegisterFile::allocate(Type type) {
+  const auto slot = static_cast<Slot>(program_.registers.size());
+  program_.registers.resize(slot + (size_of(type) == 8 ? 2 * kWarpSize : kWarpSize));
+  return slot;
+}
+
+std::vector<Slot> RegisterFile::assign(const ptx::Body& body) {
+  const std::vector<Lifetime> lifetimes = find_lifetimes(body);
+  std::vector<std::vector<uint32_t>> born(body.statements.size());
+  std::vector<std::vector<uint32_t>> dead(body.statements.size());
+  std::vector<Slot> slots(body.registers.size());
+  for (uint32_t index = 0; index < slots.size(); ++index) {
+    if (lifetimes[index].temporary) {
+      born[lifetimes[index].first].push_back(index);
+      dead[lifetimes[index].last].push_back(index);
+    } else {
+      slots[index] = allocate(body.registers[index]);
+    }
+  }
+  std::array<std::vector<Slot>, 2> unused;
+  const auto pool = [&](uint32_t index) -> std::vector<Slot>& {
+    return unused[size_of(body.registers[index]) == 8 ? 1 : 0];
+  };
+  for (size_t at = 0; at < born.size(); ++at) {
+    for (const uint32_t index : born[at]) {
+      if (pool(index).empty()) pool(index).push_back(allocate(body.registers[index]));
+      slots[index] = pool(index).back();
+      pool(index).pop_back();
+    }
+    for (const uint32_t index : dead[at]) pool(index).push_back(slots[index]);
+  }
+  return slots;
+}
+
+Slot RegisterFile::literal(uint64_t bits, Type type) {
+  const bool wide = size_of(type) == 8;
+  if (type == Type::pred) bits = bits == 0 ? 0 : kAllLanes;
+  if (!wide) bits &= 0xffffffff;
+  const auto [place, added] = literals_.try_emplace({bits, wide});
+  if (added) {
+    place->second = allocate(type);
+    for (uint32_t word = 0; word < (wide ? 2 * kWarpSize : kWarpSize); ++word) {
+      program_.registers[place->second + word] =
+          static_cast<uint32_t>(wide && word % 2 == 1 ? bits >> 32U : bits);
+    }
+  }
+  return place->second;
+}
+
+Slot RegisterFile::special(Special which) {
+  for (const auto& [known, slot] : program_.specials) {
+    if (known == which) return slot;
+  }
+  return program_.specials.emplace_back(which, allocate(Type::u32)).second;
+}
+
+Slot RegisterFile::scratch(size_t number) {
+  while (scratch_.size() <= number) scratch_.push_back(allocate(Type::b64));
+  return scratch_[number];
+}
+
+}  // namespace fusecheck::emulator

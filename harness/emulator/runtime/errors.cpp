@@ -1,0 +1,66 @@
+#include "harness/emulator/runtime/errors.h"
+
+#include <array>
+#include <utility>
+
+namespace fusecheck::emulator {
+namespace {
+
+thread_local cudaError_t last_error = cudaSuccess;
+
+struct ErrorText {
+  cudaError_t code;
+  const char* name;
+  const char* message;
+};
+
+const ErrorText& text_of(cudaError_t code) {
+  static constexpr std::array<ErrorText, 10> texts{{
+      {cudaSuccess, "cudaSuccess", "no error"},
+      {cudaErrorInvalidValue, "cudaErrorInvalidValue", "invalid argument"},
+      {cudaErrorMemoryAllocation, "cudaErrorMemoryAllocation", "out of memory"},
+      {cudaErrorInvalidDevice, "cudaErrorInvalidDevice", "invalid device ordinal"},
+      {cudaErrorInvalidConfiguration, "cudaErrorInvalidConfiguration",
+       "invalid configuration argument"},
+      {cudaErrorIllegalAddress, "cudaErrorIllegalAddress",
+       "an illegal memory access was encountered"},
+      {cudaErrorMisalignedAddress, "cudaErrorMisalignedAddress", "misaligned address"},
+      {cudaErrorLaunchFailure, "cudaErrorLaunchFailure", "unspecified launch failure"},
+      {cudaErrorNotSupported, "cudaErrorNotSupported", "operation not supported"},
+      {cudaErrorUnknown, "cudaErrorUnknown", "unknown error"},
+  }};
+  const auto* found = std::ranges::find(texts, code, &ErrorText::code);
+  return found == texts.end() ? texts.back() : *found;
+}
+
+}  // namespace
+
+cudaError_t error_code(std::optional<FaultKind> fault) {
+  if (!fault) return cudaSuccess;
+  switch (*fault) {
+    case FaultKind::bounds: return cudaErrorIllegalAddress;
+    case FaultKind::misaligned: return cudaErrorMisalignedAddress;
+    case FaultKind::launch: return cudaErrorInvalidConfiguration;
+    case FaultKind::unsupported: return cudaErrorNotSupported;
+    default: return cudaErrorLaunchFailure;
+  }
+}
+
+cudaError_t remember(cudaError_t error) {
+  if (error != cudaSuccess) last_error = error;
+  return error;
+}
+
+}  // namespace fusecheck::emulator
+
+using namespace fusecheck::emulator;
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaPeekAtLastError() { return last_error; }
+const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
+const char* cudaGetErrorString(cudaError_t error) { return text_of(error).message; }
+
+// Every runtime function that this library does not define comes here; see cmake/emulator.cmake.
+extern "C" cudaError_t fusecheck_unsupported_call(const char* name) {
+  return guarded([&]() -> cudaError_t { unsupported(std::string("the CUDA function ") + name); });
+}

@@ -1,0 +1,27 @@
+// How the stand-in CUDA runtime turns faults into the error codes that callers expect.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "harness/emulator/machine.h"
+
+namespace fusecheck::emulator {
+
+cudaError_t error_code(std::optional<FaultKind> fault);
+
+// Remembers an error for cudaGetLastError, and returns it.
+cudaError_t remember(cudaError_t error);
+
+// Runs `call`, which returns an error code or throws a Fault, under the machine's lock.
+template <class F>
+cudaError_t guarded(F call) {
+  const std::scoped_lock lock(machine().mutex);
+  try {
+    return remember(call());
+  } catch (const Fault& fault) {
+    machine().report(fault);
+    return remember(error_code(fault.kind));
+  }
+}
+
+}  // namespace fusecheck::emulator

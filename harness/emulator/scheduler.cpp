@@ -1,0 +1,161 @@
+// A warp always runs its lanes with the lowest program counter, which brings divergent paths
+// together again. A path that polls memory yields, so that a spin wait cannot starve its partner.
+#include "harness/emulator/scheduler.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "harness/emulator/fault.h"
+#include "harness/emulator/synchronization.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+constexpr uint32_t kNoPc = std::numeric_limits<uint32_t>::max();
+
+// Removes the runnable lanes with the lowest pc from the warp's paths. `meet` becomes the pc of the
+// next runnable path.
+Path take_next_path(Warp& warp, uint32_t& meet) {
+  Path next{kNoPc, 0};
+  for (const Path& path : warp.paths) {
+    if (path.wait == Wait::none) next.pc = std::min(next.pc, path.pc);
+  }
+  meet = kNoPc;
+  std::erase_if(warp.paths, [&](const Path& path) {
+    if (path.wait != Wait::none) return false;
+    if (path.pc != next.pc) {
+      meet = std::min(meet, path.pc);
+      return false;
+    }
+    next.lanes |= path.lanes;
+    return true;
+  });
+  return next;
+}
+
+void add_path(Warp& warp, uint32_t pc, Mask lanes, Wait wait = Wait::none) {
+  if (lanes != 0) warp.paths.push_back({pc, lanes, wait});
+}
+
+void split_by_destination(Warp& warp, const Instruction& instruction) {
+  const uint32_t* destinations = &warp.registers[instruction.operands[0]];
+  for (Mask rest = warp.active; rest != 0;) {
+    const uint32_t pc = destinations[std::countr_zero(rest)];
+    if (pc >= warp.block->grid->program.code.size()) {
+      throw Fault(FaultKind::trap, "a jump out of the program");
+    }
+    const Mask lanes = rest & lanes_equal_to(destinations, pc);
+    add_path(warp, pc, lanes);
+    rest &= ~lanes;
+  }
+}
+
+// Moves the active lanes of a control instruction to their next path.
+void divert(Warp& warp, const Instruction& instruction) {
+  switch (instruction.flow) {
+    case Flow::jump: add_path(warp, instruction.target, warp.active); break;
+    case Flow::indirect: split_by_destination(warp, instruction); break;
+    case Flow::collective: add_path(warp, warp.pc, warp.active, Wait::collective); break;
+    case Flow::barrier: add_path(warp, warp.pc, warp.active, Wait::barrier); break;
+    case Flow::exit:
+      warp.alive &= ~warp.active;
+      if (warp.alive == 0) retire(warp);
+      break;
+    case Flow::next: break;
+  }
+}
+
+// Runs one path until it splits, waits, reaches `meet` or has used `turn` instructions.
+uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
+  const Instruction* code = warp.block->grid->program.code.data();
+  const uint32_t* registers = warp.registers.data();
+  uint64_t executed = 0;
+  while (path.pc < meet) {
+    const Instruction& instruction = code[path.pc];
+    const Mask active = path.lanes & (registers[instruction.guard] ^ instruction.guard_flip);
+    warp.pc = path.pc++;
+    warp.active = active;
+    ++executed;
+    if (active == 0) continue;
+    if (instruction.flow == Flow::next) {
+      instruction.run(warp, instruction);
+      continue;
+    }
+    if (instruction.flow == Flow::collective) {
+      instruction.before(warp, instruction);
+      if (all_members_active(warp, instruction)) {
+        instruction.run(warp, instruction);
+        continue;
+      }
+    }
+    if (instruction.flow == Flow::jump && active == path.lanes && executed < turn) {
+      path.pc = instruction.target;
+      continue;
+    }
+    divert(warp, instruction);
+    path.lanes &= ~active;
+    break;
+  }
+  add_path(warp, path.pc, path.lanes);
+  return executed;
+}
+
+bool wake_yielded(Warp& warp) {
+  bool any = false;
+  for (Path& path : warp.paths) {
+    if (path.wait != Wait::yielded) continue;
+    path.wait = Wait::none;
+    any = true;
+  }
+  return any;
+}
+
+void yield_lowest_path(Warp& warp) {
+  uint32_t meet = kNoPc;
+  const Path lowest = take_next_path(warp, meet);
+  add_path(warp, lowest.pc, lowest.lanes, Wait::yielded);
+}
+
+void run_turn(Warp& warp, uint64_t turn, Round& round) {
+  warp.polled = false;
+  uint64_t executed = 0;
+  while (warp.alive != 0 && !warp.at_barrier && executed < turn) {
+    uint32_t meet = kNoPc;
+    const Path path = take_next_path(warp, meet);
+    if (path.lanes != 0) {
+      executed += run_path(warp, path, meet, turn - executed);
+    } else if (!finish_collectives(warp) && !wake_yielded(warp) && !arrive_at_barrier(warp)) {
+      break;
+    } else {
+      round.progress = true;
+    }
+  }
+  if (executed >= turn && warp.polled) yield_lowest_path(warp);
+  round.progress = round.progress || executed > 0;
+  round.polled = round.polled || warp.polled;
+  warp.block->grid->executed += executed;
+}
+
+}  // namespace
+
+Round run_round(Block& block, RandomStream& schedule) {
+  const Grid& grid = *block.grid;
+  const uint64_t draw = grid.profile.schedule_seed == 0 ? 0 : schedule.next();
+  const uint64_t turn = 2048U >> (draw % 4);
+  const size_t count = block.warps.size();
+  Round round;
+  for (size_t i = 0; i < count; ++i) {
+    Warp& warp = block.warps[(((draw & 4U) == 0 ? i : count - 1 - i) + (draw >> 32U)) % count];
+    try {
+      run_turn(warp, turn, round);
+    } catch (Fault& fault) {
+      fault.source = describe_location(grid.program, grid.program.code[warp.pc].location);
+      throw;
+    }
+  }
+  round.polled = round.polled && block.live_warps > 0;
+  return round;
+}
+
+}  // namespace fusecheck::emulator

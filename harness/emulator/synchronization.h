@@ -1,0 +1,31 @@
+// Decides when lanes that wait at a warp collective or a block barrier may go on.
+#pragma once
+
+#include "harness/emulator/warp.h"
+
+namespace fusecheck::emulator {
+
+enum class BarrierOperation : uint8_t { sync, arrive, popc, all, any };
+
+inline Mask lanes_equal_to(const uint32_t* values, uint32_t value) {
+  Mask lanes = 0;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+    lanes |= static_cast<Mask>(values[lane] == value) << lane;
+  }
+  return lanes;
+}
+
+// Whether a collective can finish at once, because every lane that it names is executing it.
+bool all_members_active(const Warp& warp, const Instruction& instruction);
+
+// Runs each collective whose members all wait with the same mask, at whichever instruction.
+// Returns whether there was one.
+bool finish_collectives(Warp& warp);
+
+// Counts the warp in if all its lanes wait at one barrier. Returns whether they do.
+bool arrive_at_barrier(Warp& warp);
+
+// Takes a warp whose lanes have all exited out of its block's barriers.
+void retire(Warp& warp);
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,48 @@
+// What running one case gave.
+#pragma once
+
+#include "harness/cases/case.h"
+#include "harness/findings/kind.h"
+
+namespace fusecheck {
+
+struct Detail {
+  std::string label;  // "worst", "source", "error", …
+  std::string text;
+};
+
+// One thing that went wrong in one case.
+struct Symptom {
+  Kind kind = Kind::crash;
+  std::string summary;                // "gradient of q is wrong"
+  std::vector<std::string> subjects;  // the tensors, phase or place that it concerns
+  std::vector<Detail> details;
+  bool imprecise = false;  // rounding intermediates to the case's dtype would explain it
+  bool costly = false;     // it took the worker down, or a long wait
+};
+
+enum class Status : uint8_t {
+  judged,
+  declined,     // the kernel cleanly refused an unusual input
+  discarded,    // the reference gave nothing to judge by
+  loose,        // zeros would have passed, or the error is too near the bound to call
+  unsupported,  // the emulator cannot run it
+  probed,       // a misuse or a survey, which judges no results
+};
+constexpr auto names_of(Status /*tag*/) {
+  return std::array{"judged", "declined", "discarded", "loose", "unsupported", "probed"};
+}
+
+struct Outcome {
+  Status status = Status::judged;
+  std::string reason;  // for a status other than judged
+  std::vector<Symptom> symptoms;
+  std::vector<TensorCase> gradients;  // the case's, fitted to the outputs
+  std::vector<Shape> output_shapes;
+  int64_t largest_intermediate = 0;  // elements, in the reference
+  std::string input_digest;          // of the input bits as the device holds them, when asked for
+  std::string log;                   // what the target printed
+  int64_t peak_memory = 0;           // the worker's, in bytes
+};
+
+}  // namespace fusecheck

@@ -1,0 +1,67 @@
+#include "harness/findings/record.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fusecheck {
+namespace {
+
+std::string commonest(const TargetRecord& record) {
+  std::pair<std::string, int64_t> most;
+  for (const Tally* tally : {&record.discarded, &record.loose}) {
+    for (const auto& entry : *tally) {
+      if (entry.second > most.second) most = entry;
+    }
+  }
+  return most.first;
+}
+
+}  // namespace
+
+int64_t total(const Tally& tally) {
+  int64_t sum = 0;
+  for (const auto& [reason, cases] : tally) sum += cases;
+  return sum;
+}
+
+void count(Tally& tally, const std::string& reason) {
+  constexpr size_t most = 40;
+  ++tally[tally.size() < most || tally.contains(reason) ? reason : "other reasons"];
+}
+
+void count(TargetRecord& record, const Outcome& outcome) {
+  record.peak_memory = std::max(record.peak_memory, outcome.peak_memory);
+  switch (outcome.status) {
+    case Status::judged: ++record.cases; break;
+    case Status::declined: count(record.discarded, "the kernel declines it: " + outcome.reason); break;
+    case Status::discarded: count(record.discarded, outcome.reason); break;
+    case Status::loose: count(record.loose, outcome.reason); break;
+    case Status::unsupported: count(record.unsupported, outcome.reason); break;
+    case Status::probed: break;
+  }
+}
+
+void decide(TargetRecord& record, int64_t enough) {
+  const int64_t unjudged = total(record.discarded) + total(record.loose);
+  record.verdict = Verdict::inconclusive;
+  if (!std::ranges::all_of(record.findings, &Finding::warning)) {
+    record.verdict = Verdict::fail;
+  } else if (!record.unsupported.empty()) {
+    record.reason = "the emulator does not support " + record.unsupported.begin()->first;
+  } else if (record.cases < unjudged) {
+    record.reason = fmt::format("{} of {} cases could not be judged, mostly because {}", unjudged,
+                                unjudged + record.cases, commonest(record));
+  } else if (record.cases < enough) {
+    record.reason = fmt::format("only {} cases were judged", record.cases);
+  } else {
+    record.verdict = Verdict::pass;
+  }
+}
+
+bool is_warning(const Symptom& symptom, const Case& subject, bool strict) {
+  return !strict && (symptom.kind == Kind::unvalidated || symptom.imprecise ||
+                     (is_numeric(symptom.kind) && has_extreme_values(subject)));
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,64 @@
+// The record of a run, from which every report is rendered.
+#pragma once
+
+#include <map>
+
+#include "harness/findings/outcome.h"
+
+namespace fusecheck {
+
+struct Finding {
+  Symptom symptom;
+  Case subject;                    // minimized
+  std::vector<std::string> needs;  // what the failure needs, each as a phrase
+  std::string likely;              // a guess at the cause, or empty
+  bool explained = false;          // false for a case that was replayed or did not reproduce
+  bool warning = false;
+  std::string case_file;
+  std::string replay_target;  // set when the file names another target
+  int64_t found_at = 0;       // the case's number; zero for a stored case
+  double found_after = 0;     // seconds
+  double shrink_seconds = 0;
+  int64_t occurrences = 1;
+};
+
+enum class Verdict : uint8_t { pass, fail, inconclusive };
+constexpr auto names_of(Verdict /*tag*/) { return std::array{"pass", "fail", "inconclusive"}; }
+
+// How many cases, by reason.
+using Tally = std::map<std::string, int64_t>;
+
+int64_t total(const Tally& tally);
+// Keeps a bounded number of reasons, since exception texts vary without end.
+void count(Tally& tally, const std::string& reason);
+
+struct TargetRecord {
+  std::string name;
+  Verdict verdict = Verdict::pass;
+  std::string reason;  // why it is inconclusive
+  int64_t cases = 0;   // judged
+  int64_t corpus_cases = 0;
+  int64_t skipped = 0;  // for having the traits of a known crash or hang
+  Tally declined;
+  Tally discarded;
+  Tally loose;
+  Tally unsupported;
+  double seconds = 0;
+  int64_t peak_memory = 0;
+  std::string input_digest;  // of a replayed case
+  std::vector<Finding> findings;  // warnings among them
+};
+
+struct RunRecord {
+  std::string device;
+  uint64_t seed = 0;
+  std::vector<TargetRecord> targets;
+};
+
+// Counts an outcome under its status.
+void count(TargetRecord& record, const Outcome& outcome);
+// Sets the verdict. Fewer than `enough` judged cases make it inconclusive.
+void decide(TargetRecord& record, int64_t enough);
+bool is_warning(const Symptom& symptom, const Case& subject, bool strict);
+
+}  // namespace fusecheck

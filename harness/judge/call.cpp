@@ -1,0 +1,100 @@
+#include "harness/judge/call.h"
+
+#include <ATen/ATen.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include "harness/common/names.h"
+#include "harness/judge/tensors.h"
+
+namespace fusecheck {
+
+Call::Call(const Space& space, const Case& subject, Tensors arguments)
+    : space_(space), subject_(subject), arguments_(std::move(arguments)) {
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    const TensorCase& tensor = subject.arguments[i];
+    if (has_trait(tensor, TraitKind::aliased) && tensor.layout.shares) {
+      arguments_[i] = arguments_[*tensor.layout.shares];
+    } else if (tensor.present && tensor.requires_grad) {
+      differentiated_.push_back(i);
+      // PyTorch refuses in-place work on a leaf, so a consumed argument is a copy of one.
+      const bool consumed = space.signature.tensors[i].role == Role::consumed;
+      leaves_.push_back((consumed ? arguments_[i].clone() : arguments_[i]).requires_grad_());
+      if (consumed) arguments_[i].copy_(leaves_.back());
+    }
+  }
+}
+
+void Call::forward(const Callable& function) {
+  std::vector<detail::Value> values;
+  for (const Position& position : space_.signature.call_order) {
+    if (!position.is_tensor) {
+      std::visit([&](const auto& value) { values.emplace_back(value); }, subject_.scalars[position.index].value);
+    } else if (arguments_[position.index].defined()) {
+      values.emplace_back(arguments_[position.index]);
+    } else {
+      values.emplace_back();
+    }
+  }
+  outputs_ = function.adapted().call(values);
+}
+
+std::vector<OutputInfo> Call::describe_outputs() const {
+  std::vector<OutputInfo> infos(outputs_.size());
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const at::Tensor& output = outputs_[i];
+    if (!output.defined()) continue;
+    const std::optional<Dtype> dtype = dtype_of(output.scalar_type());
+    infos[i] = {true, output.sizes().vec(), dtype ? name_of(*dtype) : c10::toString(output.scalar_type()),
+                output.is_cuda(), output.requires_grad()};
+    for (size_t a = 0; a < arguments_.size(); ++a) {
+      if (arguments_[a].defined() && space_.signature.tensors[a].role == Role::input &&
+          output.numel() > 0 && output.is_alias_of(arguments_[a])) {
+        infos[i].aliases.push_back(subject_.arguments[a].name);
+      }
+    }
+  }
+  return infos;
+}
+
+void Call::read_outputs(Results& results) const {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    results.push_back(to_array("output " + std::to_string(i), outputs_[i]));
+  }
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    const TensorParameter& parameter = space_.signature.tensors[i];
+    if (parameter.role == Role::inout || parameter.role == Role::out) {
+      results.push_back(to_array(parameter.name, arguments_[i]));
+    }
+  }
+}
+
+void Call::backward(const Tensors& upstream) {
+  Tensors roots;
+  Tensors seeds;
+  for (size_t i = 0; i < std::min(outputs_.size(), upstream.size()); ++i) {
+    if (!upstream[i].defined() || !outputs_[i].defined() || !outputs_[i].requires_grad()) continue;
+    roots.push_back(outputs_[i]);
+    seeds.push_back(upstream[i]);
+  }
+  gradients_ = roots.empty() ? Tensors(leaves_.size())
+                             : torch::autograd::grad(roots, leaves_, seeds, /*retain_graph=*/true,
+                                                     /*create_graph=*/false, /*allow_unused=*/true);
+}
+
+void Call::read_gradients(Results& results) const {
+  for (size_t i = 0; i < gradients_.size(); ++i) {
+    const TensorCase& tensor = subject_.arguments[differentiated_[i]];
+    const bool missing = !gradients_[i].defined();
+    Array& array = results.emplace_back(
+        to_array(tensor.name, missing ? at::zeros(tensor.shape, leaves_[i].scalar_type()) : gradients_[i]));
+    array.is_gradient = true;
+    array.missing = missing;
+  }
+}
+
+bool has_backward(const Case& subject) {
+  return std::ranges::any_of(subject.gradients, &TensorCase::exists) &&
+         std::ranges::any_of(subject.arguments, [](const TensorCase& t) { return t.present && t.requires_grad; });
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,186 @@
+#include "harness/judge/kernel_run.h"
+
+#include "harness/checks/checks.h"
+#include "harness/common/error.h"
+#include "harness/common/names.h"
+#include "harness/devices/guarded_allocator.h"
+#include "harness/judge/device_tensors.h"
+#include "harness/judge/tensors.h"
+#include "harness/numbers/random.h"
+
+namespace fusecheck {
+namespace {
+
+// A write to one of these also changes another element or argument, so wrong results follow from it.
+bool shares_elements(const std::vector<TensorCase>& tensors, size_t index) {
+  const TensorCase& tensor = tensors[index];
+  const auto is_alias = [&](const TensorCase& other) {
+    return has_trait(other, TraitKind::aliased) && other.layout.shares == static_cast<int64_t>(index);
+  };
+  return has_trait(tensor, TraitKind::expanded) || has_trait(tensor, TraitKind::broadcast) ||
+         has_trait(tensor, TraitKind::custom) || std::ranges::any_of(tensors, is_alias);
+}
+
+class Runner {
+ public:
+  Runner(const Trial& trial, const Inputs& inputs, const RunPlan& plan)
+      : trial_(trial), subject_(inputs.subject), plan_(plan),
+        arguments_(subject_.arguments, inputs.arguments, argument_roles(), plan.poison),
+        upstream_(subject_.gradients, inputs.gradients, gradient_roles(), plan.poison) {}
+
+  KernelRun run() && {
+    if (trial_.wants_digest) run_.digest = mix(arguments_.digest(), upstream_.digest());
+    Call call(trial_.space, subject_, arguments_.tensors());
+    current_device().synchronize();
+    if (forward(call) && has_backward(subject_)) backward(call);
+    if (!comparable_) run_.results.reset();
+    return std::move(run_);
+  }
+
+ private:
+  std::vector<Role> argument_roles() const {
+    std::vector<Role> roles;
+    roles.reserve(subject_.arguments.size());
+    for (const TensorParameter& parameter : trial_.space.signature.tensors) roles.push_back(parameter.role);
+    return roles;
+  }
+
+  std::vector<Role> gradient_roles() const {
+    return std::vector(subject_.gradients.size(), trial_.target.options.consumes_grads ? Role::consumed : Role::input);
+  }
+
+  bool forward(Call& call) {
+    if (!step(Phase::forward, [&] { call.forward(trial_.target.kernel); })) return false;
+    const std::vector<std::string> mutated = check_mutation("forward");
+    if (plan_.expected == nullptr) {
+      call.read_outputs(run_.results.emplace());
+      return false;
+    }
+    const std::vector<OutputInfo> outputs = call.describe_outputs();
+    if (std::optional<Symptom> symptom = check_metadata(outputs, *plan_.expected)) {
+      run_.symptoms.push_back(std::move(*symptom));
+      return false;
+    }
+    if (std::optional<Symptom> symptom = check_aliases(outputs, *plan_.expected, mutated)) {
+      run_.symptoms.push_back(std::move(*symptom));
+    }
+    call.read_outputs(run_.results.emplace());
+    return true;
+  }
+
+  void backward(Call& call) {
+    const auto is_consumed = [](const TensorParameter& tensor) { return tensor.role == Role::consumed; };
+    const bool twice = subject_.circumstances.backward_twice && !trial_.target.options.consumes_grads &&
+                       std::ranges::none_of(trial_.space.signature.tensors, is_consumed);
+    for (int pass = 0; pass < (twice ? 2 : 1); ++pass) {
+      if (!step(Phase::backward, [&] { call.backward(upstream_.tensors()); }) || !run_.results) return;
+      const size_t first = run_.results->size();
+      call.read_gradients(*run_.results);
+      for (Array& array : std::span(*run_.results).subspan(first)) array.repeated = pass == 1;
+      check_mutation("backward");
+      if (mutated_) return;  // a second backward would start from other inputs
+    }
+  }
+
+  // Runs one phase to its end on the device. Returns whether it went through.
+  template <class F>
+  bool step(Phase phase, F action) {
+    trial_.progress.phase = plan_.between ? Phase::between : phase;
+    ++trial_.progress.heartbeat;
+    std::optional<std::string> error;
+    try {
+      action();
+    } catch (const InputError&) {
+      throw;
+    } catch (const std::exception& thrown) {
+      error = message_of(thrown);
+    } catch (...) {
+      error = "an exception that is not a std::exception";
+    }
+    std::optional<DeviceFault> fault = current_device().synchronize();
+    if (!fault) {
+      if (const auto damage = guarded_allocator().find_damage()) fault = {Kind::bounds, *damage};
+    }
+    if (guarded_allocator().exhausted()) throw std::bad_alloc();
+    if (fault) {
+      note_fault(name_of(phase), *fault);
+    } else if (error) {
+      note_exception(phase, *error);
+    }
+    return !fault && !error;
+  }
+
+  void note_fault(const std::string& phase, const DeviceFault& fault) {
+    comparable_ = comparable_ && current_device().usable();
+    if (fault.kind) {
+      run_.symptoms.push_back(fault_symptom(phase, *fault.kind, fault));
+      run_.symptoms.back().costly |= !current_device().usable();
+    } else {
+      run_.status = Status::unsupported;
+      run_.reason = fault.message;
+    }
+  }
+
+  void note_exception(Phase phase, const std::string& message) {
+    Symptom symptom = exception_symptom(name_of(phase), message);
+    run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
+    if (run_.refused && may_decline(trial_.space, subject_)) {
+      run_.status = Status::declined;
+      run_.reason = message;
+    } else {
+      run_.symptoms.push_back(std::move(symptom));
+    }
+  }
+
+  // Returns the names of what changed.
+  std::vector<std::string> check_mutation(const std::string& phase) {
+    std::vector<std::string> names;
+    for (DeviceTensors* tensors : {&arguments_, &upstream_}) {
+      const bool is_upstream = tensors == &upstream_;
+      const std::vector<TensorCase>& described = is_upstream ? subject_.gradients : subject_.arguments;
+      if (is_upstream && phase == "forward") continue;
+      Symptom symptom{Kind::mutation};
+      for (const Change& change : tensors->find_changes()) {
+        const std::string name = is_upstream ? "upstream gradient " + std::to_string(change.tensor) : described[change.tensor].name;
+        if (!contains(symptom.subjects, name)) symptom.subjects.push_back(name);
+        if (symptom.details.empty()) symptom.details = {{"changed", change.description}};
+        comparable_ = comparable_ && !shares_elements(described, change.tensor);
+        names.push_back(name);
+      }
+      if (symptom.subjects.empty()) continue;
+      symptom.summary = phase + " overwrites " + join(symptom.subjects, " and ");
+      run_.symptoms.push_back(std::move(symptom));
+      mutated_ = true;
+    }
+    return names;
+  }
+
+  const Trial& trial_;
+  const Case& subject_;
+  const RunPlan& plan_;
+  DeviceTensors arguments_;
+  DeviceTensors upstream_;
+  KernelRun run_;
+  bool comparable_ = true;
+  bool mutated_ = false;
+};
+
+}  // namespace
+
+KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
+  RunSettings settings{inputs.subject.circumstances, plan.poison, trial.instruction_budget, &trial.progress.heartbeat};
+  settings.circumstances.schedule += plan.attempt;
+  current_device().configure(settings);
+  guarded_allocator().begin_run(settings.circumstances.placement, plan.poison);
+  KernelRun run;
+  try {
+    run = Runner(trial, inputs, plan).run();
+  } catch (const std::bad_alloc&) {
+    run = {.status = Status::discarded, .reason = "the case needs too much device memory"};
+  }
+  trial.progress.phase = Phase::reference;
+  ++trial.progress.heartbeat;
+  return run;
+}
+
+}  // namespace fusecheck

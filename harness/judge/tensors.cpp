@@ -1,0 +1,51 @@
+#include "harness/judge/tensors.h"
+
+#include <ATen/ATen.h>
+
+#include "harness/common/error.h"
+
+namespace fusecheck {
+namespace {
+
+// In the order of Dtype.
+constexpr std::array kScalarTypes{c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kDouble,
+                                  c10::kFloat8_e4m3fn, c10::kFloat8_e5m2, c10::kChar, c10::kByte,
+                                  c10::kShort, c10::kInt, c10::kLong, c10::kBool};
+
+}  // namespace
+
+c10::ScalarType scalar_type(Dtype dtype) { return kScalarTypes[static_cast<size_t>(dtype)]; }
+
+std::optional<Dtype> dtype_of(c10::ScalarType type) {
+  const auto* found = std::ranges::find(kScalarTypes, type);
+  if (found == kScalarTypes.end()) return std::nullopt;
+  return static_cast<Dtype>(found - kScalarTypes.begin());
+}
+
+at::Tensor host_tensor(const TensorCase& tensor, const Elements& elements) {
+  at::Tensor result = at::empty(tensor.shape, scalar_type(tensor.dtype));
+  std::ranges::copy(elements, static_cast<std::byte*>(result.mutable_data_ptr()));
+  return result;
+}
+
+Array to_array(std::string name, const at::Tensor& tensor) {
+  Array array{.name = std::move(name), .shape = {0}};
+  if (!tensor.defined()) return array;
+  const std::optional<Dtype> dtype = dtype_of(tensor.scalar_type());
+  if (!dtype) throw InputError(array.name + " has the unsupported dtype " + c10::toString(tensor.scalar_type()));
+  array.dtype = *dtype;
+  array.shape = tensor.sizes().vec();
+  const at::NoGradGuard no_grad;
+  const at::Tensor numbers = tensor.cpu().to(c10::kDouble).resolve_neg().contiguous();
+  const double* first = numbers.const_data_ptr<double>();
+  array.values.assign(first, first + numbers.numel());
+  return array;
+}
+
+std::string message_of(const std::exception& error) {
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  const std::string_view text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
+  return std::string(text.substr(0, std::min<size_t>(text.find('\n'), 400)));
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,61 @@
+#include "harness/numbers/dtype.h"
+
+#include <cstring>
+#include <limits>
+
+namespace fusecheck {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+FloatFormat format_of(Dtype dtype) {
+  switch (dtype) {
+    case Dtype::float16: return kFloat16;
+    case Dtype::bfloat16: return kBfloat16;
+    case Dtype::float8_e4m3fn: return kFloat8E4M3;
+    case Dtype::float8_e5m2: return kFloat8E5M2;
+    default: return kFloat32;
+  }
+}
+
+}  // namespace
+
+Limits limits_of(Dtype dtype) {
+  if (dtype == Dtype::boolean) return {0, 1};
+  if (dtype == Dtype::uint8) return {0, 255};
+  if (!is_floating(dtype)) {
+    // Numbers pass through doubles, which hold integers exactly up to 2^53.
+    const double bound = power_of_two(std::min(8 * static_cast<int>(size_of(dtype)) - 1, 53));
+    return {-bound, bound - 1};
+  }
+  if (dtype == Dtype::float64) {
+    using Double = std::numeric_limits<double>;
+    return {Double::lowest(), Double::max(), Double::epsilon(), Double::min()};
+  }
+  const FloatFormat format = format_of(dtype);
+  const double largest = decode_float(format.largest(), format);
+  return {-largest, largest, power_of_two(-format.fraction_bits),
+          std::max(decode_float(1, format), power_of_two(kFloat32.min_exponent()))};
+}
+
+void store_number(double value, Dtype dtype, std::byte* to, Rounding rounding) {
+  auto bits = std::bit_cast<uint64_t>(value);
+  if (!is_floating(dtype)) {
+    bits = static_cast<uint64_t>(static_cast<int64_t>(value));
+  } else if (dtype != Dtype::float64) {
+    bits = encode_float(value, format_of(dtype), rounding);
+  }
+  std::memcpy(to, &bits, size_of(dtype));
+}
+
+double load_number(const std::byte* from, Dtype dtype) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, from, size_of(dtype));
+  if (dtype == Dtype::float64) return std::bit_cast<double>(bits);
+  if (is_floating(dtype)) return decode_float(static_cast<uint32_t>(bits), format_of(dtype));
+  if (dtype == Dtype::uint8 || dtype == Dtype::boolean) return static_cast<double>(bits);
+  const int64_t spare = 64 - 8 * size_of(dtype);
+  return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,26 @@
+// How much a valid implementation of an ATen operation may err, in units of float32 rounding.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <span>
+
+namespace fusecheck {
+
+enum class Behaviour : uint8_t {
+  exact,       // moves, selects or compares: noise would only break the equalities it relies on
+  cast,
+  pointwise,
+  cancelling,  // pointwise, but often computed as a difference from 1, as tanh is
+  product,     // of matrices
+  softmax,     // often computed as exp(x - logsumexp(x)), which errs in proportion to x
+  other,       // may reduce
+};
+
+Behaviour behaviour_of(const c10::OperatorHandle& op);
+
+// How many terms are summed for one element of the result.
+int64_t reduction_length(const c10::OperatorHandle& op, Behaviour behaviour,
+                         std::span<const c10::IValue> arguments, int64_t smallest_result);
+
+}  // namespace fusecheck

@@ -1,0 +1,47 @@
+// Two ways to change how every ATen operation of a reference rounds, without touching its code.
+#pragma once
+
+#include <c10/core/ScalarType.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include "harness/numbers/random.h"
+
+namespace fusecheck {
+
+// Registers the modes with the dispatcher. Once for each process.
+void install_widening();
+void install_noise();
+
+// While it lives, floating tensors and dtypes become float64, inner casts such as .float() too.
+class Widening {
+ public:
+  Widening();
+  ~Widening();
+  Widening(const Widening&) = delete;
+  Widening& operator=(const Widening&) = delete;
+
+  int64_t largest_tensor = 0;  // elements
+
+ private:
+  c10::impl::IncludeDispatchKeyGuard key_;
+  caffe2::TypeMeta default_dtype_;
+};
+
+// While it lives, each operation errs as another valid implementation of it might.
+class Noise {
+ public:
+  // Results err by at least `epsilon`, even in a finer dtype.
+  Noise(uint64_t seed, double epsilon);
+  ~Noise();
+  Noise(const Noise&) = delete;
+  Noise& operator=(const Noise&) = delete;
+
+  RandomStream random;
+  double least_epsilon;
+  bool overflowed = false;  // a finite result did not fit its dtype
+
+ private:
+  c10::impl::IncludeDispatchKeyGuard key_;
+};
+
+}  // namespace fusecheck

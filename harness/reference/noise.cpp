@@ -1,0 +1,136 @@
+// Each operation runs twice: as written, for its results' dtypes and shapes, and in float64 on
+// slightly perturbed inputs. The second, perturbed again at each result's dtype, gives the values.
+#include <ATen/ATen.h>
+#include <ATen/MemoryOverlap.h>
+#include <torch/library.h>
+
+#include "harness/judge/boxed.h"
+#include "harness/judge/tensors.h"
+#include "harness/reference/error_model.h"
+#include "harness/reference/modes.h"
+
+namespace fusecheck {
+namespace {
+
+// Noise must sit below autograd, to see backward's operations and stay out of the graph. This is
+// the one key there that PyTorch leaves unused in every supported version.
+constexpr c10::DispatchKey kKey = c10::DispatchKey::FPGA;
+constexpr c10::DispatchKeySet kBelow(c10::DispatchKeySet::FULL_AFTER, kKey);
+constexpr double kFloatEpsilon = 0x1p-23;
+
+thread_local Noise* active = nullptr;
+
+at::Tensor double_copy(const at::Tensor& tensor) {
+  return at::empty(tensor.sizes(), c10::kDouble).copy_(tensor);
+}
+
+std::span<double> numbers(const at::Tensor& dense) {
+  return {dense.mutable_data_ptr<double>(), static_cast<size_t>(dense.numel())};
+}
+
+std::vector<at::Tensor> floating_tensors(std::span<c10::IValue> values) {
+  std::vector<at::Tensor> tensors;
+  for (c10::IValue value : values) {
+    map_tensors(value, [&](const at::Tensor& tensor) {
+      if (tensor.is_floating_point()) tensors.push_back(tensor);
+      return tensor;
+    });
+  }
+  return tensors;
+}
+
+// Arithmetic is in float32 at best, unless the reference asks for float64.
+double working_epsilon(const at::Tensor& result) {
+  return result.scalar_type() == c10::kDouble ? 0x1p-52 : kFloatEpsilon;
+}
+
+void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour behaviour,
+                    double length, const at::Tensor& input) {
+  const Limits limits = limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32));
+  const double epsilon = working_epsilon(result);
+  // Rounding errors in a sum add up like a random walk, or in step when the terms are all equal.
+  const double summed = length > 1 ? epsilon * std::max(std::sqrt(length), length / 32) : 0;
+  const double relative = std::max(limits.epsilon, active->least_epsilon) + summed;
+  const bool by_input = behaviour == Behaviour::softmax && input.numel() == result.numel();
+  const at::Tensor noisy = double_copy(exact);
+  const std::span values = numbers(noisy);
+  for (size_t i = 0; i < values.size(); ++i) {
+    double& value = values[i];
+    if (!std::isfinite(value) || value == 0) continue;
+    if (std::fabs(value) > limits.largest) active->overflowed = true;
+    double error = relative * std::fabs(value) + limits.smallest;
+    if (behaviour == Behaviour::cancelling) error += epsilon;
+    if (by_input) error += epsilon * std::fabs(numbers(input)[i]) * (value < 0 ? 1 : value);
+    value += error * active->random.symmetric();
+  }
+  result.copy_(noisy);
+}
+
+bool is_exact_cast(const at::Tensor& from, const at::Tensor& to) {
+  return active->least_epsilon == 0 && (to.element_size() > from.element_size() || to.dtype() == from.dtype());
+}
+
+void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+  const c10::impl::ExcludeDispatchKeyGuard once(kKey);
+  const c10::FunctionSchema& schema = op.schema();
+  const Behaviour behaviour = behaviour_of(op);
+  const std::span arguments = last(*stack, schema.arguments().size());
+  const std::vector<at::Tensor> inputs = floating_tensors(arguments);
+  if (active == nullptr || behaviour == Behaviour::exact || inputs.empty()) {
+    op.redispatchBoxed(keys & kBelow, stack);
+    return;
+  }
+  const at::AutoDispatchBelowADInplaceOrView plain;
+  c10::Stack shadow(arguments.begin(), arguments.end());
+  for (size_t i = 0; i < shadow.size(); ++i) {
+    widen_dtype(schema.arguments()[i], shadow[i]);
+    map_tensors(shadow[i], [&](const at::Tensor& tensor) {
+      if (tensor.is_floating_point()) return double_copy(tensor);
+      return is_written(schema.arguments()[i]) ? tensor.clone() : tensor;
+    });
+  }
+  op.redispatchBoxed(keys & kBelow, stack);
+  const std::vector<at::Tensor> results = floating_tensors(last(*stack, schema.returns().size()));
+  if (results.empty() || (behaviour == Behaviour::cast && is_exact_cast(inputs[0], results[0]))) return;
+
+  const auto smallest = std::ranges::min(results, {}, &at::Tensor::numel).numel();
+  const auto length = static_cast<double>(std::max<int64_t>(reduction_length(op, behaviour, shadow, smallest), 1));
+  const double spread = working_epsilon(results[0]) * std::sqrt(length);
+  const std::vector<at::Tensor> copies = floating_tensors(shadow);
+  for (const at::Tensor& copy : copies) {
+    for (double& value : numbers(copy)) value *= 1 + spread * active->random.symmetric();
+  }
+  try {
+    op.callBoxed(&shadow);
+  } catch (const c10::Error&) {
+    shadow.clear();  // it has no float64 form, so its own results are perturbed
+  }
+  const std::vector<at::Tensor> exact = floating_tensors(shadow);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const bool matches = exact.size() == results.size() && exact[i].sizes() == results[i].sizes();
+    if (at::has_internal_overlap(results[i]) == at::MemOverlap::Yes) continue;
+    perturb_result(results[i], matches ? exact[i] : results[i], behaviour, length, copies[0]);
+  }
+}
+
+}  // namespace
+
+void install_noise() {
+  static auto* others = new torch::Library(torch::Library::IMPL, "_", kKey, __FILE__, __LINE__);
+  others->fallback(torch::CppFunction::makeFromBoxedFunction<add_noise>());
+  // For this key a composite kernel would win over the fallback, and hide the operation.
+  static auto* aten = new torch::Library(torch::Library::IMPL, "aten", kKey, __FILE__, __LINE__);
+  for (const c10::OperatorHandle& op : aten_operators()) {
+    if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) ||
+        op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional) ||
+        op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
+      aten->impl(c10::toString(op.operator_name()).c_str(), torch::CppFunction::makeFromBoxedFunction<add_noise>());
+    }
+  }
+}
+
+Noise::Noise(uint64_t seed, double epsilon) : random(seed), least_epsilon(epsilon), key_(kKey) { active = this; }
+
+Noise::~Noise() { active = nullptr; }
+
+}  // namespace fusecheck

@@ -1,0 +1,181 @@
+#include "harness/reference/tolerance.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace fusecheck {
+namespace {
+
+using Way = Rerun::Way;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kSpreadFactor = 8;
+// An error up to this many bounds stays a suspect: a real bug soon shows a larger one.
+constexpr double kMargin = 3;
+constexpr int kCoarseReruns = 12;
+
+struct Stage {
+  Way way;
+  int runs;
+};
+constexpr std::array<Stage, 4> kStages{{{Way::noisy, 2}, {Way::noisy, 4}, {Way::nudged, 6}, {Way::noisy, 18}}};
+
+// Sets `bounds[i] += factor * (|values[i]| + the median of its row)`. The median, unlike a mean,
+// lets neither a masked-out giant nor a jump at a tie loosen its neighbours.
+void add_with_row_median(const std::vector<double>& values, const Shape& shape, double factor,
+                         std::vector<double>& bounds) {
+  const auto width = static_cast<size_t>(shape.empty() ? 1 : shape.back());
+  std::vector<double> row(width);
+  for (size_t start = 0; start < values.size(); start += width) {
+    for (size_t i = 0; i < width; ++i) row[i] = std::isnan(values[start + i]) ? 0 : std::fabs(values[start + i]);
+    for (size_t i = 0; i < width; ++i) bounds[start + i] += factor * row[i];
+    const auto middle = row.begin() + static_cast<int64_t>((width - 1) / 2);
+    std::ranges::nth_element(row, middle);
+    for (size_t i = 0; i < width && std::isfinite(*middle); ++i) bounds[start + i] += factor * *middle;
+  }
+}
+
+// NaN and infinity are compared first.
+double excess(double got, double expected, double bound, double largest) {
+  if (got == expected || (std::isnan(got) && std::isnan(expected))) return 0;
+  if (!std::isfinite(expected)) return kInfinity;
+  if (std::isinf(bound)) return 0;
+  if (std::isnan(got)) return kInfinity;
+  if (std::isinf(got)) {
+    return (got > 0) == (expected > 0) && std::fabs(expected) + bound > largest ? 0 : kInfinity;
+  }
+  return std::fabs(got - expected) / bound;
+}
+
+bool is_marginal(const Mismatch& mismatch) { return mismatch.excess <= kMargin; }
+
+}  // namespace
+
+Tolerance::Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again)
+    : truth_(truth), case_dtype_(case_dtype), run_again_(std::move(run_again)) {
+  for (const Array& array : truth) {
+    const Limits limits = limits_of(array.dtype);
+    std::vector<double>& bounds = cheap_.emplace_back(array.values.size(), limits.smallest);
+    if (!is_floating(array.dtype)) continue;
+    // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
+    add_with_row_median(array.values, array.shape, limits.epsilon * (size_of(array.dtype) >= 4 ? 8 : 1), bounds);
+  }
+  bounds_ = cheap_;
+}
+
+size_t Tolerance::truth_index(const Results& results, size_t array) const {
+  return array < truth_.size() ? array : array - (results.size() - truth_.size());
+}
+
+void Tolerance::widen(const Rerun& how, PerElement& spread) {
+  const RerunResult rerun = run_again_(how);
+  const auto same_shape = [](const Array& a, const Array& b) { return a.shape == b.shape; };
+  if (!std::ranges::equal(rerun.results, truth_, same_shape)) {
+    ++failed_reruns_;
+    return;
+  }
+  overflowed_ = overflowed_ || (rerun.overflowed && how.way == Way::noisy);
+  for (size_t array = 0; array < truth_.size(); ++array) {
+    for (size_t i = 0; i < spread[array].size(); ++i) {
+      const double expected = truth_[array].values[i];
+      if (!std::isfinite(expected)) continue;
+      const double deviation = std::fabs(rerun.results[array].values[i] - expected);
+      spread[array][i] = std::isnan(deviation) ? kInfinity : std::max(spread[array][i], deviation);
+    }
+  }
+}
+
+Tolerance::PerElement Tolerance::bounds_from(const PerElement& spread) const {
+  PerElement bounds = cheap_;
+  for (size_t array = 0; array < truth_.size(); ++array) {
+    add_with_row_median(spread[array], truth_[array].shape, kSpreadFactor, bounds[array]);
+  }
+  return bounds;
+}
+
+std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElement& bounds) const {
+  std::vector<Mismatch> mismatches;
+  for (size_t array = 0; array < results.size(); ++array) {
+    const size_t index = truth_index(results, array);
+    const std::vector<double>& expected = truth_[index].values;
+    const double largest = limits_of(truth_[index].dtype).largest;
+    Mismatch mismatch{.array = array};
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const double over = excess(results[array].values[i], expected[i], bounds[index][i], largest);
+      if (over <= 1) continue;
+      ++mismatch.count;
+      if (over > mismatch.excess) mismatch = {array, mismatch.count, i, expected[i], bounds[index][i], over};
+    }
+    if (mismatch.count > 0) mismatches.push_back(mismatch);
+  }
+  return mismatches;
+}
+
+bool Tolerance::zeros_would_pass() const {
+  bool any = false;
+  for (size_t array = 0; array < truth_.size(); ++array) {
+    for (size_t i = 0; i < bounds_[array].size(); ++i) {
+      if (excess(0, truth_[array].values[i], bounds_[array][i], kInfinity) > 1) return false;
+      any = true;
+    }
+  }
+  return any;
+}
+
+void Tolerance::mark_imprecise(const Results& results, std::vector<Mismatch>& mismatches) {
+  if (size_of(case_dtype_) >= 4) return;
+  if (coarse_bounds_.empty()) {
+    PerElement spread = spread_;
+    for (uint64_t run = 0; run < kCoarseReruns; ++run) widen({Way::coarse, run}, spread);
+    coarse_bounds_ = bounds_from(spread);
+  }
+  const std::vector<Mismatch> coarse = compare(results, coarse_bounds_);
+  for (Mismatch& mismatch : mismatches) {
+    const auto same = std::ranges::find(coarse, mismatch.array, &Mismatch::array);
+    mismatch.imprecise = same == coarse.end() || is_marginal(*same);
+  }
+}
+
+Judgement Tolerance::judge(const Results& results) {
+  std::vector<Mismatch> mismatches = compare(results, bounds_);
+  while (!mismatches.empty() && stage_ < kStages.size() && !overflowed_) {
+    for (size_t array = spread_.size(); array < truth_.size(); ++array) {
+      spread_.emplace_back(truth_[array].values.size(), 0.0);
+    }
+    const Stage stage = kStages[stage_++];
+    for (int run = 0; run < stage.runs; ++run, ++reruns_) {
+      widen({stage.way, static_cast<uint64_t>(stage.way == Way::nudged ? run : reruns_)}, spread_);
+    }
+    bounds_ = bounds_from(spread_);
+    mismatches = compare(results, bounds_);
+  }
+  if (overflowed_) return {.discard = "the reference overflows in the case's dtype"};
+  if (mismatches.empty()) return {.loose = zeros_would_pass() ? "zeros would pass" : ""};
+  if (2 * failed_reruns_ > reruns_) return {.discard = "the reference raises under rounding noise"};
+
+  std::erase_if(mismatches, is_marginal);
+  if (mismatches.empty()) return {.loose = "the error is within three times its bound"};
+  const Results plain = run_again_({Way::plain}).results;
+  if (plain.size() != truth_.size() || !compare(plain, bounds_).empty()) {
+    return {.discard = "the reference itself falls outside the bound"};
+  }
+  mark_imprecise(results, mismatches);
+  return {.mismatches = std::move(mismatches)};
+}
+
+bool Tolerance::differ(const Results& a, const Results& b) const {
+  if (a.size() != b.size()) return true;
+  for (size_t array = 0; array < a.size(); ++array) {
+    const std::vector<double>& bounds = bounds_[truth_index(a, array)];
+    const double epsilon = limits_of(a[array].dtype).epsilon;
+    for (size_t i = 0; i < bounds.size(); ++i) {
+      // Two wrong results may be far larger than the truth, and differ by their own rounding.
+      const double other = b[array].values[i];
+      const double bound = 2 * bounds[i] + 8 * epsilon * std::fabs(other);
+      if (!std::isinf(bounds[i]) && excess(a[array].values[i], other, bound, kInfinity) > 1) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,54 @@
+// Asks whether variations of a failing case still fail in the same way, with a cache and a budget.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "harness/cases/space.h"
+#include "harness/common/stopwatch.h"
+#include "harness/findings/outcome.h"
+
+namespace fusecheck {
+
+// Runs a case, and leaves in it the gradients as the worker fitted them.
+using RunCase = std::function<Outcome(Case&)>;
+
+struct Failure {
+  Case subject;
+  Symptom symptom;
+};
+
+struct Budget {
+  int runs = 1500;
+  double seconds = 30;
+};
+
+class Probe {
+ public:
+  // The kind of `held`, and its first subject, stay fixed.
+  Probe(RunCase run, Symptom held, Budget budget)
+      : run_(std::move(run)), held_(std::move(held)), budget_(budget) {}
+
+  // Nothing if the case does not fail so, or if the budget is spent.
+  std::optional<Failure> fails(Case subject);
+  bool exhausted() const { return runs_ >= budget_.runs || clock_.seconds() > budget_.seconds; }
+  // Starts a new budget, and keeps the cache.
+  void renew(Budget budget) {
+    budget_ = budget;
+    runs_ = 0;
+    clock_ = {};
+  }
+
+ private:
+  RunCase run_;
+  Symptom held_;
+  Budget budget_;
+  Stopwatch clock_;
+  int runs_ = 0;
+  std::unordered_map<std::string, std::optional<Failure>> cache_;
+};
+
+// The symptom in `outcome` that is the same failure as `held`, or null.
+const Symptom* same_failure(const Outcome& outcome, const Symptom& held);
+
+}  // namespace fusecheck

@@ -1,0 +1,88 @@
+#include "harness/worker/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <system_error>
+
+#include "harness/common/error.h"
+
+namespace fusecheck {
+namespace {
+
+int checked(int result) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
+  return result;
+}
+
+std::array<int, 2> socket_pair() {
+  std::array<int, 2> sockets{};
+  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets.data()));
+  return sockets;
+}
+
+}  // namespace
+
+// Moved above the numbers that a worker inherits, so that handing one over cannot clobber another.
+Descriptor::Descriptor(int descriptor)
+    : descriptor_(checked(fcntl(checked(descriptor), F_DUPFD_CLOEXEC, kProgressFd + 1))) {
+  close(descriptor);
+}
+
+Descriptor::~Descriptor() { close(descriptor_); }
+
+Process::Process(const std::filesystem::path& program, const std::vector<std::string>& arguments)
+    : Process(program, arguments, socket_pair()) {}
+
+Process::Process(const std::filesystem::path& program, const std::vector<std::string>& arguments,
+                 std::array<int, 2> sockets)
+    : socket_(sockets[0]), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)) {
+  const Descriptor theirs(sockets[1]);
+  const Descriptor page(memfd_create("fusecheck-progress", MFD_CLOEXEC));
+  checked(ftruncate(page.get(), sizeof(Progress)));
+  checked(fcntl(log_.get(), F_SETFL, O_APPEND));
+  progress_ = &map_progress(page.get());
+
+  std::vector<char*> argv{const_cast<char*>(program.c_str())};
+  for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
+  argv.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, log_.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, log_.get(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, theirs.get(), kSocketFd);
+  posix_spawn_file_actions_adddup2(&actions, page.get(), kProgressFd);
+  const int error = posix_spawn(&pid_, program.c_str(), &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    munmap(progress_, sizeof(Progress));
+    throw InputError("cannot start " + program.string() + ": " + std::strerror(error));
+  }
+}
+
+// Once it has forked, the process ends by itself when the socket closes, and first reaps its child.
+Process::~Process() {
+  shutdown(socket_.get(), SHUT_RDWR);
+  if (progress_->pid == 0) kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+  munmap(progress_, sizeof(Progress));
+}
+
+std::string Process::take_log() {
+  constexpr off_t most = 4096;
+  const off_t size = lseek(log_.get(), 0, SEEK_END);
+  if (size <= 0) return "";
+  std::string text(std::min(size, most), '\0');
+  text.resize(std::max<ssize_t>(pread(log_.get(), text.data(), text.size(), size - std::ssize(text)), 0));
+  checked(ftruncate(log_.get(), 0));
+  return text;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,49 @@
+// A child process that the driver talks to, and that ends with its owner.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/worker/protocol.h"
+
+namespace fusecheck {
+
+class Descriptor {
+ public:
+  // Takes a system call's result, and throws if it is an error.
+  explicit Descriptor(int descriptor);
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  int get() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+class Process {
+ public:
+  Process(const std::filesystem::path& program, const std::vector<std::string>& arguments);
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  int socket() const { return socket_.get(); }
+  Progress& progress() const { return *progress_; }
+  // The end of what it has printed since the last call.
+  std::string take_log();
+
+ private:
+  Process(const std::filesystem::path& program, const std::vector<std::string>& arguments,
+          std::array<int, 2> sockets);
+
+  Descriptor socket_;
+  Descriptor log_;
+  Progress* progress_ = nullptr;
+  pid_t pid_ = 0;
+};
+
+}  // namespace fusecheck

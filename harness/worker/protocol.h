@@ -1,0 +1,55 @@
+// What a driver and its worker say to each other: JSON packets on a socket, and a page of shared
+// memory that still tells what the worker was doing when it can no longer speak.
+#pragma once
+
+#include <atomic>
+
+#include "harness/cases/space.h"
+#include "harness/findings/outcome.h"
+
+namespace fusecheck {
+
+// The descriptors that a worker inherits.
+constexpr int kSocketFd = 3;
+constexpr int kProgressFd = 4;
+
+enum class Phase : uint8_t { starting, reference, forward, backward, between };
+constexpr auto names_of(Phase /*tag*/) {
+  return std::array{"starting", "reference", "forward", "backward", "between"};
+}
+
+struct Progress {
+  std::atomic<int> pid;
+  std::atomic<uint64_t> request;  // the last one that was begun
+  std::atomic<Phase> phase;
+  std::atomic<uint64_t> heartbeat;
+};
+
+struct Request {
+  std::string target;
+  Case subject;
+  bool survey = false;     // run the reference alone, for its shapes
+  bool impatient = false;  // call it a hang sooner; for shrinking, which confirms its result
+  bool digest = false;
+  uint64_t id = 0;
+};
+
+struct Reply {
+  enum class Form : uint8_t { hello, outcome, died, error };
+  Form form = Form::outcome;
+  uint64_t id = 0;
+  std::vector<TargetInfo> targets;  // hello
+  Outcome outcome;
+  int wait_status = 0;  // died
+  std::string error;    // the target cannot be used at all
+};
+
+// Sending returns false, and receiving nothing, once the other side has gone.
+bool send(int socket, const Request& request);
+bool send(int socket, const Reply& reply);
+std::optional<Request> receive_request(int socket);
+std::optional<Reply> receive_reply(int socket);
+
+Progress& map_progress(int descriptor);
+
+}  // namespace fusecheck

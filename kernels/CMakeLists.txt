@@ -1,0 +1,3 @@
+# The built-in targets are a plugin like any user's.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
+fusecheck_plugin(fusecheck_builtins ${sources})

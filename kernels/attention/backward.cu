@@ -1,0 +1,104 @@
+// Attention's backward pass, which recomputes p = exp(score - lse). With delta = out · dout:
+//   ds = p * (dout · v - delta) / sqrt(D)      dq = Σ ds k      dk = Σ ds q      dv = Σ p dout
+#include "kernels/attention/tiles.cuh"
+
+namespace kernels {
+namespace {
+
+// Warps own queries. Also writes `delta`.
+template <class T, int N>
+__global__ void attention_backward_queries(const AttentionBackward b) {
+  const AttentionForward& a = b.forward;
+  const int width = static_cast<int>(a.q.sizes[3]);
+  const float scale = rsqrtf(static_cast<float>(width));
+  const Place place(a.q);
+  const SharedTiles tiles(width);
+  const auto [queries, upstream] = tiles.owned;
+  const auto [keys, values] = tiles.streamed;
+  const int64_t key_head = place.at.middle / (a.q.sizes[1] / a.k.sizes[1]);
+  queries.template load<T, N>(a.q, place.first, kOwnedRows);
+  upstream.template load<T, N>(b.dout, place.first, kOwnedRows);
+
+  float delta = 0;
+  for (int column = place.lane; place.has_row && column < width; column += kWarp) {
+    delta += row_at<T>(a.out, place.at).get(column) * row_at<T>(b.dout, place.at).get(column);
+  }
+  delta = warp_sum(delta);
+
+  Accumulator dq;
+  for (int64_t start = 0; start < visible_keys(a, place); start += kWarp) {
+    __syncthreads();
+    const int rows = keys.template load<T, N>(a.k, {place.at.outer, key_head, start}, kWarp);
+    values.template load<T, N>(a.v, {place.at.outer, key_head, start}, kWarp);
+    __syncthreads();
+    if (!place.has_row) continue;
+
+    float ds = 0;
+    if (place.lane < rows && (!a.causal || start + place.lane <= place.at.inner)) {
+      const float score = dot(queries[place.warp], keys[place.lane], width) * scale;
+      const float p = expf(score - a.lse[query_number(a.q, place.at)]);
+      ds = p * (dot(upstream[place.warp], values[place.lane], width) - delta) * scale;
+    }
+    dq.add(keys, rows, ds, place.lane);
+  }
+  if (!place.has_row) return;
+  dq.store<T>(b.dq, place);
+  if (place.lane == 0) b.delta[query_number(a.q, place.at)] = delta;
+}
+
+// Warps own keys, and sum over all the query heads of their group, so no atomics are needed.
+template <class T, int N>
+__global__ void attention_backward_keys(const AttentionBackward b) {
+  const AttentionForward& a = b.forward;
+  const int width = static_cast<int>(a.q.sizes[3]);
+  const float scale = rsqrtf(static_cast<float>(width));
+  const Place place(a.k);
+  const SharedTiles tiles(width);
+  const auto [keys, values] = tiles.owned;
+  const auto [queries, upstream] = tiles.streamed;
+  const int64_t group = a.q.sizes[1] / a.k.sizes[1];
+  keys.template load<T, N>(a.k, place.first, kOwnedRows);
+  values.template load<T, N>(a.v, place.first, kOwnedRows);
+
+  Accumulator dk;
+  Accumulator dv;
+  for (int64_t head = place.at.middle * group; head < (place.at.middle + 1) * group; ++head) {
+    for (int64_t start = a.causal ? place.first.inner : 0; start < a.q.sizes[2]; start += kWarp) {
+      __syncthreads();
+      const int rows = queries.template load<T, N>(a.q, {place.at.outer, head, start}, kWarp);
+      upstream.template load<T, N>(b.dout, {place.at.outer, head, start}, kWarp);
+      __syncthreads();
+      if (!place.has_row) continue;
+
+      float p = 0;
+      float ds = 0;
+      if (place.lane < rows && (!a.causal || place.at.inner <= start + place.lane)) {
+        const int64_t query = query_number(a.q, {place.at.outer, head, start + place.lane});
+        p = expf(dot(queries[place.lane], keys[place.warp], width) * scale - a.lse[query]);
+        ds = p * (dot(upstream[place.lane], values[place.warp], width) - b.delta[query]) * scale;
+      }
+      dk.add(queries, rows, ds, place.lane);
+      dv.add(upstream, rows, p, place.lane);
+    }
+  }
+  if (!place.has_row) return;
+  dk.store<T>(b.dk, place);
+  dv.store<T>(b.dv, place);
+}
+
+}  // namespace
+
+void launch(const AttentionBackward& b, void* stream) {
+  const AttentionForward& a = b.forward;
+  if (a.q.sizes[0] == 0) return;
+  with_element_and_width(a.element, are_vectorisable(a.q, a.k, a.v, b.dout), [&](auto value, auto width) {
+    using T = decltype(value);
+    constexpr int n = decltype(width)::value;
+    const size_t shared = SharedTiles::bytes(a.q.sizes[3]);
+    auto* const on = static_cast<cudaStream_t>(stream);
+    if (row_count(a.q) > 0) attention_backward_queries<T, n><<<Place::blocks(a.q), kOwnedRows * kWarp, shared, on>>>(b);
+    attention_backward_keys<T, n><<<Place::blocks(a.k), kOwnedRows * kWarp, shared, on>>>(b);
+  });
+}
+
+}  // namespace kernels

@@ -1,0 +1,57 @@
+#include "reports/json.h"
+
+#include "harness/common/json.h"
+
+namespace fusecheck {
+namespace {
+
+double rounded(double seconds) { return std::round(seconds * 1000) / 1000; }
+
+Json finding_json(const Finding& finding) {
+  Json details = Json::object();
+  for (const Detail& detail : finding.symptom.details) {
+    Json& text = details[detail.label];
+    text = text.is_null() ? detail.text : text.get<std::string>() + "; " + detail.text;
+  }
+  return {{"kind", name_of(finding.symptom.kind)},
+          {"case_file", finding.case_file},
+          {"elements", largest_argument(finding.subject)},
+          {"summary", finding.symptom.summary},
+          {"needs", finding.needs},
+          {"likely", finding.likely},
+          {"details", details},
+          {"found_at", finding.found_at},
+          {"found_after_seconds", rounded(finding.found_after)},
+          {"shrink_seconds", rounded(finding.shrink_seconds)},
+          {"occurrences", finding.occurrences}};
+}
+
+Json target_json(const TargetRecord& target) {
+  Json json{{"name", target.name},
+            {"verdict", name_of(target.verdict)},
+            {"cases", target.cases},
+            {"seconds", rounded(target.seconds)},
+            {"findings", Json::array()},
+            {"warnings", Json::array()},
+            {"corpus_cases", target.corpus_cases},
+            {"skipped", target.skipped},
+            {"declined", target.declined},
+            {"discarded", target.discarded},
+            {"too_loose", target.loose},
+            {"unsupported", target.unsupported},
+            {"worker_peak_bytes", target.peak_memory}};
+  for (const Finding& finding : target.findings) json[finding.warning ? "warnings" : "findings"].push_back(finding_json(finding));
+  if (!target.reason.empty()) json["reason"] = target.reason;
+  if (!target.input_digest.empty()) json["input_digest"] = target.input_digest;
+  return json;
+}
+
+}  // namespace
+
+std::string render_json(const RunRecord& run) {
+  Json json{{"format", 1}, {"device", run.device}, {"seed", run.seed}, {"targets", Json::array()}};
+  for (const TargetRecord& target : run.targets) json["targets"].push_back(target_json(target));
+  return write_json(json, true);
+}
+
+}  // namespace fusecheck

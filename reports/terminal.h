@@ -1,0 +1,16 @@
+// Findings and cases as text for a person.
+#pragma once
+
+#include "harness/cases/corpus.h"
+#include "harness/findings/record.h"
+
+namespace fusecheck {
+
+std::string render_target(const TargetRecord& target);
+std::string render_summary(const RunRecord& run);
+std::string render_case_file(const CaseFile& file);
+
+// As one word of a shell command.
+std::string shell_word(const std::string& text);
+
+}  // namespace fusecheck
