@@ -19,16 +19,17 @@ class RandomChoices : public Choices {
 };
 
 rc::Gen<Case> cases_of(const Space& space) {
-  return [&space](const rc::Random& random, int /*size*/) {
+  return [&space](const rc::Random& random, int size) {
     RandomChoices choices(random);
-    return rc::shrinkable::just(generate(space, choices));
+    return rc::shrinkable::just(generate(space, choices, size < rc::kNominalSize));
   };
 }
 
 }  // namespace
 
 Case property_case(const Space& space, uint64_t seed, uint64_t number) {
-  return cases_of(space)(rc::Random({seed, number, 0, 0})).value();
+  const auto size = static_cast<int>(std::min<uint64_t>(number, rc::kNominalSize));
+  return cases_of(space)(rc::Random({seed, number, 0, 0}), size).value();
 }
 
 }  // namespace fusecheck

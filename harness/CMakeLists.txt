@@ -11,8 +11,9 @@ fusecheck_write_runtime_stubs("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
 file(GLOB_RECURSE emulator CONFIGURE_DEPENDS emulator/*.cpp)
 add_library(fusecheck_emulator SHARED ${emulator} "${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
 target_link_libraries(fusecheck_emulator PRIVATE deps::cuda_headers deps::zstd deps::lz4)
-target_compile_options(fusecheck_emulator PRIVATE -fno-strict-aliasing -fno-math-errno
-                       -fno-trapping-math -fno-semantic-interposition)
+target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-math-errno
+                       -fno-trapping-math -fno-semantic-interposition
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # GCC 12 misfires on string + at -O3
 
 # The worker's side, which plugins link too.
 file(GLOB judge CONFIGURE_DEPENDS judge/*.cpp)

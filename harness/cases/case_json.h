@@ -1,4 +1,4 @@
-// A case as JSON, for files and for workers.
+// A case as JSON.
 #pragma once
 
 #include "harness/cases/case.h"
@@ -7,10 +7,8 @@
 namespace fusecheck {
 
 Json to_json(const Case& subject);
-Json to_json(const std::vector<TensorCase>& tensors);
 
-// Both throw an InputError unless every tensor can be built safely.
+// Throws an InputError unless every tensor can be built safely.
 Case read_case(const JsonReader& json);
-std::vector<TensorCase> read_tensors(const JsonReader& json);
 
 }  // namespace fusecheck

@@ -129,8 +129,6 @@ Circumstances read_circumstances(const JsonReader& json) {
           json["multiprocessors"].integer(1, 1024)};
 }
 
-}  // namespace
-
 std::vector<TensorCase> read_tensors(const JsonReader& json) {
   const std::vector<JsonReader> items = json.items(kMaxTensors);
   std::vector<TensorCase> tensors;
@@ -139,6 +137,8 @@ std::vector<TensorCase> read_tensors(const JsonReader& json) {
   for (size_t i = 0; i < items.size(); ++i) check_references(items[i], tensors, i);
   return tensors;
 }
+
+}  // namespace
 
 Case read_case(const JsonReader& json) {
   json.allow_only({"dtype", "sizes", "leading", "scalars", "arguments", "gradients", "circumstances", "misuse"});

@@ -54,13 +54,13 @@ Json scalar_json(const Scalar& scalar) {
       scalar);
 }
 
-}  // namespace
-
 Json to_json(const std::vector<TensorCase>& tensors) {
   Json list = Json::array();
   for (const TensorCase& tensor : tensors) list.push_back(to_json(tensor));
   return list;
 }
+
+}  // namespace
 
 Json to_json(const Case& subject) {
   Json json{{"dtype", name_of(subject.dtype)}, {"sizes", Json::object()},

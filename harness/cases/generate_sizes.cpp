@@ -8,11 +8,13 @@
 namespace fusecheck {
 namespace {
 
-constexpr double kMaxWork = 1 << 21;
+constexpr double kMaxWork = 1 << 23;
+// A GPU spends at least a warp on a row, however short.
+constexpr double kRowCost = 32;
 
 // 64 covers a warp and a tile; larger ones are worth their cost less often.
 int64_t choose_edge(Choices& choices) {
-  const int64_t power = int64_t{8} << choices.weighted({8, 8, 12, 8, 4, 2, 1});
+  const int64_t power = int64_t{8} << choices.weighted({16, 16, 24, 12, 5, 2, 1});
   return power + choices.one_of({0, 1, -1});
 }
 
@@ -38,8 +40,8 @@ int64_t choose_size(const Space& space, Choices& choices, const Case& subject, s
 }
 
 int64_t choose_long_size(Choices& choices) {
-  const int64_t edge = std::array{1024, 2048, 4096, 8192, 32768, 65535}[choices.weighted({16, 6, 4, 2, 1, 1})];
-  return edge + (choices.one_in(4) ? choices.between(1, edge) : choices.one_of({1, 0, 3, 8}));
+  const int64_t edge = std::array{1024, 2048, 4096, 8192, 32768, 65535}[choices.weighted({32, 8, 4, 2, 1, 1})];
+  return edge + (choices.one_in(4) ? choices.between(1, edge / 2) : choices.one_of({1, 0, 3, 8}));
 }
 
 // Moves one size towards `wanted`, unless the case's work would then pass `budget`.
@@ -67,8 +69,9 @@ double estimate_work(const Space& space, const Case& subject) {
   const size_t count = subject.size_names.size();
   double work = 1;
   for (const TensorParameter& first : space.signature.tensors) {
-    double elements = 1;
-    for (const int64_t size : shape_of(first, subject)) elements *= length(size);
+    const Shape shape = shape_of(first, subject);
+    double elements = shape.empty() ? 1 : 1 + kRowCost / length(shape.back());
+    for (const int64_t size : shape) elements *= length(size);
     for (const TensorParameter& second : space.signature.tensors) {
       double product = elements;
       for (const Expression& size : second.dimensions) {
@@ -88,7 +91,7 @@ double estimate_work(const Space& space, const Case& subject) {
   return work;
 }
 
-void choose_sizes(const Space& space, Choices& choices, Case& subject) {
+void choose_sizes(const Space& space, Choices& choices, bool small, Case& subject) {
   if (space.signature.has_leading()) {
     subject.sizes.resize(subject.sizes.size() + choices.weighted({2, 5, 4, 2}), 1);
   }
@@ -101,14 +104,14 @@ void choose_sizes(const Space& space, Choices& choices, Case& subject) {
 
   // The first size is outside the budget, so that any value that the limits allow can appear.
   const double least = estimate_work(space, subject);
-  const double most = std::max(kMaxWork, 16 * least);
-  const bool is_long = choices.one_in(64);
+  const double most = std::max(small ? 4096 : kMaxWork, (small ? 2 : 16) * least);
+  const bool is_long = choices.one_in(128);
   const int64_t first = is_long ? choose_long_size(choices) : choose_size(space, choices, subject, order[0]);
   try_size(space, subject, order[0], first, most);
 
-  const double share = std::array{512, 4096, 32768, 131072}[choices.weighted({40, 48, 11, 1})];
-  const double budget = std::min(most, is_long ? 4 * estimate_work(space, subject)
-                                               : std::max(share, 8 * estimate_work(space, subject)));
+  const double share = std::array{1024, 4096, 32768, 262144}[choices.weighted({220, 150, 29, 1})];
+  const double work = estimate_work(space, subject);
+  const double budget = std::min(most, std::max({share, (work > kMaxWork / 256 ? 1.1 : 2.1) * work, 16 * least}));
   for (size_t i = 1; i < order.size(); ++i) {
     const int64_t wanted = choose_size(space, choices, subject, order[i]);
     if (!try_size(space, subject, order[i], wanted, budget)) {

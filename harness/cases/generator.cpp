@@ -85,11 +85,11 @@ void choose_misuse(Choices& choices, Case& subject) {
 
 }  // namespace
 
-Case generate(const Space& space, Choices& choices) {
+Case generate(const Space& space, Choices& choices, bool small) {
   const Signature& signature = space.signature;
   Case subject = simplest_case(space);
   subject.dtype = choices.one_of(space.info.dtypes);
-  choose_sizes(space, choices, subject);
+  choose_sizes(space, choices, small, subject);
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     subject.scalars[i].value = choose_scalar(signature.scalars[i], choices, subject.sizes);
   }

@@ -6,13 +6,14 @@
 
 namespace fusecheck {
 
-Case generate(const Space& space, Choices& choices);
+// A `small` case costs little whatever the choices are. A search starts with those.
+Case generate(const Space& space, Choices& choices, bool small = false);
 
 // The generator's steps.
-void choose_sizes(const Space& space, Choices& choices, Case& subject);
+void choose_sizes(const Space& space, Choices& choices, bool small, Case& subject);
 void choose_layouts(const Space& space, Choices& choices, Case& subject);
 
-// An estimate of the multiplications that a case needs.
+// Roughly how many lanes of a GPU do a step of work on the case.
 double estimate_work(const Space& space, const Case& subject);
 
 }  // namespace fusecheck

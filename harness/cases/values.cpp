@@ -6,7 +6,6 @@
 #include <cstring>
 #include <limits>
 #include <unordered_map>
-#include <utility>
 
 #include "harness/cases/layout.h"
 #include "harness/numbers/random.h"
@@ -95,7 +94,8 @@ class Builder {
   }
 
   void write(const Shape& index, std::byte* to) {
-    const Draw draw = draw_at(index);
+    if (index.empty() || index.back() == 0) start_row(index);
+    const Draw& draw = draw_column(index.empty() ? 0 : index.back() / groups_.back());
     ++written_;
     if (domain_.sentinel && is_sentinel(draw)) {
       store_number(static_cast<double>(*domain_.sentinel), tensor_.dtype, to);
@@ -115,26 +115,28 @@ class Builder {
   }
 
  private:
-  Draw draw_at(const Shape& index) const {
-    Draw draw{.tensor = mix(tensor_.values.seed)};
+  void start_row(const Shape& index) {
+    draw_.tensor = mix(tensor_.values.seed);
     uint64_t row = 0;
     int64_t row_number = 0;
-    for (size_t axis = 0; axis < index.size(); ++axis) {
-      draw.row_index = std::exchange(draw.column, index[axis] / groups_[axis]);
-      const size_t from_end = index.size() - 1 - axis;
-      if (from_end == 0) break;
-      row += mix(from_end) * static_cast<uint64_t>(draw.column);
-      row_number = row_number * tensor_.shape[axis] + draw.column;
+    for (size_t axis = 0; axis + 1 < index.size(); ++axis) {
+      draw_.row_index = index[axis] / groups_[axis];
+      row += mix(index.size() - 1 - axis) * static_cast<uint64_t>(draw_.row_index);
+      row_number = row_number * tensor_.shape[axis] + draw_.row_index;
     }
-    draw.row = mix(draw.tensor ^ row);
-    draw.element = mix(draw.row + static_cast<uint64_t>(draw.column));
-    if (tensor_.values.family != Family::dominant || index.empty()) return draw;
-    auto place = static_cast<double>(draw.row % static_cast<uint64_t>(tensor_.shape.back()));
+    draw_.row = mix(draw_.tensor ^ row);
+    if (index.empty()) return;
+    dominant_place_ = static_cast<double>(draw_.row % static_cast<uint64_t>(tensor_.shape.back()));
     if (const size_t at = row_number * size_of(place_dtype_); at < places_.size()) {
-      place = load_number(&places_[at], place_dtype_);
+      dominant_place_ = load_number(&places_[at], place_dtype_);
     }
-    draw.dominant = place == static_cast<double>(draw.column);
-    return draw;
+  }
+
+  const Draw& draw_column(int64_t column) {
+    draw_.column = column;
+    draw_.element = mix(draw_.row + static_cast<uint64_t>(column));
+    draw_.dominant = dominant_place_ == static_cast<double>(column);
+    return draw_;
   }
 
   void store_within_range(const Draw& draw, std::byte* to) const {
@@ -166,9 +168,9 @@ class Builder {
 
   void cut_offsets() {
     const int64_t count = element_count(tensor_.shape);
+    start_row({});
     for (int64_t i = 0; i < count; ++i) {
-      const Draw draw = draw_at(Shape(tensor_.shape.size(), i));
-      double share = fraction(tensor_.values, draw, 16);
+      double share = fraction(tensor_.values, draw_column(i), 16);
       if (tensor_.values.family == Family::ramp) share = static_cast<double>(i) / static_cast<double>(count);
       offsets_.push_back(std::min(std::floor(share * (domain_.high + 1)), domain_.high));
     }
@@ -182,6 +184,8 @@ class Builder {
   const Domain& domain_;
   Limits limits_;
   Shape groups_;  // how many neighbours share a value, in each dimension
+  Draw draw_;
+  double dominant_place_ = -1;
   Elements places_;
   Dtype place_dtype_ = Dtype::int64;
   std::vector<double> offsets_;

@@ -11,9 +11,9 @@
 namespace fusecheck {
 namespace {
 
-// Generous enough for one thread that does all the work, at a thousand instructions an element.
+// Generous enough for one thread that does all the work, at hundreds of instructions an element.
 uint64_t instruction_budget(double work, bool impatient) {
-  return static_cast<uint64_t>(impatient ? 5e5 + 100 * work : 3e7 + 1000 * work);
+  return static_cast<uint64_t>(impatient ? 5e5 + 30 * work : 3e7 + 300 * work);
 }
 
 bool has_nan(const Results& results) {

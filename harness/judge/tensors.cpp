@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "harness/common/error.h"
+#include "harness/devices/device.h"
 
 namespace fusecheck {
 namespace {
@@ -36,9 +37,15 @@ Array to_array(std::string name, const at::Tensor& tensor) {
   array.dtype = *dtype;
   array.shape = tensor.sizes().vec();
   const at::NoGradGuard no_grad;
-  const at::Tensor numbers = tensor.cpu().to(c10::kDouble).resolve_neg().contiguous();
-  const double* first = numbers.const_data_ptr<double>();
-  array.values.assign(first, first + numbers.numel());
+  const at::Tensor dense = tensor.resolve_neg().contiguous();
+  const auto* bytes = static_cast<const std::byte*>(dense.const_data_ptr());
+  Elements copy;
+  if (dense.is_cuda()) {
+    copy.resize(dense.nbytes());
+    current_device().read(copy, bytes);
+    bytes = copy.data();
+  }
+  array.values = load_numbers({bytes, dense.nbytes()}, *dtype);
   return array;
 }
 

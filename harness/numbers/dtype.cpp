@@ -58,4 +58,15 @@ double load_number(const std::byte* from, Dtype dtype) {
   return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
 }
 
+std::vector<double> load_numbers(std::span<const std::byte> from, Dtype dtype) {
+  const size_t width = size_of(dtype);
+  std::vector<double> numbers(from.size() / width);
+  if (dtype == Dtype::float64 && !from.empty()) {
+    std::memcpy(numbers.data(), from.data(), from.size());
+    return numbers;
+  }
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = load_number(&from[i * width], dtype);
+  return numbers;
+}
+
 }  // namespace fusecheck

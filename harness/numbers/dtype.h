@@ -4,6 +4,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "harness/numbers/small_float.h"
 
@@ -39,5 +41,6 @@ Limits limits_of(Dtype dtype);
 void store_number(double value, Dtype dtype, std::byte* to,
                   Rounding rounding = Rounding::nearest_even);
 double load_number(const std::byte* from, Dtype dtype);
+std::vector<double> load_numbers(std::span<const std::byte> from, Dtype dtype);
 
 }  // namespace fusecheck

@@ -1,8 +1,10 @@
 // Two ways to change how every ATen operation of a reference rounds, without touching its code.
 #pragma once
 
-#include <c10/core/ScalarType.h>
+#include <ATen/core/Tensor.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
+
+#include <unordered_map>
 
 #include "harness/numbers/random.h"
 
@@ -38,6 +40,8 @@ class Noise {
 
   RandomStream random;
   double least_epsilon;
+  // For each storage that an operation wrote: that tensor, and how far the noise moved its elements.
+  std::unordered_map<const c10::StorageImpl*, std::pair<at::Tensor, at::Tensor>> errors;
   bool overflowed = false;  // a finite result did not fit its dtype
 
  private:

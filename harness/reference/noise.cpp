@@ -1,5 +1,7 @@
 // Each operation runs twice: as written, for its results' dtypes and shapes, and in float64 on
 // slightly perturbed inputs. The second, perturbed again at each result's dtype, gives the values.
+// A kernel may compute a value twice and err differently each time, so the errors that cancel in
+// the reference need not cancel there: each use of a result draws its error anew.
 #include <ATen/ATen.h>
 #include <ATen/MemoryOverlap.h>
 #include <torch/library.h>
@@ -44,13 +46,40 @@ double working_epsilon(const at::Tensor& result) {
   return result.scalar_type() == c10::kDouble ? 0x1p-52 : kFloatEpsilon;
 }
 
+// A float64 copy of an operation's input, with the error that it came with drawn anew.
+at::Tensor redrawn(const at::Tensor& input) {
+  at::Tensor copy = double_copy(input);
+  const auto known = active->errors.find(input.storage().unsafeGetStorageImpl());
+  if (known == active->errors.end() || known->second.first.dtype() != input.dtype()) return copy;
+  const at::Tensor errors = known->second.second.as_strided(input.sizes(), input.strides(), input.storage_offset()).contiguous();
+  const double* error = numbers(errors).data();
+  for (double& value : numbers(copy)) {
+    // Never as far as zero, which would take a square root's or a logarithm's input out of its domain.
+    const double reach = std::min(std::fabs(*error++), std::fabs(value) / 2);
+    if (std::isfinite(reach)) value += reach * active->random.symmetric();
+  }
+  return copy;
+}
+
+void overwrite(const at::Tensor& result, const at::Tensor& noisy) {
+  if (result.is_non_overlapping_and_dense() && result.nbytes() == result.storage().nbytes()) {
+    at::Tensor errors = at::empty_strided(result.sizes(), result.strides(), c10::kDouble).copy_(result).sub_(noisy);
+    active->errors[result.storage().unsafeGetStorageImpl()] = {result, std::move(errors)};
+  }
+  result.copy_(noisy);
+}
+
+double epsilon_of(const at::Tensor& result) {
+  return std::max(limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32)).epsilon, active->least_epsilon);
+}
+
 void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour behaviour,
                     double length, const at::Tensor& input) {
   const Limits limits = limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32));
   const double epsilon = working_epsilon(result);
   // Rounding errors in a sum add up like a random walk, or in step when the terms are all equal.
   const double summed = length > 1 ? epsilon * std::max(std::sqrt(length), length / 32) : 0;
-  const double relative = std::max(limits.epsilon, active->least_epsilon) + summed;
+  const double relative = epsilon_of(result) + summed;
   const bool by_input = behaviour == Behaviour::softmax && input.numel() == result.numel();
   const at::Tensor noisy = double_copy(exact);
   const std::span values = numbers(noisy);
@@ -63,7 +92,21 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
     if (by_input) error += epsilon * std::fabs(numbers(input)[i]) * (value < 0 ? 1 : value);
     value += error * active->random.symmetric();
   }
-  result.copy_(noisy);
+  overwrite(result, noisy);
+}
+
+// Softmax's backward uses the upstream gradient twice, so it runs as its steps.
+bool run_in_steps(const c10::OperatorHandle& op, c10::Stack& stack) {
+  if (op.schema().name() != "aten::_softmax_backward_data" || !op.schema().overload_name().empty()) return false;
+  const at::AutoDispatchBelowADInplaceOrView plain;
+  const std::span arguments = last(stack, 4);
+  const at::Tensor upstream = arguments[0].toTensor();
+  const at::Tensor softmax = arguments[1].toTensor();
+  const at::Tensor mean = (softmax * upstream).sum(arguments[2].toInt(), /*keepdim=*/true);
+  const at::Tensor result = (softmax * (upstream - mean)).to(arguments[3].toScalarType());
+  stack.resize(stack.size() - arguments.size());
+  stack.emplace_back(result);
+  return true;
 }
 
 bool is_exact_cast(const at::Tensor& from, const at::Tensor& to) {
@@ -71,6 +114,7 @@ bool is_exact_cast(const at::Tensor& from, const at::Tensor& to) {
 }
 
 void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+  if (run_in_steps(op, *stack)) return;
   const c10::impl::ExcludeDispatchKeyGuard once(kKey);
   const c10::FunctionSchema& schema = op.schema();
   const Behaviour behaviour = behaviour_of(op);
@@ -85,17 +129,23 @@ void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Sta
   for (size_t i = 0; i < shadow.size(); ++i) {
     widen_dtype(schema.arguments()[i], shadow[i]);
     map_tensors(shadow[i], [&](const at::Tensor& tensor) {
-      if (tensor.is_floating_point()) return double_copy(tensor);
+      if (tensor.is_floating_point()) return redrawn(tensor);
       return is_written(schema.arguments()[i]) ? tensor.clone() : tensor;
     });
   }
   op.redispatchBoxed(keys & kBelow, stack);
   const std::vector<at::Tensor> results = floating_tensors(last(*stack, schema.returns().size()));
-  if (results.empty() || (behaviour == Behaviour::cast && is_exact_cast(inputs[0], results[0]))) return;
+  if (results.empty()) return;
+  if (behaviour == Behaviour::cast && is_exact_cast(inputs[0], results[0])) {
+    overwrite(results[0], shadow[0].toTensor());
+    return;
+  }
 
   const auto smallest = std::ranges::min(results, {}, &at::Tensor::numel).numel();
   const auto length = static_cast<double>(std::max<int64_t>(reduction_length(op, behaviour, shadow, smallest), 1));
-  const double spread = working_epsilon(results[0]) * std::sqrt(length);
+  double spread = working_epsilon(results[0]) * std::sqrt(length);
+  // A kernel that regroups a chain of products rounds other factors than the reference does.
+  if (behaviour == Behaviour::product) spread += epsilon_of(results[0]);
   const std::vector<at::Tensor> copies = floating_tensors(shadow);
   for (const at::Tensor& copy : copies) {
     for (double& value : numbers(copy)) value *= 1 + spread * active->random.symmetric();

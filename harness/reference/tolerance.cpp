@@ -18,7 +18,7 @@ struct Stage {
   Way way;
   int runs;
 };
-constexpr std::array<Stage, 4> kStages{{{Way::noisy, 2}, {Way::noisy, 4}, {Way::nudged, 6}, {Way::noisy, 18}}};
+constexpr std::array<Stage, 4> kStages{{{Way::noisy, 1}, {Way::noisy, 4}, {Way::nudged, 6}, {Way::noisy, 19}}};
 
 // Sets `bounds[i] += factor * (|values[i]| + the median of its row)`. The median, unlike a mean,
 // lets neither a masked-out giant nor a jump at a tie loosen its neighbours.
@@ -58,7 +58,7 @@ Tolerance::Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again)
     std::vector<double>& bounds = cheap_.emplace_back(array.values.size(), limits.smallest);
     if (!is_floating(array.dtype)) continue;
     // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
-    add_with_row_median(array.values, array.shape, limits.epsilon * (size_of(array.dtype) >= 4 ? 8 : 1), bounds);
+    add_with_row_median(array.values, array.shape, limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1), bounds);
   }
   bounds_ = cheap_;
 }

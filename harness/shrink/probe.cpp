@@ -1,6 +1,6 @@
 #include "harness/shrink/probe.h"
 
-#include "harness/cases/case_json.h"
+#include "harness/common/names.h"
 
 namespace fusecheck {
 
@@ -14,17 +14,18 @@ const Symptom* same_failure(const Outcome& outcome, const Symptom& held) {
 }
 
 std::optional<Failure> Probe::fails(Case subject) {
-  std::string key = write_json(to_json(subject), false);
-  if (const auto known = cache_.find(key); known != cache_.end()) return known->second;
+  for (const auto& [known, failure] : cache_) {
+    if (known == subject) return failure;
+  }
   if (exhausted()) return std::nullopt;
   ++runs_;
+  std::optional<Failure>& failure = cache_.emplace_back(subject, std::nullopt).second;
   const Outcome outcome = run_(subject);
-  std::optional<Failure> failure;
   if (const Symptom* symptom = same_failure(outcome, held_)) {
     failure = {std::move(subject), *symptom};
     held_.imprecise = held_.imprecise && symptom->imprecise;
   }
-  return cache_[std::move(key)] = std::move(failure);
+  return failure;
 }
 
 }  // namespace fusecheck

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
 #include "harness/cases/space.h"
 #include "harness/common/stopwatch.h"
@@ -45,7 +44,7 @@ class Probe {
   Budget budget_;
   Stopwatch clock_;
   int runs_ = 0;
-  std::unordered_map<std::string, std::optional<Failure>> cache_;
+  std::vector<std::pair<Case, std::optional<Failure>>> cache_;  // at most a budget of entries
 };
 
 // The symptom in `outcome` that is the same failure as `held`, or null.

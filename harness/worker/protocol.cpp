@@ -6,29 +6,85 @@
 #include <cerrno>
 #include <system_error>
 
-#include "harness/cases/case_json.h"
+#include "harness/common/error.h"
+#include "harness/worker/wire.h"
 
 namespace fusecheck {
 
-// NOLINTBEGIN: the macros' own code
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TargetInfo, name, signature, dtypes, layouts, skip, backward, non_finite)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Detail, label, text)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symptom, kind, summary, subjects, details, imprecise, costly)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, status, reason, symptoms, output_shapes, largest_intermediate, input_digest, peak_memory)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, target, survey, impatient, digest, id)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, form, id, targets, outcome, wait_status, error)
-// NOLINTEND
+// Each binds all of a struct's members, so that a new one cannot be forgotten.
+
+template <class W>
+void transfer(W& wire, Layout& value) {
+  auto& [strides, offset, storage, shares] = value;
+  wire(strides, offset, storage, shares);
+}
+
+template <class W>
+void transfer(W& wire, TensorCase& value) {
+  auto& [name, present, dtype, shape, traits, layout, values, domain, grad, fitted, idle] = value;
+  wire(name, present, dtype, shape, traits, layout, values, domain, grad, fitted, idle);
+}
+
+template <class W>
+void transfer(W& wire, NamedScalar& value) {
+  auto& [name, scalar] = value;
+  wire(name, scalar);
+}
+
+template <class W>
+void transfer(W& wire, Case& value) {
+  auto& [dtype, size_names, sizes, scalars, arguments, gradients, circumstances, misuse] = value;
+  wire(dtype, size_names, sizes, scalars, arguments, gradients, circumstances, misuse);
+}
+
+template <class W>
+void transfer(W& wire, TargetInfo& value) {
+  auto& [name, signature, dtypes, layouts, skip, backward, non_finite] = value;
+  wire(name, signature, dtypes, layouts, skip, backward, non_finite);
+}
+
+template <class W>
+void transfer(W& wire, Detail& value) {
+  auto& [label, text] = value;
+  wire(label, text);
+}
+
+template <class W>
+void transfer(W& wire, Symptom& value) {
+  auto& [kind, summary, subjects, details, imprecise, costly] = value;
+  wire(kind, summary, subjects, details, imprecise, costly);
+}
+
+template <class W>
+void transfer(W& wire, Outcome& value) {
+  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory] = value;
+  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory);
+}
+
+template <class W>
+void transfer(W& wire, Request& value) {
+  auto& [target, subject, survey, impatient, digest, id] = value;
+  wire(target, subject, survey, impatient, digest, id);
+}
+
+template <class W>
+void transfer(W& wire, Reply& value) {
+  auto& [form, id, targets, outcome, wait_status, error] = value;
+  wire(form, id, targets, outcome, wait_status, error);
+}
 
 namespace {
 
-// A packet arrives whole or not at all, so a worker that is killed leaves no half message. It holds
-// the message's own fields, a line break, and its case or tensors.
 template <class Message>
-bool send_packet(int socket, const Message& message, const Json& tensors) {
-  const std::string text =
-      nlohmann::json(message).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n" +
-      write_json(tensors, false);
-  while (::send(socket, text.data(), text.size(), MSG_NOSIGNAL) < 0) {
+std::string pack(const Message& message) {
+  Wire<true> wire;
+  wire(const_cast<Message&>(message));  // writing changes nothing
+  return std::move(wire.bytes);
+}
+
+// A packet arrives whole or not at all, so a worker that is killed leaves no half message.
+bool send_packet(int socket, const std::string& bytes) {
+  while (::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) {
     if (errno == EMSGSIZE) throw InputError("a message is too large to pass between driver and worker");
     if (errno != EINTR) return false;
   }
@@ -36,45 +92,26 @@ bool send_packet(int socket, const Message& message, const Json& tensors) {
 }
 
 template <class Message>
-bool receive_packet(int socket, Message& message, Json& tensors) {
+std::optional<Message> receive_packet(int socket) {
   ssize_t length = 0;
   do {
     length = recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC);
   } while (length < 0 && errno == EINTR);
-  if (length <= 0) return false;
-  std::string text(length, '\0');
-  if (recv(socket, text.data(), text.size(), 0) != length) return false;
-  const size_t split = text.find('\n');
-  message = nlohmann::json::parse(text.substr(0, split)).get<Message>();
-  tensors = Json::parse(text.substr(split));
-  return true;
+  if (length <= 0) return std::nullopt;
+  Wire<false> wire;
+  wire.bytes.resize(length);
+  if (recv(socket, wire.bytes.data(), wire.bytes.size(), 0) != length) return std::nullopt;
+  Message message;
+  wire(message);
+  return message;
 }
 
 }  // namespace
 
-bool send(int socket, const Request& request) {
-  return send_packet(socket, request, to_json(request.subject));
-}
-
-bool send(int socket, const Reply& reply) {
-  return send_packet(socket, reply, to_json(reply.outcome.gradients));
-}
-
-std::optional<Request> receive_request(int socket) {
-  Request request;
-  Json subject;
-  if (!receive_packet(socket, request, subject)) return std::nullopt;
-  request.subject = read_case(JsonReader(subject));
-  return request;
-}
-
-std::optional<Reply> receive_reply(int socket) {
-  Reply reply;
-  Json gradients;
-  if (!receive_packet(socket, reply, gradients)) return std::nullopt;
-  reply.outcome.gradients = read_tensors(JsonReader(gradients));
-  return reply;
-}
+bool send(int socket, const Request& request) { return send_packet(socket, pack(request)); }
+bool send(int socket, const Reply& reply) { return send_packet(socket, pack(reply)); }
+std::optional<Request> receive_request(int socket) { return receive_packet<Request>(socket); }
+std::optional<Reply> receive_reply(int socket) { return receive_packet<Reply>(socket); }
 
 Progress& map_progress(int descriptor) {
   void* page = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);

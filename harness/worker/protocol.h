@@ -1,4 +1,4 @@
-// What a driver and its worker say to each other: JSON packets on a socket, and a page of shared
+// What a driver and its worker say to each other: packets on a socket, and a page of shared
 // memory that still tells what the worker was doing when it can no longer speak.
 #pragma once
 

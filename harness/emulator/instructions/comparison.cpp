@@ -25,9 +25,8 @@ uint8_t take_comparison(Decoder& decoder) {
 
 template <class T>
 bool holds(T a, T b, uint32_t outcomes) {
-  uint32_t outcome = (a < b ? kLess : 0) + (a == b ? kEqual : 0) + (a > b ? kGreater : 0);
-  if constexpr (std::is_floating_point_v<T>) outcome = outcome == 0 ? kUnordered : outcome;
-  return (outcome & outcomes) != 0;
+  const uint32_t outcome = (a < b ? kLess : 0) + (a == b ? kEqual : 0) + (a > b ? kGreater : 0);
+  return ((outcome == 0 ? kUnordered : outcome) & outcomes) != 0;
 }
 
 template <class T>
@@ -37,11 +36,24 @@ Handler compare_as() {
   });
 }
 
+// Integer comparisons guard every loop, so each gets a handler of its own.
+template <class T>
+Handler compare_integers(uint8_t outcomes) {
+  switch (outcomes & ~kUnordered) {
+    case kLess: return lanewise<bool, T, T>([](T a, T b) { return a < b; });
+    case kEqual: return lanewise<bool, T, T>([](T a, T b) { return a == b; });
+    case kGreater: return lanewise<bool, T, T>([](T a, T b) { return a > b; });
+    case kLess | kEqual: return lanewise<bool, T, T>([](T a, T b) { return a <= b; });
+    case kGreater | kEqual: return lanewise<bool, T, T>([](T a, T b) { return a >= b; });
+    default: return lanewise<bool, T, T>([](T a, T b) { return a != b; });
+  }
+}
+
 // For a pair of halves, `upper` chooses the half.
 Handler compare(Decoder& decoder, Type type, bool upper = false) {
   if (type == Type::f32) return compare_as<float>();
   if (type == Type::f64) return compare_as<double>();
-  if (!is_half(type)) return for_integer(decoder, type, []<class T>(T) { return compare_as<T>(); });
+  if (!is_half(type)) return for_integer(decoder, type, [&]<class T>(T) { return compare_integers<T>(decoder.mode.variant); });
   decoder.mode.bfloat = is_bfloat(type);
   decoder.mode.pair = upper;
   return lane_by_lane<bool, uint32_t, uint32_t>([](uint32_t a, uint32_t b, Mode mode) {

@@ -63,6 +63,15 @@ class Lanes {
     }
   }
 
+  // Stale bits in inactive lanes are often subnormal as floats, which processors are slow at.
+  T zero_outside(Mask active, uint32_t lane) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return std::bit_cast<T>(words_[lane] & (0 - static_cast<uint32_t>(has_lane(active, lane))));
+    } else {
+      return (*this)[lane];
+    }
+  }
+
  private:
   const Word<T>* words_;
 };
@@ -130,11 +139,12 @@ struct Lanewise {
   static void run(Warp& warp, const Instruction& instruction, std::index_sequence<I...> /*order*/) {
     const std::tuple sources{Lanes<Sources>(warp, instruction.operands[I + 1])...};
     const Mode mode = instruction.mode;
+    const Mask active = warp.active;
     const auto compute = [&](uint32_t lane) {
       if constexpr (std::is_invocable_v<F, Sources...>) {
-        return to_word(static_cast<Result>(F{}(std::get<I>(sources)[lane]...)));
+        return to_word(static_cast<Result>(F{}(std::get<I>(sources).zero_outside(active, lane)...)));
       } else {
-        return to_word(static_cast<Result>(F{}(std::get<I>(sources)[lane]..., mode)));
+        return to_word(static_cast<Result>(F{}(std::get<I>(sources).zero_outside(active, lane)..., mode)));
       }
     };
     Values<Result> values;

@@ -19,14 +19,26 @@ struct Load {
   }
 };
 
-// A kernel parameter read by name, whose place was checked when it was decoded.
+// Kernel parameters are nearly always read at one address for the whole warp.
 template <class T>
 struct LoadParameter {
   void operator()(Warp& warp, const Instruction& instruction) const {
-    const std::byte* source = warp.block->grid->parameters.data() + instruction.offset;
+    const Grid& grid = *warp.block->grid;
+    const Lanes<uint64_t> base(warp, instruction.operands[0]);
+    const Mask active = warp.active;
+    const uint64_t first = base[std::countr_zero(active)];
+    uint64_t differences = 0;
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+      differences |= (base[lane] ^ first) & (0 - static_cast<uint64_t>(has_lane(active, lane)));
+    }
+    const uint64_t address = first + instruction.offset;
+    if (differences != 0 || !grid.program.parameters.holds(address, address, instruction.mode.count * sizeof(T))) {
+      Load<T>{}(warp, instruction);
+      return;
+    }
     for (uint32_t element = 0; element < instruction.mode.count; ++element) {
       T value;
-      std::memcpy(&value, source + element * sizeof(T), sizeof(T));
+      std::memcpy(&value, &grid.parameters[address + element * sizeof(T)], sizeof(T));
       Values<T> values;
       values.fill(to_word(value));
       write_lanes<T>(warp, instruction.operands[element + 1], values);
@@ -57,11 +69,6 @@ Handler for_element(Type type) {
   }
 }
 
-bool names_parameter(Decoder& decoder, Decoder::Pointer pointer, uint64_t bytes) {
-  return decoder.mode.space == Space::param && pointer.base == decoder.literal(0, Type::u64) &&
-         decoder.linker().program().parameters.holds(pointer.offset, pointer.offset, bytes);
-}
-
 void decode_access(Decoder& decoder) {
   const bool stores = decoder.opcode() == "st";
   take_access_modifiers(decoder);
@@ -77,9 +84,7 @@ void decode_access(Decoder& decoder) {
     slots[i + 1] = stores ? decoder.source(values[i], type) : decoder.destination(values[i], type);
   }
   Handler run = stores ? for_element<Store>(type) : for_element<Load>(type);
-  if (!stores && names_parameter(decoder, pointer, count * size_of(type))) {
-    run = for_element<LoadParameter>(type);
-  }
+  if (!stores && decoder.mode.space == Space::param) run = for_element<LoadParameter>(type);
   Instruction& instruction = decoder.emit(run);
   instruction.operands = slots;
   instruction.offset = pointer.offset;
