@@ -8,20 +8,24 @@ namespace {
 
 // CLI11's own ranges let NaN, octal and wrapped negative numbers through.
 template <class T, class Stored>
-void add_number(CLI::App& verb, const char* name, Stored& stored, T low, T high, const char* expected, const char* help) {
+void add_number(CLI::App& verb, const char* name, Stored& stored, T low, T high,
+                const char* expected, const char* help) {
   const auto read = [=, &stored](const std::string& text) {
     T value{};
     const char* end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data(), end, value);
     if (error != std::errc() || stop != end || !(value >= low && value <= high)) {
-      throw CLI::ValidationError(name, std::string("expected ") + expected + ", got '" + text + "'");
+      throw CLI::ValidationError(name,
+                                 std::string("expected ") + expected + ", got '" + text + "'");
     }
     stored = value;
   };
-  verb.add_option_function<std::string>(name, read, help)->type_name(std::is_integral_v<T> ? "N" : "SECONDS");
+  verb.add_option_function<std::string>(name, read, help)
+      ->type_name(std::is_integral_v<T> ? "N" : "SECONDS");
 }
 
-void add_path(CLI::App& verb, const char* name, std::optional<std::string>& stored, const char* type, const char* help) {
+void add_path(CLI::App& verb, const char* name, std::optional<std::string>& stored,
+              const char* type, const char* help) {
   const auto read = [name, &stored](const std::string& text) {
     if (text.empty()) throw CLI::ValidationError(name, "the path is empty");
     stored = text;
@@ -32,14 +36,18 @@ void add_path(CLI::App& verb, const char* name, std::optional<std::string>& stor
 void add_shared_options(CLI::App& app, Arguments& arguments) {
   app.add_option("--device", arguments.device, "auto takes the GPU if there is one")
       ->transform(CLI::IsMember({"auto", "cuda", "emulator"}, CLI::ignore_case));
-  add_number<uint64_t>(app, "--seed", arguments.seed, 0, UINT64_MAX, "an integer from 0", "Decides the cases (default 0)");
+  add_number<uint64_t>(app, "--seed", arguments.seed, 0, UINT64_MAX, "an integer from 0",
+                       "Decides the cases (default 0)");
   add_number<int64_t>(app, "--cases", arguments.cases, 1, INT64_MAX / 2, "an integer from 1",
                       "Judged cases for each target (default 1000, within 60 s)");
-  add_number<double>(app, "--time", arguments.seconds, 1e-9, 1e9, "a positive number", "Time to search each target");
-  add_number<int>(app, "--jobs", arguments.jobs, 1, 256, "an integer from 1 to 256", "Workers (default 1)");
+  add_number<double>(app, "--time", arguments.seconds, 1e-9, 1e9, "a positive number",
+                     "Time to search each target");
+  add_number<int>(app, "--jobs", arguments.jobs, 1, 256, "an integer from 1 to 256",
+                  "Workers (default 1)");
   add_number<double>(app, "--timeout", arguments.timeout, 0.1, 1e6, "a number from 0.1",
                      "Time without progress that counts as a hang (default 10)");
-  add_path(app, "--corpus", arguments.corpus, "DIR", "Where cases are read and saved (default ./corpus)");
+  add_path(app, "--corpus", arguments.corpus, "DIR",
+           "Where cases are read and saved (default ./corpus)");
   add_path(app, "--json", arguments.json, "FILE", "Also writes the report as JSON");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
 }
@@ -48,13 +56,15 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
 
 std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
   Arguments arguments;
-  CLI::App app("Finds the input on which a fused GPU kernel is wrong, shrinks it, and says why.", "fusecheck");
+  CLI::App app("Finds the input on which a fused GPU kernel is wrong, shrinks it, and says why.",
+               "fusecheck");
   app.set_version_flag("--version", "fusecheck " FUSECHECK_VERSION);
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   app.require_subcommand(0, 1);
   add_shared_options(app, arguments);
-  app.footer("A TARGET is a built-in's name, or plugin.so[::name].\n"
-             "Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive.");
+  app.footer(
+      "A TARGET is a built-in's name, or plugin.so[::name].\n"
+      "Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive.");
 
   const auto verb = [&](const char* name, const char* help) {
     CLI::App* command = app.add_subcommand(name, help)->fallthrough();
@@ -63,10 +73,13 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
     return command;
   };
   const auto operands = [&](CLI::App* command, const char* name, const char* help) {
-    return command->add_option(name, arguments.operands, help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    return command->add_option(name, arguments.operands, help)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   };
-  operands(verb("list", "Prints target names, one a line"), "PLUGIN", "Default: the built-in targets");
-  operands(verb("check", "Runs the corpus, then searches"), "TARGET", "Default: every correct built-in");
+  operands(verb("list", "Prints target names, one a line"), "PLUGIN",
+           "Default: the built-in targets");
+  operands(verb("check", "Runs the corpus, then searches"), "TARGET",
+           "Default: every correct built-in");
   CLI::App* replay = verb("replay", "Runs saved cases again");
   CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
   for (CLI::App* command : {replay, shrink}) {
@@ -78,7 +91,8 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
-    if (arguments.verb.empty()) throw CLI::RequiredError("A verb (list, check, replay, shrink, show or selftest)");
+    if (arguments.verb.empty())
+      throw CLI::RequiredError("A verb (list, check, replay, shrink, show or selftest)");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitClean : kExitBadInput;
   }

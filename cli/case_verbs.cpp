@@ -37,7 +37,8 @@ int run_cases(const Arguments& arguments, F follow_up) {
   std::vector<Job> jobs;
   for (size_t i = 0; i < files.size(); ++i) {
     try {
-      Job& job = jobs.emplace_back(Job{arguments.operands[i], files[i].subject, target_for(session, files[i])});
+      Job& job = jobs.emplace_back(
+          Job{arguments.operands[i], files[i].subject, target_for(session, files[i])});
       adopt(job.target.space, job.subject);
     } catch (const InputError& error) {
       throw InputError("cannot run the case " + arguments.operands[i] + ": " + error.what());
@@ -66,12 +67,14 @@ int replay_verb(const Arguments& arguments) {
 }
 
 int shrink_verb(const Arguments& arguments) {
-  const int status = run_cases(arguments, [](Runner& runner, const Archive& archive, Finding& finding) {
-    std::optional<Investigation> result = investigate(runner, {finding.subject, finding.symptom});
-    if (!result) return;
-    finding = std::move(result->finding);
-    save_finding(archive, runner.space(), finding);
-  });
+  const int status =
+      run_cases(arguments, [](Runner& runner, const Archive& archive, Finding& finding) {
+        std::optional<Investigation> result =
+            investigate(runner, {finding.subject, finding.symptom});
+        if (!result) return;
+        finding = std::move(result->finding);
+        save_finding(archive, runner.space(), finding);
+      });
   if (status == kExitClean) std::fputs("fusecheck: no case fails\n", stderr);
   return status;
 }

@@ -16,7 +16,8 @@ bool driver_sees_gpu() {
   auto* start = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
   auto* count_devices = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDeviceGetCount"));
   int count = 0;
-  return start != nullptr && count_devices != nullptr && start(0) == 0 && count_devices(&count) == 0 && count > 0;
+  return start != nullptr && count_devices != nullptr && start(0) == 0 &&
+         count_devices(&count) == 0 && count > 0;
 }
 
 // Asked in a child, so that CUDA stays out of the driver's own process.
@@ -30,16 +31,19 @@ bool has_gpu() {
 }  // namespace
 
 std::filesystem::path library_folder() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "fusecheck";
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
+         "fusecheck";
 }
 
 std::string choose_device(const std::string& wanted) {
   if (wanted == "emulator") return wanted;
   const bool gpu = has_gpu();
   if (gpu && std::filesystem::exists(library_folder() / "worker-cuda")) return "cuda";
-  const std::string reason = gpu ? "fusecheck was built with a LibTorch that has no CUDA" : "the CUDA driver is missing or sees none";
+  const std::string reason = gpu ? "fusecheck was built with a LibTorch that has no CUDA"
+                                 : "the CUDA driver is missing or sees none";
   if (wanted == "cuda") throw InputError("no usable GPU: " + reason + "; try --device emulator");
-  if (gpu) fmt::print(stderr, "fusecheck: using the emulator although there is a GPU, since {}\n", reason);
+  if (gpu)
+    fmt::print(stderr, "fusecheck: using the emulator although there is a GPU, since {}\n", reason);
   return "emulator";
 }
 

@@ -1,6 +1,5 @@
 // The driver program.
 
-
 #include <csignal>
 #include <cstdio>
 #include <map>
@@ -13,10 +12,11 @@ int main(int argc, char** argv) {
     const std::variant<Arguments, int> parsed = parse_arguments(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     const auto& arguments = std::get<Arguments>(parsed);
-    std::signal(SIGCHLD, SIG_DFL);  // were it ignored, as it can be inherited, no exit status would come
+    std::signal(SIGCHLD,
+                SIG_DFL);  // were it ignored, as it can be inherited, no exit status would come
     const std::map<std::string, int (*)(const Arguments&)> verbs{
-        {"list", list_verb}, {"check", check_verb}, {"replay", replay_verb},
-        {"shrink", shrink_verb}, {"show", show_verb}, {"selftest", selftest_verb}};
+        {"list", list_verb},     {"check", check_verb}, {"replay", replay_verb},
+        {"shrink", shrink_verb}, {"show", show_verb},   {"selftest", selftest_verb}};
     return verbs.at(arguments.verb)(arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "fusecheck: %s\n", error.what());

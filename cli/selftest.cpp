@@ -18,12 +18,15 @@ constexpr double kHuntSeconds = 60;
 bool is_expected(const kernels::Specimen& specimen, const Finding& finding) {
   const std::string words = finding.symptom.summary + "; " + join(finding.needs, "; ");
   return !finding.warning && name_of(finding.symptom.kind) == specimen.kind &&
-         largest_argument(finding.subject) <= kMaxShrunkElements && words.find(specimen.trigger) != std::string::npos;
+         largest_argument(finding.subject) <= kMaxShrunkElements &&
+         words.find(specimen.trigger) != std::string::npos;
 }
 
 std::string temporary_corpus() {
-  std::string folder = (std::filesystem::temp_directory_path() / "fusecheck-selftest-XXXXXX").string();
-  if (mkdtemp(folder.data()) == nullptr) throw InputError("cannot create " + folder + "; give --corpus");
+  std::string folder =
+      (std::filesystem::temp_directory_path() / "fusecheck-selftest-XXXXXX").string();
+  if (mkdtemp(folder.data()) == nullptr)
+    throw InputError("cannot create " + folder + "; give --corpus");
   return folder;
 }
 
@@ -40,12 +43,16 @@ int selftest_verb(const Arguments& arguments) {
     const FoundTarget target = session.find("", std::string(specimen.name));
     const auto expected = [&](const Finding& finding) { return is_expected(specimen, finding); };
     session.report(check(target.space, workers,
-                         {.seed = arguments.seed, .seconds = arguments.seconds.value_or(kHuntSeconds),
-                          .archive = {corpus}, .enough = expected}));
-    if (std::ranges::any_of(session.run.targets.back().findings, expected)) {
+                         {.seed = arguments.seed,
+                          .seconds = arguments.seconds.value_or(kHuntSeconds),
+                          .archive = {corpus},
+                          .enough = expected}));
+    TargetRecord& record = session.run.targets.back();
+    if (record.as_expected.emplace(std::ranges::any_of(record.findings, expected))) {
       ++found;
     } else {
-      problems.push_back(fmt::format("{} was not found as a small {} that says '{}'", specimen.name, specimen.kind, specimen.trigger));
+      problems.push_back(fmt::format("{} was not found as a small {} that says '{}'", specimen.name,
+                                     specimen.kind, specimen.trigger));
     }
   }
 
@@ -56,7 +63,8 @@ int selftest_verb(const Arguments& arguments) {
     CheckOptions options = session.check_options(target);
     options.archive = {corpus};
     session.report(check(target.space, workers, options));
-    if (session.run.targets.back().verdict == Verdict::pass) {
+    TargetRecord& record = session.run.targets.back();
+    if (record.as_expected.emplace(record.verdict == Verdict::pass)) {
       ++passed;
     } else {
       problems.push_back(info.name + " is correct, and did not pass");
@@ -64,9 +72,10 @@ int selftest_verb(const Arguments& arguments) {
   }
 
   for (const std::string& problem : problems) print("WRONG " + problem + "\n");
-  print(fmt::format("\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n",
-                    problems.empty() ? "passed" : "failed", session.run.device, found, kernels::kSpecimens.size(),
-                    passed, session.run.targets.size() - kernels::kSpecimens.size()));
+  print(fmt::format(
+      "\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n",
+      problems.empty() ? "passed" : "failed", session.run.device, found, kernels::kSpecimens.size(),
+      passed, session.run.targets.size() - kernels::kSpecimens.size()));
   session.write_json();
   return problems.empty() ? kExitClean : kExitFindings;
 }

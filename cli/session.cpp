@@ -23,10 +23,12 @@ constexpr double kDefaultSeconds = 60;
 void require_writable(const fs::path& path, bool is_folder) {
   std::error_code ignored;
   fs::path existing = fs::absolute(path);
-  while (!fs::exists(existing, ignored) && existing.has_relative_path()) existing = existing.parent_path();
+  while (!fs::exists(existing, ignored) && existing.has_relative_path())
+    existing = existing.parent_path();
   const bool wants_folder = is_folder || existing != fs::absolute(path);
   if (fs::is_directory(existing, ignored) != wants_folder) {
-    throw InputError("cannot write " + path.string() + ": " + existing.string() + (wants_folder ? " is not a folder" : " is a folder"));
+    throw InputError("cannot write " + path.string() + ": " + existing.string() +
+                     (wants_folder ? " is not a folder" : " is a folder"));
   }
   // A corpus that can only be read is still of use.
   if (!is_folder && access(existing.c_str(), W_OK) != 0) {
@@ -41,24 +43,30 @@ void print(const std::string& text) {
   std::fflush(stdout);
 }
 
-Session::Session(Arguments given) : arguments(std::move(given)), run{choose_device(arguments.device), arguments.seed} {
+Session::Session(Arguments given)
+    : arguments(std::move(given)), run{choose_device(arguments.device), arguments.seed} {
   if (arguments.json) require_writable(*arguments.json, false);
   if (arguments.corpus) require_writable(*arguments.corpus, true);
 }
 
 std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
-  const fs::path library = plugin.empty() ? library_folder() / "libfusecheck_builtins.so" : fs::absolute(plugin);
+  const fs::path library =
+      plugin.empty() ? library_folder() / "libfusecheck_builtins.so" : fs::absolute(plugin);
   if (std::error_code ignored; !fs::is_regular_file(library, ignored)) {
-    throw InputError("cannot load " + (plugin.empty() ? library.string() : plugin) + ": there is no such file");
+    throw InputError("cannot load " + (plugin.empty() ? library.string() : plugin) +
+                     ": there is no such file");
   }
   std::vector<Worker>& workers = workers_[plugin];
   while (workers.size() < count) {
-    workers.emplace_back(WorkerSetup{library_folder() / ("worker-" + run.device), library, arguments.timeout});
+    workers.emplace_back(
+        WorkerSetup{library_folder() / ("worker-" + run.device), library, arguments.timeout});
   }
   return std::span(workers).first(count);
 }
 
-const std::vector<TargetInfo>& Session::targets_of(const std::string& plugin) { return workers(plugin, 1)[0].targets(); }
+const std::vector<TargetInfo>& Session::targets_of(const std::string& plugin) {
+  return workers(plugin, 1)[0].targets();
+}
 
 FoundTarget Session::find(const std::string& plugin, const std::string& name) {
   std::vector<std::string> names;
@@ -66,13 +74,15 @@ FoundTarget Session::find(const std::string& plugin, const std::string& name) {
     if (info.name == name) return {Space(info), plugin};
     names.push_back(info.name);
   }
-  throw InputError("unknown target '" + name + "'; " + (plugin.empty() ? "the built-in targets are " : plugin + " has ") + join(names));
+  throw InputError("unknown target '" + name + "'; " +
+                   (plugin.empty() ? "the built-in targets are " : plugin + " has ") + join(names));
 }
 
 std::vector<FoundTarget> Session::find(const std::string& spec) {
   const size_t split = spec.find("::");
   const std::string file = spec.substr(0, split);
-  if (file.ends_with(".py")) throw InputError("cannot load " + file + ": Python targets are not supported");
+  if (file.ends_with(".py"))
+    throw InputError("cannot load " + file + ": Python targets are not supported");
   if (split != std::string::npos) return {find(file, spec.substr(split + 2))};
   if (!file.ends_with(".so")) return {find("", spec)};
   std::vector<FoundTarget> all;
@@ -80,12 +90,17 @@ std::vector<FoundTarget> Session::find(const std::string& spec) {
   return all;
 }
 
-Archive Session::archive(const FoundTarget& target) const { return {arguments.corpus.value_or("corpus"), target.plugin}; }
+Archive Session::archive(const FoundTarget& target) const {
+  return {arguments.corpus.value_or("corpus"), target.plugin};
+}
 
 CheckOptions Session::check_options(const FoundTarget& target) const {
   const bool bounded = arguments.cases || arguments.seconds;
-  return {.seed = arguments.seed, .cases = bounded ? arguments.cases : kDefaultCases,
-          .seconds = bounded ? arguments.seconds : kDefaultSeconds, .strict = arguments.strict, .archive = archive(target)};
+  return {.seed = arguments.seed,
+          .cases = bounded ? arguments.cases : kDefaultCases,
+          .seconds = bounded ? arguments.seconds : kDefaultSeconds,
+          .strict = arguments.strict,
+          .archive = archive(target)};
 }
 
 void Session::report(TargetRecord record) {
@@ -100,7 +115,9 @@ void Session::write_json() const {
 int Session::finish() {
   print(render_summary(run));
   write_json();
-  const auto any = [&](Verdict verdict) { return std::ranges::count(run.targets, verdict, &TargetRecord::verdict) > 0; };
+  const auto any = [&](Verdict verdict) {
+    return std::ranges::count(run.targets, verdict, &TargetRecord::verdict) > 0;
+  };
   if (any(Verdict::fail)) return kExitFindings;
   return any(Verdict::inconclusive) ? kExitInconclusive : kExitClean;
 }

@@ -17,7 +17,8 @@ std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
       adopt(space, file.subject);
       cases.push_back(std::move(file.subject));
     } catch (const InputError& error) {
-      fmt::print(stderr, "fusecheck: {} does not fit {}, and is passed over: {}\n", path.string(), space.info.name, error.what());
+      fmt::print(stderr, "fusecheck: {} does not fit {}, and is passed over: {}\n", path.string(),
+                 space.info.name, error.what());
     }
   }
   return cases;
@@ -27,7 +28,8 @@ std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
 
 int list_verb(const Arguments& arguments) {
   Session session({.device = "emulator"});
-  for (const std::string& plugin : arguments.operands.empty() ? std::vector<std::string>{""} : arguments.operands) {
+  for (const std::string& plugin :
+       arguments.operands.empty() ? std::vector<std::string>{""} : arguments.operands) {
     std::vector<TargetInfo> targets = session.targets_of(plugin);
     std::ranges::sort(targets, {}, &TargetInfo::name);
     for (const TargetInfo& target : targets) print(target.name + "\n");

@@ -9,7 +9,7 @@ namespace fusecheck {
 namespace {
 
 constexpr size_t kBatchPerJob = 48;
-constexpr int64_t kEnoughCases = 20;       // for a pass, unless fewer were asked for
+constexpr int64_t kEnoughCases = 20;        // for a pass, unless fewer were asked for
 constexpr int64_t kMaxUnjudgedInRow = 500;  // then the search gives up
 
 struct Slot {
@@ -20,15 +20,20 @@ struct Slot {
 class Search {
  public:
   Search(Space space, std::span<Worker> workers, const CheckOptions& options)
-      : space_(std::move(space)), workers_(workers), options_(options), record_{.name = space_.info.name},
-        runner_(workers[0], space_, options.strict), triage_(runner_, options.archive, record_.findings) {}
+      : space_(std::move(space)),
+        workers_(workers),
+        options_(options),
+        record_{.name = space_.info.name},
+        runner_(workers[0], space_, options.strict),
+        triage_(runner_, options.archive, record_.findings) {}
 
   TargetRecord run() && {
     survey(runner_, space_);
     for (Case subject : options_.stored) {
       const Outcome outcome = runner_.run(subject);
       ++record_.corpus_cases;
-      for (const Symptom& symptom : outcome.symptoms) triage_.consider(subject, symptom, 0, clock_.seconds());
+      for (const Symptom& symptom : outcome.symptoms)
+        triage_.consider(subject, symptom, 0, clock_.seconds());
     }
     while (!done()) {
       std::vector<Slot> batch = generate_batch();
@@ -46,16 +51,19 @@ class Search {
   bool done() const { return satisfied() || out_of_time(); }
 
   bool satisfied() const {
-    return (options_.cases && record_.cases >= *options_.cases) || unjudged_in_row_ >= kMaxUnjudgedInRow ||
+    return (options_.cases && record_.cases >= *options_.cases) ||
+           unjudged_in_row_ >= kMaxUnjudgedInRow ||
            (options_.enough && std::ranges::any_of(record_.findings, options_.enough));
   }
 
   std::vector<Slot> generate_batch() const {
     size_t size = workers_.size() == 1 ? 1 : kBatchPerJob * workers_.size();
-    if (options_.cases) size = std::min<size_t>(size, *options_.cases - record_.cases + workers_.size() - 1);
+    if (options_.cases)
+      size = std::min<size_t>(size, *options_.cases - record_.cases + workers_.size() - 1);
     // A crash or hang is cheap only once it is known, so batches start small.
     std::vector<Slot> batch(std::min<size_t>(size, number_ + workers_.size()));
-    for (size_t i = 0; i < batch.size(); ++i) batch[i].generated = property_case(space_, options_.seed, number_ + i);
+    for (size_t i = 0; i < batch.size(); ++i)
+      batch[i].generated = property_case(space_, options_.seed, number_ + i);
     return batch;
   }
 
@@ -71,11 +79,14 @@ class Search {
       }
     };
     std::vector<std::future<void>> jobs;
-    for (Worker& worker : workers_.subspan(1)) jobs.push_back(std::async(std::launch::async, work, std::ref(worker)));
+    for (Worker& worker : workers_.subspan(1))
+      jobs.push_back(std::async(std::launch::async, work, std::ref(worker)));
     work(workers_[0]);
     for (std::future<void>& job : jobs) job.get();
     // What was not reached is generated again for the next batch.
-    const auto unreached = [&](const Slot& slot) { return !slot.attempt && !triage_.would_repeat(slot.generated); };
+    const auto unreached = [&](const Slot& slot) {
+      return !slot.attempt && !triage_.would_repeat(slot.generated);
+    };
     batch.erase(std::ranges::find_if(batch, unreached), batch.end());
   }
 
@@ -91,7 +102,8 @@ class Search {
     count(record_, outcome);
     if (outcome.status == Status::judged) unjudged_in_row_ = 0;
     const double seconds = clock_.seconds();
-    for (const Symptom& symptom : outcome.symptoms) triage_.consider(subject, symptom, number_, seconds);
+    for (const Symptom& symptom : outcome.symptoms)
+      triage_.consider(subject, symptom, number_, seconds);
   }
 
   Space space_;
@@ -118,7 +130,9 @@ TargetRecord replay(Runner& runner, Case subject, std::string& log) {
   TargetRecord record{.name = runner.space().info.name, .input_digest = outcome.input_digest};
   count(record, outcome);
   for (const Symptom& symptom : outcome.symptoms) {
-    record.findings.push_back({.symptom = symptom, .subject = subject, .warning = is_warning(symptom, subject, runner.strict())});
+    record.findings.push_back({.symptom = symptom,
+                               .subject = subject,
+                               .warning = is_warning(symptom, subject, runner.strict())});
   }
   record.seconds = clock.seconds();
   decide(record, 0);

@@ -29,7 +29,8 @@ std::optional<Recipe> find_recipe(Runner& runner, const Failure& failure) {
   const int first_tries = failure.symptom.kind == Kind::nondeterministic ? 3 : 1;
   for (const Recipe recipe : {Recipe{first_tries}, Recipe{6}, Recipe{1, true}}) {
     Case subject = failure.subject;
-    if (same_failure(run_by(runner, failure.symptom, recipe, hangs)(subject), failure.symptom) != nullptr) {
+    if (same_failure(run_by(runner, failure.symptom, recipe, hangs)(subject), failure.symptom) !=
+        nullptr) {
       return recipe;
     }
   }
@@ -47,20 +48,23 @@ std::optional<Investigation> investigate(Runner& runner, const Failure& failure)
     Probe probe(run_by(runner, failure.symptom, *recipe, hangs), failure.symptom, {});
     std::optional<Failure> smallest = shrink(runner.space(), failure, probe);
     if (hangs) {
-      Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom, {.seconds = 1e9});
+      Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom,
+                    {.seconds = 1e9});
       smallest = patient.fails(smallest->subject);
       if (!smallest) smallest = patient.fails(failure.subject);
       if (!smallest) return std::nullopt;
     }
     finding = {smallest->symptom, smallest->subject};
     probe.renew({.runs = 300, .seconds = 20});
-    result.needs = explain(runner.space(), finding.subject, name_output_dimensions(runner, finding.subject), probe);
+    result.needs = explain(runner.space(), finding.subject,
+                           name_output_dimensions(runner, finding.subject), probe);
     finding.explained = !probe.exhausted();
     if (recipe->fresh_worker) finding.needs.emplace_back("the first call in a process");
   } else if (hangs) {
     return std::nullopt;
   } else {
-    finding.symptom.details.push_back({"note", "it did not happen again, so it may depend on earlier calls"});
+    finding.symptom.details.push_back(
+        {"note", "it did not happen again, so it may depend on earlier calls"});
   }
   for (const Need& need : result.needs) finding.needs.push_back(need.text);
   finding.likely = likely_cause(finding.symptom, result.needs);

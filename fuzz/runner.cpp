@@ -13,7 +13,9 @@ std::vector<Oddity> excuses(const Space& space, const Case& subject) {
     if (oddity.aspect == Aspect::layout) return oddity.key.starts_with("upstream gradient ");
     return oddity.aspect != Aspect::dtype && oddity.aspect != Aspect::values;
   });
-  const auto is_empty = [](const TensorCase& t) { return t.present && element_count(t.shape) == 0; };
+  const auto is_empty = [](const TensorCase& t) {
+    return t.present && element_count(t.shape) == 0;
+  };
   if (std::ranges::any_of(subject.arguments, is_empty)) {
     all.push_back({Aspect::option, "an empty input", "", [&space](Case& c) {
                      std::ranges::copy(space.signature.simplest, c.sizes.begin());
@@ -33,7 +35,9 @@ Outcome Runner::run(Case& subject, Request request) {
     outcome.status = Status::judged;
     outcome.symptoms.push_back(exception_symptom("forward", outcome.reason));
   }
-  std::erase_if(outcome.symptoms, [&](const Symptom& symptom) { return contains(space_.info.skip, name_of(symptom.kind)); });
+  std::erase_if(outcome.symptoms, [&](const Symptom& symptom) {
+    return contains(space_.info.skip, name_of(symptom.kind));
+  });
   return outcome;
 }
 

@@ -8,7 +8,8 @@ namespace fusecheck {
 
 class Runner {
  public:
-  Runner(Worker& worker, const Space& space, bool strict) : worker_(worker), space_(space), strict_(strict) {}
+  Runner(Worker& worker, const Space& space, bool strict)
+      : worker_(worker), space_(space), strict_(strict) {}
 
   // Leaves in the case the gradients as the worker fitted them. Symptoms of a kind that the target
   // skips are dropped, and under `strict` a refusal is one.

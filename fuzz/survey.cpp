@@ -22,14 +22,16 @@ struct Sample {
   std::vector<Shape> outputs;
 };
 
-std::string name_dimension(const Signature& signature, const std::vector<Sample>& samples, size_t output, size_t axis) {
+std::string name_dimension(const Signature& signature, const std::vector<Sample>& samples,
+                           size_t output, size_t axis) {
   for (const TensorParameter& tensor : signature.tensors) {
     for (const Expression& size : tensor.dimensions) {
       const auto agrees = [&](const Sample& sample) {
         return output < sample.outputs.size() && axis < sample.outputs[output].size() &&
                sample.outputs[output][axis] == size.evaluate(sample.sizes);
       };
-      if (size.form != Expression::Form::number && std::ranges::all_of(samples, agrees)) return size.text;
+      if (size.form != Expression::Form::number && std::ranges::all_of(samples, agrees))
+        return size.text;
     }
   }
   return "";
@@ -42,18 +44,23 @@ void survey(Runner& runner, Space& space) {
   for (TensorCase& tensor : full.arguments) tensor.present = true;
   resolve(space, full);
   for (Case subject : {simplest_case(space), full}) {
-    space.outputs = std::max(space.outputs, runner.run(subject, {.survey = true}).output_shapes.size());
+    space.outputs =
+        std::max(space.outputs, runner.run(subject, {.survey = true}).output_shapes.size());
   }
   for (size_t size = 0; size < space.growth.size(); ++size) {
     Case small = full;
     Case large = full;
     const std::optional<Outcome> before = survey_at(runner, small, size, 32);
-    const std::optional<Outcome> after = before ? survey_at(runner, large, size, 128) : std::nullopt;
+    const std::optional<Outcome> after =
+        before ? survey_at(runner, large, size, 128) : std::nullopt;
     if (!before || !after) {
       space.growth[size] = 0;
     } else if (large.sizes[size] > small.sizes[size]) {
-      const auto ratio = [](int64_t a, int64_t b) { return std::log(static_cast<double>(a + 1) / static_cast<double>(b + 1)); };
-      const double power = ratio(after->largest_intermediate, before->largest_intermediate) / ratio(large.sizes[size], small.sizes[size]);
+      const auto ratio = [](int64_t a, int64_t b) {
+        return std::log(static_cast<double>(a + 1) / static_cast<double>(b + 1));
+      };
+      const double power = ratio(after->largest_intermediate, before->largest_intermediate) /
+                           ratio(large.sizes[size], small.sizes[size]);
       space.growth[size] = std::clamp(static_cast<int>(std::ceil(power - 0.25)), 1, 4);
     }
   }
@@ -63,7 +70,8 @@ OutputDimensions name_output_dimensions(Runner& runner, const Case& subject) {
   std::vector<Sample> samples;
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     Case changed = subject;
-    if (const std::optional<Outcome> outcome = survey_at(runner, changed, size, subject.sizes[size] + 1)) {
+    if (const std::optional<Outcome> outcome =
+            survey_at(runner, changed, size, subject.sizes[size] + 1)) {
       samples.push_back({changed.sizes, outcome->output_shapes});
     }
   }

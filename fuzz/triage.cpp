@@ -11,24 +11,30 @@ namespace {
 constexpr int64_t kMaxVariants = 16;
 constexpr int64_t kMaxWarningVariants = 4;
 
-// A write through a zero stride is wrong in one case and a race in the next.
+// A write through a zero stride is wrong in one case and a race in the next, and two results that
+// depend on chance may happen to agree.
 bool is_same_trouble(const Symptom& known, const std::vector<Need>& needs, const Symptom& seen) {
   if (needs_layout(needs)) {
-    return seen.kind == known.kind || (seen.kind == Kind::nondeterministic && is_numeric(known.kind));
+    return seen.kind == known.kind ||
+           (seen.kind == Kind::nondeterministic && is_numeric(known.kind));
   }
-  return seen.kind == known.kind && (known.subjects.empty() || std::ranges::any_of(seen.subjects, [&](const std::string& name) { return contains(known.subjects, name); }));
+  const auto is_known = [&](const std::string& name) { return contains(known.subjects, name); };
+  return (seen.kind == known.kind ||
+          (known.kind == Kind::nondeterministic && is_numeric(seen.kind))) &&
+         (known.subjects.empty() || std::ranges::any_of(seen.subjects, is_known));
 }
 
 }  // namespace
 
 void save_finding(const Archive& archive, const Space& space, Finding& finding) {
-  const CaseFile file{space.info.name, archive.plugin, space.info.signature, finding.symptom.kind,
-                      finding.symptom.summary, finding.subject};
+  const CaseFile file{space.info.name,      archive.plugin,          space.info.signature,
+                      finding.symptom.kind, finding.symptom.summary, finding.subject};
   try {
     finding.case_file = save_case_file(archive.corpus, file).string();
   } catch (const InputError& error) {
     finding.symptom.details.push_back({"note", error.what()});
-    finding.case_file = save_case_file(std::filesystem::temp_directory_path() / "fusecheck-corpus", file).string();
+    finding.case_file =
+        save_case_file(std::filesystem::temp_directory_path() / "fusecheck-corpus", file).string();
   }
 }
 
@@ -38,7 +44,8 @@ Triage::Variant* Triage::recognise(const Case& subject, const Symptom& symptom) 
   int64_t shrinks = 0;
   for (Variant& variant : variants_) {
     if (variant.warning && !warning) continue;  // a warning never absorbs a finding
-    if (is_same_trouble(variant.symptom, variant.needs, symptom) && has_needs(runner_.space(), subject, variant.needs)) {
+    if (is_same_trouble(variant.symptom, variant.needs, symptom) &&
+        has_needs(runner_.space(), subject, variant.needs)) {
       return &variant;
     }
     if (variant.symptom.kind != symptom.kind || variant.warning != warning) continue;
@@ -56,14 +63,16 @@ void Triage::add(Investigation investigation) {
   variant.costly = finding.symptom.costly && finding.explained;
   for (const Variant& known : variants_) {
     if (known.warning != variant.warning) continue;
-    const bool was_only_a_race = known.symptom.kind == Kind::nondeterministic && is_numeric(variant.symptom.kind) &&
-                                 needs_layout(known.needs) && known.cause == cause_of(known.symptom, variant.needs);
+    const bool was_only_a_race = known.symptom.kind == Kind::nondeterministic &&
+                                 is_numeric(variant.symptom.kind) && needs_layout(known.needs) &&
+                                 known.cause == cause_of(known.symptom, variant.needs);
     if (known.cause != variant.cause && !was_only_a_race) continue;
     variant.finding = known.finding;
   }
   if (variant.finding == findings_.size()) {
     save_finding(archive_, runner_.space(), findings_.emplace_back(std::move(finding)));
-  } else if (Finding& earlier = findings_[variant.finding]; earlier.symptom.kind == finding.symptom.kind) {
+  } else if (Finding& earlier = findings_[variant.finding];
+             earlier.symptom.kind == finding.symptom.kind) {
     ++earlier.occurrences;
   } else if (earlier.symptom.kind == Kind::nondeterministic) {
     finding.occurrences += earlier.occurrences;

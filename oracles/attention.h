@@ -13,11 +13,14 @@ inline constexpr const char* kAttentionSignature =
 
 // It computes in the inputs' dtype, since fused attention may round its probabilities and its
 // saved output to that dtype.
-inline at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, bool causal) {
+inline at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v,
+                            bool causal) {
   const int64_t group = q.size(1) / k.size(1);
-  at::Tensor scores = at::matmul(q, k.repeat_interleave(group, 1).mT()) / std::sqrt(static_cast<double>(q.size(3)));
+  at::Tensor scores =
+      at::matmul(q, k.repeat_interleave(group, 1).mT()) / std::sqrt(static_cast<double>(q.size(3)));
   if (causal) {
-    const at::Tensor future = at::ones({q.size(2), k.size(2)}, q.options().dtype(at::kBool)).triu(1);
+    const at::Tensor future =
+        at::ones({q.size(2), k.size(2)}, q.options().dtype(at::kBool)).triu(1);
     scores = scores.masked_fill(future, -INFINITY);
   }
   return at::matmul(scores.softmax(-1), v.repeat_interleave(group, 1));

@@ -40,9 +40,11 @@ Json target_json(const TargetRecord& target) {
             {"too_loose", target.loose},
             {"unsupported", target.unsupported},
             {"worker_peak_bytes", target.peak_memory}};
-  for (const Finding& finding : target.findings) json[finding.warning ? "warnings" : "findings"].push_back(finding_json(finding));
+  for (const Finding& finding : target.findings)
+    json[finding.warning ? "warnings" : "findings"].push_back(finding_json(finding));
   if (!target.reason.empty()) json["reason"] = target.reason;
   if (!target.input_digest.empty()) json["input_digest"] = target.input_digest;
+  if (target.as_expected) json["as_expected"] = *target.as_expected;
   return json;
 }
 

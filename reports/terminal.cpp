@@ -26,7 +26,8 @@ std::string describe_tensor(const TensorCase& tensor, bool in_full) {
   std::vector<std::string> traits;
   traits.reserve(tensor.traits.size());
   for (const Trait& trait : tensor.traits) traits.push_back(name_of(trait.kind));
-  if (!traits.empty() || tensor.layout.offset != 0) text += fmt::format("  strides [{}]", fmt::join(tensor.layout.strides, ", "));
+  if (!traits.empty() || tensor.layout.offset != 0)
+    text += fmt::format("  strides [{}]", fmt::join(tensor.layout.strides, ", "));
   if (tensor.layout.offset != 0) text += fmt::format("  offset {}", tensor.layout.offset);
   text += "  " + (traits.empty() ? "dense" : join(traits));
 
@@ -34,33 +35,40 @@ std::string describe_tensor(const TensorCase& tensor, bool in_full) {
   if (in_full || values.family != Family::normal) text += "  values " + name_of(values.family);
   if (values.shift != 0) text += fmt::format("  shift {}", values.shift);
   if (values.scale != 0) text += fmt::format("  scale 2^{}", values.scale);
-  if (in_full) text += fmt::format("  seed {}{}", values.seed, tensor.requires_grad ? "  requires grad" : "");
+  if (in_full)
+    text += fmt::format("  seed {}{}", values.seed, tensor.requires_grad ? "  requires grad" : "");
   return text;
 }
 
 std::string render_case(const Case& subject, bool in_full, bool with_gradients) {
   std::vector<std::string> sizes;
-  for (size_t i = 0; i < subject.size_names.size(); ++i) sizes.push_back(fmt::format("{} = {}", subject.size_names[i], subject.sizes[i]));
+  for (size_t i = 0; i < subject.size_names.size(); ++i)
+    sizes.push_back(fmt::format("{} = {}", subject.size_names[i], subject.sizes[i]));
   std::string text = sizes.empty() ? "" : row("sizes", join(sizes));
   for (const TensorCase& tensor : subject.arguments) {
-    if (tensor.present || in_full) text += row(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "None");
+    if (tensor.present || in_full)
+      text += row(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "None");
   }
   std::vector<std::string> scalars;
   scalars.reserve(subject.scalars.size());
-  for (const NamedScalar& scalar : subject.scalars) scalars.push_back(scalar.name + " = " + describe(scalar.value));
+  for (const NamedScalar& scalar : subject.scalars)
+    scalars.push_back(scalar.name + " = " + describe(scalar.value));
   if (!scalars.empty()) text += row("scalars", join(scalars));
   for (const TensorCase& tensor : subject.gradients) {
-    if (with_gradients && !tensor.idle) text += row(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "unused");
+    if (with_gradients && !tensor.idle)
+      text += row(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "unused");
   }
   return text;
 }
 
 std::string render_finding(const std::string& target, const Finding& finding) {
   const Symptom& symptom = finding.symptom;
-  std::string when = finding.found_at > 0 ? fmt::format("found at case {}", finding.found_at) : "from a stored case";
+  std::string when = finding.found_at > 0 ? fmt::format("found at case {}", finding.found_at)
+                                          : "from a stored case";
   if (finding.explained) when += fmt::format(", shrunk in {:.1f} s", finding.shrink_seconds);
   if (finding.occurrences > 1) when += fmt::format(", seen {} times", finding.occurrences);
-  std::string text = line(fmt::format("{} {}   {}      {}", finding.warning ? "WARN" : "FAIL", target, symptom.summary, when));
+  std::string text = line(fmt::format("{} {}   {}      {}", finding.warning ? "WARN" : "FAIL",
+                                      target, symptom.summary, when));
   text += row("kind", name_of(symptom.kind));
   if (!finding.needs.empty()) {
     text += row("needs", join(finding.needs, ", and "));
@@ -71,7 +79,8 @@ std::string render_finding(const std::string& target, const Finding& finding) {
   text += render_case(finding.subject, false, !in_forward);
   for (const Detail& detail : symptom.details) text += row(detail.label, detail.text);
   if (!finding.likely.empty()) text += row("likely", finding.likely);
-  const std::string other = finding.replay_target.empty() ? "" : " --target " + shell_word(finding.replay_target);
+  const std::string other =
+      finding.replay_target.empty() ? "" : " --target " + shell_word(finding.replay_target);
   const std::string file = (finding.case_file.starts_with('-') ? "./" : "") + finding.case_file;
   return text + row("replay", "fusecheck replay " + shell_word(file) + other) + "\n";
 }
@@ -81,7 +90,8 @@ std::string render_tally(const std::string& label, const Tally& tally) {
   std::vector<std::pair<std::string, int64_t>> entries(tally.begin(), tally.end());
   std::ranges::stable_sort(entries, std::greater<>(), &std::pair<std::string, int64_t>::second);
   std::vector<std::string> parts;
-  for (size_t i = 0; i < std::min(entries.size(), shown); ++i) parts.push_back(fmt::format("{} ({})", entries[i].first, entries[i].second));
+  for (size_t i = 0; i < std::min(entries.size(), shown); ++i)
+    parts.push_back(fmt::format("{} ({})", entries[i].first, entries[i].second));
   if (entries.size() > shown) parts.push_back(fmt::format("and {} more", entries.size() - shown));
   return parts.empty() ? "" : row(label, join(parts, "; "));
 }
@@ -91,34 +101,45 @@ std::string render_tally(const std::string& label, const Tally& tally) {
 std::string render_target(const TargetRecord& target) {
   std::string text;
   for (const Finding& finding : target.findings) text += render_finding(target.name, finding);
-  const char* verdict = std::array{"PASS", "FAILED", "INCONCLUSIVE"}[static_cast<size_t>(target.verdict)];
+  const char* verdict =
+      std::array{"PASS", "FAILED", "INCONCLUSIVE"}[static_cast<size_t>(target.verdict)];
   text += line(fmt::format("{} {}   {} {} judged in {:.1f} s{}", verdict, target.name, target.cases,
                            target.cases == 1 ? "case" : "cases", target.seconds,
-                           target.corpus_cases > 0 ? fmt::format(", after {} from the corpus", target.corpus_cases) : ""));
+                           target.corpus_cases > 0
+                               ? fmt::format(", after {} from the corpus", target.corpus_cases)
+                               : ""));
   if (!target.reason.empty()) text += row("because", target.reason);
   text += render_tally("declined", target.declined) + render_tally("discarded", target.discarded) +
           render_tally("too loose", target.loose) + render_tally("not run", target.unsupported);
-  if (target.skipped > 0) text += row("skipped", fmt::format("{} that would repeat a crash or a hang", target.skipped));
+  if (target.skipped > 0)
+    text += row("skipped", fmt::format("{} that would repeat a crash or a hang", target.skipped));
   return text + (target.findings.empty() ? "" : "\n");
 }
 
 std::string render_summary(const RunRecord& run) {
-  const auto with = [&](Verdict verdict) { return std::ranges::count(run.targets, verdict, &TargetRecord::verdict); };
-  return fmt::format("device {}: {} pass, {} fail, {} inconclusive\n", run.device, with(Verdict::pass),
-                     with(Verdict::fail), with(Verdict::inconclusive));
+  const auto with = [&](Verdict verdict) {
+    return std::ranges::count(run.targets, verdict, &TargetRecord::verdict);
+  };
+  return fmt::format("device {}: {} pass, {} fail, {} inconclusive\n", run.device,
+                     with(Verdict::pass), with(Verdict::fail), with(Verdict::inconclusive));
 }
 
 std::string render_case_file(const CaseFile& file) {
   const Circumstances& run = file.subject.circumstances;
-  std::string text = line(file.plugin.empty() ? file.target : file.plugin + "::" + file.target) + row("signature", file.signature);
+  std::string text = line(file.plugin.empty() ? file.target : file.plugin + "::" + file.target) +
+                     row("signature", file.signature);
   if (file.kind) text += row("finding", name_of(*file.kind) + ": " + file.summary);
   return text + render_case(file.subject, true, true) +
-         row("run", fmt::format("calls {}, backward {}, placement {}, schedule {}, {} multiprocessors", name_of(run.calls),
-                                run.backward_twice ? "twice" : "once", name_of(run.placement), run.schedule, run.multiprocessors));
+         row("run",
+             fmt::format("calls {}, backward {}, placement {}, schedule {}, {} multiprocessors",
+                         name_of(run.calls), run.backward_twice ? "twice" : "once",
+                         name_of(run.placement), run.schedule, run.multiprocessors));
 }
 
 std::string shell_word(const std::string& text) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || contains(std::string_view("_-./:+,@"), c); };
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || contains(std::string_view("_-./:+,@"), c);
+  };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
   std::string quoted = "'";
   for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);

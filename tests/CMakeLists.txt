@@ -1,0 +1,61 @@
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+# Adds NAME.emulator and NAME.cuda, with the device's name in place of DEVICE in the command.
+function(add_device_tests name)
+  foreach(device emulator cuda)
+    string(REPLACE "DEVICE" "${device}" command "${ARGN}")
+    add_test(NAME "${name}.${device}" COMMAND ${command})
+    set_tests_properties("${name}.${device}" PROPERTIES TIMEOUT 600)
+  endforeach()
+  set_tests_properties("${name}.emulator" PROPERTIES LABELS emulator)
+  set_tests_properties("${name}.cuda" PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
+endfunction()
+
+# The code that needs neither LibTorch nor a device.
+file(GLOB unit CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit})
+target_link_libraries(unit_tests PRIVATE fusecheck_fuzz fusecheck_reports fusecheck_emulator deps::gtest)
+target_compile_options(unit_tests PRIVATE -O0)  # the tests' own code only; it halves their build time
+include(GoogleTest)
+gtest_discover_tests(unit_tests TEST_PREFIX unit. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+# The same CUDA programs, with the same expectations, on the emulator and on a GPU.
+file(GLOB programs CONFIGURE_DEPENDS device/*.cu)
+add_library(device_programs OBJECT ${programs} device/main.cpp)
+target_link_libraries(device_programs PUBLIC deps::gtest deps::cuda_headers Threads::Threads)
+target_compile_options(device_programs PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>")
+add_executable(programs_on_emulator)
+target_link_libraries(programs_on_emulator PRIVATE fusecheck_emulator device_programs)
+add_executable(programs_on_cuda)
+target_link_libraries(programs_on_cuda PRIVATE device_programs deps::cudart)
+add_device_tests(programs "${CMAKE_CURRENT_BINARY_DIR}/programs_on_DEVICE")
+
+fusecheck_plugin(faulty plugins/faulty.cpp plugins/faulty_device.cu)
+fusecheck_plugin(correct plugins/correct.cpp)
+
+set(driver "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cli/run.py" --program $<TARGET_FILE:fusecheck>
+    --plugins "${CMAKE_CURRENT_BINARY_DIR}")
+foreach(suite findings isolation no_false_alarm specimens)
+  add_device_tests(${suite} ${driver} --device DEVICE test_${suite})
+endforeach()
+foreach(suite bad_input verbs)
+  add_test(NAME ${suite} COMMAND ${driver} --device emulator test_${suite})
+endforeach()
+add_test(NAME both_devices COMMAND ${driver} --device cuda test_both_devices)
+set_tests_properties(both_devices PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
+
+# Each operation's property run.
+file(GLOB oracles CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/oracles/*.h")
+foreach(oracle IN LISTS oracles)
+  get_filename_component(operation "${oracle}" NAME_WE)
+  add_device_tests(property.${operation} $<TARGET_FILE:fusecheck> check ${operation} --device DEVICE --seed 1
+                   --cases 1000 --corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus")
+endforeach()
+
+# Each stored case fails on its specimen, and passes on the correct kernel.
+file(GLOB cases CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/corpus" "${PROJECT_SOURCE_DIR}/corpus/*/*.json")
+foreach(case IN LISTS cases)
+  add_device_tests(corpus.${case} ${driver} --device DEVICE --case "${PROJECT_SOURCE_DIR}/corpus/${case}" test_corpus)
+endforeach()

@@ -31,11 +31,12 @@ const std::vector<Target>& registered_targets() { return targets(); }
 
 TargetInfo describe_target(const Target& target) {
   const Options& options = target.options;
-  TargetInfo info{target.name, target.signature, {}, options.layouts, options.skip,
+  TargetInfo info{target.name,      target.signature,  {}, options.layouts, options.skip,
                   options.backward, options.non_finite};
   for (const c10::ScalarType type : options.dtypes) {
     const std::optional<Dtype> dtype = dtype_of(type);
-    if (!dtype) throw InputError("target " + target.name + ": unsupported dtype " + c10::toString(type));
+    if (!dtype)
+      throw InputError("target " + target.name + ": unsupported dtype " + c10::toString(type));
     info.dtypes.push_back(*dtype);
   }
   return info;
@@ -45,8 +46,9 @@ void check_arity(const Target& target, const Signature& signature) {
   for (const Callable* function : {&target.kernel, &target.reference}) {
     if (function->adapted().arity == signature.call_order.size()) continue;
     throw InputError("the signature has " + std::to_string(signature.call_order.size()) +
-                     " parameters, and the " + (function == &target.kernel ? "kernel" : "reference") +
-                     " takes " + std::to_string(function->adapted().arity));
+                     " parameters, and the " +
+                     (function == &target.kernel ? "kernel" : "reference") + " takes " +
+                     std::to_string(function->adapted().arity));
   }
 }
 

@@ -56,7 +56,8 @@ void check_scalar(const ScalarParameter& parameter, const Scalar& resolved, Scal
   // Some JSON tools write 2.0 as 2.
   if (const int64_t* whole = std::get_if<int64_t>(&stored)) {
     const Scalar floating = static_cast<double>(*whole);
-    if (contains(parameter.choices, floating) && !contains(parameter.choices, stored)) stored = floating;
+    if (contains(parameter.choices, floating) && !contains(parameter.choices, stored))
+      stored = floating;
     if (parameter.is_floating_range()) {
       stored = floating;
       return;
@@ -71,7 +72,8 @@ void check_scalar(const ScalarParameter& parameter, const Scalar& resolved, Scal
 void adopt(const Space& space, Case& subject) {
   const Signature& signature = space.signature;
   reorder(signature, subject);
-  if (!std::ranges::all_of(signature.limits, [&](const Limit& l) { return l.holds(subject.sizes); })) {
+  if (!std::ranges::all_of(signature.limits,
+                           [&](const Limit& l) { return l.holds(subject.sizes); })) {
     throw InputError("its sizes break the signature's limits");
   }
   Case expected = subject;

@@ -47,7 +47,8 @@ bool has_extreme_values(const Case& subject) {
   bool extreme = false;
   for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
     const auto scale = static_cast<int>(tensor.values.scale);
-    const double magnitude = std::ldexp(1 + std::fabs(static_cast<double>(tensor.values.shift)), scale);
+    const double magnitude =
+        std::ldexp(1 + std::fabs(static_cast<double>(tensor.values.shift)), scale);
     extreme = extreme || magnitude > 1e8 || magnitude < 1e-8;
   });
   return extreme;

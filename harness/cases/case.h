@@ -30,8 +30,9 @@ enum class TraitKind : uint8_t {
   custom,       // strides that a person wrote into a file
 };
 constexpr auto names_of(TraitKind /*tag*/) {
-  return std::array{"unit_stride", "offset",   "pitch",  "stepped", "sliced", "permuted", "expanded",
-                    "broadcast",   "repeated", "packed", "aliased", "far",    "custom"};
+  return std::array{"unit_stride", "offset",   "pitch",     "stepped",  "sliced",
+                    "permuted",    "expanded", "broadcast", "repeated", "packed",
+                    "aliased",     "far",      "custom"};
 }
 
 struct Trait {
@@ -41,7 +42,17 @@ struct Trait {
   bool operator==(const Trait&) const = default;
 };
 
-enum class Family : uint8_t { normal, ones, constant, small_integers, ties, ramp, zero_rows, dominant, non_finite };
+enum class Family : uint8_t {
+  normal,
+  ones,
+  constant,
+  small_integers,
+  ties,
+  ramp,
+  zero_rows,
+  dominant,
+  non_finite
+};
 constexpr auto names_of(Family /*tag*/) {
   return std::array{"normal", "ones",      "constant", "small_integers", "ties",
                     "ramp",   "zero_rows", "dominant", "non_finite"};
@@ -98,7 +109,9 @@ constexpr auto names_of(Calls /*tag*/) { return std::array{"once", "twice", "int
 
 // On a GPU: poisoned memory on both sides of each allocation, or unmapped pages against one end.
 enum class Placement : uint8_t { banded, flush_end, flush_start };
-constexpr auto names_of(Placement /*tag*/) { return std::array{"banded", "flush_end", "flush_start"}; }
+constexpr auto names_of(Placement /*tag*/) {
+  return std::array{"banded", "flush_end", "flush_start"};
+}
 
 // An argument that is wrong on purpose: one dimension too long by one, or else float64.
 struct Misuse {

@@ -40,7 +40,8 @@ Trait read_trait(const JsonReader& json) {
 
 Values read_values(const JsonReader& json) {
   json.allow_only({"family", "seed", "scale", "shift", "dominant_at"});
-  Values values{json["family"].choice<Family>(), static_cast<uint64_t>(json["seed"].integer(0, kExact)),
+  Values values{json["family"].choice<Family>(),
+                static_cast<uint64_t>(json["seed"].integer(0, kExact)),
                 integer_or_zero(json, "scale", 1000), integer_or_zero(json, "shift", kExact)};
   if (json.has("dominant_at")) values.dominant_at = json["dominant_at"].integer(0, kMaxTensors);
   return values;
@@ -72,21 +73,25 @@ void read_layout(const JsonReader& json, TensorCase& tensor) {
   layout.storage = json["storage"].integer(0, kMaxStorage);
   if (json.has("shares")) layout.shares = json["shares"].integer(0, kMaxTensors);
   if (const int64_t end = end_of_view(tensor.shape, layout); end > layout.storage) {
-    json.fail("the strides and offset of " + tensor.name + " reach element " + std::to_string(end - 1) +
-              ", which leaves its storage of " + std::to_string(layout.storage) + " elements");
+    json.fail("the strides and offset of " + tensor.name + " reach element " +
+              std::to_string(end - 1) + ", which leaves its storage of " +
+              std::to_string(layout.storage) + " elements");
   }
 }
 
 TensorCase read_tensor(const JsonReader& json) {
   json.allow_only({"name", "present", "idle", "fitted", "dtype", "shape", "strides", "offset",
                    "storage", "shares", "traits", "values", "domain", "requires_grad"});
-  TensorCase tensor{.name = json["name"].text(), .present = flag(json, "present", true),
+  TensorCase tensor{.name = json["name"].text(),
+                    .present = flag(json, "present", true),
                     .requires_grad = flag(json, "requires_grad", false),
-                    .fitted = flag(json, "fitted", true), .idle = flag(json, "idle", false)};
+                    .fitted = flag(json, "fitted", true),
+                    .idle = flag(json, "idle", false)};
   if (!tensor.exists()) return tensor;
   if (tensor.fitted) read_layout(json, tensor);
   if (json.has("traits")) {
-    for (const JsonReader& trait : json["traits"].items(kMaxTraits)) tensor.traits.push_back(read_trait(trait));
+    for (const JsonReader& trait : json["traits"].items(kMaxTraits))
+      tensor.traits.push_back(read_trait(trait));
   }
   tensor.values = read_values(json["values"]);
   if (json.has("domain")) tensor.domain = read_domain(json["domain"], tensor);
@@ -95,15 +100,17 @@ TensorCase read_tensor(const JsonReader& json) {
   return tensor;
 }
 
-void check_references(const JsonReader& json, const std::vector<TensorCase>& tensors, size_t index) {
+void check_references(const JsonReader& json, const std::vector<TensorCase>& tensors,
+                      size_t index) {
   const TensorCase& tensor = tensors[index];
   if (const std::optional<int64_t> shares = tensor.layout.shares) {
     json["shares"].require(std::cmp_less(*shares, index), "an earlier argument");
     const TensorCase& root = tensors[*shares];
-    json["shares"].require(root.exists() && !root.layout.shares && root.dtype == tensor.dtype &&
-                               root.layout.storage == tensor.layout.storage &&
-                               (!has_trait(tensor, TraitKind::aliased) || root.shape == tensor.shape),
-                           "an argument that has its own storage, of the same dtype and size");
+    json["shares"].require(
+        root.exists() && !root.layout.shares && root.dtype == tensor.dtype &&
+            root.layout.storage == tensor.layout.storage &&
+            (!has_trait(tensor, TraitKind::aliased) || root.shape == tensor.shape),
+        "an argument that has its own storage, of the same dtype and size");
   }
   if (const std::optional<int64_t> at = tensor.values.dominant_at) {
     json["values"].require(is_floating(tensor.dtype) && std::cmp_less(*at, tensors.size()) &&
@@ -141,7 +148,8 @@ std::vector<TensorCase> read_tensors(const JsonReader& json) {
 }  // namespace
 
 Case read_case(const JsonReader& json) {
-  json.allow_only({"dtype", "sizes", "leading", "scalars", "arguments", "gradients", "circumstances", "misuse"});
+  json.allow_only({"dtype", "sizes", "leading", "scalars", "arguments", "gradients",
+                   "circumstances", "misuse"});
   Case subject{.dtype = json["dtype"].choice<Dtype>()};
   json["dtype"].require(is_floating(subject.dtype), "a floating dtype");
   for (const auto& [name, size] : json["sizes"].fields(kMaxTensors)) {

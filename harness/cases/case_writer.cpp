@@ -34,7 +34,8 @@ Json to_json(const TensorCase& tensor) {
     json["fitted"] = false;
   }
   for (const Trait& trait : tensor.traits) {
-    json["traits"].push_back({{"kind", name_of(trait.kind)}, {"dim", trait.dim}, {"amount", trait.amount}});
+    json["traits"].push_back(
+        {{"kind", name_of(trait.kind)}, {"dim", trait.dim}, {"amount", trait.amount}});
   }
   json["values"] = to_json(tensor.values);
   if (tensor.domain.kind != DomainKind::real) json["domain"] = to_json(tensor.domain);
@@ -63,8 +64,10 @@ Json to_json(const std::vector<TensorCase>& tensors) {
 }  // namespace
 
 Json to_json(const Case& subject) {
-  Json json{{"dtype", name_of(subject.dtype)}, {"sizes", Json::object()},
-            {"leading", Json::array()}, {"scalars", Json::object()}};
+  Json json{{"dtype", name_of(subject.dtype)},
+            {"sizes", Json::object()},
+            {"leading", Json::array()},
+            {"scalars", Json::object()}};
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     if (size < subject.size_names.size()) {
       json["sizes"][subject.size_names[size]] = subject.sizes[size];
@@ -72,7 +75,8 @@ Json to_json(const Case& subject) {
       json["leading"].push_back(subject.sizes[size]);
     }
   }
-  for (const NamedScalar& scalar : subject.scalars) json["scalars"][scalar.name] = scalar_json(scalar.value);
+  for (const NamedScalar& scalar : subject.scalars)
+    json["scalars"][scalar.name] = scalar_json(scalar.value);
   json["arguments"] = to_json(subject.arguments);
   json["gradients"] = to_json(subject.gradients);
   const Circumstances& circumstances = subject.circumstances;

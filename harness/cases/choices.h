@@ -34,7 +34,9 @@ class Choices {
   auto one_of(const Range& options) {
     return std::begin(options)[below(std::size(options))];
   }
-  int64_t one_of(std::initializer_list<int64_t> options) { return options.begin()[below(options.size())]; }
+  int64_t one_of(std::initializer_list<int64_t> options) {
+    return options.begin()[below(options.size())];
+  }
 };
 
 }  // namespace fusecheck

@@ -29,7 +29,8 @@ void mark_custom_layouts(std::vector<TensorCase>& tensors) {
   for (size_t i = 0; i < tensors.size(); ++i) {
     const std::optional<int64_t> shares = tensors[i].layout.shares;
     if (shares && (differs(i) || differs(*shares))) {
-      throw InputError(tensors[i].name + " shares a storage, so its layout must follow from its traits");
+      throw InputError(tensors[i].name +
+                       " shares a storage, so its layout must follow from its traits");
     }
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -62,9 +63,11 @@ CaseFile parse_case_file(std::string_view text) {
     throw InputError(R"(it is not a fusecheck case, which has the fields "format" and "case")");
   }
   if (const int64_t format = root["format"].integer(1, INT32_MAX); format > kCaseFormat) {
-    throw InputError(fmt::format("it has format {}, and this fusecheck reads up to format {}", format, kCaseFormat));
+    throw InputError(fmt::format("it has format {}, and this fusecheck reads up to format {}",
+                                 format, kCaseFormat));
   }
-  CaseFile file{.target = root["target"].text(), .signature = root["signature"].text(),
+  CaseFile file{.target = root["target"].text(),
+                .signature = root["signature"].text(),
                 .subject = read_case(root["case"])};
   if (root.has("plugin")) file.plugin = root["plugin"].text();
   if (root.has("finding")) {
@@ -89,7 +92,8 @@ fs::path save_case_file(const fs::path& corpus, const CaseFile& file) {
   for (const char c : file.target + write_json(to_json(file.subject), false)) {
     hash = mix(hash + static_cast<unsigned char>(c));
   }
-  const fs::path path = corpus / operation_folder(file.target) /
+  const fs::path path =
+      corpus / operation_folder(file.target) /
       fmt::format("{}-{:08x}.json", file.kind ? name_of(*file.kind) : "case", hash >> 32U);
   if (std::error_code error; !fs::exists(path, error)) write_file(path, format_case_file(file));
   return path;

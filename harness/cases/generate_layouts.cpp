@@ -72,7 +72,8 @@ void choose_layouts(const Space& space, Choices& choices, Case& subject) {
       tensor.traits = {{TraitKind::broadcast}};
       tensor.values = {.family = Family::ones};
     }
-    std::erase_if(tensor.traits, [&](const Trait& trait) { return !space.allows(trait.kind, parameter); });
+    std::erase_if(tensor.traits,
+                  [&](const Trait& trait) { return !space.allows(trait.kind, parameter); });
   });
 }
 

@@ -40,7 +40,8 @@ int64_t choose_size(const Space& space, Choices& choices, const Case& subject, s
 }
 
 int64_t choose_long_size(Choices& choices) {
-  const int64_t edge = std::array{1024, 2048, 4096, 8192, 32768, 65535}[choices.weighted({32, 8, 4, 2, 1, 1})];
+  const int64_t edge =
+      std::array{1024, 2048, 4096, 8192, 32768, 65535}[choices.weighted({32, 8, 4, 2, 1, 1})];
   return edge + (choices.one_in(4) ? choices.between(1, edge / 2) : choices.one_of({1, 0, 3, 8}));
 }
 
@@ -83,7 +84,8 @@ double estimate_work(const Space& space, const Case& subject) {
   }
   for (size_t size = 0; size < count; ++size) {
     const bool in_a_shape = std::ranges::any_of(space.signature.tensors, [&](const auto& tensor) {
-      return share_a_size({.form = Expression::Form::size, .value = static_cast<int64_t>(size)}, tensor, count);
+      return share_a_size({.form = Expression::Form::size, .value = static_cast<int64_t>(size)},
+                          tensor, count);
     });
     const int power = space.growth[size] == 0 ? 2 : space.growth[size];
     for (int more = in_a_shape ? 1 : 0; more < power; ++more) work *= length(subject.sizes[size]);
@@ -106,12 +108,14 @@ void choose_sizes(const Space& space, Choices& choices, bool small, Case& subjec
   const double least = estimate_work(space, subject);
   const double most = std::max(small ? 4096 : kMaxWork, (small ? 2 : 16) * least);
   const bool is_long = choices.one_in(128);
-  const int64_t first = is_long ? choose_long_size(choices) : choose_size(space, choices, subject, order[0]);
+  const int64_t first =
+      is_long ? choose_long_size(choices) : choose_size(space, choices, subject, order[0]);
   try_size(space, subject, order[0], first, most);
 
   const double share = std::array{1024, 4096, 32768, 262144}[choices.weighted({220, 150, 29, 1})];
   const double work = estimate_work(space, subject);
-  const double budget = std::min(most, std::max({share, (work > kMaxWork / 256 ? 1.1 : 2.1) * work, 16 * least}));
+  const double budget =
+      std::min(most, std::max({share, (work > kMaxWork / 256 ? 1.1 : 2.1) * work, 16 * least}));
   for (size_t i = 1; i < order.size(); ++i) {
     const int64_t wanted = choose_size(space, choices, subject, order[i]);
     if (!try_size(space, subject, order[i], wanted, budget)) {

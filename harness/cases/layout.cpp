@@ -4,8 +4,6 @@
 #include <numeric>
 #include <utility>
 
-
-
 namespace fusecheck {
 namespace {
 
@@ -63,7 +61,8 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
   }
   layout.storage = element_count(shape) == 0 ? 0 : start + extent;
   for (const Trait& trait : traits) {
-    if (trait.kind == TraitKind::unit_stride) layout.strides[shape.size() + trait.dim] = trait.amount;
+    if (trait.kind == TraitKind::unit_stride)
+      layout.strides[shape.size() + trait.dim] = trait.amount;
   }
   return layout;
 }
@@ -83,6 +82,7 @@ void drop_inert_traits(TensorCase& tensor) {
     if (kept[i].kind != TraitKind::repeated &&
         strided(tensor.shape, without) == strided(tensor.shape, kept)) {
       kept = std::move(without);
+      i = kept.size();  // that may have left another without effect
     }
   }
   tensor.traits = std::move(kept);
@@ -97,15 +97,17 @@ bool can_link(const std::vector<TensorCase>& tensors, size_t index, const Trait&
       std::ranges::any_of(root.traits, is_link) || has_trait(root, TraitKind::custom)) {
     return false;
   }
-  if (link.kind == TraitKind::aliased) return root.shape == tensor.shape && root.domain == tensor.domain;
+  if (link.kind == TraitKind::aliased)
+    return root.shape == tensor.shape && root.domain == tensor.domain;
 
   const std::optional<size_t> axis = axis_of(link.dim, tensor.shape);
   if (!axis) return false;
   Shape rest = tensor.shape;
   rest[*axis] = root.shape[*axis];
   const auto clashes = [&](const TensorCase& other) {
-    return other.exists() && other.traits.size() == 1 && other.traits[0].kind == TraitKind::packed &&
-           other.traits[0].amount == link.amount && other.traits[0].dim != link.dim;
+    return other.exists() && other.traits.size() == 1 &&
+           other.traits[0].kind == TraitKind::packed && other.traits[0].amount == link.amount &&
+           other.traits[0].dim != link.dim;
   };
   const auto plain = [](const Trait& trait) {
     return trait.kind > TraitKind::unit_stride && trait.kind <= TraitKind::permuted;
@@ -120,7 +122,8 @@ void pack(std::vector<TensorCase>& tensors, size_t root) {
   Shape whole = tensors[root].shape;
   size_t axis = 0;
   for (TensorCase& tensor : tensors) {
-    if (!has_trait(tensor, TraitKind::packed) || std::cmp_not_equal(tensor.traits[0].amount, root)) continue;
+    if (!has_trait(tensor, TraitKind::packed) || std::cmp_not_equal(tensor.traits[0].amount, root))
+      continue;
     axis = whole.size() + tensor.traits[0].dim;
     whole[axis] += tensor.shape[axis];
     members.push_back(&tensor);
@@ -175,15 +178,20 @@ void lay_out(std::vector<TensorCase>& tensors) {
     TensorCase& tensor = tensors[index];
     if (!tensor.fitted) continue;
     if (!tensor.exists()) {
-      tensor = {.name = tensor.name, .present = tensor.present, .dtype = tensor.dtype,
-                .values = {.seed = tensor.values.seed}, .idle = tensor.idle};
+      tensor = {.name = tensor.name,
+                .present = tensor.present,
+                .dtype = tensor.dtype,
+                .values = {.seed = tensor.values.seed},
+                .idle = tensor.idle};
       continue;
     }
     const auto link = std::ranges::find_if(tensor.traits, [&](const Trait& trait) {
       return is_link(trait) && can_link(tensors, index, trait);
     });
-    if (has_trait(tensor, TraitKind::custom) && tensor.layout.strides.size() == tensor.shape.size()) {
-      tensor.layout.storage = std::max(tensor.layout.storage, end_of_view(tensor.shape, tensor.layout));
+    if (has_trait(tensor, TraitKind::custom) &&
+        tensor.layout.strides.size() == tensor.shape.size()) {
+      tensor.layout.storage =
+          std::max(tensor.layout.storage, end_of_view(tensor.shape, tensor.layout));
       tensor.layout.shares.reset();
     } else if (link != tensor.traits.end()) {
       tensor.traits = {Trait(*link)};

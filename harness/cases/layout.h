@@ -11,7 +11,8 @@ bool applies(const Trait& trait, const Shape& shape);
 // Moves each trait that does not apply to a dimension where it does, or drops it.
 void fit_traits(TensorCase& tensor);
 
-// Computes the layouts, and drops the traits that do not apply. A `custom` layout keeps its strides.
+// Computes the layouts, and drops the traits that do not apply. A `custom` layout keeps its
+// strides.
 void lay_out(std::vector<TensorCase>& tensors);
 
 // One past the last element that the view touches. Saturates.

@@ -28,7 +28,8 @@ void resolve_scalar(const ScalarParameter& parameter, const Sizes& sizes, Scalar
     const double high = parameter.range.high.evaluate(sizes);
     if (parameter.is_floating_range()) {
       const double* number = std::get_if<double>(&value);
-      value = std::clamp(number != nullptr ? *number : (low + high) / 2, low, std::nextafter(high, low));
+      value = std::clamp(number != nullptr ? *number : (low + high) / 2, low,
+                         std::nextafter(high, low));
     } else {
       const int64_t* number = std::get_if<int64_t>(&value);
       value = std::clamp(number != nullptr ? *number : 0, static_cast<int64_t>(low),
@@ -41,8 +42,8 @@ bool may_link(const Space& space, size_t index, const Trait& trait) {
   if (trait.kind != TraitKind::packed && trait.kind != TraitKind::aliased) return true;
   if (trait.amount < 0 || trait.amount >= static_cast<int64_t>(index)) return false;
   const TensorParameter& root = space.signature.tensors[trait.amount];
-  return root.role == Role::input &&
-         (trait.kind == TraitKind::packed || root.constant == space.signature.tensors[index].constant);
+  return root.role == Role::input && (trait.kind == TraitKind::packed ||
+                                      root.constant == space.signature.tensors[index].constant);
 }
 
 bool names_places(const TensorCase& indices, const TensorCase& tensor) {
@@ -79,11 +80,13 @@ Space::Space(TargetInfo target) : info(std::move(target)) {
     signature = parse_signature(info.signature);
     for (const std::string& name : info.layouts) {
       if (lower_case(name) == "dense" || from_name<TraitKind>(name)) continue;
-      throw InputError("unknown layout '" + name + "'; there are dense, " + join(names_of(TraitKind{})));
+      throw InputError("unknown layout '" + name + "'; there are dense, " +
+                       join(names_of(TraitKind{})));
     }
     for (const std::string& name : info.skip) {
       if (from_name<TraitKind>(name) || from_name<Kind>(name)) continue;
-      throw InputError("cannot skip '" + name + "', which is neither a layout nor a kind of finding");
+      throw InputError("cannot skip '" + name +
+                       "', which is neither a layout nor a kind of finding");
     }
     if (info.dtypes.empty() || !std::ranges::all_of(info.dtypes, is_floating)) {
       throw InputError("dtypes must list floating dtypes");
@@ -114,7 +117,8 @@ bool Space::takes_gradient(const TensorParameter& parameter, Dtype dtype) const 
 Shape shape_of(const TensorParameter& parameter, const Case& subject) {
   Shape shape;
   if (parameter.has_leading) {
-    shape.assign(subject.sizes.end() - static_cast<int64_t>(subject.leading_rank()), subject.sizes.end());
+    shape.assign(subject.sizes.end() - static_cast<int64_t>(subject.leading_rank()),
+                 subject.sizes.end());
   }
   for (const Expression& size : parameter.dimensions) shape.push_back(size.evaluate(subject.sizes));
   return shape;
@@ -129,7 +133,9 @@ std::vector<Dtype> dtypes_of(const TensorParameter& parameter, Dtype case_dtype)
 
 Case simplest_case(const Space& space) {
   const Signature& signature = space.signature;
-  Case subject{.dtype = space.info.dtypes[0], .size_names = signature.size_names, .sizes = signature.simplest};
+  Case subject{.dtype = space.info.dtypes[0],
+               .size_names = signature.size_names,
+               .sizes = signature.simplest};
   for (const ScalarParameter& scalar : signature.scalars) {
     subject.scalars.push_back({scalar.name, scalar.choices.empty() ? Scalar() : scalar.choices[0]});
   }

@@ -43,7 +43,8 @@ double real_value(const Values& values, const Draw& draw) {
     case Family::dominant: return bell(draw.element) + (draw.dominant ? 24 : 0);
     case Family::non_finite:
       if (draw.row % 8 != 0 && mix(draw.element) % 16 != 0) break;
-      return std::array{std::numeric_limits<double>::quiet_NaN(), infinity, -infinity}[mix(draw.row) % 3];
+      return std::array{std::numeric_limits<double>::quiet_NaN(), infinity,
+                        -infinity}[mix(draw.row) % 3];
   }
   return bell(draw.element);
 }
@@ -60,8 +61,7 @@ double fraction(const Values& values, const Draw& draw, double width) {
       // Positions for integers, and a triangle for masks.
       if (width == 2) return draw.column <= draw.row_index ? top : 0;
       return std::fmod(static_cast<double>(draw.column) + 0.5, width) / width;
-    case Family::zero_rows:
-      return std::array{0.0, top, unit_interval(draw.element)}[draw.row % 3];
+    case Family::zero_rows: return std::array{0.0, top, unit_interval(draw.element)}[draw.row % 3];
     case Family::dominant: return draw.dominant ? top : unit_interval(draw.element) / 8;
     default: return unit_interval(draw.element);
   }
@@ -75,7 +75,9 @@ bool is_sentinel(const Draw& draw) {
 class Builder {
  public:
   Builder(const TensorCase& tensor, const std::vector<TensorCase>& tensors)
-      : tensor_(tensor), domain_(tensor.domain), limits_(limits_of(tensor.dtype)),
+      : tensor_(tensor),
+        domain_(tensor.domain),
+        limits_(limits_of(tensor.dtype)),
         groups_(tensor.shape.size(), 1) {
     for (const Trait& trait : tensor.traits) {
       if (trait.kind == TraitKind::repeated && applies(trait, tensor.shape)) {
@@ -83,7 +85,8 @@ class Builder {
       }
     }
     for (size_t axis = 0; axis < groups_.size(); ++axis) {
-      if (tensor.layout.strides[axis] == 0) groups_[axis] = std::max<int64_t>(tensor.shape[axis], 1);
+      if (tensor.layout.strides[axis] == 0)
+        groups_[axis] = std::max<int64_t>(tensor.shape[axis], 1);
     }
     if (tensor.values.dominant_at) {
       const TensorCase& indices = tensors[*tensor.values.dominant_at];
@@ -153,7 +156,8 @@ class Builder {
     if (domain_.kind == DomainKind::offsets) return offsets_[written_ - 1];
     const double width = domain_.high - domain_.low;
     if (domain_.kind == DomainKind::range) {
-      return domain_.low + std::min(std::floor(fraction(tensor_.values, draw, width) * width), width - 1);
+      return domain_.low +
+             std::min(std::floor(fraction(tensor_.values, draw, width) * width), width - 1);
     }
     // A Fisher-Yates shuffle that stores only the entries that have moved.
     const uint64_t next = taken_++;
@@ -171,7 +175,8 @@ class Builder {
     start_row({});
     for (int64_t i = 0; i < count; ++i) {
       double share = fraction(tensor_.values, draw_column(i), 16);
-      if (tensor_.values.family == Family::ramp) share = static_cast<double>(i) / static_cast<double>(count);
+      if (tensor_.values.family == Family::ramp)
+        share = static_cast<double>(i) / static_cast<double>(count);
       offsets_.push_back(std::min(std::floor(share * (domain_.high + 1)), domain_.high));
     }
     if (offsets_.empty()) return;

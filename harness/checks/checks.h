@@ -13,8 +13,10 @@ namespace fusecheck {
 Symptom fault_symptom(const std::string& phase, Kind kind, const DeviceFault& fault);
 
 // metadata. `mutated` arguments are not reported again as aliases.
-std::optional<Symptom> check_metadata(const std::vector<OutputInfo>& got, const std::vector<OutputInfo>& expected);
-std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got, const std::vector<OutputInfo>& expected,
+std::optional<Symptom> check_metadata(const std::vector<OutputInfo>& got,
+                                      const std::vector<OutputInfo>& expected);
+std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got,
+                                     const std::vector<OutputInfo>& expected,
                                      const std::vector<std::string>& mutated);
 
 // rejected, or what else an exception stands for.
@@ -30,14 +32,16 @@ Symptom value_symptom(const Results& results, const std::vector<Mismatch>& misma
 using RunAgain = std::function<std::optional<Results>(Poison, uint64_t attempt)>;
 
 // Finds out what wrong results depend on, and turns the symptom into bounds, uninitialized or
-// nondeterministic if that is poison or chance. `passed_before` says that an earlier call was right.
+// nondeterministic if that is poison or chance. `passed_before` says that an earlier call was
+// right.
 struct Suspect {
   const Case& subject;
   const Results& results;
   Poison poison;
   bool passed_before;
 };
-void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance, const RunAgain& run_again);
+void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance,
+              const RunAgain& run_again);
 
 // unvalidated
 Symptom misuse_symptom(const Case& subject, const Misuse& misuse, const std::string& consequence);

@@ -7,7 +7,7 @@ namespace {
 // A race may repeat itself, so a dependence on poison must show this many times.
 constexpr uint64_t kRepeats = 3;
 
-Poison flipped(Poison poison, uint8_t Poison::*which) {
+Poison flipped(Poison poison, uint8_t Poison::* which) {
   poison.*which = poison.*which == kOtherPoison ? Poison{}.*which : kOtherPoison;
   return poison;
 }
@@ -15,7 +15,8 @@ Poison flipped(Poison poison, uint8_t Poison::*which) {
 bool has_overlap(const Case& subject) {
   bool overlap = false;
   for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
-    overlap = overlap || has_trait(tensor, TraitKind::expanded) || has_trait(tensor, TraitKind::broadcast);
+    overlap = overlap || has_trait(tensor, TraitKind::expanded) ||
+              has_trait(tensor, TraitKind::broadcast);
   });
   return overlap;
 }
@@ -23,7 +24,10 @@ bool has_overlap(const Case& subject) {
 class Diagnosis {
  public:
   Diagnosis(const Suspect& suspect, Tolerance& tolerance, const RunAgain& run_again)
-      : suspect_(suspect), tolerance_(tolerance), run_again_(run_again), ever_right_(suspect.passed_before) {}
+      : suspect_(suspect),
+        tolerance_(tolerance),
+        run_again_(run_again),
+        ever_right_(suspect.passed_before) {}
 
   // Whether `times` runs with this poison all agree with `model`.
   bool agrees(Poison poison, const Results& model, uint64_t times) {
@@ -34,11 +38,11 @@ class Diagnosis {
     return true;
   }
 
-  bool depends_on(uint8_t Poison::*which) {
+  bool depends_on(uint8_t Poison::* which) {
     const Poison other = flipped(suspect_.poison, which);
     const std::optional<Results> results = run(other);
-    return results && tolerance_.differ(*results, suspect_.results) && agrees(other, *results, kRepeats - 1) &&
-           agrees(suspect_.poison, suspect_.results, 1);
+    return results && tolerance_.differ(*results, suspect_.results) &&
+           agrees(other, *results, kRepeats - 1) && agrees(suspect_.poison, suspect_.results, 1);
   }
 
   bool ever_right() const { return ever_right_; }
@@ -59,26 +63,32 @@ class Diagnosis {
 
 }  // namespace
 
-void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance, const RunAgain& run_again) {
+void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance,
+              const RunAgain& run_again) {
   Diagnosis diagnosis(suspect, tolerance, run_again);
-  const Poison all = flipped(flipped(flipped(suspect.poison, &Poison::gaps), &Poison::fresh), &Poison::bands);
+  const Poison all =
+      flipped(flipped(flipped(suspect.poison, &Poison::gaps), &Poison::fresh), &Poison::bands);
   if (!suspect.passed_before && diagnosis.agrees(all, suspect.results, 1)) return;
 
   const std::string phase = symptom.kind == Kind::gradient ? "backward" : "forward";
-  const std::string name = (symptom.kind == Kind::gradient ? "gradient of " : "") + symptom.subjects[0];
+  const std::string name =
+      (symptom.kind == Kind::gradient ? "gradient of " : "") + symptom.subjects[0];
   if (diagnosis.agrees(suspect.poison, suspect.results, kRepeats - 1)) {
     if (diagnosis.depends_on(&Poison::bands)) {
       const Detail worst = symptom.details[0];
-      symptom = fault_symptom(phase, Kind::bounds, {.message = name + " depends on memory beside an allocation"});
+      symptom = fault_symptom(phase, Kind::bounds,
+                              {.message = name + " depends on memory beside an allocation"});
       symptom.details.push_back(worst);
       return;
     }
     if (diagnosis.depends_on(&Poison::fresh)) {
-      symptom = {Kind::uninitialized, name + " depends on memory that nobody wrote", symptom.subjects, symptom.details};
+      symptom = {Kind::uninitialized, name + " depends on memory that nobody wrote",
+                 symptom.subjects, symptom.details};
       return;
     }
     if (diagnosis.depends_on(&Poison::gaps)) {
-      symptom.details.push_back({"note", "it depends on storage that lies outside the tensors' views"});
+      symptom.details.push_back(
+          {"note", "it depends on storage that lies outside the tensors' views"});
       return;
     }
   }

@@ -9,7 +9,8 @@ namespace fusecheck {
 namespace {
 
 std::string describe(const OutputInfo& output) {
-  return output.defined ? fmt::format("{} [{}]", output.dtype, fmt::join(output.shape, ", ")) : "None";
+  return output.defined ? fmt::format("{} [{}]", output.dtype, fmt::join(output.shape, ", "))
+                        : "None";
 }
 
 Symptom wrong(const std::string& subject, const std::string& problem) {
@@ -18,13 +19,16 @@ Symptom wrong(const std::string& subject, const std::string& problem) {
 
 }  // namespace
 
-std::optional<Symptom> check_metadata(const std::vector<OutputInfo>& got, const std::vector<OutputInfo>& expected) {
+std::optional<Symptom> check_metadata(const std::vector<OutputInfo>& got,
+                                      const std::vector<OutputInfo>& expected) {
   if (got.size() != expected.size()) {
-    return wrong("the number of outputs", fmt::format("is {}, and should be {}", got.size(), expected.size()));
+    return wrong("the number of outputs",
+                 fmt::format("is {}, and should be {}", got.size(), expected.size()));
   }
   for (size_t i = 0; i < got.size(); ++i) {
     const std::string name = fmt::format("output {}", i);
-    if (got[i].defined != expected[i].defined || got[i].dtype != expected[i].dtype || got[i].shape != expected[i].shape) {
+    if (got[i].defined != expected[i].defined || got[i].dtype != expected[i].dtype ||
+        got[i].shape != expected[i].shape) {
       return wrong(name, "is " + describe(got[i]) + ", and should be " + describe(expected[i]));
     }
     // A zero-dimensional CPU tensor mixes with CUDA tensors, so it does no harm.
@@ -33,11 +37,13 @@ std::optional<Symptom> check_metadata(const std::vector<OutputInfo>& got, const 
   return std::nullopt;
 }
 
-std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got, const std::vector<OutputInfo>& expected,
+std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got,
+                                     const std::vector<OutputInfo>& expected,
                                      const std::vector<std::string>& mutated) {
   for (size_t i = 0; i < got.size(); ++i) {
     const auto is_mutated = [&](const std::string& name) { return contains(mutated, name); };
-    if (got[i].aliases.empty() || !expected[i].aliases.empty() || std::ranges::any_of(got[i].aliases, is_mutated)) {
+    if (got[i].aliases.empty() || !expected[i].aliases.empty() ||
+        std::ranges::any_of(got[i].aliases, is_mutated)) {
       continue;
     }
     return wrong(fmt::format("output {}", i), "is an undeclared alias of " + got[i].aliases[0]);

@@ -7,23 +7,32 @@ namespace fusecheck {
 namespace {
 
 bool mentions_any(const std::string& text, std::initializer_list<const char*> phrases) {
-  return std::ranges::any_of(phrases, [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
+  return std::ranges::any_of(
+      phrases, [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
 }
 
 }  // namespace
 
 Symptom exception_symptom(const std::string& phase, const std::string& message) {
   const std::string text = lower_case(message);
-  // A wrapper that checks its launch takes the error code away, and leaves only CUDA's words for it.
+  // A wrapper that checks its launch takes the error code away, and leaves only CUDA's words for
+  // it.
   if (mentions_any(text, {"invalid configuration argument", "too many resources requested"}) ||
-      (text.ends_with(": invalid argument") || (mentions_any(text, {"cuda error"}) && mentions_any(text, {"invalid argument"})))) {
+      (text.ends_with(": invalid argument") ||
+       (mentions_any(text, {"cuda error"}) && mentions_any(text, {"invalid argument"})))) {
     return fault_symptom(phase, Kind::launch, {.message = message});
   }
   if (mentions_any(text, {"returned an invalid gradient", "incorrect number of gradients"})) {
-    return {Kind::metadata, "backward returns gradients that do not fit its inputs", {phase}, {{"error", message}}};
+    return {Kind::metadata,
+            "backward returns gradients that do not fit its inputs",
+            {phase},
+            {{"error", message}}};
   }
-  return {Kind::rejected, phase == "forward" ? "forward refuses a valid input" : "backward refuses what forward took",
-          {phase}, {{"error", message}}};
+  return {
+      Kind::rejected,
+      phase == "forward" ? "forward refuses a valid input" : "backward refuses what forward took",
+      {phase},
+      {{"error", message}}};
 }
 
 bool may_decline(const Space& space, const Case& subject) {
@@ -41,8 +50,11 @@ bool may_decline(const Space& space, const Case& subject) {
 
 Symptom misuse_symptom(const Case& subject, const Misuse& misuse, const std::string& consequence) {
   const std::string& name = subject.arguments[misuse.argument].name;
-  return {Kind::unvalidated, "forward takes a " + std::string(misuse.dim ? "mis-sized " : "mistyped ") + name + " in silence",
-          {name}, {{"effect", consequence}}};
+  return {Kind::unvalidated,
+          "forward takes a " + std::string(misuse.dim ? "mis-sized " : "mistyped ") + name +
+              " in silence",
+          {name},
+          {{"effect", consequence}}};
 }
 
 }  // namespace fusecheck

@@ -17,12 +17,14 @@ std::string describe_worst(const Array& array, const Mismatch& mismatch) {
   }
   const double got = array.values[mismatch.worst];
   int digits = 4;
-  while (digits < 12 && fmt::format("{:.{}g}", got, digits - 1) == fmt::format("{:.{}g}", mismatch.expected, digits - 1)) {
+  while (digits < 12 && fmt::format("{:.{}g}", got, digits - 1) ==
+                            fmt::format("{:.{}g}", mismatch.expected, digits - 1)) {
     ++digits;
   }
-  return fmt::format("{}{}[{}] = {:.{}g}   expected {:.{}g} ± {:.1g}     {} of {} elements wrong", array.name,
-                     array.is_gradient ? ".grad" : "", fmt::join(index, ","), got, digits, mismatch.expected,
-                     digits, mismatch.bound, mismatch.count, array.values.size());
+  return fmt::format("{}{}[{}] = {:.{}g}   expected {:.{}g} ± {:.1g}     {} of {} elements wrong",
+                     array.name, array.is_gradient ? ".grad" : "", fmt::join(index, ","), got,
+                     digits, mismatch.expected, digits, mismatch.bound, mismatch.count,
+                     array.values.size());
 }
 
 }  // namespace
@@ -31,7 +33,8 @@ Symptom value_symptom(const Results& results, const std::vector<Mismatch>& misma
   // A definite error comes before a loss of precision.
   const Mismatch& first = *std::ranges::min_element(mismatches, {}, &Mismatch::imprecise);
   const Array& array = results[first.array];
-  Symptom symptom{.kind = array.is_gradient ? Kind::gradient : Kind::output, .imprecise = first.imprecise};
+  Symptom symptom{.kind = array.is_gradient ? Kind::gradient : Kind::output,
+                  .imprecise = first.imprecise};
   for (const Mismatch& mismatch : mismatches) {
     const Array& other = results[mismatch.array];
     if (other.is_gradient == array.is_gradient && mismatch.imprecise == first.imprecise &&
@@ -40,14 +43,16 @@ Symptom value_symptom(const Results& results, const std::vector<Mismatch>& misma
     }
   }
   const char* problem = first.imprecise ? " is less precise than the reference" : " is wrong";
-  symptom.summary = (array.is_gradient ? "gradient of " : "") + array.name + (array.missing ? " is missing" : problem) +
+  symptom.summary = (array.is_gradient ? "gradient of " : "") + array.name +
+                    (array.missing ? " is missing" : problem) +
                     (array.repeated ? " on a second backward" : "");
   symptom.details = {{"worst", describe_worst(array, first)}};
   if (symptom.subjects.size() > 1) {
     symptom.details.push_back({"also", join(std::span(symptom.subjects).subspan(1))});
   }
   if (array.missing) {
-    symptom.details.push_back({"note", "if it has none on purpose, mark it const or set the option backward to false"});
+    symptom.details.push_back(
+        {"note", "if it has none on purpose, mark it const or set the option backward to false"});
   }
   return symptom;
 }

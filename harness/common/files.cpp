@@ -15,7 +15,9 @@ namespace {
 
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
-File open_file(const fs::path& path, const char* mode) { return {std::fopen(path.c_str(), mode), std::fclose}; }
+File open_file(const fs::path& path, const char* mode) {
+  return {std::fopen(path.c_str(), mode), std::fclose};
+}
 
 }  // namespace
 
@@ -36,11 +38,13 @@ void write_file(const fs::path& path, const std::string& contents) {
   fs::create_directories(path.parent_path(), ignored);
   const fs::file_status status = fs::symlink_status(path, ignored);
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);  // as /dev/stdout
-  const fs::path draft = in_place ? path : fs::path(path.string() + "." + std::to_string(getpid()) + ".tmp");
+  const fs::path draft =
+      in_place ? path : fs::path(path.string() + "." + std::to_string(getpid()) + ".tmp");
   const File file = open_file(draft, "wb");
   if (file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
       std::fflush(file.get()) == 0 &&
-      (in_place || (fsync(fileno(file.get())) == 0 && std::rename(draft.c_str(), path.c_str()) == 0))) {
+      (in_place ||
+       (fsync(fileno(file.get())) == 0 && std::rename(draft.c_str(), path.c_str()) == 0))) {
     return;
   }
   const std::string reason = std::strerror(errno);

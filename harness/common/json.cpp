@@ -31,7 +31,9 @@ std::string as_utf8(std::string_view text) {
   return output;
 }
 
-std::string compact(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string compact(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 // `lead` is the length of what already stands on the line; none forces one line.
 std::string arranged(const Json& json, size_t indent, std::optional<size_t> lead) {
@@ -48,7 +50,8 @@ std::string arranged(const Json& json, size_t indent, std::optional<size_t> lead
                     arranged(item.value(), indent + 2,
                              lead ? std::optional(indent + 2 + key.size()) : std::nullopt));
   }
-  const std::string body = join(parts, lead ? "," : ", ") + (lead ? "\n" + std::string(indent, ' ') : "");
+  const std::string body =
+      join(parts, lead ? "," : ", ") + (lead ? "\n" + std::string(indent, ' ') : "");
   return json.is_object() ? "{" + body + "}" : "[" + body + "]";
 }
 
@@ -80,7 +83,8 @@ void JsonReader::allow_only(std::initializer_list<std::string_view> keys) const 
 }
 
 std::vector<JsonReader> JsonReader::items(size_t most) const {
-  if (!json_.is_array() || json_.size() > most) fail("expected a list of at most " + std::to_string(most));
+  if (!json_.is_array() || json_.size() > most)
+    fail("expected a list of at most " + std::to_string(most));
   std::vector<JsonReader> readers;
   for (const Json& item : json_) {
     readers.emplace_back(item, path_ + "[" + std::to_string(readers.size()) + "]");
@@ -107,7 +111,8 @@ bool JsonReader::boolean() const {
 // The bounds lie within ±2^53, where a double is exact.
 int64_t JsonReader::integer(int64_t low, int64_t high) const {
   const double value = json_.is_number() ? json_.get<double>() : std::nan("");
-  if (value != std::floor(value) || value < static_cast<double>(low) || value > static_cast<double>(high)) {
+  if (value != std::floor(value) || value < static_cast<double>(low) ||
+      value > static_cast<double>(high)) {
     fail("expected an integer from " + std::to_string(low) + " to " + std::to_string(high));
   }
   return static_cast<int64_t>(value);
@@ -141,7 +146,8 @@ Json parse_json(std::string_view text) {
     return Json::parse(as_utf8(text), check, true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();  // starts with the library's own error number
-    throw InputError("it is not valid JSON: " + std::string(message.substr(message.find("] ") + 2, 200)));
+    throw InputError("it is not valid JSON: " +
+                     std::string(message.substr(message.find("] ") + 2, 200)));
   }
 }
 

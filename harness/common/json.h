@@ -12,7 +12,8 @@ using Json = nlohmann::ordered_json;
 
 class JsonReader {
  public:
-  explicit JsonReader(const Json& json, std::string path = "") : json_(json), path_(std::move(path)) {}
+  explicit JsonReader(const Json& json, std::string path = "")
+      : json_(json), path_(std::move(path)) {}
 
   const Json& json() const { return json_; }
   [[noreturn]] void fail(const std::string& problem) const;

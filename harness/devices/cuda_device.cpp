@@ -32,7 +32,8 @@ Kind kind_of_sticky(cudaError_t error) {
   return error == cudaErrorLaunchTimeout ? Kind::hang : Kind::crash;
 }
 
-// Copies and fills ignore their errors: only a sticky one can fail them, and `synchronize` reports it.
+// Copies and fills ignore their errors: only a sticky one can fail them, and `synchronize` reports
+// it.
 class CudaDevice : public Device {
  public:
   void start() override {
@@ -49,7 +50,8 @@ class CudaDevice : public Device {
     }
     at::globalContext().lazyInitDevice(c10::kCUDA);
     c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool());
-    if (DRIVER(cuMemGetAllocationGranularity)(&granule_, &kMemory, CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
+    if (DRIVER(cuMemGetAllocationGranularity)(&granule_, &kMemory,
+                                              CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
       throw InputError("this GPU has no virtual memory management; use --device emulator");
     }
   }
@@ -85,11 +87,14 @@ class CudaDevice : public Device {
   void release(std::byte* start, size_t bytes, std::span<const ByteRange> mapped) override {
     const auto base = reinterpret_cast<CUdeviceptr>(start);
     cudaDeviceSynchronize();
-    for (const ByteRange& range : mapped) DRIVER(cuMemUnmap)(base + range.begin, range.end - range.begin);
+    for (const ByteRange& range : mapped)
+      DRIVER(cuMemUnmap)(base + range.begin, range.end - range.begin);
     DRIVER(cuMemAddressFree)(base, bytes);
   }
 
-  void fill(std::byte* to, uint8_t value, size_t bytes) override { cudaMemsetAsync(to, value, bytes, current()); }
+  void fill(std::byte* to, uint8_t value, size_t bytes) override {
+    cudaMemsetAsync(to, value, bytes, current());
+  }
 
   void write(std::byte* to, std::span<const std::byte> from) override {
     cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, current());

@@ -21,7 +21,9 @@ class Allocator : public c10::Allocator {
   c10::DeleterFnPtr raw_deleter() const override {
     return [](void* start) { guarded_allocator().free(start); };
   }
-  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
 };
 
 // One device with one stream, on which work is done as soon as it is issued.
@@ -59,7 +61,8 @@ class Hooks : public at::CUDAHooksInterface {
 
 void install_emulated_hooks() {
   at::CUDAHooksRegistry()->Register(
-      "CUDAHooks", [](at::CUDAHooksArgs) { return std::make_unique<Hooks>(); }, c10::REGISTRY_PREFERRED);
+      "CUDAHooks", [](at::CUDAHooksArgs) { return std::make_unique<Hooks>(); },
+      c10::REGISTRY_PREFERRED);
 }
 
 void install_emulated_backend() {

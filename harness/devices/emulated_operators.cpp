@@ -21,7 +21,8 @@ at::Tensor view_like(const at::Tensor& model, c10::DataPtr data, c10::DispatchKe
   c10::Storage storage(c10::Storage::use_byte_size_t(), model.storage().nbytes(), std::move(data),
                        allocator, /*resizable=*/true);
   auto tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, model.dtype());
-  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(model.sizes(), model.strides(), model.storage_offset());
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(model.sizes(), model.strides(),
+                                                      model.storage_offset());
   tensor._set_neg(model.is_neg());
   tensor._set_conj(model.is_conj());
   return tensor;
@@ -47,7 +48,8 @@ void write_back(const at::Tensor& original, const at::Tensor& alias) {
   } else if (original.sizes() == alias.sizes() && original.strides() == alias.strides()) {
     return;
   }
-  original.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides(), alias.storage_offset());
+  original.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides(),
+                                                        alias.storage_offset());
 }
 
 void call_cpu_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
@@ -90,15 +92,17 @@ bool ignores_device(const c10::FunctionSchema& schema) {
          contains(std::array{"aten::resize_", "aten::set_", "aten::is_set_to"}, schema.name());
 }
 
-at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype, std::optional<c10::Layout> /*layout*/,
-                 std::optional<c10::Device> /*device*/, std::optional<bool> /*pinned*/,
-                 std::optional<c10::MemoryFormat> format) {
-  return at::detail::empty_generic(sizes, c10::GetAllocator(c10::kCUDA), kCuda, c10::dtype_or_default(dtype), format);
+at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
+                 std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> /*device*/,
+                 std::optional<bool> /*pinned*/, std::optional<c10::MemoryFormat> format) {
+  return at::detail::empty_generic(sizes, c10::GetAllocator(c10::kCUDA), kCuda,
+                                   c10::dtype_or_default(dtype), format);
 }
 
-at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides, std::optional<c10::ScalarType> dtype,
-                         std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> /*device*/,
-                         std::optional<bool> /*pinned*/) {
+at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
+                         std::optional<c10::ScalarType> dtype,
+                         std::optional<c10::Layout> /*layout*/,
+                         std::optional<c10::Device> /*device*/, std::optional<bool> /*pinned*/) {
   return at::detail::empty_strided_generic(sizes, strides, c10::GetAllocator(c10::kCUDA), kCuda,
                                            c10::dtype_or_default(dtype));
 }
@@ -112,7 +116,8 @@ class Silence : public c10::WarningHandler {
 void install_emulated_operators() {
   Silence silence;  // about overriding libtorch_cuda's kernels
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
-  static auto* library = new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
+  static auto* library =
+      new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
   for (const c10::OperatorHandle& op : aten_operators()) {
     const std::string name = c10::toString(op.operator_name());
     if (name == "aten::empty.memory_format") {

@@ -1,4 +1,5 @@
-// Makes LibTorch, whether or not it was built with CUDA, hold tensors that say cuda:0 in host memory.
+// Makes LibTorch, whether or not it was built with CUDA, hold tensors that say cuda:0 in host
+// memory.
 #pragma once
 
 namespace fusecheck {

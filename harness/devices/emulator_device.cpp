@@ -57,7 +57,8 @@ class EmulatorDevice : public Device {
 
   // Pages cost nothing until they are touched, so all of them are mapped.
   std::byte* reserve(size_t bytes, std::span<const ByteRange> /*mapped*/) override {
-    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) return nullptr;
     madvise(start, bytes, MADV_NOHUGEPAGE);
     return static_cast<std::byte*>(start);
@@ -67,8 +68,12 @@ class EmulatorDevice : public Device {
   }
 
   void fill(std::byte* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
-  void write(std::byte* to, std::span<const std::byte> from) override { std::ranges::copy(from, to); }
-  void read(std::span<std::byte> to, const std::byte* from) override { std::copy_n(from, to.size(), to.begin()); }
+  void write(std::byte* to, std::span<const std::byte> from) override {
+    std::ranges::copy(from, to);
+  }
+  void read(std::span<std::byte> to, const std::byte* from) override {
+    std::copy_n(from, to.size(), to.begin());
+  }
 };
 
 }  // namespace

@@ -6,9 +6,9 @@
 namespace fusecheck {
 namespace {
 
-constexpr size_t kAlignment = 256;             // what cudaMalloc promises
-constexpr size_t kBand = 4096;                 // checked for writes on each side
-constexpr size_t kMargin = size_t{2} << 20U;   // unmapped on each side
+constexpr size_t kAlignment = 256;            // what cudaMalloc promises
+constexpr size_t kBand = 4096;                // checked for writes on each side
+constexpr size_t kMargin = size_t{2} << 20U;  // unmapped on each side
 constexpr size_t kMaxBytes = size_t{2} << 30U;
 constexpr size_t kMaxSpareBytes = size_t{4} << 20U;
 constexpr size_t kMaxFreedBytes = size_t{256} << 20U;
@@ -38,7 +38,8 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   const std::scoped_lock lock(mutex_);
   const bool banded = !device_.checks_bounds();
   const size_t padded = round_up(std::min(bytes, kMaxBytes), kAlignment);
-  const size_t capacity = std::bit_ceil(std::max(padded + (banded ? 2 * kBand : 0), device_.granule()));
+  const size_t capacity =
+      std::bit_ceil(std::max(padded + (banded ? 2 * kBand : 0), device_.granule()));
   Region region{nullptr, capacity + 2 * kMargin, {{kMargin, kMargin + capacity}}};
   if (auto spare = spare_.extract(capacity)) {
     region = std::move(spare.mapped());
@@ -119,7 +120,8 @@ void GuardedAllocator::inspect(const Block& block) {
   for (const auto& [from, bytes] : {std::pair(end, after), {block.start - before, before}}) {
     std::vector<std::byte> band(bytes, std::byte{poison_.bands});
     device_.read(band, from);
-    const auto changed = std::ranges::find_if(band, [&](std::byte b) { return b != std::byte{poison_.bands}; });
+    const auto changed =
+        std::ranges::find_if(band, [&](std::byte b) { return b != std::byte{poison_.bands}; });
     if (changed == band.end()) continue;
     damage_ = "a write at byte " + std::to_string(from - block.start + (changed - band.begin())) +
               " of " + block.name + ", which has " + std::to_string(block.bytes) + " bytes";

@@ -19,7 +19,8 @@ class GuardedAllocator {
   // Filled with the fresh poison. Returns null, and sets `exhausted`, above 2 GiB.
   std::byte* allocate(size_t bytes, const std::string& name = "a tensor that the kernel allocated");
   // Only the pages of `used` have memory behind them.
-  std::byte* allocate_sparse(size_t bytes, const std::string& name, std::span<const ByteRange> used);
+  std::byte* allocate_sparse(size_t bytes, const std::string& name,
+                             std::span<const ByteRange> used);
   void free(void* start);
 
   // Describes a write just outside one of this run's allocations, if there was one.

@@ -13,11 +13,10 @@ using Kind = ptx::Operand::Kind;
 
 // In the order of Special.
 constexpr std::array<std::string_view, 22> kSpecialNames{
-    "%tid.x",       "%tid.y",       "%tid.z",       "%laneid",      "%warpid",
-    "%lanemask_eq", "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge",
-    "%ntid.x",      "%ntid.y",      "%ntid.z",      "%nctaid.x",    "%nctaid.y",
-    "%nctaid.z",    "%nsmid",       "%dynamic_smem_size",           "%ctaid.x",
-    "%ctaid.y",     "%ctaid.z",     "%smid"};
+    "%tid.x",       "%tid.y",       "%tid.z",       "%laneid",      "%warpid", "%lanemask_eq",
+    "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%ntid.x", "%ntid.y",
+    "%ntid.z",      "%nctaid.x",    "%nctaid.y",    "%nctaid.z",    "%nsmid",  "%dynamic_smem_size",
+    "%ctaid.x",     "%ctaid.y",     "%ctaid.z",     "%smid"};
 
 void fail_unsupported(Warp& warp, const Instruction& instruction) {
   unsupported(warp.block->grid->program.notes[instruction.target]);
@@ -68,7 +67,9 @@ void Decoder::decode() {
   }
 }
 
-void Decoder::reject() const { unsupported("the PTX instruction " + std::string(statement_.opcode)); }
+void Decoder::reject() const {
+  unsupported("the PTX instruction " + std::string(statement_.opcode));
+}
 
 bool Decoder::take(std::string_view modifier) {
   const auto found = std::ranges::find(modifiers_, modifier);

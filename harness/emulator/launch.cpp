@@ -35,9 +35,9 @@ void check_limits(const Program& program, const Launch& launch) {
                              ? kDefaultSharedBytes
                              : program.static_shared_bytes + launch.dynamic_shared_limit;
   if (shared > limit || launch.dynamic_shared_bytes > limit) {
-    throw Fault(FaultKind::launch, std::to_string(shared) +
-                                       " bytes of shared memory; the limit is " +
-                                       std::to_string(limit));
+    throw Fault(
+        FaultKind::launch,
+        std::to_string(shared) + " bytes of shared memory; the limit is " + std::to_string(limit));
   }
 }
 

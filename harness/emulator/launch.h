@@ -31,7 +31,7 @@ struct Profile {
   uint64_t schedule_seed = 0;
   // Warp instructions that may pass with no block finishing before the launch counts as hung.
   uint64_t instruction_budget = 50'000'000;
-  uint8_t poison = 0xff;  // fills shared memory
+  uint8_t poison = 0xff;                       // fills shared memory
   std::atomic<uint64_t>* heartbeat = nullptr;  // advanced while a launch makes progress
 };
 

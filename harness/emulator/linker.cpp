@@ -57,9 +57,9 @@ Address Linker::place(const ptx::Variable& variable, bool in_kernel_signature) {
   if (variable.bytes == 0) return {Space::shared, kDynamicSharedBase};
   program_.static_shared_bytes += variable.bytes;
   // Compilers pack variables and so align them more than declared; correct code may rely on it.
-  return {Space::shared, program_.shared.append("shared variable " + name, variable.bytes,
-                                                std::max<uint64_t>(variable.alignment, 16),
-                                                kSharedGap)};
+  return {Space::shared,
+          program_.shared.append("shared variable " + name, variable.bytes,
+                                 std::max<uint64_t>(variable.alignment, 16), kSharedGap)};
 }
 
 Address Linker::module_variable(std::string_view name) {

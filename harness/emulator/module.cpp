@@ -42,8 +42,10 @@ const Range& Module::variable(std::string_view name) {
   global_.add(range);
   for (const ptx::Operand& value : variable.initial) {
     // A function's address stays zero: calls through pointers are unsupported where they happen.
-    uint64_t bits = value.kind == ptx::Operand::Kind::symbol ? 0 : literal_bits(value, variable.type);
-    if (syntax_.variables.contains(value.name)) bits = this->variable(value.name).begin + value.bits;
+    uint64_t bits =
+        value.kind == ptx::Operand::Kind::symbol ? 0 : literal_bits(value, variable.type);
+    if (syntax_.variables.contains(value.name))
+      bits = this->variable(value.name).begin + value.bits;
     std::memcpy(start, &bits, size_of(variable.type));
     start += size_of(variable.type);
   }
@@ -56,7 +58,8 @@ uint64_t literal_bits(const ptx::Operand& literal, Type type) {
   if (literal.kind == Kind::integer && is_half(type)) return literal.bits;
   if (literal.kind == Kind::float32 && type == Type::f32) return literal.bits;
   auto value = std::bit_cast<double>(literal.bits);
-  if (literal.kind == Kind::integer) value = static_cast<double>(static_cast<int64_t>(literal.bits));
+  if (literal.kind == Kind::integer)
+    value = static_cast<double>(static_cast<int64_t>(literal.bits));
   if (literal.kind == Kind::float32) value = decode_float(literal.bits, kFloat32);
   if (type == Type::f64) return std::bit_cast<uint64_t>(value);
   if (type == Type::f32) return encode_float(value, kFloat32);

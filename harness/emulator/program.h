@@ -26,8 +26,8 @@ using Handler = void (*)(Warp&, const Instruction&);
 
 enum class Flow : uint8_t {
   next,
-  jump,        // to `target`
-  indirect,    // each lane to the instruction that operands[0] holds
+  jump,      // to `target`
+  indirect,  // each lane to the instruction that operands[0] holds
   exit,
   collective,  // `before` publishes each lane's value; `run` follows once `members` have arrived
   barrier,     // operands: barrier, thread count, and for reductions the predicate and result
@@ -42,8 +42,8 @@ struct Mode {
   bool relu = false;
   bool bfloat = false;
   bool pair = false;
-  bool polls = false;  // an access that may be part of a spin wait
-  uint8_t count = 1;   // elements of a vector
+  bool polls = false;   // an access that may be part of a spin wait
+  uint8_t count = 1;    // elements of a vector
   uint8_t variant = 0;  // each opcode's own
 };
 

@@ -26,7 +26,8 @@ void for_each_register(const Operand& operand, const F& visit) {
 bool writes_first_operand(const ptx::Statement& statement) {
   constexpr std::array<std::string_view, 5> readers{"bar", "brx", "call", "nanosleep", "wmma"};
   return statement.guard.empty() && statement.operands[0].kind != Operand::Kind::address &&
-         std::ranges::none_of(readers, [&](auto name) { return statement.opcode.starts_with(name); });
+         std::ranges::none_of(readers,
+                              [&](auto name) { return statement.opcode.starts_with(name); });
 }
 
 std::vector<Lifetime> find_lifetimes(const ptx::Body& body) {

@@ -13,8 +13,8 @@ const Instruction& instruction_at(const Warp& warp, const Path& path) {
 }
 
 uint32_t first_lane_value(const Warp& warp, const Path& path, size_t operand) {
-  return warp.registers[instruction_at(warp, path).operands[operand] +
-                        std::countr_zero(path.lanes)];
+  return warp
+      .registers[instruction_at(warp, path).operands[operand] + std::countr_zero(path.lanes)];
 }
 
 uint32_t barrier_of(const Warp& warp, const Path& path) { return first_lane_value(warp, path, 0); }

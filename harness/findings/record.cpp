@@ -34,7 +34,9 @@ void count(TargetRecord& record, const Outcome& outcome) {
   record.peak_memory = std::max(record.peak_memory, outcome.peak_memory);
   switch (outcome.status) {
     case Status::judged: ++record.cases; break;
-    case Status::declined: count(record.discarded, "the kernel declines it: " + outcome.reason); break;
+    case Status::declined:
+      count(record.discarded, "the kernel declines it: " + outcome.reason);
+      break;
     case Status::discarded: count(record.discarded, outcome.reason); break;
     case Status::loose: count(record.loose, outcome.reason); break;
     case Status::unsupported: count(record.unsupported, outcome.reason); break;

@@ -28,7 +28,8 @@ void Call::forward(const Callable& function) {
   std::vector<detail::Value> values;
   for (const Position& position : space_.signature.call_order) {
     if (!position.is_tensor) {
-      std::visit([&](const auto& value) { values.emplace_back(value); }, subject_.scalars[position.index].value);
+      std::visit([&](const auto& value) { values.emplace_back(value); },
+                 subject_.scalars[position.index].value);
     } else if (arguments_[position.index].defined()) {
       values.emplace_back(arguments_[position.index]);
     } else {
@@ -44,8 +45,9 @@ std::vector<OutputInfo> Call::describe_outputs() const {
     const at::Tensor& output = outputs_[i];
     if (!output.defined()) continue;
     const std::optional<Dtype> dtype = dtype_of(output.scalar_type());
-    infos[i] = {true, output.sizes().vec(), dtype ? name_of(*dtype) : c10::toString(output.scalar_type()),
-                output.is_cuda(), output.requires_grad()};
+    infos[i] = {true, output.sizes().vec(),
+                dtype ? name_of(*dtype) : c10::toString(output.scalar_type()), output.is_cuda(),
+                output.requires_grad()};
     for (size_t a = 0; a < arguments_.size(); ++a) {
       if (arguments_[a].defined() && space_.signature.tensors[a].role == Role::input &&
           output.numel() > 0 && output.is_alias_of(arguments_[a])) {
@@ -85,8 +87,8 @@ void Call::read_gradients(Results& results) const {
   for (size_t i = 0; i < gradients_.size(); ++i) {
     const TensorCase& tensor = subject_.arguments[differentiated_[i]];
     const bool missing = !gradients_[i].defined();
-    Array& array = results.emplace_back(
-        to_array(tensor.name, missing ? at::zeros(tensor.shape, leaves_[i].scalar_type()) : gradients_[i]));
+    Array& array = results.emplace_back(to_array(
+        tensor.name, missing ? at::zeros(tensor.shape, leaves_[i].scalar_type()) : gradients_[i]));
     array.is_gradient = true;
     array.missing = missing;
   }
@@ -94,7 +96,8 @@ void Call::read_gradients(Results& results) const {
 
 bool has_backward(const Case& subject) {
   return std::ranges::any_of(subject.gradients, &TensorCase::exists) &&
-         std::ranges::any_of(subject.arguments, [](const TensorCase& t) { return t.present && t.requires_grad; });
+         std::ranges::any_of(subject.arguments,
+                             [](const TensorCase& t) { return t.present && t.requires_grad; });
 }
 
 }  // namespace fusecheck

@@ -18,7 +18,8 @@ constexpr size_t kSparseFrom = size_t{256} << 20U;
 constexpr size_t kPage = 4096;
 constexpr size_t kMaxSparsePages = size_t{1} << 16U;
 
-std::vector<ByteRange> used_pages(const std::vector<TensorCase>& tensors, const std::vector<size_t>& members, size_t bytes) {
+std::vector<ByteRange> used_pages(const std::vector<TensorCase>& tensors,
+                                  const std::vector<size_t>& members, size_t bytes) {
   std::set<size_t> pages;
   for (const size_t member : members) {
     const TensorCase& tensor = tensors[member];
@@ -42,9 +43,13 @@ std::byte* DeviceTensors::Buffer::at(size_t byte) {
   return &segment.bytes[byte - segment.begin];
 }
 
-DeviceTensors::DeviceTensors(const std::vector<TensorCase>& described, const std::vector<Elements>& elements,
-                             std::vector<Role> roles, Poison poison)
-    : described_(described), roles_(std::move(roles)), buffers_(described.size()), tensors_(described.size()) {
+DeviceTensors::DeviceTensors(const std::vector<TensorCase>& described,
+                             const std::vector<Elements>& elements, std::vector<Role> roles,
+                             Poison poison)
+    : described_(described),
+      roles_(std::move(roles)),
+      buffers_(described.size()),
+      tensors_(described.size()) {
   for (size_t i = 0; i < described.size(); ++i) {
     if (described[i].exists() && !described[i].layout.shares) build(i, elements, poison);
   }
@@ -53,7 +58,8 @@ DeviceTensors::DeviceTensors(const std::vector<TensorCase>& described, const std
 std::vector<size_t> DeviceTensors::members(size_t root) const {
   std::vector<size_t> all{root};
   for (size_t i = root + 1; i < described_.size(); ++i) {
-    if (described_[i].exists() && described_[i].layout.shares == static_cast<int64_t>(root)) all.push_back(i);
+    if (described_[i].exists() && described_[i].layout.shares == static_cast<int64_t>(root))
+      all.push_back(i);
   }
   return all;
 }
@@ -63,16 +69,19 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
   const size_t width = size_of(owner.dtype);
   const size_t bytes = owner.layout.storage * width;
   const bool sparse = bytes >= kSparseFrom;
-  const std::vector<ByteRange> used = sparse ? used_pages(described_, members(root), bytes) : std::vector<ByteRange>{{0, bytes}};
+  const std::vector<ByteRange> used =
+      sparse ? used_pages(described_, members(root), bytes) : std::vector<ByteRange>{{0, bytes}};
   Buffer& buffer = buffers_[root];
   buffer.start = sparse ? guarded_allocator().allocate_sparse(bytes, owner.name, used)
                         : guarded_allocator().allocate(bytes, owner.name);
   if (buffer.start == nullptr && bytes > 0) throw std::bad_alloc();
   const c10::Storage storage(
       c10::Storage::use_byte_size_t(), bytes,
-      {buffer.start, buffer.start, [](void* start) { guarded_allocator().free(start); }, c10::Device(c10::kCUDA, 0)});
+      {buffer.start, buffer.start, [](void* start) { guarded_allocator().free(start); },
+       c10::Device(c10::kCUDA, 0)});
   for (const ByteRange& range : used) {
-    buffer.segments.push_back({range.begin, std::vector(range.end - range.begin, std::byte{poison.gaps})});
+    buffer.segments.push_back(
+        {range.begin, std::vector(range.end - range.begin, std::byte{poison.gaps})});
   }
   for (const size_t member : members(root)) {
     const TensorCase& tensor = described_[member];
@@ -87,7 +96,8 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
     tensors_[member] = at::detail::make_tensor<c10::TensorImpl>(
         c10::Storage(storage), c10::DispatchKeySet(c10::DispatchKey::CUDA),
         c10::scalarTypeToTypeMeta(scalar_type(tensor.dtype)));
-    tensors_[member].unsafeGetTensorImpl()->set_sizes_and_strides(tensor.shape, tensor.layout.strides, tensor.layout.offset);
+    tensors_[member].unsafeGetTensorImpl()->set_sizes_and_strides(
+        tensor.shape, tensor.layout.strides, tensor.layout.offset);
   }
   for (const Segment& segment : buffer.segments) {
     if (!segment.bytes.empty()) current_device().write(buffer.start + segment.begin, segment.bytes);
@@ -96,14 +106,18 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
 
 DeviceTensors::Buffer DeviceTensors::read_back(size_t root) const {
   Buffer now = buffers_[root];
-  for (Segment& segment : now.segments) current_device().read(segment.bytes, now.start + segment.begin);
+  for (Segment& segment : now.segments)
+    current_device().read(segment.bytes, now.start + segment.begin);
   return now;
 }
 
-// Leaves in the remembered bytes whatever was seen in a view, so that only the gaps can still differ.
+// Leaves in the remembered bytes whatever was seen in a view, so that only the gaps can still
+// differ.
 void DeviceTensors::compare(size_t root, Buffer& now, std::vector<Change>& changes) {
   Buffer& before = buffers_[root];
-  const auto same = [&] { return std::ranges::equal(before.segments, now.segments, {}, &Segment::bytes, &Segment::bytes); };
+  const auto same = [&] {
+    return std::ranges::equal(before.segments, now.segments, {}, &Segment::bytes, &Segment::bytes);
+  };
   if (same()) return;
   for (const size_t member : members(root)) {
     const TensorCase& tensor = described_[member];
@@ -114,13 +128,17 @@ void DeviceTensors::compare(size_t root, Buffer& now, std::vector<Change>& chang
       const std::byte* is = now.at(position * width);
       if (std::memcmp(was, is, width) == 0) return;
       if (!std::exchange(reported, true)) {
-        changes.push_back({member, fmt::format("{}[{}] was {:.4g} and is {:.4g}", tensor.name, fmt::join(index, ","),
-                                               load_number(was, tensor.dtype), load_number(is, tensor.dtype))});
+        changes.push_back(
+            {member,
+             fmt::format("{}[{}] was {:.4g} and is {:.4g}", tensor.name, fmt::join(index, ","),
+                         load_number(was, tensor.dtype), load_number(is, tensor.dtype))});
       }
       std::memcpy(was, is, width);
     });
   }
-  if (!same()) changes.push_back({root, "the storage of " + described_[root].name + " changed outside its view"});
+  if (!same())
+    changes.push_back(
+        {root, "the storage of " + described_[root].name + " changed outside its view"});
 }
 
 std::vector<Change> DeviceTensors::find_changes() {

@@ -57,7 +57,9 @@ Case neighbour(const Space& space, const Case& subject) {
 class Judge {
  public:
   Judge(const Target& target, const Space& space, const Request& request, Progress& progress)
-      : request_(request), trial_{target, space, progress, 0, request.digest}, inputs_(request.subject) {}
+      : request_(request),
+        trial_{target, space, progress, 0, request.digest},
+        inputs_(request.subject) {}
 
   Outcome run() && {
     std::optional<Reference> reference;
@@ -66,7 +68,8 @@ class Judge {
     if (reference) {
       outcome_.gradients = inputs_.subject.gradients;
       outcome_.largest_intermediate = reference->largest_tensor();
-      for (const OutputInfo& output : reference->outputs()) outcome_.output_shapes.push_back(output.shape);
+      for (const OutputInfo& output : reference->outputs())
+        outcome_.output_shapes.push_back(output.shape);
       work = std::max(work, static_cast<double>(reference->largest_tensor()));
     } else {
       inputs_.subject.gradients.clear();
@@ -116,7 +119,8 @@ class Judge {
     Tolerance tolerance = tolerance_for(reference);
     const Calls calls = inputs_.subject.circumstances.calls;
     judge_call(tolerance, {&reference.outputs()});
-    if (calls == Calls::once || outcome_.status != Status::judged || !outcome_.symptoms.empty()) return;
+    if (calls == Calls::once || outcome_.status != Status::judged || !outcome_.symptoms.empty())
+      return;
     if (calls == Calls::interleaved && !call_in_between()) {
       set_status(Status::discarded, "the call in between fails");
       return;
@@ -134,7 +138,8 @@ class Judge {
 
   void judge_call(Tolerance& tolerance, const RunPlan& plan) {
     KernelRun run = run_kernel(trial_, inputs_, plan);
-    if (request_.digest && plan.attempt == 0) outcome_.input_digest = fmt::format("{:016x}", run.digest);
+    if (request_.digest && plan.attempt == 0)
+      outcome_.input_digest = fmt::format("{:016x}", run.digest);
     outcome_.symptoms = std::move(run.symptoms);
     set_status(run.status, run.reason);
     if (!run.results) return;
@@ -150,7 +155,8 @@ class Judge {
     diagnose(symptom, {inputs_.subject, *run.results, plan.poison, plan.attempt > 0}, tolerance,
              [&](Poison poison, uint64_t attempt) -> std::optional<Results> {
                if (!current_device().usable()) return std::nullopt;
-               return run_kernel(trial_, inputs_, {plan.expected, poison, plan.attempt + attempt}).results;
+               return run_kernel(trial_, inputs_, {plan.expected, poison, plan.attempt + attempt})
+                   .results;
              });
     outcome_.symptoms.push_back(std::move(symptom));
   }
@@ -161,9 +167,11 @@ class Judge {
     if (reference != nullptr && misuse.dim) return;  // it broadcasts, or the size is free
     const KernelRun run = run_kernel(trial_, inputs_, {});
     if (run.refused || run.status != Status::judged) return;
-    if (reference != nullptr && current_device().usable() && !misuse_corrupts(*reference, run)) return;
+    if (reference != nullptr && current_device().usable() && !misuse_corrupts(*reference, run))
+      return;
     outcome_.symptoms = {misuse_symptom(
-        inputs_.subject, misuse, reference != nullptr ? "its results are wrong" : "the reference raises: " + error)};
+        inputs_.subject, misuse,
+        reference != nullptr ? "its results are wrong" : "the reference raises: " + error)};
     outcome_.symptoms[0].costly = !current_device().usable();
   }
 
@@ -172,10 +180,13 @@ class Judge {
     Case proper = inputs_.subject;
     proper.misuse.reset();
     resolve(trial_.space, proper);
-    const double epsilon = std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
-    if (run.results && roughly_equal(*run.results, reference.truth(), std::sqrt(epsilon))) return false;
+    const double epsilon =
+        std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
+    if (run.results && roughly_equal(*run.results, reference.truth(), std::sqrt(epsilon)))
+      return false;
     // A kernel that is wrong anyway has a finding of its own.
-    return judge(trial_.target, trial_.space, {.subject = proper}, trial_.progress).symptoms.empty();
+    return judge(trial_.target, trial_.space, {.subject = proper}, trial_.progress)
+        .symptoms.empty();
   }
 
   const Request& request_;
@@ -186,7 +197,8 @@ class Judge {
 
 }  // namespace
 
-Outcome judge(const Target& target, const Space& space, const Request& request, Progress& progress) {
+Outcome judge(const Target& target, const Space& space, const Request& request,
+              Progress& progress) {
   return Judge(target, space, request, progress).run();
 }
 

@@ -11,11 +11,13 @@
 namespace fusecheck {
 namespace {
 
-// A write to one of these also changes another element or argument, so wrong results follow from it.
+// A write to one of these also changes another element or argument, so wrong results follow from
+// it.
 bool shares_elements(const std::vector<TensorCase>& tensors, size_t index) {
   const TensorCase& tensor = tensors[index];
   const auto is_alias = [&](const TensorCase& other) {
-    return has_trait(other, TraitKind::aliased) && other.layout.shares == static_cast<int64_t>(index);
+    return has_trait(other, TraitKind::aliased) &&
+           other.layout.shares == static_cast<int64_t>(index);
   };
   return has_trait(tensor, TraitKind::expanded) || has_trait(tensor, TraitKind::broadcast) ||
          has_trait(tensor, TraitKind::custom) || std::ranges::any_of(tensors, is_alias);
@@ -24,7 +26,9 @@ bool shares_elements(const std::vector<TensorCase>& tensors, size_t index) {
 class Runner {
  public:
   Runner(const Trial& trial, const Inputs& inputs, const RunPlan& plan)
-      : trial_(trial), subject_(inputs.subject), plan_(plan),
+      : trial_(trial),
+        subject_(inputs.subject),
+        plan_(plan),
         arguments_(subject_.arguments, inputs.arguments, argument_roles(), plan.poison),
         upstream_(subject_.gradients, inputs.gradients, gradient_roles(), plan.poison) {}
 
@@ -41,12 +45,14 @@ class Runner {
   std::vector<Role> argument_roles() const {
     std::vector<Role> roles;
     roles.reserve(subject_.arguments.size());
-    for (const TensorParameter& parameter : trial_.space.signature.tensors) roles.push_back(parameter.role);
+    for (const TensorParameter& parameter : trial_.space.signature.tensors)
+      roles.push_back(parameter.role);
     return roles;
   }
 
   std::vector<Role> gradient_roles() const {
-    return std::vector(subject_.gradients.size(), trial_.target.options.consumes_grads ? Role::consumed : Role::input);
+    return std::vector(subject_.gradients.size(),
+                       trial_.target.options.consumes_grads ? Role::consumed : Role::input);
   }
 
   bool forward(Call& call) {
@@ -69,11 +75,15 @@ class Runner {
   }
 
   void backward(Call& call) {
-    const auto is_consumed = [](const TensorParameter& tensor) { return tensor.role == Role::consumed; };
-    const bool twice = subject_.circumstances.backward_twice && !trial_.target.options.consumes_grads &&
+    const auto is_consumed = [](const TensorParameter& tensor) {
+      return tensor.role == Role::consumed;
+    };
+    const bool twice = subject_.circumstances.backward_twice &&
+                       !trial_.target.options.consumes_grads &&
                        std::ranges::none_of(trial_.space.signature.tensors, is_consumed);
     for (int pass = 0; pass < (twice ? 2 : 1); ++pass) {
-      if (!step(Phase::backward, [&] { call.backward(upstream_.tensors()); }) || !run_.results) return;
+      if (!step(Phase::backward, [&] { call.backward(upstream_.tensors()); }) || !run_.results)
+        return;
       const size_t first = run_.results->size();
       call.read_gradients(*run_.results);
       for (Array& array : std::span(*run_.results).subspan(first)) array.repeated = pass == 1;
@@ -137,11 +147,13 @@ class Runner {
     std::vector<std::string> names;
     for (DeviceTensors* tensors : {&arguments_, &upstream_}) {
       const bool is_upstream = tensors == &upstream_;
-      const std::vector<TensorCase>& described = is_upstream ? subject_.gradients : subject_.arguments;
+      const std::vector<TensorCase>& described =
+          is_upstream ? subject_.gradients : subject_.arguments;
       if (is_upstream && phase == "forward") continue;
       Symptom symptom{Kind::mutation};
       for (const Change& change : tensors->find_changes()) {
-        const std::string name = is_upstream ? "upstream gradient " + std::to_string(change.tensor) : described[change.tensor].name;
+        const std::string name = is_upstream ? "upstream gradient " + std::to_string(change.tensor)
+                                             : described[change.tensor].name;
         if (!contains(symptom.subjects, name)) symptom.subjects.push_back(name);
         if (symptom.details.empty()) symptom.details = {{"changed", change.description}};
         comparable_ = comparable_ && !shares_elements(described, change.tensor);
@@ -168,7 +180,8 @@ class Runner {
 }  // namespace
 
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
-  RunSettings settings{inputs.subject.circumstances, plan.poison, trial.instruction_budget, &trial.progress.heartbeat};
+  RunSettings settings{inputs.subject.circumstances, plan.poison, trial.instruction_budget,
+                       &trial.progress.heartbeat};
   settings.circumstances.schedule += plan.attempt;
   current_device().configure(settings);
   guarded_allocator().begin_run(settings.circumstances.placement, plan.poison);

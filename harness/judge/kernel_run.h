@@ -1,4 +1,5 @@
-// One run of the kernel on the device, forward and backward, with every check that needs no numbers.
+// One run of the kernel on the device, forward and backward, with every check that needs no
+// numbers.
 #pragma once
 
 #include "harness/devices/device.h"
@@ -28,8 +29,8 @@ struct KernelRun {
 struct RunPlan {
   const std::vector<OutputInfo>* expected = nullptr;  // null to run forward alone, unchecked
   Poison poison;
-  uint64_t attempt = 0;   // varies the schedule
-  bool between = false;   // this is the call in between, which is not judged
+  uint64_t attempt = 0;  // varies the schedule
+  bool between = false;  // this is the call in between, which is not judged
 };
 
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan);

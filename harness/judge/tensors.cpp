@@ -9,9 +9,9 @@ namespace fusecheck {
 namespace {
 
 // In the order of Dtype.
-constexpr std::array kScalarTypes{c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kDouble,
-                                  c10::kFloat8_e4m3fn, c10::kFloat8_e5m2, c10::kChar, c10::kByte,
-                                  c10::kShort, c10::kInt, c10::kLong, c10::kBool};
+constexpr std::array kScalarTypes{
+    c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kDouble, c10::kFloat8_e4m3fn, c10::kFloat8_e5m2,
+    c10::kChar,  c10::kByte, c10::kShort,    c10::kInt,    c10::kLong,          c10::kBool};
 
 }  // namespace
 
@@ -33,7 +33,9 @@ Array to_array(std::string name, const at::Tensor& tensor) {
   Array array{.name = std::move(name), .shape = {0}};
   if (!tensor.defined()) return array;
   const std::optional<Dtype> dtype = dtype_of(tensor.scalar_type());
-  if (!dtype) throw InputError(array.name + " has the unsupported dtype " + c10::toString(tensor.scalar_type()));
+  if (!dtype)
+    throw InputError(array.name + " has the unsupported dtype " +
+                     c10::toString(tensor.scalar_type()));
   array.dtype = *dtype;
   array.shape = tensor.sizes().vec();
   const at::NoGradGuard no_grad;
@@ -51,7 +53,8 @@ Array to_array(std::string name, const at::Tensor& tensor) {
 
 std::string message_of(const std::exception& error) {
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
-  const std::string_view text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
+  const std::string_view text =
+      torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
   return std::string(text.substr(0, std::min<size_t>(text.find('\n'), 400)));
 }
 

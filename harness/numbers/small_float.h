@@ -68,9 +68,9 @@ inline uint32_t encode_float(double value, FloatFormat format,
   const uint64_t significand = (bits & (one - 1)) | one;
   const uint64_t rest = significand & ((uint64_t{1} << dropped) - 1);
   const uint64_t half = uint64_t{1} << (dropped - 1);
-  uint64_t code = (significand >> dropped) +
-                  (static_cast<uint64_t>(kept_exponent - format.min_exponent())
-                   << format.fraction_bits);
+  uint64_t code =
+      (significand >> dropped) +
+      (static_cast<uint64_t>(kept_exponent - format.min_exponent()) << format.fraction_bits);
 
   const bool nearest = rounding == Rounding::nearest_even;
   const bool outward = rounding == (negative ? Rounding::down : Rounding::up);

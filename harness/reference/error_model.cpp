@@ -41,7 +41,8 @@ Behaviour behaviour_of(const c10::OperatorHandle& op) {
   if (name == "_to_copy") return Behaviour::cast;
   if (contains(kCancelling, name)) return Behaviour::cancelling;
   if (contains(kProducts, name)) return Behaviour::product;
-  if (name == "_softmax" || name == "_safe_softmax" || name == "_log_softmax") return Behaviour::softmax;
+  if (name == "_softmax" || name == "_safe_softmax" || name == "_log_softmax")
+    return Behaviour::softmax;
   return op.hasTag(at::Tag::pointwise) ? Behaviour::pointwise : Behaviour::other;
 }
 
@@ -51,12 +52,15 @@ int64_t reduction_length(const c10::OperatorHandle& op, Behaviour behaviour,
   std::vector<at::Tensor> tensors;
   std::optional<int64_t> dim;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i].isTensor() && arguments[i].toTensor().defined() && arguments[i].toTensor().dim() > 0) {
+    if (arguments[i].isTensor() && arguments[i].toTensor().defined() &&
+        arguments[i].toTensor().dim() > 0) {
       tensors.push_back(arguments[i].toTensor());
     }
-    if (arguments[i].isInt() && op.schema().arguments()[i].name() == "dim") dim = arguments[i].toInt();
+    if (arguments[i].isInt() && op.schema().arguments()[i].name() == "dim")
+      dim = arguments[i].toInt();
   }
-  if (behaviour == Behaviour::product && tensors.size() >= 2) return tensors[tensors.size() - 2].size(-1);
+  if (behaviour == Behaviour::product && tensors.size() >= 2)
+    return tensors[tensors.size() - 2].size(-1);
   int64_t length = 1;
   for (const at::Tensor& tensor : tensors) {
     length = std::max(length, tensor.numel() / std::max<int64_t>(smallest_result, 1));

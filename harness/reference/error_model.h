@@ -8,7 +8,7 @@
 namespace fusecheck {
 
 enum class Behaviour : uint8_t {
-  exact,       // moves, selects or compares: noise would only break the equalities it relies on
+  exact,  // moves, selects or compares: noise would only break the equalities it relies on
   cast,
   pointwise,
   cancelling,  // pointwise, but often computed as a difference from 1, as tanh is

@@ -40,7 +40,8 @@ class Noise {
 
   RandomStream random;
   double least_epsilon;
-  // For each storage that an operation wrote: that tensor, and how far the noise moved its elements.
+  // For each storage that an operation wrote: that tensor, and how far the noise moved its
+  // elements.
   std::unordered_map<const c10::StorageImpl*, std::pair<at::Tensor, at::Tensor>> errors;
   bool overflowed = false;  // a finite result did not fit its dtype
 

@@ -51,10 +51,13 @@ at::Tensor redrawn(const at::Tensor& input) {
   at::Tensor copy = double_copy(input);
   const auto known = active->errors.find(input.storage().unsafeGetStorageImpl());
   if (known == active->errors.end() || known->second.first.dtype() != input.dtype()) return copy;
-  const at::Tensor errors = known->second.second.as_strided(input.sizes(), input.strides(), input.storage_offset()).contiguous();
+  const at::Tensor errors =
+      known->second.second.as_strided(input.sizes(), input.strides(), input.storage_offset())
+          .contiguous();
   const double* error = numbers(errors).data();
   for (double& value : numbers(copy)) {
-    // Never as far as zero, which would take a square root's or a logarithm's input out of its domain.
+    // Never as far as zero, which would take a square root's or a logarithm's input out of its
+    // domain.
     const double reach = std::min(std::fabs(*error++), std::fabs(value) / 2);
     if (std::isfinite(reach)) value += reach * active->random.symmetric();
   }
@@ -63,14 +66,16 @@ at::Tensor redrawn(const at::Tensor& input) {
 
 void overwrite(const at::Tensor& result, const at::Tensor& noisy) {
   if (result.is_non_overlapping_and_dense() && result.nbytes() == result.storage().nbytes()) {
-    at::Tensor errors = at::empty_strided(result.sizes(), result.strides(), c10::kDouble).copy_(result).sub_(noisy);
+    at::Tensor errors =
+        at::empty_strided(result.sizes(), result.strides(), c10::kDouble).copy_(result).sub_(noisy);
     active->errors[result.storage().unsafeGetStorageImpl()] = {result, std::move(errors)};
   }
   result.copy_(noisy);
 }
 
 double epsilon_of(const at::Tensor& result) {
-  return std::max(limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32)).epsilon, active->least_epsilon);
+  return std::max(limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32)).epsilon,
+                  active->least_epsilon);
 }
 
 void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour behaviour,
@@ -97,7 +102,8 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
 
 // Softmax's backward uses the upstream gradient twice, so it runs as its steps.
 bool run_in_steps(const c10::OperatorHandle& op, c10::Stack& stack) {
-  if (op.schema().name() != "aten::_softmax_backward_data" || !op.schema().overload_name().empty()) return false;
+  if (op.schema().name() != "aten::_softmax_backward_data" || !op.schema().overload_name().empty())
+    return false;
   const at::AutoDispatchBelowADInplaceOrView plain;
   const std::span arguments = last(stack, 4);
   const at::Tensor upstream = arguments[0].toTensor();
@@ -110,7 +116,8 @@ bool run_in_steps(const c10::OperatorHandle& op, c10::Stack& stack) {
 }
 
 bool is_exact_cast(const at::Tensor& from, const at::Tensor& to) {
-  return active->least_epsilon == 0 && (to.element_size() > from.element_size() || to.dtype() == from.dtype());
+  return active->least_epsilon == 0 &&
+         (to.element_size() > from.element_size() || to.dtype() == from.dtype());
 }
 
 void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
@@ -142,7 +149,8 @@ void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Sta
   }
 
   const auto smallest = std::ranges::min(results, {}, &at::Tensor::numel).numel();
-  const auto length = static_cast<double>(std::max<int64_t>(reduction_length(op, behaviour, shadow, smallest), 1));
+  const auto length =
+      static_cast<double>(std::max<int64_t>(reduction_length(op, behaviour, shadow, smallest), 1));
   double spread = working_epsilon(results[0]) * std::sqrt(length);
   // A kernel that regroups a chain of products rounds other factors than the reference does.
   if (behaviour == Behaviour::product) spread += epsilon_of(results[0]);
@@ -174,12 +182,15 @@ void install_noise() {
     if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) ||
         op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional) ||
         op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
-      aten->impl(c10::toString(op.operator_name()).c_str(), torch::CppFunction::makeFromBoxedFunction<add_noise>());
+      aten->impl(c10::toString(op.operator_name()).c_str(),
+                 torch::CppFunction::makeFromBoxedFunction<add_noise>());
     }
   }
 }
 
-Noise::Noise(uint64_t seed, double epsilon) : random(seed), least_epsilon(epsilon), key_(kKey) { active = this; }
+Noise::Noise(uint64_t seed, double epsilon) : random(seed), least_epsilon(epsilon), key_(kKey) {
+  active = this;
+}
 
 Noise::~Noise() { active = nullptr; }
 

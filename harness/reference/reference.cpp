@@ -32,7 +32,8 @@ void nudge_values(const at::Tensor& tensor, const Rerun& how, RandomStream& rand
 
 }  // namespace
 
-Inputs::Inputs(Case unfitted) : subject(std::move(unfitted)), arguments(build_all(subject.arguments)) {}
+Inputs::Inputs(Case unfitted)
+    : subject(std::move(unfitted)), arguments(build_all(subject.arguments)) {}
 
 Reference::Reference(const Target& target, const Space& space, Inputs& inputs)
     : target_(target), space_(space), inputs_(inputs) {
@@ -59,9 +60,10 @@ Reference::Reference(const Target& target, const Space& space, Inputs& inputs)
   if (!widens_) truth_ = run(tensors(false, false, nullptr), tensors(true, false, nullptr));
   for (size_t i = 0; i < truth_.size(); ++i) {
     Array& array = truth_[i];
-    array.dtype = i < natural.size()
-                      ? natural[i].dtype
-                      : std::ranges::find(inputs.subject.arguments, array.name, &TensorCase::name)->dtype;
+    array.dtype =
+        i < natural.size()
+            ? natural[i].dtype
+            : std::ranges::find(inputs.subject.arguments, array.name, &TensorCase::name)->dtype;
     largest_tensor_ = std::max(largest_tensor_, std::ssize(array.values));
   }
 }
@@ -87,7 +89,8 @@ void Reference::fit_gradients(const Results& natural) {
 }
 
 Tensors Reference::tensors(bool gradients, bool wide, const Rerun* nudge) const {
-  const std::vector<TensorCase>& described = gradients ? inputs_.subject.gradients : inputs_.subject.arguments;
+  const std::vector<TensorCase>& described =
+      gradients ? inputs_.subject.gradients : inputs_.subject.arguments;
   RandomStream random(nudge != nullptr ? nudge->seed : 0);
   Tensors made(described.size());
   for (size_t i = 0; i < made.size(); ++i) {
@@ -121,7 +124,8 @@ RerunResult Reference::rerun(const Rerun& how) const {
   if (wide) {
     widening.emplace();
   } else if (how.way != Rerun::Way::plain) {
-    noise.emplace(how.seed, how.way == Rerun::Way::coarse ? limits_of(inputs_.subject.dtype).epsilon : 0);
+    noise.emplace(how.seed,
+                  how.way == Rerun::Way::coarse ? limits_of(inputs_.subject.dtype).epsilon : 0);
   }
   try {
     Results results = run(arguments, gradients);

@@ -18,7 +18,8 @@ struct Stage {
   Way way;
   int runs;
 };
-constexpr std::array<Stage, 4> kStages{{{Way::noisy, 1}, {Way::noisy, 4}, {Way::nudged, 6}, {Way::noisy, 19}}};
+constexpr std::array<Stage, 4> kStages{
+    {{Way::noisy, 1}, {Way::noisy, 4}, {Way::nudged, 6}, {Way::noisy, 19}}};
 
 // Sets `bounds[i] += factor * (|values[i]| + the median of its row)`. The median, unlike a mean,
 // lets neither a masked-out giant nor a jump at a tie loosen its neighbours.
@@ -27,11 +28,13 @@ void add_with_row_median(const std::vector<double>& values, const Shape& shape, 
   const auto width = static_cast<size_t>(shape.empty() ? 1 : shape.back());
   std::vector<double> row(width);
   for (size_t start = 0; start < values.size(); start += width) {
-    for (size_t i = 0; i < width; ++i) row[i] = std::isnan(values[start + i]) ? 0 : std::fabs(values[start + i]);
+    for (size_t i = 0; i < width; ++i)
+      row[i] = std::isnan(values[start + i]) ? 0 : std::fabs(values[start + i]);
     for (size_t i = 0; i < width; ++i) bounds[start + i] += factor * row[i];
     const auto middle = row.begin() + static_cast<int64_t>((width - 1) / 2);
     std::ranges::nth_element(row, middle);
-    for (size_t i = 0; i < width && std::isfinite(*middle); ++i) bounds[start + i] += factor * *middle;
+    for (size_t i = 0; i < width && std::isfinite(*middle); ++i)
+      bounds[start + i] += factor * *middle;
   }
 }
 
@@ -58,7 +61,8 @@ Tolerance::Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again)
     std::vector<double>& bounds = cheap_.emplace_back(array.values.size(), limits.smallest);
     if (!is_floating(array.dtype)) continue;
     // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
-    add_with_row_median(array.values, array.shape, limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1), bounds);
+    add_with_row_median(array.values, array.shape,
+                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1), bounds);
   }
   bounds_ = cheap_;
 }
@@ -104,7 +108,8 @@ std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElemen
       const double over = excess(results[array].values[i], expected[i], bounds[index][i], largest);
       if (over <= 1) continue;
       ++mismatch.count;
-      if (over > mismatch.excess) mismatch = {array, mismatch.count, i, expected[i], bounds[index][i], over};
+      if (over > mismatch.excess)
+        mismatch = {array, mismatch.count, i, expected[i], bounds[index][i], over};
     }
     if (mismatch.count > 0) mismatches.push_back(mismatch);
   }
@@ -172,7 +177,8 @@ bool Tolerance::differ(const Results& a, const Results& b) const {
       // Two wrong results may be far larger than the truth, and differ by their own rounding.
       const double other = b[array].values[i];
       const double bound = 2 * bounds[i] + 8 * epsilon * std::fabs(other);
-      if (!std::isinf(bounds[i]) && excess(a[array].values[i], other, bound, kInfinity) > 1) return true;
+      if (!std::isinf(bounds[i]) && excess(a[array].values[i], other, bound, kInfinity) > 1)
+        return true;
     }
   }
   return false;

@@ -22,7 +22,9 @@ void widen(const c10::OperatorHandle& op, c10::Stack* stack) {
     widen_dtype(schema.arguments()[i], arguments[i]);
     if (schema.arguments()[i].alias_info() != nullptr) continue;  // a copy would break the alias
     map_tensors(arguments[i], [](const at::Tensor& tensor) {
-      return tensor.is_floating_point() && tensor.scalar_type() != c10::kDouble ? tensor.to(c10::kDouble) : tensor;
+      return tensor.is_floating_point() && tensor.scalar_type() != c10::kDouble
+                 ? tensor.to(c10::kDouble)
+                 : tensor;
     });
   }
   op.callBoxed(stack);

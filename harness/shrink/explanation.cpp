@@ -17,7 +17,8 @@ class Explainer {
 
   std::vector<Need> run(const OutputDimensions& outputs) && {
     for (const Oddity& oddity : find_oddities(space_, subject_, outputs)) {
-      if (clears(without(space_, subject_, oddity))) needs_.push_back({oddity.text, oddity.key, oddity.aspect});
+      if (clears(without(space_, subject_, oddity)))
+        needs_.push_back({oddity.text, oddity.key, oddity.aspect});
     }
     for (size_t a = 0; a < subject_.sizes.size(); ++a) {
       for (size_t b = 0; b < subject_.sizes.size(); ++b) {
@@ -67,10 +68,12 @@ class Explainer {
     const bool either_way = !equal && reversed == true;
     related_[a] = related_[b] = true;
     const char* relation = either_way ? "≠" : ">";
-    add(fmt::format("{} {} {}", size_name(subject_, a), equal ? "=" : relation, size_name(subject_, b)),
+    add(fmt::format("{} {} {}", size_name(subject_, a), equal ? "=" : relation,
+                    size_name(subject_, b)),
         [=](const Case& c) {
           if (std::max(a, b) >= c.sizes.size()) return false;
-          return either_way ? c.sizes[a] != c.sizes[b] : c.sizes[a] >= c.sizes[b] && (c.sizes[a] == c.sizes[b]) == equal;
+          return either_way ? c.sizes[a] != c.sizes[b]
+                            : c.sizes[a] >= c.sizes[b] && (c.sizes[a] == c.sizes[b]) == equal;
         });
   }
 
@@ -87,12 +90,16 @@ class Explainer {
       if (value <= least(size) && passing.empty() && failing.size() == 2) break;
     }
     const std::string name = size_name(subject_, size);
-    const auto at_least = [=](const Case& c) { return size < c.sizes.size() && c.sizes[size] >= value; };
+    const auto at_least = [=](const Case& c) {
+      return size < c.sizes.size() && c.sizes[size] >= value;
+    };
     if (!passing.empty() && failing.empty()) {
       add(fmt::format("{} = {}", name, value),
           [=](const Case& c) { return size < c.sizes.size() && c.sizes[size] == value; });
     } else if (!passing.empty()) {
-      add(fmt::format("{} = {} (or {}, but not {})", name, value, join(failing, " or "), join(passing, " or ")), at_least);
+      add(fmt::format("{} = {} (or {}, but not {})", name, value, join(failing, " or "),
+                      join(passing, " or ")),
+          at_least);
     } else if (value > least(size)) {
       const std::optional<Case> smallest = resized(space_, subject_, size, least(size));
       if (smallest && clears(*smallest)) add(fmt::format("{} ≥ {}", name, value), at_least);
@@ -116,9 +123,10 @@ class Explainer {
       any = true;
     }
     if (!any) return;
-    add(scalar.name + " = " + describe(scalar.value), [=, ranged = parameter.choices.empty()](const Case& c) {
-      return ranged || c.scalars[index] == scalar;
-    });
+    add(scalar.name + " = " + describe(scalar.value),
+        [=, ranged = parameter.choices.empty()](const Case& c) {
+          return ranged || c.scalars[index] == scalar;
+        });
   }
 
   void explain_absence(size_t index) {
@@ -127,7 +135,8 @@ class Explainer {
     changed.arguments[index].present = changed.arguments[index].requires_grad = true;
     resolve(space_, changed);
     if (!clears(changed)) return;
-    add(changed.arguments[index].name + " is None", [=](const Case& c) { return !c.arguments[index].present; });
+    add(changed.arguments[index].name + " is None",
+        [=](const Case& c) { return !c.arguments[index].present; });
   }
 
   const Space& space_;
@@ -139,7 +148,8 @@ class Explainer {
 
 }  // namespace
 
-std::vector<Need> explain(const Space& space, const Case& subject, const OutputDimensions& outputs, Probe& probe) {
+std::vector<Need> explain(const Space& space, const Case& subject, const OutputDimensions& outputs,
+                          Probe& probe) {
   return Explainer(space, subject, probe).run(outputs);
 }
 
@@ -160,7 +170,8 @@ std::string cause_of(const Symptom& symptom, const std::vector<Need>& needs) {
   const bool by_layout = needs_layout(needs);
   std::set<std::string> parts;
   for (const Need& need : needs) {
-    if (need.aspect == Aspect::layout || (!by_layout && need.aspect != Aspect::values)) parts.insert(need.key);
+    if (need.aspect == Aspect::layout || (!by_layout && need.aspect != Aspect::values))
+      parts.insert(need.key);
   }
   if (!by_layout) parts.insert(symptom.subjects.begin(), symptom.subjects.end());
   return name_of(symptom.kind) + ": " + join(parts);

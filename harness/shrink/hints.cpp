@@ -11,16 +11,23 @@ struct Hint {
 };
 
 constexpr std::array<Hint, 18> kHints{{
-    {Kind::mutation, "", "work done in place: write to a new tensor, or declare the argument inout or consumed"},
-    {Kind::rejected, "unit_stride", "a check that compares strides: a dimension of size 1 may have any stride"},
+    {Kind::mutation, "",
+     "work done in place: write to a new tensor, or declare the argument inout or consumed"},
+    {Kind::rejected, "unit_stride",
+     "a check that compares strides: a dimension of size 1 may have any stride"},
     {Kind::rejected, "dtype", "a dtype that the kernel does not take: narrow the target's dtypes"},
-    {Kind::rejected, "", "a check that is stricter than the signature, or a limit that the signature lacks"},
+    {Kind::rejected, "",
+     "a check that is stricter than the signature, or a limit that the signature lacks"},
     {Kind::unvalidated, "", "a missing check of this argument's shape or dtype"},
-    {Kind::misaligned, "", "a vector access chosen without looking at the address and at every stride"},
+    {Kind::misaligned, "",
+     "a vector access chosen without looking at the address and at every stride"},
     {Kind::launch, "", "a grid or block computed from a size with no check of CUDA's limits"},
     {Kind::uninitialized, "", "an empty tensor that some path does not write in full"},
     {{}, "far", "an offset computed in 32 bits"},
-    {{}, "gradient expanded", "a write through a zero stride, or a gradient taken as dense: materialise it, then read its strides"},
+    {{},
+     "gradient expanded",
+     "a write through a zero stride, or a gradient taken as dense: materialise it, then read its "
+     "strides"},
     {{}, "unit_stride", "the stride of a dimension of size 1 used as if it meant something"},
     {{}, "expanded", "a stride that is assumed and not read"},
     {{}, "pitch", "a stride that is assumed and not read"},
@@ -35,7 +42,9 @@ constexpr std::array<Hint, 18> kHints{{
 
 std::string likely_cause(const Symptom& symptom, const std::vector<Need>& needs) {
   for (const Hint& hint : kHints) {
-    const auto fits = [&](const Need& need) { return need.aspect && need.key.ends_with(hint.need); };
+    const auto fits = [&](const Need& need) {
+      return need.aspect && need.key.ends_with(hint.need);
+    };
     if (hint.kind.value_or(symptom.kind) == symptom.kind &&
         (hint.need.empty() || std::ranges::any_of(needs, fits))) {
       return hint.text;

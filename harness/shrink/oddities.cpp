@@ -14,7 +14,9 @@ struct Subject {
   size_t index;
   std::vector<std::string> dimensions;  // names, for the last so many
 
-  std::string name() const { return is_gradient ? fmt::format("upstream gradient {}", index) : tensor.name; }
+  std::string name() const {
+    return is_gradient ? fmt::format("upstream gradient {}", index) : tensor.name;
+  }
   std::string key(const std::string& what) const {
     return (is_gradient ? "upstream gradient" : tensor.name) + " " + what;
   }
@@ -25,7 +27,9 @@ struct Subject {
   }
   template <class F>
   std::function<void(Case&)> edit(F change) const {
-    return [change, gradient = is_gradient, at = index](Case& c) { change(tensor_at(c, gradient, at)); };
+    return [change, gradient = is_gradient, at = index](Case& c) {
+      change(tensor_at(c, gradient, at));
+    };
   }
 };
 
@@ -35,16 +39,22 @@ std::string describe_trait(const Case& whole, const Subject& subject, const Trai
     case TraitKind::unit_stride:
       return fmt::format("has stride {} in dimension {}, whose size is 1", trait.amount, dim);
     case TraitKind::offset: return fmt::format("starts at element {} of its storage", trait.amount);
-    case TraitKind::pitch: return fmt::format("has a gap of {} after each step of dimension {}", trait.amount, dim);
-    case TraitKind::stepped: return fmt::format("is sliced with step {} in dimension {}", trait.amount, dim);
-    case TraitKind::sliced: return fmt::format("is a slice of a tensor that is longer in dimension {}", dim);
+    case TraitKind::pitch:
+      return fmt::format("has a gap of {} after each step of dimension {}", trait.amount, dim);
+    case TraitKind::stepped:
+      return fmt::format("is sliced with step {} in dimension {}", trait.amount, dim);
+    case TraitKind::sliced:
+      return fmt::format("is a slice of a tensor that is longer in dimension {}", dim);
     case TraitKind::permuted:
-      return fmt::format("has dimensions {} and {} swapped in memory", dim, subject.dimension(trait.amount));
+      return fmt::format("has dimensions {} and {} swapped in memory", dim,
+                         subject.dimension(trait.amount));
     case TraitKind::expanded: return fmt::format("has stride 0 in dimension {}", dim);
     case TraitKind::broadcast: return "has stride 0 in every dimension";
-    case TraitKind::repeated: return fmt::format("repeats each value {} times in dimension {}", trait.amount, dim);
+    case TraitKind::repeated:
+      return fmt::format("repeats each value {} times in dimension {}", trait.amount, dim);
     case TraitKind::packed:
-      return fmt::format("is packed with {} along dimension {}", whole.arguments[trait.amount].name, dim);
+      return fmt::format("is packed with {} along dimension {}", whole.arguments[trait.amount].name,
+                         dim);
     case TraitKind::aliased: return "is the same tensor as " + whole.arguments[trait.amount].name;
     case TraitKind::far: return fmt::format("reaches past element 2^31 in dimension {}", dim);
     case TraitKind::custom: break;
@@ -53,12 +63,16 @@ std::string describe_trait(const Case& whole, const Subject& subject, const Trai
 }
 
 void add_tensor(const Case& whole, const Subject& subject, std::vector<Oddity>& oddities) {
-  const auto add = [&](Aspect aspect, const std::string& key, const std::string& text, auto change) {
-    oddities.push_back({aspect, subject.key(key), subject.name() + " " + text, subject.edit(change)});
+  const auto add = [&](Aspect aspect, const std::string& key, const std::string& text,
+                       auto change) {
+    oddities.push_back(
+        {aspect, subject.key(key), subject.name() + " " + text, subject.edit(change)});
   };
   for (const Trait& trait : subject.tensor.traits) {
-    add(Aspect::layout, name_of(trait.kind == TraitKind::broadcast ? TraitKind::expanded : trait.kind),
-        describe_trait(whole, subject, trait), [trait](TensorCase& t) { std::erase(t.traits, trait); });
+    add(Aspect::layout,
+        name_of(trait.kind == TraitKind::broadcast ? TraitKind::expanded : trait.kind),
+        describe_trait(whole, subject, trait),
+        [trait](TensorCase& t) { std::erase(t.traits, trait); });
   }
   const Values& values = subject.tensor.values;
   if (values.scale != 0) {
@@ -67,7 +81,8 @@ void add_tensor(const Case& whole, const Subject& subject, std::vector<Oddity>& 
         [](TensorCase& t) { t.values.scale = 0; });
   }
   if (values.shift != 0) {
-    add(Aspect::values, "shifted", fmt::format("has a mean of {} standard deviations", values.shift),
+    add(Aspect::values, "shifted",
+        fmt::format("has a mean of {} standard deviations", values.shift),
         [](TensorCase& t) { t.values.shift = 0; });
   }
   if (values.family != Family::normal) {
@@ -79,7 +94,8 @@ void add_tensor(const Case& whole, const Subject& subject, std::vector<Oddity>& 
   }
 }
 
-void add_argument(const Space& space, const Case& whole, const Subject& subject, std::vector<Oddity>& oddities) {
+void add_argument(const Space& space, const Case& whole, const Subject& subject,
+                  std::vector<Oddity>& oddities) {
   const TensorParameter& parameter = space.signature.tensors[subject.index];
   const TensorCase& tensor = subject.tensor;
   const auto add = [&](Aspect aspect, const std::string& text, auto change) {
@@ -103,7 +119,8 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
   };
   const Circumstances& now = subject.circumstances;
   add(&Circumstances::placement, "placement", "unmapped memory right beside each allocation");
-  add(&Circumstances::calls, "calls", now.calls == Calls::twice ? "a second call" : "another call in between");
+  add(&Circumstances::calls, "calls",
+      now.calls == Calls::twice ? "a second call" : "another call in between");
   add(&Circumstances::backward_twice, "backward twice", "a second backward on the same graph");
   add(&Circumstances::schedule, "schedule", "a certain order of warps and blocks");
   add(&Circumstances::multiprocessors, "multiprocessors",
@@ -112,10 +129,11 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
 
 void add_options(const Space& space, const Case& subject, std::vector<Oddity>& oddities) {
   if (const Dtype first = space.info.dtypes[0]; subject.dtype != first) {
-    oddities.push_back({Aspect::option, "dtype", "the dtype is " + name_of(subject.dtype), [first](Case& c) {
-      for (TensorCase& t : c.arguments) t.dtype = t.dtype == c.dtype ? first : t.dtype;
-      c.dtype = first;
-    }});
+    oddities.push_back(
+        {Aspect::option, "dtype", "the dtype is " + name_of(subject.dtype), [first](Case& c) {
+           for (TensorCase& t : c.arguments) t.dtype = t.dtype == c.dtype ? first : t.dtype;
+           c.dtype = first;
+         }});
   }
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     const std::vector<Scalar>& choices = space.signature.scalars[i].choices;
@@ -126,7 +144,8 @@ void add_options(const Space& space, const Case& subject, std::vector<Oddity>& o
   }
   for (size_t i = 0; i < subject.gradients.size(); ++i) {
     if (subject.gradients[i].present || subject.gradients[i].idle) continue;
-    oddities.push_back({Aspect::backward, "unused output", fmt::format("the loss does not use output {}", i),
+    oddities.push_back({Aspect::backward, "unused output",
+                        fmt::format("the loss does not use output {}", i),
                         [i](Case& c) { c.gradients[i] = plain_gradient(i); }});
   }
   if (subject.misuse) {
@@ -138,7 +157,8 @@ void add_options(const Space& space, const Case& subject, std::vector<Oddity>& o
 
 }  // namespace
 
-std::vector<Oddity> find_oddities(const Space& space, const Case& subject, const OutputDimensions& outputs) {
+std::vector<Oddity> find_oddities(const Space& space, const Case& subject,
+                                  const OutputDimensions& outputs) {
   std::vector<Oddity> oddities;
   add_circumstances(subject, oddities);
   for_each_tensor(subject, [&](const TensorCase& tensor, bool is_gradient, size_t index) {

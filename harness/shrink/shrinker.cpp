@@ -18,7 +18,8 @@ bool Shrinking::attempt(Case candidate) {
 void remove_oddities(Shrinking& shrinking) {
   const Space& space = shrinking.space;
   // Most oddities are innocent, so whole aspects go first.
-  for (const Aspect aspect : {Aspect::circumstance, Aspect::values, Aspect::layout, Aspect::backward}) {
+  for (const Aspect aspect :
+       {Aspect::circumstance, Aspect::values, Aspect::layout, Aspect::backward}) {
     Case candidate = shrinking.best();
     for (const Oddity& oddity : find_oddities(space, shrinking.best())) {
       if (oddity.aspect == aspect) oddity.remove(candidate);

@@ -67,10 +67,13 @@ void lower_size_pairs(Shrinking& shrinking) {
   for (size_t a = 0; a < count; ++a) {
     for (size_t b = a + 1; b < count; ++b) {
       const Sizes now = shrinking.best().sizes;
-      const int64_t room = std::min(now[a] - least(shrinking.space, a), now[b] - least(shrinking.space, b));
+      const int64_t room =
+          std::min(now[a] - least(shrinking.space, a), now[b] - least(shrinking.space, b));
       if (room <= 0) continue;
       const auto both = [&](int64_t first, int64_t second) {
-        return attempt_sizes(shrinking, with_size_near(signature, with_size_near(signature, now, a, first), b, second));
+        return attempt_sizes(
+            shrinking,
+            with_size_near(signature, with_size_near(signature, now, a, first), b, second));
       };
       for (const int64_t step : {room, room - 1, room / 2}) {
         if (both(now[a] - step, now[b] - step)) break;
@@ -90,7 +93,8 @@ void drop_leading_dimensions(Shrinking& shrinking) {
       const int64_t dropped = static_cast<int64_t>(leading) - std::ssize(tensor.shape);
       for (Trait& trait : tensor.traits) {
         if (trait.dim < std::min<int64_t>(dropped, -1)) ++trait.dim;
-        if (trait.kind == TraitKind::permuted && trait.amount < std::min<int64_t>(dropped, -1)) ++trait.amount;
+        if (trait.kind == TraitKind::permuted && trait.amount < std::min<int64_t>(dropped, -1))
+          ++trait.amount;
       }
     });
     if (!shrinking.attempt(std::move(candidate))) ++leading;

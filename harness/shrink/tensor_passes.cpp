@@ -31,7 +31,8 @@ void simplify_trait(Shrinking& shrinking, bool is_gradient, size_t index, size_t
   Case candidate = shrinking.best();
   TensorCase& tensor = tensor_at(candidate, is_gradient, index);
   if (position >= tensor.traits.size()) return;
-  const TensorParameter* parameter = is_gradient ? nullptr : &shrinking.space.signature.tensors[index];
+  const TensorParameter* parameter =
+      is_gradient ? nullptr : &shrinking.space.signature.tensors[index];
   for (const Trait& trait : simpler_traits(tensor.shape, tensor.traits[position])) {
     tensor.traits[position] = trait;
     if (shrinking.space.allows(trait.kind, parameter) && shrinking.attempt(candidate)) return;
@@ -65,7 +66,9 @@ void simplify_scalar(Shrinking& shrinking, size_t index) {
     shrinking.attempt(simplest);
     return;
   }
-  const auto number = [index](Case& c) -> int64_t& { return std::get<int64_t>(c.scalars[index].value); };
+  const auto number = [index](Case& c) -> int64_t& {
+    return std::get<int64_t>(c.scalars[index].value);
+  };
   approach(shrinking, number(simplest), number);
 }
 
@@ -74,7 +77,8 @@ void simplify_scalar(Shrinking& shrinking, size_t index) {
 void simplify_traits(Shrinking& shrinking) {
   const Case start = shrinking.best();
   for_each_tensor(start, [&](const TensorCase& tensor, bool is_gradient, size_t index) {
-    for (size_t i = 0; i < tensor.traits.size(); ++i) simplify_trait(shrinking, is_gradient, index, i);
+    for (size_t i = 0; i < tensor.traits.size(); ++i)
+      simplify_trait(shrinking, is_gradient, index, i);
   });
 }
 
@@ -85,8 +89,10 @@ void simplify_numbers(Shrinking& shrinking) {
   });
   shrinking.attempt(plain);
   for_each_tensor(plain, [&](const TensorCase&, bool is_gradient, size_t index) {
-    approach(shrinking, 0, [&](Case& c) -> int64_t& { return tensor_at(c, is_gradient, index).values.scale; });
-    approach(shrinking, 0, [&](Case& c) -> int64_t& { return tensor_at(c, is_gradient, index).values.shift; });
+    approach(shrinking, 0,
+             [&](Case& c) -> int64_t& { return tensor_at(c, is_gradient, index).values.scale; });
+    approach(shrinking, 0,
+             [&](Case& c) -> int64_t& { return tensor_at(c, is_gradient, index).values.shift; });
   });
   for (size_t i = 0; i < plain.scalars.size(); ++i) simplify_scalar(shrinking, i);
 }

@@ -94,13 +94,16 @@ Scalar ExpressionParser::scalar() {
   const bool negative = scanner_.accept("-");
   const Token token = scanner_.peek();
   if (token.form == Token::Form::integer) return negative ? -integer() : integer();
-  if (token.form == Token::Form::floating) return read_number<double>(scanner_) * (negative ? -1 : 1);
+  if (token.form == Token::Form::floating)
+    return read_number<double>(scanner_) * (negative ? -1 : 1);
   const std::string word = lower_case(token.text);
-  if (negative || (token.form != Token::Form::string && word != "none" && word != "true" && word != "false")) {
+  if (negative ||
+      (token.form != Token::Form::string && word != "none" && word != "true" && word != "false")) {
     scanner_.fail("expected a number, a quoted string, true, false or None");
   }
   scanner_.next();
-  if (token.form == Token::Form::string) return std::string(token.text.substr(1, token.text.size() - 2));
+  if (token.form == Token::Form::string)
+    return std::string(token.text.substr(1, token.text.size() - 2));
   return word == "none" ? Scalar() : Scalar(word == "true");
 }
 

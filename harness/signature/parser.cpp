@@ -112,7 +112,8 @@ class Parser {
       return number_expression(static_cast<int64_t>(std::clamp(whole, -0x1p53, 0x1p53)));
     };
     if (!range.low.number || !range.high.number) {
-      implied_.push_back({rounded(range.low, false), Relation::less, {rounded(range.high, true)}, place});
+      implied_.push_back(
+          {rounded(range.low, false), Relation::less, {rounded(range.high, true)}, place});
     } else if (*range.low.number >= *range.high.number) {
       scanner_.fail_at(place, "this range is empty");
     }
@@ -127,8 +128,10 @@ class Parser {
       if (scanner_.peek().text == "...") scanner_.fail("'...' comes first");
       if (tensor.dimensions.size() == kMaxRank - kMaxLeading) scanner_.fail("at most 9 dimensions");
       tensor.dimensions.push_back(expressions_.expression());
-      dimensions_.push_back({tensor.dimensions.back(), Relation::at_least, {number_expression(1)}, place});
-      if (scanner_.peek().text != "]" && !scanner_.accept(",")) scanner_.fail("expected ',' or ']'");
+      dimensions_.push_back(
+          {tensor.dimensions.back(), Relation::at_least, {number_expression(1)}, place});
+      if (scanner_.peek().text != "]" && !scanner_.accept(","))
+        scanner_.fail("expected ',' or ']'");
     }
   }
 
@@ -157,8 +160,10 @@ class Parser {
     if (scanner_.accept("const")) {
       tensor.constant = true;
     } else if (contains(roles, token.text)) {
-      if (tensor.role != Role::input) scanner_.fail("a tensor is only one of inout, out and consumed");
-      tensor.role = static_cast<Role>(std::ranges::find(roles, scanner_.next().text) - roles.begin());
+      if (tensor.role != Role::input)
+        scanner_.fail("a tensor is only one of inout, out and consumed");
+      tensor.role =
+          static_cast<Role>(std::ranges::find(roles, scanner_.next().text) - roles.begin());
     } else {
       if (!tensor.dtypes.empty()) scanner_.fail("expected ','; several dtypes are joined by '|'");
       do {
@@ -177,7 +182,8 @@ class Parser {
       scanner_.expect("to");
       tensor.range = {.kind = DomainKind::offsets, .high = {expressions_.expression()}};
       implied_.push_back({tensor.dimensions[0], Relation::at_least, {number_expression(2)}, place});
-      implied_.push_back({tensor.range.high.expression, Relation::at_least, {number_expression(0)}, place});
+      implied_.push_back(
+          {tensor.range.high.expression, Relation::at_least, {number_expression(0)}, place});
     } else if (scanner_.accept("distinct")) {
       scanner_.expect("in");
       if (tensor.has_leading) scanner_.fail_at(place, "distinct values cannot have '...'");
@@ -185,8 +191,10 @@ class Parser {
       tensor.range.kind = DomainKind::distinct;
       Expression end = number_expression(1);
       for (const Expression& size : tensor.dimensions) end = combine(Form::multiply, end, size);
-      implied_.push_back({combine(Form::add, end, tensor.range.low.expression), Relation::at_most,
-                          {tensor.range.high.expression}, place});
+      implied_.push_back({combine(Form::add, end, tensor.range.low.expression),
+                          Relation::at_most,
+                          {tensor.range.high.expression},
+                          place});
     } else if (scanner_.accept("in")) {
       tensor.range = range();
     } else {
@@ -195,7 +203,8 @@ class Parser {
     if (tensor.range.kind != DomainKind::offsets && scanner_.accept("or")) {
       const size_t at = scanner_.peek().place;
       const Scalar sentinel = expressions_.scalar();
-      if (!std::holds_alternative<int64_t>(sentinel)) scanner_.fail_at(at, "a sentinel is an integer");
+      if (!std::holds_alternative<int64_t>(sentinel))
+        scanner_.fail_at(at, "a sentinel is an integer");
       tensor.range.sentinel = std::get<int64_t>(sentinel);
     }
     for (const std::optional<Dtype> dtype : tensor.dtypes) check_range(tensor.range, dtype, place);
@@ -214,9 +223,12 @@ class Parser {
     if (range.sentinel && (*range.sentinel < lowest || *range.sentinel > largest)) {
       scanner_.fail_at(place, "the sentinel does not fit in " + name_of(*dtype));
     }
-    implied_.push_back({range.low.expression, Relation::at_least, {number_expression(lowest)}, place});
-    implied_.push_back({range.high.expression, Relation::at_most,
-                        {number_expression(largest + (range.kind == DomainKind::offsets ? 0 : 1))}, place});
+    implied_.push_back(
+        {range.low.expression, Relation::at_least, {number_expression(lowest)}, place});
+    implied_.push_back({range.high.expression,
+                        Relation::at_most,
+                        {number_expression(largest + (range.kind == DomainKind::offsets ? 0 : 1))},
+                        place});
   }
 
   TensorParameter tensor(const std::string& name) {
@@ -246,7 +258,8 @@ class Parser {
       const bool zero = std::ranges::any_of(
           signature_.limits, [&](const Limit& limit) { return allows_zero(limit, size, count); });
       if (zero) may_be_zero.push_back(size);
-      limits.push_back({size_expression(size), Relation::at_least, {number_expression(zero ? 0 : 1)}});
+      limits.push_back(
+          {size_expression(size), Relation::at_least, {number_expression(zero ? 0 : 1)}});
     }
     std::ranges::copy(implied_, std::back_inserter(limits));
     for (Limit limit : dimensions_) {
@@ -265,7 +278,8 @@ class Parser {
     }
     std::ranges::copy(dimensions_, std::back_inserter(limits));
     const std::optional<Sizes> filled = smallest_sizes(limits, count);
-    signature_.simplest = filled ? *filled : smallest_sizes(signature_.limits, count).value_or(Sizes());
+    signature_.simplest =
+        filled ? *filled : smallest_sizes(signature_.limits, count).value_or(Sizes());
   }
 
   Signature signature_;

@@ -25,7 +25,9 @@ bool Expression::mentions(size_t size) const {
   return std::ranges::any_of(operands, [&](const Expression& part) { return part.mentions(size); });
 }
 
-Expression number_expression(int64_t value) { return {.value = value, .text = std::to_string(value)}; }
+Expression number_expression(int64_t value) {
+  return {.value = value, .text = std::to_string(value)};
+}
 
 Expression combine(Expression::Form form, Expression left, Expression right) {
   Expression whole{.form = form};

@@ -80,7 +80,9 @@ struct TensorParameter {
   std::vector<std::optional<Dtype>> dtypes;  // an empty entry stands for the case's dtype
   ValueRange range;
 
-  bool wants_gradient() const { return !constant && (role == Role::input || role == Role::consumed); }
+  bool wants_gradient() const {
+    return !constant && (role == Role::input || role == Role::consumed);
+  }
 };
 
 // One of `choices`, or a value of `range`, or `formula`.

@@ -30,7 +30,8 @@ int64_t crossing(const Expression& left, const Expression& right, Sizes sizes, s
   return high;
 }
 
-void collect_divisors(const Expression& expression, const Sizes& sizes, std::vector<int64_t>& into) {
+void collect_divisors(const Expression& expression, const Sizes& sizes,
+                      std::vector<int64_t>& into) {
   if (expression.form == Expression::Form::remainder) {
     into.push_back(std::clamp<int64_t>(expression.operands[1].evaluate(sizes), 1, kMaxSize));
   }
@@ -133,7 +134,8 @@ const Limit* first_conflict(const std::vector<Limit>& limits, size_t count) {
   return nullptr;
 }
 
-std::optional<Sizes> with_size(const Signature& signature, Sizes sizes, size_t size, int64_t value) {
+std::optional<Sizes> with_size(const Signature& signature, Sizes sizes, size_t size,
+                               int64_t value) {
   const size_t count = signature.size_names.size();
   if (value < (size < count ? 0 : 1) || value > kMaxSize) return std::nullopt;
   sizes[size] = value;

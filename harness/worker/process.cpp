@@ -80,7 +80,8 @@ std::string Process::take_log() {
   const off_t size = lseek(log_.get(), 0, SEEK_END);
   if (size <= 0) return "";
   std::string text(std::min(size, most), '\0');
-  text.resize(std::max<ssize_t>(pread(log_.get(), text.data(), text.size(), size - std::ssize(text)), 0));
+  text.resize(
+      std::max<ssize_t>(pread(log_.get(), text.data(), text.size(), size - std::ssize(text)), 0));
   checked(ftruncate(log_.get(), 0));
   return text;
 }

@@ -85,7 +85,8 @@ std::string pack(const Message& message) {
 // A packet arrives whole or not at all, so a worker that is killed leaves no half message.
 bool send_packet(int socket, const std::string& bytes) {
   while (::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) {
-    if (errno == EMSGSIZE) throw InputError("a message is too large to pass between driver and worker");
+    if (errno == EMSGSIZE)
+      throw InputError("a message is too large to pass between driver and worker");
     if (errno != EINTR) return false;
   }
   return true;

@@ -65,7 +65,8 @@ class Server {
     const auto target = std::ranges::find(registered_targets(), request.target, &Target::name);
     if (target == registered_targets().end()) throw InputError("the library has no such target");
     auto space = spaces_.find(request.target);
-    if (space == spaces_.end()) space = spaces_.emplace(request.target, describe_target(*target)).first;
+    if (space == spaces_.end())
+      space = spaces_.emplace(request.target, describe_target(*target)).first;
     check_arity(*target, space->second.signature);
     progress_.phase = Phase::reference;
     return judge(*target, space->second, request, progress_);

@@ -13,7 +13,9 @@
 namespace fusecheck {
 namespace {
 
-bool hung_up(const pollfd& socket) { return (socket.revents & (POLLHUP | POLLERR | POLLNVAL)) != 0; }
+bool hung_up(const pollfd& socket) {
+  return (socket.revents & (POLLHUP | POLLERR | POLLNVAL)) != 0;
+}
 
 // Returns the child's wait status. The child is killed if the driver goes first.
 int wait_for(pid_t child, int life_line) {
@@ -53,7 +55,8 @@ void supervise(Progress& progress, const std::function<void()>& serve) {
     const int status = wait_for(child, life_line[0]);
     close(life_line[0]);
     progress.pid = 0;
-    send(kSocketFd, Reply{.form = Reply::Form::died, .id = progress.request, .wait_status = status});
+    send(kSocketFd,
+         Reply{.form = Reply::Form::died, .id = progress.request, .wait_status = status});
   }
 }
 

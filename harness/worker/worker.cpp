@@ -45,8 +45,9 @@ const std::vector<TargetInfo>& Worker::targets() {
   std::optional<Reply> hello;
   if (readable(process_->socket(), kStartSeconds)) hello = receive_reply(process_->socket());
   if (!hello || hello->form != Reply::Form::hello) {
-    throw InputError(fmt::format("cannot load {}: {}", setup_.library.string(),
-                                 hello ? hello->error : "the worker stopped\n" + process_->take_log()));
+    throw InputError(
+        fmt::format("cannot load {}: {}", setup_.library.string(),
+                    hello ? hello->error : "the worker stopped\n" + process_->take_log()));
   }
   return targets_.emplace(std::move(hello->targets));
 }
@@ -58,7 +59,8 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, bool& timed_out
   while (true) {
     if (readable(process_->socket(), std::min(patience / 4, 0.25))) {
       std::optional<Reply> reply = receive_reply(process_->socket());
-      if (!reply || (reply->id == id && (!timed_out || reply->form == Reply::Form::died))) return reply;
+      if (!reply || (reply->id == id && (!timed_out || reply->form == Reply::Form::died)))
+        return reply;
       continue;
     }
     if (heartbeat != progress.heartbeat) {
@@ -81,19 +83,23 @@ Outcome Worker::obituary(const std::optional<Reply>& reply, bool timed_out, doub
   const std::string cause = reply ? describe_death(reply->wait_status) : "an unknown cause";
   Outcome outcome{.log = process_->take_log()};
   if (phase == Phase::starting) {
-    throw InputError(fmt::format("the worker stopped while it started, with {}\n{}", cause, outcome.log));
+    throw InputError(
+        fmt::format("the worker stopped while it started, with {}\n{}", cause, outcome.log));
   }
   if (!reply) {
     outcome.status = Status::discarded;
     outcome.reason = "the worker's parent process was lost";
   } else if (phase == Phase::reference || phase == Phase::between) {
     outcome.status = Status::discarded;
-    outcome.reason = std::string(phase == Phase::reference ? "the reference" : "the call in between") +
-                     (timed_out ? " does not finish" : " crashes with " + cause);
+    outcome.reason =
+        std::string(phase == Phase::reference ? "the reference" : "the call in between") +
+        (timed_out ? " does not finish" : " crashes with " + cause);
   } else {
-    Symptom symptom{.kind = timed_out ? Kind::hang : Kind::crash, .subjects = {name_of(phase)}, .costly = true};
+    Symptom symptom{
+        .kind = timed_out ? Kind::hang : Kind::crash, .subjects = {name_of(phase)}, .costly = true};
     symptom.summary = name_of(phase) + (timed_out ? " does not finish" : " crashes the process");
-    symptom.details = {{"error", timed_out ? fmt::format("no progress for {:g} s", patience) : cause}};
+    symptom.details = {
+        {"error", timed_out ? fmt::format("no progress for {:g} s", patience) : cause}};
     if (!outcome.log.empty()) symptom.details.push_back({"printed", last_line(outcome.log)});
     outcome.symptoms = {symptom};
   }

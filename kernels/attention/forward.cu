@@ -26,7 +26,8 @@ __global__ void attention_forward(const AttentionForward a) {
     if (!place.has_row) continue;
 
     const bool visible = place.lane < rows && (!a.causal || start + place.lane <= place.at.inner);
-    const float score = visible ? dot(queries[place.warp], keys[place.lane], width) * scale : -INFINITY;
+    const float score =
+        visible ? dot(queries[place.warp], keys[place.lane], width) * scale : -INFINITY;
     const float new_largest = fmaxf(largest, warp_max(score));  // finite: every query sees key 0
     const float weight = expf(score - new_largest);
     const float correction = expf(largest - new_largest);
@@ -47,7 +48,8 @@ void launch(const AttentionForward& a, void* stream) {
   if (row_count(a.q) == 0) return;
   with_element_and_width(a.element, are_vectorisable(a.q, a.k, a.v), [&](auto value, auto width) {
     attention_forward<decltype(value), decltype(width)::value>
-        <<<Place::blocks(a.q), kOwnedRows * kWarp, SharedTiles::bytes(a.q.sizes[3]), static_cast<cudaStream_t>(stream)>>>(a);
+        <<<Place::blocks(a.q), kOwnedRows * kWarp, SharedTiles::bytes(a.q.sizes[3]),
+           static_cast<cudaStream_t>(stream)>>>(a);
   });
 }
 

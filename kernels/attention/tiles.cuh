@@ -26,7 +26,8 @@ struct Tile {
     for (int item = threadIdx.x; item < rows * vectors; item += blockDim.x) {
       const int row = item / vectors;
       const int column = (item - row * vectors) * N;
-      const auto values = row_at<T>(view, {first.outer, first.middle, first.inner + row}).template load<N>(column);
+      const auto values =
+          row_at<T>(view, {first.outer, first.middle, first.inner + row}).template load<N>(column);
       for (int i = 0; i < N; ++i) (*this)[row][column + i] = values[i];
     }
     return rows;
@@ -59,7 +60,8 @@ struct Place {
   int lane;
   bool has_row;  // warps past the end still load tiles and meet barriers
 
-  __device__ explicit Place(const View& view) : warp(threadIdx.x / kWarp), lane(threadIdx.x % kWarp) {
+  __device__ explicit Place(const View& view)
+      : warp(threadIdx.x / kWarp), lane(threadIdx.x % kWarp) {
     const unsigned groups = (view.sizes[2] + kOwnedRows - 1) / kOwnedRows;
     const unsigned head = blockIdx.x / groups;
     const unsigned heads = view.sizes[1];
@@ -68,7 +70,9 @@ struct Place {
     has_row = at.inner < view.sizes[2];
   }
 
-  static int64_t blocks(const View& view) { return view.sizes[0] * view.sizes[1] * ceil_div(view.sizes[2], kOwnedRows); }
+  static int64_t blocks(const View& view) {
+    return view.sizes[0] * view.sizes[1] * ceil_div(view.sizes[2], kOwnedRows);
+  }
 };
 
 // Where a query's entry is in `lse` and `delta`.

@@ -18,7 +18,8 @@ inline Element element_of(const Tensor& tensor) {
     case at::kFloat: return Element::float32;
     case at::kHalf: return Element::float16;
     case at::kBFloat16: return Element::bfloat16;
-    default: TORCH_CHECK(false, "expected float32, float16 or bfloat16, got ", tensor.scalar_type());
+    default:
+      TORCH_CHECK(false, "expected float32, float16 or bfloat16, got ", tensor.scalar_type());
   }
 }
 
@@ -33,13 +34,17 @@ inline View view_of(const Tensor& tensor) {
   return view;
 }
 
-inline void check_tensor(const char* name, const Tensor& tensor, at::IntArrayRef shape, at::ScalarType dtype) {
+inline void check_tensor(const char* name, const Tensor& tensor, at::IntArrayRef shape,
+                         at::ScalarType dtype) {
   TORCH_CHECK(tensor.is_cuda(), name, " must be a CUDA tensor");
   TORCH_CHECK(tensor.sizes() == shape, name, " must have shape ", shape, ", got ", tensor.sizes());
-  TORCH_CHECK(tensor.scalar_type() == dtype, name, " must be ", dtype, ", got ", tensor.scalar_type());
+  TORCH_CHECK(tensor.scalar_type() == dtype, name, " must be ", dtype, ", got ",
+              tensor.scalar_type());
 }
 
-inline Tensor dense_like(const Tensor& tensor) { return at::empty(tensor.sizes(), tensor.options()); }
+inline Tensor dense_like(const Tensor& tensor) {
+  return at::empty(tensor.sizes(), tensor.options());
+}
 
 inline Tensor float_workspace(at::IntArrayRef shape, const Tensor& beside) {
   return at::empty(shape, beside.options().dtype(at::kFloat));

@@ -27,7 +27,8 @@ __global__ void column_sum(View rows, int64_t row_count, View sums) {
 template <class From, class To>
 void launch_column_sum(const View& rows, const View& sums, cudaStream_t stream) {
   const int64_t count = row_count(rows);
-  column_sum<From, To><<<ceil_div(rows.sizes[3], kWarp), threads_for(count * 4), 0, stream>>>(rows, count, sums);
+  column_sum<From, To>
+      <<<ceil_div(rows.sizes[3], kWarp), threads_for(count * 4), 0, stream>>>(rows, count, sums);
 }
 
 }  // namespace kernels

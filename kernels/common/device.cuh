@@ -31,7 +31,8 @@ struct Row {
 
   template <int N>
   __device__ Pack<float, N> load(int64_t column) const {
-    const auto stored = *reinterpret_cast<const Pack<T, N>*>(data + (N == 1 ? column * step : column));
+    const auto stored =
+        *reinterpret_cast<const Pack<T, N>*>(data + (N == 1 ? column * step : column));
     Pack<float, N> result;
     for (int i = 0; i < N; ++i) result[i] = static_cast<float>(stored[i]);
     return result;
@@ -70,7 +71,8 @@ __device__ Row<T> row_at(const View& view, RowIndex at = {}) {
 }
 
 __device__ inline float warp_sum(float value) {
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
+  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+    value += __shfl_xor_sync(kAllLanes, value, distance);
   return value;
 }
 
@@ -102,7 +104,8 @@ inline unsigned threads_for(int64_t items) {
 
 inline void check_launch() {
   const cudaError_t error = cudaGetLastError();
-  if (error != cudaSuccess) throw std::runtime_error(std::string("CUDA error: ") + cudaGetErrorString(error));
+  if (error != cudaSuccess)
+    throw std::runtime_error(std::string("CUDA error: ") + cudaGetErrorString(error));
 }
 
 // Calls `launch` with a value of the element's type.

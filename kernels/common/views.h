@@ -21,7 +21,8 @@ constexpr int kVectorWidth = 4;
 // used, so it does not count.
 inline bool is_vectorisable(const View& view) {
   if (view.data == nullptr) return true;
-  bool aligned = reinterpret_cast<uintptr_t>(view.data) % (uintptr_t{kVectorWidth} * view.element_bytes) == 0;
+  bool aligned =
+      reinterpret_cast<uintptr_t>(view.data) % (uintptr_t{kVectorWidth} * view.element_bytes) == 0;
   for (int dim = 0; dim < 3; ++dim) {
     aligned = aligned && (view.sizes[dim] == 1 || view.strides[dim] % kVectorWidth == 0);
   }

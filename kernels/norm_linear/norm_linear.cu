@@ -76,20 +76,24 @@ __global__ void norm_linear_backward(const NormLinearBackward a) {
 void launch(const NormLinearForward& a, void* stream) {
   if (row_count(a.x) == 0) return;
   const int64_t runs = ceil_div(a.y.sizes[3], kOutputsPerBlock);
-  with_element_and_width(a.element, are_vectorisable(a.x, a.gain, a.weight), [&](auto value, auto width) {
-    norm_linear_forward<decltype(value), decltype(width)::value>
-        <<<row_count(a.x) * runs, threads_for(a.y.sizes[3] * 8), 0, static_cast<cudaStream_t>(stream)>>>(a, runs);
-  });
+  with_element_and_width(a.element, are_vectorisable(a.x, a.gain, a.weight),
+                         [&](auto value, auto width) {
+                           norm_linear_forward<decltype(value), decltype(width)::value>
+                               <<<row_count(a.x) * runs, threads_for(a.y.sizes[3] * 8), 0,
+                                  static_cast<cudaStream_t>(stream)>>>(a, runs);
+                         });
 }
 
 void launch(const NormLinearBackward& a, void* stream) {
-  with_element_and_width(a.element, are_vectorisable(a.x, a.gain, a.weight), [&](auto value, auto width) {
-    using T = decltype(value);
-    constexpr int n = decltype(width)::value;
-    auto* const on = static_cast<cudaStream_t>(stream);
-    if (row_count(a.x) > 0) norm_linear_backward<T, n><<<row_count(a.x), threads_for(a.x.sizes[3] / n), 0, on>>>(a);
-    if (a.dbias.data != nullptr) launch_column_sum<T, T>(a.dy, a.dbias, on);
-  });
+  with_element_and_width(
+      a.element, are_vectorisable(a.x, a.gain, a.weight), [&](auto value, auto width) {
+        using T = decltype(value);
+        constexpr int n = decltype(width)::value;
+        auto* const on = static_cast<cudaStream_t>(stream);
+        if (row_count(a.x) > 0)
+          norm_linear_backward<T, n><<<row_count(a.x), threads_for(a.x.sizes[3] / n), 0, on>>>(a);
+        if (a.dbias.data != nullptr) launch_column_sum<T, T>(a.dy, a.dbias, on);
+      });
 }
 
 }  // namespace kernels

@@ -1,7 +1,7 @@
 // RMSNorm with an optional residual add, as an autograd function.
+#include "oracles/rms_norm.h"
 #include "kernels/common/binding.h"
 #include "kernels/rms_norm/launch.h"
-#include "oracles/rms_norm.h"
 
 namespace kernels {
 namespace {
@@ -12,8 +12,9 @@ struct RmsNormFunction : torch::autograd::Function<RmsNormFunction> {
     const Tensor y = dense_like(x);
     const Tensor h = residual ? dense_like(x) : Tensor();
     const Tensor rstd = float_workspace({x.numel() / x.size(-1)}, x);
-    launch(RmsNormForward{element_of(x), view_of(x), view_of(residual.value_or(Tensor())), view_of(weight),
-                          view_of(y), view_of(h), rstd.data_ptr<float>(), static_cast<float>(eps)},
+    launch(RmsNormForward{element_of(x), view_of(x), view_of(residual.value_or(Tensor())),
+                          view_of(weight), view_of(y), view_of(h), rstd.data_ptr<float>(),
+                          static_cast<float>(eps)},
            fusecheck::current_stream());
     context->save_for_backward({residual ? h : x, weight, rstd});
     return residual ? Tensors{y, h} : Tensors{y};
@@ -29,16 +30,19 @@ struct RmsNormFunction : torch::autograd::Function<RmsNormFunction> {
     const Tensor dweight = dense_like(weight);
     const Tensor partial = float_workspace({rms_norm_backward_blocks(rstd.numel()), h.size(-1)}, h);
     launch(RmsNormBackward{element_of(h), view_of(h), view_of(weight), view_of(upstream[0]),
-                           has_residual ? view_of(upstream[1]) : View(), view_of(dx), view_of(dweight),
-                           view_of(partial), rstd.data_ptr<float>()},
+                           has_residual ? view_of(upstream[1]) : View(), view_of(dx),
+                           view_of(dweight), view_of(partial), rstd.data_ptr<float>()},
            fusecheck::current_stream());
     return {dx, dweight, has_residual ? dx : Tensor(), Tensor()};
   }
 };
 
-Tensors rms_norm(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& residual, double eps) {
-  TORCH_CHECK(x.is_cuda() && x.dim() >= 1 && x.size(-1) > 0, "x must be a CUDA tensor with a last dimension");
-  check_tensor("weight", weight, {x.size(-1)}, weight.scalar_type() == at::kFloat ? at::kFloat : x.scalar_type());
+Tensors rms_norm(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& residual,
+                 double eps) {
+  TORCH_CHECK(x.is_cuda() && x.dim() >= 1 && x.size(-1) > 0,
+              "x must be a CUDA tensor with a last dimension");
+  check_tensor("weight", weight, {x.size(-1)},
+               weight.scalar_type() == at::kFloat ? at::kFloat : x.scalar_type());
   if (residual) check_tensor("residual", *residual, x.sizes(), x.scalar_type());
   return RmsNormFunction::apply(x, weight, residual, eps);
 }

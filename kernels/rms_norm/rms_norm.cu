@@ -20,7 +20,8 @@ __global__ void rms_norm_forward(const RmsNormForward a) {
     auto values = x.template load<N>(column);
     if (adds) {
       const auto residual = row_at<T>(a.residual, at).template load<N>(column);
-      for (int i = 0; i < N; ++i) values[i] = static_cast<float>(static_cast<T>(values[i] + residual[i]));
+      for (int i = 0; i < N; ++i)
+        values[i] = static_cast<float>(static_cast<T>(values[i] + residual[i]));
       h.store(column, values);
     }
     for (int i = 0; i < N; ++i) squares += values[i] * values[i];
@@ -62,7 +63,8 @@ __global__ void rms_norm_backward(const RmsNormBackward a, int64_t rows) {
       const auto values = h.template load<N>(column);
       const auto upstream = dy.template load<N>(column);
       const auto gain = weight.template load<N>(column);
-      auto dx = a.dh.data != nullptr ? row_at<T>(a.dh, at).template load<N>(column) : Pack<float, N>{};
+      auto dx =
+          a.dh.data != nullptr ? row_at<T>(a.dh, at).template load<N>(column) : Pack<float, N>{};
       auto dweight = row != blockIdx.x ? partial.template load<N>(column) : Pack<float, N>{};
       for (int i = 0; i < N; ++i) {
         const float normalised = values[i] * rstd;
@@ -89,23 +91,30 @@ void launch_backward(const RmsNormBackward& a, cudaStream_t stream) {
 
 void launch(const RmsNormForward& a, void* stream) {
   if (row_count(a.x) == 0) return;
-  with_element_and_width(a.element, are_vectorisable(a.x, a.residual, a.weight, a.y, a.h), [&](auto value, auto width) {
-    using T = decltype(value);
-    constexpr int n = decltype(width)::value;
-    const auto kernel = a.weight.element_bytes == 4 ? rms_norm_forward<T, float, n> : rms_norm_forward<T, T, n>;
-    kernel<<<row_count(a.x), threads_for(a.x.sizes[3] / n), 0, static_cast<cudaStream_t>(stream)>>>(a);
-  });
+  with_element_and_width(a.element, are_vectorisable(a.x, a.residual, a.weight, a.y, a.h),
+                         [&](auto value, auto width) {
+                           using T = decltype(value);
+                           constexpr int n = decltype(width)::value;
+                           const auto kernel = a.weight.element_bytes == 4
+                                                   ? rms_norm_forward<T, float, n>
+                                                   : rms_norm_forward<T, T, n>;
+                           kernel<<<row_count(a.x), threads_for(a.x.sizes[3] / n), 0,
+                                    static_cast<cudaStream_t>(stream)>>>(a);
+                         });
 }
 
 void launch(const RmsNormBackward& a, void* stream) {
-  with_element_and_width(a.element, are_vectorisable(a.h, a.weight, a.dy, a.dh, a.dx), [&](auto value, auto width) {
-    using T = decltype(value);
-    constexpr int n = decltype(width)::value;
-    auto run = launch_backward<T, T, T, n>;
-    if (a.weight.element_bytes != a.h.element_bytes) run = launch_backward<T, float, T, n>;
-    if (a.dy.element_bytes != a.h.element_bytes) run = launch_backward<T, T, float, n>;
-    run(a, static_cast<cudaStream_t>(stream));
-  });
+  with_element_and_width(a.element, are_vectorisable(a.h, a.weight, a.dy, a.dh, a.dx),
+                         [&](auto value, auto width) {
+                           using T = decltype(value);
+                           constexpr int n = decltype(width)::value;
+                           auto run = launch_backward<T, T, T, n>;
+                           if (a.weight.element_bytes != a.h.element_bytes)
+                             run = launch_backward<T, float, T, n>;
+                           if (a.dy.element_bytes != a.h.element_bytes)
+                             run = launch_backward<T, T, float, n>;
+                           run(a, static_cast<cudaStream_t>(stream));
+                         });
 }
 
 int64_t rms_norm_backward_blocks(int64_t rows) {

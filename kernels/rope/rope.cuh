@@ -20,7 +20,8 @@ __device__ inline Head head_of(const RopeLaunch& a, int64_t batch, int64_t head,
 
 // Rotates N pairs, starting at `pair`. Both ways of pairing read two vectors.
 template <class T, int N>
-__device__ void rotate_pairs(const RopeLaunch& a, const Head& head, int64_t position, int64_t pair) {
+__device__ void rotate_pairs(const RopeLaunch& a, const Head& head, int64_t position,
+                             int64_t pair) {
   const int64_t first = a.interleaved ? 2 * pair : pair;
   const int64_t second = a.interleaved ? first + N : first + a.cos.sizes[3];
   const Row<T> source = row_at<T>(head.source, head.at);
@@ -66,7 +67,8 @@ __global__ void rope(const __grid_constant__ RopeLaunch a) {
   for (int64_t item = threadIdx.x; item < heads * tail; item += blockDim.x) {
     const Head head = head_of(a, batch, item / tail, token);
     const int64_t column = rotated + item % tail;
-    row_at<T>(head.destination, head.at).set(column, Tail{}(row_at<T>(head.source, head.at).get(column)));
+    row_at<T>(head.destination, head.at)
+        .set(column, Tail{}(row_at<T>(head.source, head.at).get(column)));
   }
 }
 
@@ -74,11 +76,14 @@ template <class Tail>
 void launch_rope(const RopeLaunch& a, void* stream) {
   const int64_t tokens = a.q.sizes[0] * a.q.sizes[2];
   if (tokens == 0) return;
-  with_element_and_width(a.element, are_vectorisable(a.q, a.k, a.q_out, a.k_out, a.cos, a.sin), [&](auto value, auto width) {
-    constexpr int n = decltype(width)::value;
-    const unsigned threads = threads_for((a.q.sizes[1] + a.k.sizes[1]) * a.q.sizes[3] / (2 * n));
-    rope<decltype(value), n, Tail><<<tokens, threads, 0, static_cast<cudaStream_t>(stream)>>>(a);
-  });
+  with_element_and_width(a.element, are_vectorisable(a.q, a.k, a.q_out, a.k_out, a.cos, a.sin),
+                         [&](auto value, auto width) {
+                           constexpr int n = decltype(width)::value;
+                           const unsigned threads =
+                               threads_for((a.q.sizes[1] + a.k.sizes[1]) * a.q.sizes[3] / (2 * n));
+                           rope<decltype(value), n, Tail>
+                               <<<tokens, threads, 0, static_cast<cudaStream_t>(stream)>>>(a);
+                         });
 }
 
 }  // namespace kernels

@@ -20,14 +20,18 @@ class Rope {
                 const std::optional<Tensor>& positions, bool interleaved, int64_t shards) const;
 
   virtual Buffers forward_buffers(const Tensor& input) const { return {input, dense_like(input)}; }
-  virtual Buffers backward_buffers(const Tensor& upstream) const { return forward_buffers(upstream); }
+  virtual Buffers backward_buffers(const Tensor& upstream) const {
+    return forward_buffers(upstream);
+  }
 
   // The rows of an angle table that belong to one shard.
   virtual Tensor shard_table(const Tensor& table, int64_t shard, int64_t length) const {
     return table.narrow(0, shard * length, length);
   }
 
-  virtual void rotate(const RopeLaunch& arguments) const { launch(arguments, fusecheck::current_stream()); }
+  virtual void rotate(const RopeLaunch& arguments) const {
+    launch(arguments, fusecheck::current_stream());
+  }
 };
 
 }  // namespace kernels

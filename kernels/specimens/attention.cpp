@@ -10,8 +10,9 @@ namespace {
 class Size1StrideCheck : public Attention {
   Tensor accept_gradient(const Tensor& out, const Tensor& dout) const override {
     Tensor contiguous = dout.contiguous();
-    TORCH_CHECK(contiguous.strides() == out.strides(), "out and its gradient must have equal strides, got ",
-                out.strides(), " and ", contiguous.strides());
+    TORCH_CHECK(contiguous.strides() == out.strides(),
+                "out and its gradient must have equal strides, got ", out.strides(), " and ",
+                contiguous.strides());
     return contiguous;
   }
 };

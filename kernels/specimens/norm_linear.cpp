@@ -15,8 +15,9 @@ class GainSizedByOutput : public NormLinear {
   }
 };
 
-FUSECHECK_TARGET("norm_linear/gain-sized-by-output", function_of<GainSizedByOutput>(&NormLinear::apply),
-                 oracles::norm_linear, oracles::kNormLinearSignature);
+FUSECHECK_TARGET("norm_linear/gain-sized-by-output",
+                 function_of<GainSizedByOutput>(&NormLinear::apply), oracles::norm_linear,
+                 oracles::kNormLinearSignature);
 
 }  // namespace
 }  // namespace kernels

@@ -42,10 +42,14 @@ class ShardedTableSlice : public Rope {
   }
 };
 
-FUSECHECK_TARGET("rope/zero-stride-grad", function_of<ZeroStrideGrad>(&Rope::apply), oracles::rope, oracles::kRopeSignature);
-FUSECHECK_TARGET("rope/mutates-input", function_of<MutatesInput>(&Rope::apply), oracles::rope, oracles::kRopeSignature);
-FUSECHECK_TARGET("rope/constant-tail-grad", function_of<ConstantTailGrad>(&Rope::apply), oracles::rope, oracles::kRopeSignature);
-FUSECHECK_TARGET("rope/sharded-table-slice", function_of<ShardedTableSlice>(&Rope::apply), oracles::rope, oracles::kRopeSignature);
+FUSECHECK_TARGET("rope/zero-stride-grad", function_of<ZeroStrideGrad>(&Rope::apply), oracles::rope,
+                 oracles::kRopeSignature);
+FUSECHECK_TARGET("rope/mutates-input", function_of<MutatesInput>(&Rope::apply), oracles::rope,
+                 oracles::kRopeSignature);
+FUSECHECK_TARGET("rope/constant-tail-grad", function_of<ConstantTailGrad>(&Rope::apply),
+                 oracles::rope, oracles::kRopeSignature);
+FUSECHECK_TARGET("rope/sharded-table-slice", function_of<ShardedTableSlice>(&Rope::apply),
+                 oracles::rope, oracles::kRopeSignature);
 
 }  // namespace
 }  // namespace kernels

@@ -10,6 +10,8 @@ struct ConstantTail {
 
 }  // namespace
 
-void launch_with_constant_tail(const RopeLaunch& arguments, void* stream) { launch_rope<ConstantTail>(arguments, stream); }
+void launch_with_constant_tail(const RopeLaunch& arguments, void* stream) {
+  launch_rope<ConstantTail>(arguments, stream);
+}
 
 }  // namespace kernels

@@ -70,21 +70,23 @@ struct Adapted {
 
 template <class Result, class... Parameters>
 Adapted adapt(std::function<Result(Parameters...)> function) {
-  return {sizeof...(Parameters), [function = std::move(function)](const std::vector<Value>& values) {
-    [[maybe_unused]] size_t position = 0;
-    [[maybe_unused]] const auto next = [&]<class T>(std::type_identity<T>) {
-      ++position;
-      return Parameter<T>::from(values[position - 1], position);
-    };
-    std::tuple<std::decay_t<Parameters>...> arguments{next(std::type_identity<std::decay_t<Parameters>>{})...};
-    Tensors outputs;
-    if constexpr (std::is_void_v<Result>) {
-      std::apply(function, arguments);
-    } else {
-      collect(std::apply(function, arguments), outputs);
-    }
-    return outputs;
-  }};
+  return {sizeof...(Parameters),
+          [function = std::move(function)](const std::vector<Value>& values) {
+            [[maybe_unused]] size_t position = 0;
+            [[maybe_unused]] const auto next = [&]<class T>(std::type_identity<T>) {
+              ++position;
+              return Parameter<T>::from(values[position - 1], position);
+            };
+            std::tuple<std::decay_t<Parameters>...> arguments{
+                next(std::type_identity<std::decay_t<Parameters>>{})...};
+            Tensors outputs;
+            if constexpr (std::is_void_v<Result>) {
+              std::apply(function, arguments);
+            } else {
+              collect(std::apply(function, arguments), outputs);
+            }
+            return outputs;
+          }};
 }
 
 }  // namespace detail

@@ -74,8 +74,8 @@ void decode_atomic(Decoder& decoder) {
   const bool returns = decoder.opcode() == "atom";
   take_access_modifiers(decoder);
   decoder.mode.polls = returns;
-  const int position = decoder.take_one_of(
-      {"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"});
+  const int position =
+      decoder.take_one_of({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"});
   if (position < 0) decoder.reject();
   decoder.mode.variant = static_cast<uint8_t>(position);
   const auto update = static_cast<Update>(position);

@@ -18,7 +18,8 @@ void decode_logic(Decoder& decoder) {
   if (type == Type::pred) {
     run = [](Warp& warp, const Instruction& instruction) {
       const auto& slots = instruction.operands;
-      write_predicate(warp, slots[0], Operation{}(warp.registers[slots[1]], warp.registers[slots[2]]));
+      write_predicate(warp, slots[0],
+                      Operation{}(warp.registers[slots[1]], warp.registers[slots[2]]));
     };
   }
   decoder.emit_plain(run, type, {type, type});
@@ -44,7 +45,8 @@ void decode_lop3(Decoder& decoder) {
   const Handler run = lanewise<U32, U32, U32, U32, U32>([](U32 a, U32 b, U32 c, U32 table) {
     U32 result = 0;
     for (U32 row = 0; row < 8; ++row) {
-      const U32 term = ((row & 4U) != 0 ? a : ~a) & ((row & 2U) != 0 ? b : ~b) & ((row & 1U) != 0 ? c : ~c);
+      const U32 term =
+          ((row & 4U) != 0 ? a : ~a) & ((row & 2U) != 0 ? b : ~b) & ((row & 1U) != 0 ? c : ~c);
       result |= term & (0 - ((table >> row) & 1U));
     }
     return result;
@@ -184,11 +186,22 @@ void decode_dp4a(Decoder& decoder) {
 }  // namespace
 
 Opcodes bit_opcodes() {
-  return {{"and", decode_logic<std::bit_and<>>}, {"or", decode_logic<std::bit_or<>>},
-          {"xor", decode_logic<std::bit_xor<>>}, {"not", decode_not}, {"cnot", decode_cnot},
-          {"lop3", decode_lop3}, {"shl", decode_shl}, {"shr", decode_shr}, {"shf", decode_shf},
-          {"popc", decode_count}, {"clz", decode_count}, {"bfind", decode_bfind},
-          {"brev", decode_brev}, {"bfe", decode_bfe}, {"bfi", decode_bfi}, {"prmt", decode_prmt},
+  return {{"and", decode_logic<std::bit_and<>>},
+          {"or", decode_logic<std::bit_or<>>},
+          {"xor", decode_logic<std::bit_xor<>>},
+          {"not", decode_not},
+          {"cnot", decode_cnot},
+          {"lop3", decode_lop3},
+          {"shl", decode_shl},
+          {"shr", decode_shr},
+          {"shf", decode_shf},
+          {"popc", decode_count},
+          {"clz", decode_count},
+          {"bfind", decode_bfind},
+          {"brev", decode_brev},
+          {"bfe", decode_bfe},
+          {"bfi", decode_bfi},
+          {"prmt", decode_prmt},
           {"dp4a", decode_dp4a}};
 }
 

@@ -13,7 +13,8 @@ void add_with_carry(Warp& warp, const Instruction& instruction) {
   const bool subtracts = instruction.mode.variant == 1;
   for_each_lane(warp.active, [&](uint32_t lane) {
     const Uint128 a = Lanes<T>(warp, slots[1])[lane];
-    const Uint128 b = Uint128{Lanes<T>(warp, slots[2])[lane]} + Lanes<uint32_t>(warp, slots[3])[lane];
+    const Uint128 b =
+        Uint128{Lanes<T>(warp, slots[2])[lane]} + Lanes<uint32_t>(warp, slots[3])[lane];
     const Uint128 sum = subtracts ? a - b : a + b;
     words<T>(warp, slots[0])[lane] = static_cast<T>(sum);
     words<uint32_t>(warp, slots[4])[lane] = static_cast<uint32_t>(sum >> kBits<T>) & 1U;

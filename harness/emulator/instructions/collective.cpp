@@ -140,16 +140,18 @@ void decode_match(Decoder& decoder) {
 
 template <class T>
 void run_redux(Warp& warp, const Instruction& instruction) {
-  for_each_member<uint32_t>(warp, instruction, instruction.operands[0], [&](uint32_t self, Mask members) {
-    auto total = static_cast<T>(warp.exchange[self]);
-    for_each_lane(members & ~kLaneBits[self], [&](uint32_t lane) {
-      const auto value = static_cast<T>(warp.exchange[lane]);
-      const auto sum = static_cast<T>(to_word(total) + to_word(value));
-      total = std::array<T, 6>{sum, std::min(total, value), std::max(total, value),
-                               total & value, total | value, total ^ value}[instruction.mode.variant];
-    });
-    return to_word(total);
-  });
+  for_each_member<uint32_t>(
+      warp, instruction, instruction.operands[0], [&](uint32_t self, Mask members) {
+        auto total = static_cast<T>(warp.exchange[self]);
+        for_each_lane(members & ~kLaneBits[self], [&](uint32_t lane) {
+          const auto value = static_cast<T>(warp.exchange[lane]);
+          const auto sum = static_cast<T>(to_word(total) + to_word(value));
+          total = std::array<T, 6>{
+              sum,           std::min(total, value), std::max(total, value),
+              total & value, total | value,          total ^ value}[instruction.mode.variant];
+        });
+        return to_word(total);
+      });
 }
 
 void decode_redux(Decoder& decoder) {
@@ -186,18 +188,22 @@ void decode_barrier(Decoder& decoder) {
   const bool has_count = last == (reduces ? 3 : 1);
   const Slot zero = decoder.literal(0, Type::u32);
   decoder
-      .emit(nullptr, {decoder.source(id, Type::u32),
-                      has_count ? decoder.source(id + 1, Type::u32) : zero,
-                      reduces ? decoder.source(last, Type::pred) : zero,
-                      reduces ? decoder.destination(0, decoder.take_type()) : decoder.scratch()})
+      .emit(nullptr,
+            {decoder.source(id, Type::u32), has_count ? decoder.source(id + 1, Type::u32) : zero,
+             reduces ? decoder.source(last, Type::pred) : zero,
+             reduces ? decoder.destination(0, decoder.take_type()) : decoder.scratch()})
       .flow = Flow::barrier;
 }
 
 }  // namespace
 
 Opcodes collective_opcodes() {
-  return {{"shfl", decode_shfl}, {"vote", decode_vote}, {"match", decode_match},
-          {"redux", decode_redux}, {"activemask", decode_activemask}, {"bar", decode_barrier},
+  return {{"shfl", decode_shfl},
+          {"vote", decode_vote},
+          {"match", decode_match},
+          {"redux", decode_redux},
+          {"activemask", decode_activemask},
+          {"bar", decode_barrier},
           {"barrier", decode_barrier}};
 }
 

@@ -31,9 +31,8 @@ bool holds(T a, T b, uint32_t outcomes) {
 
 template <class T>
 Handler compare_as() {
-  return lanewise<bool, T, T>([](T a, T b, Mode mode) {
-    return holds(flushed(a, mode), flushed(b, mode), mode.variant);
-  });
+  return lanewise<bool, T, T>(
+      [](T a, T b, Mode mode) { return holds(flushed(a, mode), flushed(b, mode), mode.variant); });
 }
 
 // Integer comparisons guard every loop, so each gets a handler of its own.
@@ -53,7 +52,9 @@ Handler compare_integers(uint8_t outcomes) {
 Handler compare(Decoder& decoder, Type type, bool upper = false) {
   if (type == Type::f32) return compare_as<float>();
   if (type == Type::f64) return compare_as<double>();
-  if (!is_half(type)) return for_integer(decoder, type, [&]<class T>(T) { return compare_integers<T>(decoder.mode.variant); });
+  if (!is_half(type))
+    return for_integer(decoder, type,
+                       [&]<class T>(T) { return compare_integers<T>(decoder.mode.variant); });
   decoder.mode.bfloat = is_bfloat(type);
   decoder.mode.pair = upper;
   return lane_by_lane<bool, uint32_t, uint32_t>([](uint32_t a, uint32_t b, Mode mode) {
@@ -119,11 +120,13 @@ void decode_set(Decoder& decoder) {
   const auto results = emit_comparison(decoder, type, is_pair(type));
   Slot value = decoder.literal(0, result);
   if (is_pair(type)) {
-    value = decoder.compute(select(result), {decoder.literal(truth << 16U, result), value, results[1]});
+    value =
+        decoder.compute(select(result), {decoder.literal(truth << 16U, result), value, results[1]});
   }
-  decoder.emit(lanewise<uint32_t, uint32_t, uint32_t, bool>(
-                   [](uint32_t upper, uint32_t one, bool set) { return set ? upper | one : upper; }),
-               {decoder.destination(0, result), value, decoder.literal(truth, result), results[0]});
+  decoder.emit(
+      lanewise<uint32_t, uint32_t, uint32_t, bool>(
+          [](uint32_t upper, uint32_t one, bool set) { return set ? upper | one : upper; }),
+      {decoder.destination(0, result), value, decoder.literal(truth, result), results[0]});
 }
 
 void decode_selp(Decoder& decoder) {
@@ -150,19 +153,26 @@ void decode_testp(Decoder& decoder) {
   decoder.mode.variant = static_cast<uint8_t>(test);
   const auto classify = [](auto a, Mode mode) {
     // PTX counts zero as normal.
-    return std::array{std::isfinite(a), std::isinf(a), !std::isnan(a), std::isnan(a),
-                      std::isnormal(a) || a == 0, std::fpclassify(a) == FP_SUBNORMAL}[mode.variant];
+    return std::array{std::isfinite(a),
+                      std::isinf(a),
+                      !std::isnan(a),
+                      std::isnan(a),
+                      std::isnormal(a) || a == 0,
+                      std::fpclassify(a) == FP_SUBNORMAL}[mode.variant];
   };
-  decoder.emit_plain(
-      type == Type::f64 ? lane_by_lane<bool, double>(classify) : lane_by_lane<bool, float>(classify),
-      Type::pred, {type});
+  decoder.emit_plain(type == Type::f64 ? lane_by_lane<bool, double>(classify)
+                                       : lane_by_lane<bool, float>(classify),
+                     Type::pred, {type});
 }
 
 }  // namespace
 
 Opcodes comparison_opcodes() {
-  return {{"setp", decode_setp}, {"set", decode_set}, {"selp", decode_selp},
-          {"slct", decode_slct}, {"testp", decode_testp}};
+  return {{"setp", decode_setp},
+          {"set", decode_set},
+          {"selp", decode_selp},
+          {"slct", decode_slct},
+          {"testp", decode_testp}};
 }
 
 }  // namespace fusecheck::emulator

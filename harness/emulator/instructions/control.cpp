@@ -91,9 +91,10 @@ void decode_nanosleep(Decoder& decoder) {
 }  // namespace
 
 Opcodes control_opcodes() {
-  return {{"bra", decode_bra}, {"brx", decode_brx}, {"call", decode_call}, {"ret", decode_return},
-          {"exit", decode_return}, {"trap", decode_trap}, {"brkpt", decode_trap},
-          {"nanosleep", decode_nanosleep}};
+  return {{"bra", decode_bra},     {"brx", decode_brx},
+          {"call", decode_call},   {"ret", decode_return},
+          {"exit", decode_return}, {"trap", decode_trap},
+          {"brkpt", decode_trap},  {"nanosleep", decode_nanosleep}};
 }
 
 }  // namespace fusecheck::emulator

@@ -52,7 +52,8 @@ Slot read_as_double(Decoder& decoder, size_t position, Type from, int integer_ro
   } else if (from != Type::f64) {
     decoder.mode = {.bfloat = is_bfloat(from)};
     value = decoder.compute(
-        lane_by_lane<double, uint32_t>([](uint32_t a, Mode m) { return unpack_half(a, m); }), {value});
+        lane_by_lane<double, uint32_t>([](uint32_t a, Mode m) { return unpack_half(a, m); }),
+        {value});
   }
   if (integer_rounding >= 0) {
     const std::array<Handler, 4> rounders{
@@ -81,7 +82,8 @@ Handler double_to_integer(Decoder& decoder, Type to, Type from) {
 
 Handler double_to_float(Type to) {
   if (to == Type::f64) {
-    return lanewise<double, double>([](double a, Mode m) { return m.saturate ? unit_clamped(a) : a; });
+    return lanewise<double, double>(
+        [](double a, Mode m) { return m.saturate ? unit_clamped(a) : a; });
   }
   if (to == Type::f32) {
     return lanewise<float, double>([](double a, Mode mode) {
@@ -121,7 +123,8 @@ void float_to_any(Decoder& decoder, Type to, Type from) {
       decoder.emit(direct, {result, decoder.source(position, from)});
     } else {
       const Slot value = read_as_double(decoder, position, from, integer_rounding);
-      const Handler run = is_integer(to) ? double_to_integer(decoder, to, from) : double_to_float(to);
+      const Handler run =
+          is_integer(to) ? double_to_integer(decoder, to, from) : double_to_float(to);
       apply_rounding(decoder.emit(run, {result, value}));
     }
     return result;
@@ -130,10 +133,10 @@ void float_to_any(Decoder& decoder, Type to, Type from) {
     convert(1, decoder.destination(0, to));
     return;
   }
-  decoder.emit(lanewise<uint32_t, uint32_t, uint16_t>(
-                   [](uint32_t high, uint32_t low) { return (high << 16U) | low; }),
-               {decoder.destination(0, to), convert(1, decoder.scratch()),
-                convert(2, decoder.scratch())});
+  decoder.emit(
+      lanewise<uint32_t, uint32_t, uint16_t>(
+          [](uint32_t high, uint32_t low) { return (high << 16U) | low; }),
+      {decoder.destination(0, to), convert(1, decoder.scratch()), convert(2, decoder.scratch())});
 }
 
 void decode_cvt(Decoder& decoder) {

@@ -10,7 +10,8 @@ namespace fusecheck::emulator {
 namespace {
 
 Handler add(Type type) {
-  return for_word(type, []<class T>(T) { return lanewise<T, T, T>([](T a, T b) { return a + b; }); });
+  return for_word(type,
+                  []<class T>(T) { return lanewise<T, T, T>([](T a, T b) { return a + b; }); });
 }
 
 int32_t saturated(int64_t value) {
@@ -22,10 +23,12 @@ void decode_add(Decoder& decoder, Type type) {
   Handler run = add(type);
   if (type == Type::s32 && decoder.take("sat")) {
     decoder.mode.variant = subtracts ? 1 : 0;
-    run = lane_by_lane<int32_t, int32_t, int32_t>(
-        [](int64_t a, int64_t b, Mode mode) { return saturated(mode.variant == 1 ? a - b : a + b); });
+    run = lane_by_lane<int32_t, int32_t, int32_t>([](int64_t a, int64_t b, Mode mode) {
+      return saturated(mode.variant == 1 ? a - b : a + b);
+    });
   } else if (subtracts) {
-    run = for_word(type, []<class T>(T) { return lanewise<T, T, T>([](T a, T b) { return a - b; }); });
+    run = for_word(type,
+                   []<class T>(T) { return lanewise<T, T, T>([](T a, T b) { return a - b; }); });
   }
   decoder.emit_plain(run, type, {type, type});
 }
@@ -44,7 +47,8 @@ Handler multiply(Decoder& decoder, Type type, Type& result) {
                            : lane_by_lane<uint32_t, uint32_t, uint32_t>(product);
   }
   if (part == 0) {
-    return for_word(type, []<class T>(T) { return lanewise<T, T, T>([](T a, T b) { return a * b; }); });
+    return for_word(type,
+                    []<class T>(T) { return lanewise<T, T, T>([](T a, T b) { return a * b; }); });
   }
   if (part == 1) {
     return for_integer(decoder, type, []<class T>(T) {

@@ -14,11 +14,12 @@ constexpr uint32_t kBits = 8 * sizeof(T);
 
 // Holds the full product of two Ts.
 template <class T>
-using Wider = std::conditional_t<
-    std::is_signed_v<T>,
-    std::conditional_t<sizeof(T) == 2, int32_t, std::conditional_t<sizeof(T) == 4, int64_t, Int128>>,
-    std::conditional_t<sizeof(T) == 2, uint32_t,
-                       std::conditional_t<sizeof(T) == 4, uint64_t, Uint128>>>;
+using Wider =
+    std::conditional_t<std::is_signed_v<T>,
+                       std::conditional_t<sizeof(T) == 2, int32_t,
+                                          std::conditional_t<sizeof(T) == 4, int64_t, Int128>>,
+                       std::conditional_t<sizeof(T) == 2, uint32_t,
+                                          std::conditional_t<sizeof(T) == 4, uint64_t, Uint128>>>;
 
 template <class T>
 T high_product(T a, T b) {

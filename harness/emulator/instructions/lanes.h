@@ -142,9 +142,11 @@ struct Lanewise {
     const Mask active = warp.active;
     const auto compute = [&](uint32_t lane) {
       if constexpr (std::is_invocable_v<F, Sources...>) {
-        return to_word(static_cast<Result>(F{}(std::get<I>(sources).zero_outside(active, lane)...)));
+        return to_word(
+            static_cast<Result>(F{}(std::get<I>(sources).zero_outside(active, lane)...)));
       } else {
-        return to_word(static_cast<Result>(F{}(std::get<I>(sources).zero_outside(active, lane)..., mode)));
+        return to_word(
+            static_cast<Result>(F{}(std::get<I>(sources).zero_outside(active, lane)..., mode)));
       }
     };
     Values<Result> values;

@@ -32,7 +32,8 @@ struct LoadParameter {
       differences |= (base[lane] ^ first) & (0 - static_cast<uint64_t>(has_lane(active, lane)));
     }
     const uint64_t address = first + instruction.offset;
-    if (differences != 0 || !grid.program.parameters.holds(address, address, instruction.mode.count * sizeof(T))) {
+    if (differences != 0 ||
+        !grid.program.parameters.holds(address, address, instruction.mode.count * sizeof(T))) {
       Load<T>{}(warp, instruction);
       return;
     }
@@ -96,10 +97,10 @@ void decode_no_effect(Decoder& decoder) { decoder.ignore({""}); }
 }  // namespace
 
 Opcodes memory_opcodes() {
-  return {{"ld", decode_access}, {"ldu", decode_access}, {"st", decode_access},
-          {"membar", decode_no_effect}, {"fence", decode_no_effect},
-          {"prefetch", decode_no_effect}, {"prefetchu", decode_no_effect},
-          {"createpolicy", decode_no_effect}};
+  return {{"ld", decode_access},           {"ldu", decode_access},
+          {"st", decode_access},           {"membar", decode_no_effect},
+          {"fence", decode_no_effect},     {"prefetch", decode_no_effect},
+          {"prefetchu", decode_no_effect}, {"createpolicy", decode_no_effect}};
 }
 
 }  // namespace fusecheck::emulator

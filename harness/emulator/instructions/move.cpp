@@ -28,7 +28,8 @@ void decode_pack(Decoder& decoder, Type type) {
   for (size_t i = parts.size(); i-- > 1;) {
     value = decoder.compute(shift_in, {value, decoder.source(parts[i], Type::b32)});
   }
-  decoder.emit(shift_in, {decoder.destination(0, type), value, decoder.source(parts[0], Type::b32)});
+  decoder.emit(shift_in,
+               {decoder.destination(0, type), value, decoder.source(parts[0], Type::b32)});
 }
 
 void decode_unpack(Decoder& decoder, Type type) {

@@ -20,9 +20,9 @@ void decode_arithmetic(Decoder& decoder) {
 
 Opcodes arithmetic_opcodes() {
   Opcodes opcodes;
-  for (const char* name : {"add", "sub", "mul", "mad", "fma", "div", "rem", "abs", "neg", "min",
-                           "max", "sad", "mul24", "mad24", "rcp", "sqrt", "rsqrt", "sin", "cos",
-                           "lg2", "ex2", "tanh", "copysign"}) {
+  for (const char* name : {"add",   "sub", "mul", "mad", "fma",   "div",   "rem",     "abs",
+                           "neg",   "min", "max", "sad", "mul24", "mad24", "rcp",     "sqrt",
+                           "rsqrt", "sin", "cos", "lg2", "ex2",   "tanh",  "copysign"}) {
     opcodes.push_back({name, decode_arithmetic});
   }
   return opcodes;
@@ -31,9 +31,9 @@ Opcodes arithmetic_opcodes() {
 DecodeFunction find_opcode(std::string_view name) {
   static const auto table = [] {
     std::unordered_map<std::string_view, DecodeFunction> all;
-    for (const auto family : {arithmetic_opcodes, carry_opcodes, bit_opcodes, comparison_opcodes,
-                              conversion_opcodes, move_opcodes, memory_opcodes, atomic_opcodes,
-                              collective_opcodes, control_opcodes}) {
+    for (const auto family :
+         {arithmetic_opcodes, carry_opcodes, bit_opcodes, comparison_opcodes, conversion_opcodes,
+          move_opcodes, memory_opcodes, atomic_opcodes, collective_opcodes, control_opcodes}) {
       for (const Opcode& opcode : family()) all[opcode.name] = opcode.decode;
     }
     return all;

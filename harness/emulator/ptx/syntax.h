@@ -41,7 +41,7 @@ struct Variable {
 };
 
 struct Statement {
-  std::string_view opcode;  // with its modifiers
+  std::string_view opcode;     // with its modifiers
   std::vector<Operand> guard;  // none or one
   std::vector<Operand> operands;
   int location = -1;  // into Body::locations

@@ -102,7 +102,8 @@ void __cudaUnregisterFatBinary(void** handle) {
 }
 
 // Both take further arguments, which say nothing that the PTX does not.
-void __cudaRegisterFunction(void** handle, const void* address, char* /*unused*/, const char* name) {
+void __cudaRegisterFunction(void** handle, const void* address, char* /*unused*/,
+                            const char* name) {
   add_symbol(handle, address, name);
 }
 
@@ -115,7 +116,8 @@ unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t bytes, cudaSt
   return 0;
 }
 
-cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* bytes, cudaStream_t* stream) {
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* bytes,
+                                       cudaStream_t* stream) {
   if (configurations.empty()) return remember(cudaErrorInvalidValue);
   const Configuration top = configurations.back();
   configurations.pop_back();
@@ -142,13 +144,16 @@ cudaError_t __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void**
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              size_t shared_bytes, cudaStream_t /*stream*/) {
   return guarded([&] {
-    return error_code(machine().launch(
-        kernel_at(kernel), {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes,
-                            symbol_at(kernel).dynamic_shared_limit, arguments}));
+    return error_code(machine().launch(kernel_at(kernel), {{grid.x, grid.y, grid.z},
+                                                           {block.x, block.y, block.z},
+                                                           shared_bytes,
+                                                           symbol_at(kernel).dynamic_shared_limit,
+                                                           arguments}));
   });
 }
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel, void** arguments) {
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
+                                void** arguments) {
   if (config->numAttrs != 0) {
     return guarded([]() -> cudaError_t { unsupported("a launch with attributes"); });
   }

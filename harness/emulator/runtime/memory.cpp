@@ -12,8 +12,8 @@ constexpr size_t kAlignment = 256;
 
 void require_device_memory(const char* what, const void* start, size_t bytes) {
   if (bytes == 0 || machine().is_device_memory(start, bytes)) return;
-  throw Fault(FaultKind::bounds, std::string(what) + " of " + std::to_string(bytes) +
-                                     " bytes leaves its allocation");
+  throw Fault(FaultKind::bounds,
+              std::string(what) + " of " + std::to_string(bytes) + " bytes leaves its allocation");
 }
 
 }  // namespace
@@ -59,7 +59,8 @@ cudaError_t cudaMemcpy(void* destination, const void* source, size_t bytes, cuda
     if (both || kind == cudaMemcpyHostToDevice) {
       require_device_memory("a cudaMemcpy", destination, bytes);
     }
-    if (both || kind == cudaMemcpyDeviceToHost) require_device_memory("a cudaMemcpy", source, bytes);
+    if (both || kind == cudaMemcpyDeviceToHost)
+      require_device_memory("a cudaMemcpy", source, bytes);
     if (bytes != 0) std::memmove(destination, source, bytes);
     return cudaSuccess;
   });

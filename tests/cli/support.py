@@ -1,0 +1,81 @@
+"""What the command-line tests share."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+CORPUS = Path(__file__).resolve().parents[2] / "corpus"
+settings = argparse.Namespace()
+
+
+def command(*arguments, device=None):
+    return [
+        str(part) for part in (settings.program, *arguments, "--device", device or settings.device)
+    ]
+
+
+def run(*arguments, device=None, cwd=None):
+    return subprocess.run(
+        command(*arguments, device=device),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        cwd=cwd,
+        check=False,
+    )
+
+
+def faulty(name):
+    return f"{settings.plugins}/libfaulty.so::{name}"
+
+
+def correct(name):
+    return f"{settings.plugins}/libcorrect.so::{name}"
+
+
+def stored_case(target):
+    """The corpus file of a specimen."""
+    return next(
+        path
+        for path in sorted(CORPUS.glob("*/*.json"))
+        if json.loads(path.read_text())["target"] == target
+    )
+
+
+class Test(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def report(self, status, *arguments, device=None):
+        """Runs a verb in the test's own folder, expects the exit status, and returns the JSON."""
+        self.result = run(*arguments, "--json", "report.json", device=device, cwd=self.folder)
+        self.assertEqual(self.result.returncode, status, self.result.stdout + self.result.stderr)
+        report = json.loads((self.folder / "report.json").read_text())
+        self.assertEqual(report["device"], device or settings.device)
+        return report
+
+    def check(self, status, target, *options):
+        """The record of a search from an empty corpus."""
+        corpus = tempfile.mkdtemp(dir=self.folder)
+        return self.report(status, "check", target, "--corpus", corpus, *options)["targets"][0]
+
+    def only(self, findings):
+        self.assertEqual(len(findings), 1, self.result.stdout)
+        return findings[0]
+
+    def expect_finding(self, target, kind, needs, elements, *options):
+        """The target has one finding, which is shrunk, explained, and fails again when replayed."""
+        record = self.check(1, target, *(options or ("--cases", "300")))
+        finding = self.only(record["findings"])
+        self.assertEqual(
+            (finding["kind"], finding["elements"]), (kind, elements), self.result.stdout
+        )
+        self.assertRegex("; ".join(finding["needs"]), needs)
+        replayed = self.report(1, "replay", finding["case_file"], *options)["targets"][0]
+        self.assertEqual(replayed["findings"][0]["kind"], kind)
+        return record

@@ -1,0 +1,33 @@
+"""A case found on one device replays on the other, with the same input bits."""
+
+from support import CORPUS, Test, faulty
+
+
+class BothDevices(Test):
+    def expect_same(self, case):
+        records = [
+            self.report(1, "replay", case, device=device)["targets"][0]
+            for device in ("cuda", "emulator")
+        ]
+        self.assertRegex(records[0]["input_digest"], "^[0-9a-f]{16}$")
+        self.assertEqual(records[0]["input_digest"], records[1]["input_digest"])
+        self.assertEqual(records[0]["findings"][0]["kind"], records[1]["findings"][0]["kind"])
+        return records[0]["input_digest"]
+
+    def test_stored_cases(self):
+        digests = [self.expect_same(case) for case in CORPUS.glob("*/*.json")]
+        self.assertGreater(len(set(digests)), 3)
+
+    def test_a_case_found_on_each(self):
+        for device in ("cuda", "emulator"):
+            report = self.report(
+                1,
+                "check",
+                faulty("half_accumulation"),
+                "--cases",
+                "60",
+                "--corpus",
+                device,
+                device=device,
+            )
+            self.expect_same(report["targets"][0]["findings"][0]["case_file"])

@@ -1,0 +1,134 @@
+// The emulator's faults, on PTX small enough to read. tests/device covers its instructions.
+#include "harness/emulator/fatbin.h"
+#include "harness/emulator/fault.h"
+#include "harness/emulator/launch.h"
+#include "harness/emulator/module.h"
+#include "tests/unit/support.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+// %rd0 is the buffer, %r0 the thread's index, and %rd1 that thread's word of the buffer.
+std::string kernel_with(const std::string& body) {
+  return R"(.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry test(.param .u64 buffer) {
+  .reg .pred %p<2>; .reg .b32 %r<4>; .reg .b64 %rd<4>;
+  .shared .align 4 .b8 first[16];
+  .shared .align 4 .b8 second[16];
+  ld.param.u64 %rd0, [buffer];
+  mov.u32 %r0, %tid.x;
+  mad.wide.u32 %rd1, %r0, 4, %rd0;
+  .loc 1 12 3
+)" + body +
+         "\n  ret;\n}\n.file 1 \"kernel.cu\"\n";
+}
+
+struct Result {
+  alignas(16) std::array<uint32_t, 64> words{};
+  std::string fault = "none";
+  FaultKind kind = FaultKind::trap;
+};
+
+Result run_text(const std::string& text, uint32_t threads, uint64_t schedule = 0) {
+  Result result;
+  AddressMap memory;
+  auto address = reinterpret_cast<uint64_t>(result.words.data());
+  memory.add({address, address + sizeof(result.words), "the buffer"});
+  const std::array<void*, 1> arguments{&address};
+  try {
+    Module module(text, memory);
+    const Program& program = module.kernel("test");
+    run_grid(program, {.block = {threads}, .arguments = arguments.data()}, memory,
+             {.schedule_seed = schedule, .instruction_budget = 10'000});
+  } catch (const Fault& fault) {
+    result.fault = fault.what() + (" at " + fault.source);
+    result.kind = fault.kind;
+  }
+  return result;
+}
+
+Result run(const std::string& body, uint32_t threads = 1) {
+  return run_text(kernel_with(body), threads);
+}
+
+TEST(Emulator, ChecksBoundsToTheByte) {
+  EXPECT_EQ(run("st.global.u32 [%rd1], %r0;", 64).words[63], 63U);
+  const Result result = run("st.global.u32 [%rd1], %r0;", 65);
+  EXPECT_EQ(result.kind, FaultKind::bounds);
+  EXPECT_EQ(result.fault,
+            "thread (64, 0, 0) of block (0, 0, 0) writes 4 bytes at byte 256 of the buffer, which "
+            "has 256 bytes at kernel.cu:12");
+  EXPECT_HAS(run("ld.global.u8 %r1, [%rd0+-1];").fault, "reads 1 bytes at byte -1 of the buffer");
+  EXPECT_HAS(run("ld.shared.u32 %r1, [first+16];").fault, "at byte 16 of shared variable first");
+}
+
+TEST(Emulator, ChecksAVectorsAlignment) {
+  EXPECT_EQ(run("ld.global.v2.u32 {%r1, %r2}, [%rd0+8];").fault, "none");
+  EXPECT_EQ(run("ld.global.v2.u32 {%r1, %r2}, [%rd0+4];").kind, FaultKind::misaligned);
+}
+
+TEST(Emulator, CountsInstructionsForAHang) {
+  EXPECT_EQ(run("again: bra again;").kind, FaultKind::hang);
+}
+
+TEST(Emulator, SeesADeadlock) {
+  EXPECT_EQ(run("setp.lt.u32 %p0, %r0, 32; @%p0 bar.sync 0; @!%p0 bar.sync 1;", 64).kind,
+            FaultKind::deadlock);
+}
+
+TEST(Emulator, NamesAnUnsupportedInstructionOnlyIfItRuns) {
+  const std::string body = "setp.eq.u32 %p0, %r0, 1; @%p0 add.novel.u32 %r1, %r0, 1;";
+  EXPECT_EQ(run(body, 1).fault, "none");
+  EXPECT_HAS(run(body, 2).fault, "the PTX instruction add.novel.u32");
+}
+
+TEST(Emulator, PairsShufflesAtDifferentInstructions) {
+  const Result result = run(R"(
+    setp.lt.u32 %p0, %r0, 16;
+    @%p0 bra low;
+    shfl.sync.bfly.b32 %r1, %r0, 16, 31, -1;
+    bra done;
+  low:
+    shfl.sync.bfly.b32 %r1, 7, 16, 31, -1;
+  done:
+    st.global.u32 [%rd1], %r1;)",
+                            32);
+  EXPECT_EQ(result.words[3], 19U);
+  EXPECT_EQ(result.words[19], 7U);
+}
+
+TEST(Emulator, JumpsThroughATable) {
+  const Result result = run(R"(
+  table: .branchtargets one, two;
+    mov.u32 %r1, 5;
+    brx.idx %r0, table;
+  one: add.u32 %r1, %r1, 10;
+  two: st.global.u32 [%rd1], %r1;)",
+                            2);
+  EXPECT_EQ(result.words[0], 15U);
+  EXPECT_EQ(result.words[1], 5U);
+}
+
+TEST(Emulator, LetsTheSeedDecideARace) {
+  const std::string text = kernel_with("st.global.u32 [%rd0], %r0;");
+  bool differs = false;
+  for (uint64_t seed = 1; seed < 10; ++seed) {
+    EXPECT_EQ(run_text(text, 128, seed).words[0], run_text(text, 128, seed).words[0]);
+    differs = differs || run_text(text, 128, seed).words[0] != run_text(text, 128, 0).words[0];
+  }
+  EXPECT_TRUE(differs);
+}
+
+TEST(Emulator, ReportsCutTextAndDamagedBinaries) {
+  const std::string text =
+      kernel_with("{ .reg .b16 t; cvt.u16.u32 t, %r0; st.global.u16 [%rd1], t; }");
+  for (size_t length = 0; length < text.rfind('}'); ++length) {
+    ASSERT_EQ(run_text(text.substr(0, length), 1).kind, FaultKind::unsupported) << length;
+  }
+  EXPECT_THROW(extract_ptx(std::as_bytes(std::span(text))), Fault);
+}
+
+}  // namespace
+}  // namespace fusecheck::emulator

@@ -1,0 +1,91 @@
+// The shrinker reaches exact minima, and the explanation names what a failure needs.
+#include "harness/shrink/shrinker.h"
+
+#include "harness/common/names.h"
+#include "harness/shrink/explanation.h"
+#include "tests/unit/support.h"
+
+namespace fusecheck {
+namespace {
+
+// From several failing starts, expects these sizes and this explanation.
+void expect_minimum(const std::function<bool(const Case&)>& fails, const Sizes& sizes,
+                    const std::string& needs) {
+  Space space = space_of("x[N, D], w[K, D]?, causal in {false, true}, window in 0..200");
+  space.info.backward = false;
+  const Symptom symptom{Kind::output};
+  const RunCase run = [&](Case& subject) {
+    return fails(subject) ? Outcome{.symptoms = {symptom}} : Outcome{};
+  };
+  int starts = 0;
+  for (uint64_t number = 100; number < 20'000 && starts < 10; ++number) {
+    const Case start = property_case(space, 3, number);
+    if (start.misuse || !fails(start)) continue;
+    ++starts;
+    Probe probe(run, symptom, {});
+    const Case smallest = shrink(space, {start, symptom}, probe).subject;
+    EXPECT_EQ(smallest.sizes, sizes);
+    std::vector<std::string> texts;
+    for (const Need& need : explain(space, smallest, {}, probe)) texts.push_back(need.text);
+    EXPECT_EQ(join(texts, "; "), needs);
+  }
+  EXPECT_EQ(starts, 10);
+}
+
+TEST(Shrinker, FindsAThreshold) {
+  expect_minimum([](const Case& c) { return c.sizes[1] >= 37; }, {1, 37, 1}, "D ≥ 37");
+}
+
+TEST(Shrinker, FindsOneExactSize) {
+  expect_minimum([](const Case& c) { return c.sizes[0] == 33; }, {33, 1, 1}, "N = 33");
+}
+
+TEST(Shrinker, FindsRelations) {
+  expect_minimum([](const Case& c) { return c.sizes[1] > c.sizes[2]; }, {1, 2, 1}, "D > K");
+  expect_minimum([](const Case& c) { return c.sizes[0] == c.sizes[1] && c.sizes[0] > 2; },
+                 {3, 3, 1}, "N = D");
+}
+
+TEST(Shrinker, FindsScalarsAndOptions) {
+  expect_minimum(
+      [](const Case& c) {
+        return c.dtype == Dtype::bfloat16 && c.arguments[1].present &&
+               std::get<int64_t>(c.scalars[1].value) >= 12;
+      },
+      {1, 1, 1}, "w is given; the dtype is bfloat16; window = 12");
+}
+
+TEST(Shrinker, FindsALayout) {
+  expect_minimum(
+      [](const Case& c) { return c.arguments[0].layout.strides[0] == 0 && c.sizes[0] > 1; },
+      {2, 1, 1}, "x has stride 0 in dimension N; N ≥ 2");
+}
+
+TEST(Shrinker, HoldsTheKindFixed) {
+  const Space space = space_of("x[N]");
+  const RunCase run = [](Case& c) {
+    return Outcome{.symptoms = {{c.sizes[0] >= 9 ? Kind::bounds : Kind::output}}};
+  };
+  Probe probe(run, {Kind::bounds}, {});
+  Case start = simplest_case(space);
+  start.sizes = {500};
+  EXPECT_EQ(shrink(space, {start, {Kind::bounds}}, probe).subject.sizes, Sizes{9});
+}
+
+TEST(Shrinker, KeepsToItsBudgetAndRunsNoCaseTwice) {
+  const Space space = space_of("x[N, D]");
+  std::vector<Case> seen;
+  const RunCase run = [&](Case& c) {
+    EXPECT_FALSE(contains(seen, c));
+    seen.push_back(c);
+    return c.sizes[0] >= 300 ? Outcome{.symptoms = {{Kind::output}}} : Outcome{};
+  };
+  Probe probe(run, {Kind::output}, {.runs = 20});
+  Case start = simplest_case(space);
+  start.sizes = {900, 900};
+  shrink(space, {start, {Kind::output}}, probe);
+  EXPECT_EQ(seen.size(), 20U);
+}
+
+}  // namespace
+}  // namespace fusecheck
