@@ -44,6 +44,15 @@ def fusecheck(device: str, *arguments: object) -> list[Record]:
     return records
 
 
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |")
+
+
+def header(*titles: str) -> None:
+    row(*titles)
+    print("|---" * len(titles) + "|")
+
+
 def detection(options: argparse.Namespace) -> bool:
     """Each specimen on each seed. The selftest judges the kind, the size and the explanation."""
 
@@ -52,24 +61,21 @@ def detection(options: argparse.Namespace) -> bool:
 
     with ThreadPoolExecutor(options.jobs) as pool:
         runs = list(pool.map(hunt, range(1, options.seeds + 1)))
-    print(
-        "| Specimen | Found | Median s | Worst s | Worst s, shrunk | Worst case number | Elements |"
-    )
-    print("|---|---|---|---|---|---|---|")
+    header("Specimen", "Found", "Median s", "Worst s", "Worst s, shrunk", "Elements")
     good = True
     for records in zip(*runs):
         if "/" not in records[0]["name"]:
             continue
-        found = [record for record in records if record["as_expected"]]
-        good = good and len(found) == len(runs)
-        findings = [record["findings"][-1] for record in found] or [
-            {"found_after_seconds": 0, "found_at": 0, "elements": 0}
-        ]
-        times = [finding["found_after_seconds"] for finding in findings]
-        print(
-            f"| `{records[0]['name']}` | {len(found)}/{len(runs)} | {statistics.median(times):.2f} | {max(times):.2f} "
-            f"| {max(record['seconds'] for record in records):.1f} | {max(finding['found_at'] for finding in findings)} "
-            f"| {max(finding['elements'] for finding in findings)} |"
+        findings = [record["findings"][-1] for record in records if record["as_expected"]]
+        good = good and len(findings) == len(runs)
+        times = [finding["found_after_seconds"] for finding in findings] or [float("nan")]
+        row(
+            f"`{records[0]['name']}`",
+            f"{len(findings)}/{len(runs)}",
+            f"{statistics.median(times):.2f}",
+            f"{max(times):.2f}",
+            f"{max(record['seconds'] for record in records):.1f}",
+            max((finding["elements"] for finding in findings), default="-"),
         )
     return good
 
@@ -86,20 +92,21 @@ def false_alarms(options: argparse.Namespace) -> bool:
         "--jobs",
         options.jobs,
     )
-    print("| Target | Judged | Findings | Warnings | Discarded | Too loose | Seconds |")
-    print("|---|---|---|---|---|---|---|")
+    header("Target", "Judged", "Findings", "Warnings", "Discarded", "Too loose", "Seconds")
     for record in records:
         discarded, loose = sum(record["discarded"].values()), sum(record["too_loose"].values())
         total = record["cases"] + discarded + loose
-        print(
-            f"| `{record['name']}` | {record['cases']} | {len(record['findings'])} | {len(record['warnings'])} "
-            f"| {discarded / total:.2%} | {loose / total:.2%} | {record['seconds']:.0f} |"
+        row(
+            f"`{record['name']}`",
+            record["cases"],
+            len(record["findings"]),
+            len(record["warnings"]),
+            f"{discarded / total:.2%}",
+            f"{loose / total:.2%}",
+            round(record["seconds"]),
         )
         for warning in record["warnings"]:
-            print(
-                f"{record['name']}: {warning['summary']}: {warning['needs']} {warning['details']}",
-                file=sys.stderr,
-            )
+            print(record["name"], warning, file=sys.stderr)
     return all(record["verdict"] == "pass" for record in records)
 
 
@@ -117,12 +124,10 @@ def speed(options: argparse.Namespace) -> bool:
         "--cases",
         options.cases,
     )
-    print("| Target | Judged cases a second | Worker's peak MB |")
-    print("|---|---|---|")
+    header("Target", "Judged cases a second", "Worker's peak MB")
     for record in records:
-        print(
-            f"| `{record['name']}` | {record['cases'] / record['seconds']:.0f} | {record['worker_peak_bytes'] / 1e6:.0f} |"
-        )
+        rate = round(record["cases"] / record["seconds"])
+        row(f"`{record['name']}`", rate, record["worker_peak_bytes"] // 10**6)
     return all(record["verdict"] == "pass" for record in records)
 
 

@@ -42,6 +42,7 @@ std::string describe_tensor(const TensorCase& tensor, bool in_full) {
 
 std::string render_case(const Case& subject, bool in_full, bool with_gradients) {
   std::vector<std::string> sizes;
+  sizes.reserve(subject.size_names.size());
   for (size_t i = 0; i < subject.size_names.size(); ++i)
     sizes.push_back(fmt::format("{} = {}", subject.size_names[i], subject.sizes[i]));
   std::string text = sizes.empty() ? "" : row("sizes", join(sizes));

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 def clang_flags(command: str) -> list[str]:
     """The flags that say what the code means. GCC's warnings and precompiled header do not."""
     words = iter(shlex.split(command))
-    flags = ["-std=c++20"]
+    flags = ["-std=c++20", "-Wno-deprecated-declarations"]  # libstdc++ 12 warns about itself
     for word in words:
         if word == "-isystem":
             flags += [word, next(words)]

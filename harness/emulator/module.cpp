@@ -77,7 +77,8 @@ std::string demangle(std::string_view name) {
   int depth = 0;
   for (const char c : std::string_view(plain.get())) {
     if (c == '<' || c == '(') ++depth;
-    if (depth == 0) last = c == ':' || c == ' ' ? "" : last + c;
+    if (depth == 0) last += c;
+    if (depth == 0 && (c == ':' || c == ' ')) last.clear();
     if (c == '>' || c == ')') --depth;
   }
   return last.empty() ? text : last;

@@ -21,7 +21,7 @@ void map_tensors(c10::IValue& value, const F& replace) {
     for (size_t i = 0; i < list.size(); ++i) {
       c10::IValue entry = list.get(i);
       map_tensors(entry, replace);
-      list.set(i, std::move(entry));
+      list.set(i, entry);
     }
     value = std::move(list);
   }

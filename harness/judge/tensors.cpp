@@ -1,6 +1,7 @@
 #include "harness/judge/tensors.h"
 
 #include <ATen/ATen.h>
+#include <c10/core/GradMode.h>
 
 #include "harness/common/error.h"
 #include "harness/devices/device.h"
@@ -38,7 +39,7 @@ Array to_array(std::string name, const at::Tensor& tensor) {
                      c10::toString(tensor.scalar_type()));
   array.dtype = *dtype;
   array.shape = tensor.sizes().vec();
-  const at::NoGradGuard no_grad;
+  const c10::NoGradGuard no_grad;
   const at::Tensor dense = tensor.resolve_neg().contiguous();
   const auto* bytes = static_cast<const std::byte*>(dense.const_data_ptr());
   Elements copy;

@@ -1,4 +1,4 @@
-// Bugs that shipped in attention kernels. docs/specimens.md names the reports.
+// Bugs that shipped in attention kernels. docs/specimens.md says where.
 #include "kernels/attention/attention.h"
 
 #include "oracles/attention.h"

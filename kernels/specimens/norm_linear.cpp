@@ -1,4 +1,4 @@
-// Bugs that shipped in fused norm and linear layers. docs/specimens.md names the reports.
+// Bugs that shipped in fused norm and linear layers. docs/specimens.md says where.
 #include "kernels/norm_linear/norm_linear.h"
 
 #include "oracles/norm_linear.h"

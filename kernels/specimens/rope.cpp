@@ -1,4 +1,4 @@
-// Bugs that shipped in RoPE kernels. docs/specimens.md names the reports.
+// Bugs that shipped in RoPE kernels. docs/specimens.md says where.
 #include "kernels/rope/rope.h"
 
 #include "kernels/specimens/rope_constant_tail.h"

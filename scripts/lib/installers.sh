@@ -2,6 +2,8 @@
 # Ways to install a package into $deps. Each fails quietly where it does not apply, so that the
 # caller can try the next.
 
+deps=${FUSECHECK_DEPS_DIR:-${root:?}/.deps}
+
 say() { echo "fusecheck: $*" >&2; }
 fail() {
   say "$*"

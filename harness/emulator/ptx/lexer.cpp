@@ -82,9 +82,9 @@ uint64_t Lexer::integer() {
     digits.remove_prefix(2);
   }
   uint64_t value = 0;
-  const char* last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, value, base);
-  if (error != std::errc() || end != last) fail("expected an integer");
+  const auto [end, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
+  if (error != std::errc() || end != digits.data() + digits.size()) fail("expected an integer");
   advance();
   return value;
 }
