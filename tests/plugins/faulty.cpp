@@ -8,9 +8,7 @@
 
 namespace {
 
-using kernels::AutogradContext;
 using kernels::Tensor;
-using kernels::Tensors;
 
 constexpr const char* kMatrix = "x[N, D]";
 
