@@ -72,8 +72,9 @@ CaseFile parse_case_file(std::string_view text) {
   if (root.has("plugin")) file.plugin = root["plugin"].text();
   if (root.has("finding")) {
     file.kind = root["finding"]["kind"].choice<Kind>();
-    file.summary = root["finding"]["summary"].text();
+    if (root["finding"].has("summary")) file.summary = root["finding"]["summary"].text();
   }
+  parse_signature(file.signature);
   mark_custom_layouts(file.subject.arguments);
   mark_custom_layouts(file.subject.gradients);
   return file;

@@ -41,7 +41,7 @@ int64_t choose_size(const Space& space, Choices& choices, const Case& subject, s
 
 int64_t choose_long_size(Choices& choices) {
   const int64_t edge =
-      std::array{1024, 2048, 4096, 8192, 32768, 65535}[choices.weighted({32, 8, 4, 2, 1, 1})];
+      std::array{1024, 2048, 4096, 8192, 32768, 65535}[choices.weighted({64, 12, 4, 2, 1, 1})];
   return edge + (choices.one_in(4) ? choices.between(1, edge / 2) : choices.one_of({1, 0, 3, 8}));
 }
 
@@ -112,7 +112,7 @@ void choose_sizes(const Space& space, Choices& choices, bool small, Case& subjec
       is_long ? choose_long_size(choices) : choose_size(space, choices, subject, order[0]);
   try_size(space, subject, order[0], first, most);
 
-  const double share = std::array{1024, 4096, 32768, 262144}[choices.weighted({220, 150, 29, 1})];
+  const double share = std::array{1024, 4096, 32768, 262144}[choices.weighted({240, 138, 21, 1})];
   const double work = estimate_work(space, subject);
   const double budget =
       std::min(most, std::max({share, (work > kMaxWork / 256 ? 1.1 : 2.1) * work, 16 * least}));

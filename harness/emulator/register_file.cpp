@@ -78,9 +78,11 @@ std::vector<Slot> RegisterFile::assign(const ptx::Body& body) {
       slots[index] = allocate(body.registers[index]);
     }
   }
-  std::array<std::vector<Slot>, 2> unused;
+  // Lanes may stand in different blocks, so only types that give each lane the same bits can share.
+  std::array<std::vector<Slot>, 3> unused;
   const auto pool = [&](uint32_t index) -> std::vector<Slot>& {
-    return unused[size_of(body.registers[index]) == 8 ? 1 : 0];
+    const Type type = body.registers[index];
+    return unused[type == Type::pred ? 2 : size_of(type) / 8];
   };
   for (size_t at = 0; at < born.size(); ++at) {
     for (const uint32_t index : born[at]) {

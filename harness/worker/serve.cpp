@@ -4,6 +4,7 @@
 #include <c10/core/AutogradState.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -91,6 +92,9 @@ int serve(Device& device, int argc, char** argv) {
     // Cases are small, and a thread pool would not survive the fork.
     at::set_num_threads(1);
     c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+    // Keeps freed memory, which the next case would otherwise fault in again.
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     install_widening();
     install_noise();
     device.prepare();

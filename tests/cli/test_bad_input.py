@@ -24,6 +24,7 @@ class BadInput(Test):
             ("\x7fELF\x02\x01", "not valid JSON"),
             (" " * 2_000_000 + good, "larger than 1024 KiB"),
             (json.dumps(wild), "leaves its storage"),
+            (good.replace("q[B,", "q[B;"), "bad signature, at column 4"),
         ):
             (self.folder / "my case.json").write_text(text)
             for verb in ("replay", "shrink", "show"):

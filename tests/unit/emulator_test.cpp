@@ -99,6 +99,25 @@ TEST(Emulator, PairsShufflesAtDifferentInstructions) {
   EXPECT_EQ(result.words[19], 7U);
 }
 
+TEST(Emulator, KeepsAWaitingLanesRegistersWhileOthersRun) {
+  const Result result = run(R"(
+    .reg .pred other;
+    setp.ne.u32 %p0, %r0, 0;
+    @%p0 bra rest;
+  first_lane:
+    mov.u32 %r1, 0;
+    bar.warp.sync 3;
+    st.global.u32 [%rd1], %r1;
+    ret;
+  rest:
+    setp.ne.u32 other, %r0, 0;
+    bar.warp.sync 3;
+    @other st.global.u32 [%rd1], 9;)",
+                            2);
+  EXPECT_EQ(result.words[0], 0U);
+  EXPECT_EQ(result.words[1], 9U);
+}
+
 TEST(Emulator, JumpsThroughATable) {
   const Result result = run(R"(
   table: .branchtargets one, two;

@@ -80,7 +80,7 @@ TEST(Generator, ReachesTheSizesThatMatter) {
   std::set<int64_t> widths;
   std::set<int64_t> limited;
   std::set<int64_t> chosen;
-  for_cases(space_of("x[N, D] where N >= 0"), 30'000,
+  for_cases(space_of("x[N, D] where N >= 0"), 100'000,
             [&](const Case& subject) { widths.insert(subject.sizes[0]); });
   for_cases(space_of("y[K], z[H] where K <= 200, H in {32, 96, 4096}"), 30'000,
             [&](const Case& subject) {
