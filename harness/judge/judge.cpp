@@ -167,22 +167,27 @@ class Judge {
     if (reference != nullptr && misuse.dim) return;  // it broadcasts, or the size is free
     const KernelRun run = run_kernel(trial_, inputs_, {});
     if (run.refused || run.status != Status::judged) return;
-    if (reference != nullptr && current_device().usable() && !misuse_corrupts(*reference, run))
-      return;
+    if (reference != nullptr && current_device().usable() && !misuse_corrupts(run)) return;
     outcome_.symptoms = {misuse_symptom(
         inputs_.subject, misuse,
         reference != nullptr ? "its results are wrong" : "the reference raises: " + error)};
     outcome_.symptoms[0].costly = !current_device().usable();
   }
 
-  bool misuse_corrupts(const Reference& reference, const KernelRun& run) const {
-    // A kernel may cast the argument down, so it is held to the precision of the proper call.
+  // A mistyped argument holds the proper one's values but for rounding, so the proper call's truth
+  // applies, at that call's precision.
+  bool misuse_corrupts(const KernelRun& run) const {
     Case proper = inputs_.subject;
     proper.misuse.reset();
+    for (TensorCase& tensor : proper.arguments) tensor.requires_grad = false;
     resolve(trial_.space, proper);
+    Inputs inputs(proper);
+    std::optional<Reference> reference;
+    attempt_reference(reference, inputs);
+    if (!reference) return false;
     const double epsilon =
         std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
-    if (run.results && roughly_equal(*run.results, reference.truth(), std::sqrt(epsilon)))
+    if (run.results && roughly_equal(*run.results, reference->truth(), std::sqrt(epsilon)))
       return false;
     // A kernel that is wrong anyway has a finding of its own.
     return judge(trial_.target, trial_.space, {.subject = proper}, trial_.progress)

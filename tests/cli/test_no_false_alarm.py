@@ -12,6 +12,9 @@ class NoFalseAlarm(Test):
         )
         self.assertEqual({target["cases"] for target in report["targets"]}, {400})
 
+    def test_a_mistyped_argument_that_is_handled_is_no_warning(self):
+        self.assertEqual(self.check(0, correct("bit_cast"), "--cases", "1000")["warnings"], [])
+
     def test_a_refusal_is_counted_and_steered_around(self):
         record = self.check(0, correct("contiguous_only"), "--cases", "300")
         self.assertLessEqual(
