@@ -15,7 +15,7 @@ endfunction()
 
 # The code that needs neither LibTorch nor a device.
 file(GLOB unit CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${unit})
+add_executable(unit_tests ${unit} ../harness/devices/device.cpp ../harness/devices/guarded_allocator.cpp)
 target_link_libraries(unit_tests PRIVATE fusecheck_fuzz fusecheck_reports fusecheck_emulator deps::gtest)
 target_compile_options(unit_tests PRIVATE -O0)  # the tests' own code only; it halves their build time
 include(GoogleTest)

@@ -1,0 +1,75 @@
+// The guarded allocator's bands, on a device that like a GPU checks no bounds itself.
+#include "harness/devices/guarded_allocator.h"
+
+#include <cstring>
+#include <list>
+
+#include "tests/unit/support.h"
+
+namespace fusecheck {
+namespace {
+
+class HostDevice : public Device {
+ public:
+  std::optional<DeviceFault> synchronize() override { return std::nullopt; }
+  void* stream() override { return nullptr; }
+  bool checks_bounds() const override { return false; }
+  size_t granule() const override { return 1 << 16; }
+  std::byte* reserve(size_t bytes, std::span<const ByteRange> mapped) override {
+    std::byte* base = memory_.emplace_back(bytes).data();
+    last_mapped = {base + mapped[0].begin, base + mapped[0].end};
+    return base;
+  }
+  void release(std::byte* /*start*/, size_t /*bytes*/,
+               std::span<const ByteRange> /*mapped*/) override {}
+  void fill(std::byte* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
+  void write(std::byte* to, std::span<const std::byte> from) override {
+    std::ranges::copy(from, to);
+  }
+  void read(std::span<std::byte> to, const std::byte* from) override {
+    std::copy_n(from, to.size(), to.begin());
+  }
+
+  std::span<std::byte> last_mapped;
+
+ private:
+  std::list<std::vector<std::byte>> memory_;
+};
+
+TEST(GuardedAllocator, SeesAWriteOnEitherSideEvenAfterAFree) {
+  HostDevice device;
+  GuardedAllocator allocator(device);
+  for (const int at : {10, -1, 4000}) {
+    allocator.begin_run(Placement::banded, {.fresh = 1, .bands = 2});
+    std::byte* start = allocator.allocate(10, "x");
+    EXPECT_EQ(start[9], std::byte{1});
+    EXPECT_EQ(start[at], std::byte{2});
+    start[9] = std::byte{0};
+    EXPECT_FALSE(allocator.find_damage());
+    start[at] = std::byte{0};
+    allocator.free(start);
+    EXPECT_HAS(allocator.find_damage().value_or(""), "at byte " + std::to_string(at) + " of x");
+  }
+}
+
+TEST(GuardedAllocator, PlacesAnAllocationAgainstUnmappedMemory) {
+  HostDevice device;
+  GuardedAllocator allocator(device);
+  allocator.begin_run(Placement::flush_end, {});
+  const std::byte* late = allocator.allocate(512);
+  EXPECT_EQ(late + 512, device.last_mapped.data() + device.last_mapped.size());
+  allocator.begin_run(Placement::flush_start, {});
+  const std::byte* early = allocator.allocate(512);
+  EXPECT_EQ(early, device.last_mapped.data());
+  EXPECT_FALSE(allocator.find_damage());
+}
+
+TEST(GuardedAllocator, RefusesWhatIsTooLarge) {
+  HostDevice device;
+  GuardedAllocator allocator(device);
+  EXPECT_EQ(allocator.allocate(size_t{3} << 30U), nullptr);
+  EXPECT_TRUE(allocator.exhausted());
+}
+
+}  // namespace
+}  // namespace fusecheck
