@@ -23,7 +23,7 @@ void map_tensors(c10::IValue& value, const F& replace) {
       map_tensors(entry, replace);
       list.set(i, entry);
     }
-    value = std::move(list);
+    value = list;
   }
 }
 
