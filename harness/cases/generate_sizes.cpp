@@ -20,7 +20,7 @@ int64_t choose_edge(Choices& choices) {
 
 int64_t choose_size(const Space& space, Choices& choices, const Case& subject, size_t size) {
   const bool named = size < subject.size_names.size();
-  const int64_t least = named ? space.signature.simplest[size] : 1;
+  const int64_t least = simplest_size(space.signature, size);
   const std::vector<int64_t> marks =
       named ? landmarks(space.signature, subject.sizes, size) : std::vector<int64_t>{1};
   const uint64_t limited = marks.back() > 1 ? 20 : 1;

@@ -49,14 +49,10 @@ class Explainer {
     return !clears(*changed);
   }
 
-  int64_t least(size_t size) const {
-    return size < space_.signature.simplest.size() ? space_.signature.simplest[size] : 1;
-  }
-
   void explain_pair(size_t a, size_t b) {
     const int64_t x = subject_.sizes[a];
     const int64_t y = subject_.sizes[b];
-    if (x < y || x <= least(a) || y == 0) return;
+    if (x < y || x <= simplest_size(space_.signature, a) || y == 0) return;
     const bool equal = x == y;
     // The relation must decide the failure at two further places.
     for (const int64_t step : {x, 3 * x}) {
@@ -79,6 +75,7 @@ class Explainer {
 
   void explain_size(size_t size) {
     const int64_t value = subject_.sizes[size];
+    const int64_t least = simplest_size(space_.signature, size);
     std::vector<std::string> failing;
     std::vector<std::string> passing;
     std::set<int64_t> tried{value};
@@ -87,7 +84,7 @@ class Explainer {
       const std::optional<Case> changed = resized(space_, subject_, size, larger);
       if (larger < value || !changed || !tried.insert(larger).second) continue;
       (clears(*changed) ? passing : failing).push_back(std::to_string(larger));
-      if (value <= least(size) && passing.empty() && failing.size() == 2) break;
+      if (value <= least && passing.empty() && failing.size() == 2) break;
     }
     const std::string name = size_name(subject_, size);
     const auto at_least = [=](const Case& c) {
@@ -100,8 +97,8 @@ class Explainer {
       add(fmt::format("{} = {} (or {}, but not {})", name, value, join(failing, " or "),
                       join(passing, " or ")),
           at_least);
-    } else if (value > least(size)) {
-      const std::optional<Case> smallest = resized(space_, subject_, size, least(size));
+    } else if (value > least) {
+      const std::optional<Case> smallest = resized(space_, subject_, size, least);
       if (smallest && clears(*smallest)) add(fmt::format("{} ≥ {}", name, value), at_least);
     }
   }

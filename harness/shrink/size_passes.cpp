@@ -10,10 +10,6 @@ namespace {
 
 int64_t sum(const Sizes& sizes) { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}); }
 
-int64_t least(const Space& space, size_t size) {
-  return size < space.signature.simplest.size() ? space.signature.simplest[size] : 1;
-}
-
 // Other sizes may follow, but never so that the case grows.
 bool attempt_sizes(Shrinking& shrinking, Sizes sizes) {
   if (sum(sizes) >= sum(shrinking.best().sizes)) return false;
@@ -30,7 +26,7 @@ bool attempt_size(Shrinking& shrinking, size_t size, int64_t value) {
 
 // Failures are seldom monotonic in a size, so the likely edges come before bisection.
 void lower_size(Shrinking& shrinking, size_t size) {
-  const int64_t floor = least(shrinking.space, size);
+  const int64_t floor = simplest_size(shrinking.space.signature, size);
   const auto current = [&] { return shrinking.best().sizes[size]; };
   std::vector<int64_t> values{floor, floor + 1, floor + 2, floor + 3};
   for (int64_t edge = 4; edge < current(); edge *= 2) values.insert(values.end(), {edge, edge + 1});
@@ -68,7 +64,7 @@ void lower_size_pairs(Shrinking& shrinking) {
     for (size_t b = a + 1; b < count; ++b) {
       const Sizes now = shrinking.best().sizes;
       const int64_t room =
-          std::min(now[a] - least(shrinking.space, a), now[b] - least(shrinking.space, b));
+          std::min(now[a] - simplest_size(signature, a), now[b] - simplest_size(signature, b));
       if (room <= 0) continue;
       const auto both = [&](int64_t first, int64_t second) {
         return attempt_sizes(

@@ -134,6 +134,10 @@ const Limit* first_conflict(const std::vector<Limit>& limits, size_t count) {
   return nullptr;
 }
 
+int64_t simplest_size(const Signature& signature, size_t size) {
+  return size < signature.simplest.size() ? signature.simplest[size] : 1;
+}
+
 std::optional<Sizes> with_size(const Signature& signature, Sizes sizes, size_t size,
                                int64_t value) {
   const size_t count = signature.size_names.size();

@@ -11,6 +11,9 @@ std::optional<Sizes> smallest_sizes(const std::vector<Limit>& limits, size_t cou
 // The first limit that cannot be met together with those before it, or null.
 const Limit* first_conflict(const std::vector<Limit>& limits, size_t count);
 
+// A size's value in the simplest case. `size` may be a leading dimension.
+int64_t simplest_size(const Signature& signature, size_t size);
+
 // Sets one size, and changes others, as little as it can, where the limits demand it.
 std::optional<Sizes> with_size(const Signature& signature, Sizes sizes, size_t size, int64_t value);
 
