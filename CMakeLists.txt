@@ -14,6 +14,8 @@ add_subdirectory(kernels)
 add_subdirectory(fuzz)
 add_subdirectory(reports)
 add_subdirectory(cli)
+add_subdirectory(python)
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -4,7 +4,7 @@ target_link_libraries(fusecheck PRIVATE fusecheck_fuzz fusecheck_reports deps::c
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_DEFINITIONS FUSECHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(fusecheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
-add_dependencies(fusecheck worker-emulator fusecheck_builtins)
-if(TARGET worker-cuda)
-  add_dependencies(fusecheck worker-cuda)
-endif()
+add_dependencies(fusecheck fusecheck_builtins)
+foreach(device IN LISTS FUSECHECK_DEVICES)
+  add_dependencies(fusecheck worker-${device})
+endforeach()

@@ -50,6 +50,11 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
            "Where cases are read and saved (default ./corpus)");
   add_path(app, "--json", arguments.json, "FILE", "Also writes the report as JSON");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
+  add_path(app, "--baseline", arguments.baseline, "FILE", "Waives the findings that it lists");
+  app.add_flag("--update-baseline", arguments.update_baseline, "Adds a waiver for each new finding")->needs("--baseline");
+  app.add_option("--origin", arguments.origin)->group("");
+  app.add_option("--payload", arguments.payload)->group("");
+  app.add_option("--caller", arguments.caller)->expected(2)->group("");
 }
 
 }  // namespace
@@ -63,7 +68,7 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
   app.require_subcommand(0, 1);
   add_shared_options(app, arguments);
   app.footer(
-      "A TARGET is a built-in's name, or plugin.so[::name].\n"
+      "A TARGET is a built-in's name, file.py[::name] or plugin.so[::name].\n"
       "Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive.");
 
   const auto verb = [&](const char* name, const char* help) {
@@ -76,17 +81,18 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
     return command->add_option(name, arguments.operands, help)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   };
-  operands(verb("list", "Prints target names, one a line"), "PLUGIN",
+  operands(verb("list", "Prints target names, one a line"), "FILE",
            "Default: the built-in targets");
   operands(verb("check", "Runs the corpus, then searches"), "TARGET",
            "Default: every correct built-in");
   CLI::App* replay = verb("replay", "Runs saved cases again");
   CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
-  for (CLI::App* command : {replay, shrink}) {
+  CLI::App* show = verb("show", "Prints a case");
+  show->add_flag("--python", arguments.python, "As a script that needs only PyTorch and the target's own code");
+  for (CLI::App* command : {replay, shrink, show}) {
     operands(command, "CASE", "A case file")->required();
     command->add_option("--target", arguments.target, "Default: the target that the file names");
   }
-  operands(verb("show", "Prints a case"), "CASE", "A case file")->required();
   verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel");
 
   try {

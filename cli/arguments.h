@@ -27,6 +27,15 @@ struct Arguments {
   std::optional<std::string> json;
   bool strict = false;
   double timeout = 10;
+  std::optional<std::string> baseline;
+  bool update_baseline = false;
+  bool python = false;  // show a script
+
+  // From fusecheck.check, and not for people: where the call stands, and either a file that holds
+  // its target or the caller's socket and page.
+  std::string origin;
+  std::string payload;
+  std::vector<int> caller;
 };
 
 // An exit status instead, once help or an error has been printed.

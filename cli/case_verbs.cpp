@@ -4,6 +4,7 @@
 #include "cli/session.h"
 #include "cli/verbs.h"
 #include "harness/common/error.h"
+#include "reports/script.h"
 #include "reports/terminal.h"
 
 namespace fusecheck {
@@ -29,22 +30,44 @@ FoundTarget target_for(Session& session, const CaseFile& file) {
   return targets.size() == 1 ? std::move(targets[0]) : session.find(spec, file.target);
 }
 
+// Every case is checked against its target before any runs.
+std::vector<Job> plan(Session& session, const std::vector<CaseFile>& files) {
+  std::vector<Job> jobs;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const std::string& path = session.arguments.operands[i];
+    try {
+      Job& job = jobs.emplace_back(Job{path, files[i].subject, target_for(session, files[i])});
+      adopt(job.target.space, job.subject);
+    } catch (const InputError& error) {
+      throw InputError("cannot run the case " + path + ": " + error.what());
+    }
+  }
+  return jobs;
+}
+
+int show_script(const Arguments& arguments) {
+  if (arguments.operands.size() > 1) throw InputError("--python takes one case");
+  const std::vector<CaseFile> files = load_all(arguments);
+  Session session(arguments);
+  Job job = std::move(plan(session, files)[0]);
+  Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
+  // Only a run tells whether the kernel uses TF32 or an autotuner.
+  const Outcome run = runner.run(job.subject, {.impatient = true});
+  Outcome outcome = runner.run(job.subject, {.sample = true, .tf32 = run.tf32});
+  if (outcome.status != Status::judged) throw InputError("cannot write a script for " + job.path + ": " + outcome.reason);
+  outcome.sample.autotuned = std::ranges::any_of(run.symptoms, [](const Symptom& symptom) {
+    return std::ranges::count(symptom.details, "autotune", &Detail::label) > 0;
+  });
+  print(render_script(files[0], job.target.space.signature, outcome.sample));
+  return kExitClean;
+}
+
 // Replays each case, lets `follow_up` work on the record, and reports it.
 template <class F>
 int run_cases(const Arguments& arguments, F follow_up) {
-  std::vector<CaseFile> files = load_all(arguments);
+  const std::vector<CaseFile> files = load_all(arguments);
   Session session(arguments);
-  std::vector<Job> jobs;
-  for (size_t i = 0; i < files.size(); ++i) {
-    try {
-      Job& job = jobs.emplace_back(
-          Job{arguments.operands[i], files[i].subject, target_for(session, files[i])});
-      adopt(job.target.space, job.subject);
-    } catch (const InputError& error) {
-      throw InputError("cannot run the case " + arguments.operands[i] + ": " + error.what());
-    }
-  }
-  for (const Job& job : jobs) {
+  for (const Job& job : plan(session, files)) {
     Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
     std::string log;
     TargetRecord record = replay(runner, job.subject, log);
@@ -54,7 +77,7 @@ int run_cases(const Arguments& arguments, F follow_up) {
       finding.replay_target = arguments.target;
       follow_up(runner, session.archive(job.target), finding);
     }
-    decide(record, 0);  // shrinking can turn a warning into a finding
+    
     session.report(std::move(record));
   }
   return session.finish();
@@ -80,6 +103,7 @@ int shrink_verb(const Arguments& arguments) {
 }
 
 int show_verb(const Arguments& arguments) {
+  if (arguments.python) return show_script(arguments);
   for (const CaseFile& file : load_all(arguments)) print(render_case_file(file));
   return kExitClean;
 }

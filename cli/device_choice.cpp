@@ -38,7 +38,8 @@ std::filesystem::path library_folder() {
 std::string choose_device(const std::string& wanted) {
   if (wanted == "emulator") return wanted;
   const bool gpu = has_gpu();
-  if (gpu && std::filesystem::exists(library_folder() / "worker-cuda")) return "cuda";
+  const auto built = [](const char* name) { return std::filesystem::exists(library_folder() / name); };
+  if (gpu && (built("worker-cuda") || built("_cuda.so"))) return "cuda";
   const std::string reason = gpu ? "fusecheck was built with a LibTorch that has no CUDA"
                                  : "the CUDA driver is missing or sees none";
   if (wanted == "cuda") throw InputError("no usable GPU: " + reason + "; try --device emulator");

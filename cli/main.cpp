@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cli/verbs.h"
+#include "harness/worker/groups.h"
 
 int main(int argc, char** argv) {
   using namespace fusecheck;
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
     const auto& arguments = std::get<Arguments>(parsed);
     std::signal(SIGCHLD,
                 SIG_DFL);  // were it ignored, as it can be inherited, no exit status would come
+    end_groups_on_signals();
     const std::map<std::string, int (*)(const Arguments&)> verbs{
         {"list", list_verb},     {"check", check_verb}, {"replay", replay_verb},
         {"shrink", shrink_verb}, {"show", show_verb},   {"selftest", selftest_verb}};

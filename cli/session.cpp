@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cli/device_choice.h"
+#include "cli/workers.h"
 #include "harness/common/error.h"
 #include "harness/common/files.h"
 #include "harness/common/names.h"
@@ -47,21 +48,15 @@ Session::Session(Arguments given)
     : arguments(std::move(given)), run{choose_device(arguments.device), arguments.seed} {
   if (arguments.json) require_writable(*arguments.json, false);
   if (arguments.corpus) require_writable(*arguments.corpus, true);
+  if (!arguments.baseline) return;
+  if (arguments.update_baseline) require_writable(*arguments.baseline, false);
+  if (!arguments.update_baseline || fs::exists(*arguments.baseline)) baseline_ = load_baseline(*arguments.baseline);
 }
 
 std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
-  const fs::path library =
-      plugin.empty() ? library_folder() / "libfusecheck_builtins.so" : fs::absolute(plugin);
-  if (std::error_code ignored; !fs::is_regular_file(library, ignored)) {
-    throw InputError("cannot load " + (plugin.empty() ? library.string() : plugin) +
-                     ": there is no such file");
-  }
   std::vector<Worker>& workers = workers_[plugin];
-  while (workers.size() < count) {
-    workers.emplace_back(
-        WorkerSetup{library_folder() / ("worker-" + run.device), library, arguments.timeout});
-  }
-  return std::span(workers).first(count);
+  while (workers.size() < count) workers.emplace_back(worker_setup(arguments, run.device, plugin));
+return std::span(workers).first(count);
 }
 
 const std::vector<TargetInfo>& Session::targets_of(const std::string& plugin) {
@@ -81,11 +76,13 @@ FoundTarget Session::find(const std::string& plugin, const std::string& name) {
 std::vector<FoundTarget> Session::find(const std::string& spec) {
   const size_t split = spec.find("::");
   const std::string file = spec.substr(0, split);
-  if (file.ends_with(".py"))
-    throw InputError("cannot load " + file + ": Python targets are not supported");
   if (split != std::string::npos) return {find(file, spec.substr(split + 2))};
-  if (!file.ends_with(".so")) return {find("", spec)};
-  std::vector<FoundTarget> all;
+  if (!file.ends_with(".so") && !is_python_file(file)) return {find("", spec)};
+  return find_all(file);
+}
+
+std::vector<FoundTarget> Session::find_all(const std::string& file) {
+std::vector<FoundTarget> all;
   for (const TargetInfo& info : targets_of(file)) all.push_back({Space(info), file});
   return all;
 }
@@ -104,6 +101,15 @@ CheckOptions Session::check_options(const FoundTarget& target) const {
 }
 
 void Session::report(TargetRecord record) {
+  const size_t waivers = baseline_.size();
+  if (arguments.update_baseline) extend(baseline_, record);
+  if (arguments.update_baseline && (baseline_.size() > waivers || !fs::exists(*arguments.baseline))) {
+    write_file(*arguments.baseline, format_baseline(baseline_));
+  }
+  std::vector<std::string> stale = waive(baseline_, record);
+  decide(record);
+  // One case, or a search that judged too little, says nothing about the other waivers.
+  if (arguments.verb == "check" && record.verdict != Verdict::inconclusive) record.stale_waivers = std::move(stale);
   print(render_target(record));
   run.targets.push_back(std::move(record));
 }

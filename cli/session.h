@@ -5,6 +5,7 @@
 
 #include "cli/arguments.h"
 #include "fuzz/check.h"
+#include "harness/findings/baseline.h"
 
 namespace fusecheck {
 
@@ -17,8 +18,9 @@ class Session {
  public:
   explicit Session(Arguments given);
 
-  // `spec` is a built-in's name, or plugin.so[::name]. Throws an InputError if there is no such.
+  // `spec` is a built-in's name, or FILE[::name]. Throws an InputError if there is no such.
   std::vector<FoundTarget> find(const std::string& spec);
+  std::vector<FoundTarget> find_all(const std::string& file);
   FoundTarget find(const std::string& plugin, const std::string& name);
   const std::vector<TargetInfo>& targets_of(const std::string& plugin);
   std::span<Worker> workers(const std::string& plugin, size_t count);
@@ -26,7 +28,7 @@ class Session {
   Archive archive(const FoundTarget& target) const;
   CheckOptions check_options(const FoundTarget& target) const;
 
-  // Prints the record now, and keeps it.
+  // Applies the baseline to the record, prints it, and keeps it.
   void report(TargetRecord record);
   // Prints the summary, writes the JSON, and returns the exit status.
   int finish();
@@ -36,6 +38,7 @@ class Session {
   RunRecord run;
 
  private:
+  Baseline baseline_;
   std::map<std::string, std::vector<Worker>> workers_;  // by plugin
 };
 

@@ -1,13 +1,14 @@
 # Finds LibTorch, as deps::torch and, for a CUDA build, deps::torch_cuda. It takes TORCH_ROOT,
-# Torch_DIR or CMAKE_PREFIX_PATH, and else asks python3. find_package(Torch) is not used, since it
+# Torch_DIR or CMAKE_PREFIX_PATH, and else asks Python. find_package(Torch) is not used, since it
 # links libtorch_cuda into everything and insists on the toolkit that LibTorch was built with.
+set(FUSECHECK_PYTHON python3 CACHE STRING "The Python whose PyTorch runs Python targets")
 if(NOT TORCH_ROOT)
   set(hints "${Torch_DIR}/../../..")
   foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
     list(APPEND hints "${prefix}" "${prefix}/../..")  # torch.utils.cmake_prefix_path is two down
   endforeach()
   execute_process(
-    COMMAND python3 -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+    COMMAND "${FUSECHECK_PYTHON}" -c "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
     OUTPUT_VARIABLE package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   find_path(TORCH_ROOT lib/libtorch_cpu.so HINTS ${hints} "${package}" "${package}/../../../..")
 endif()
@@ -17,7 +18,7 @@ if(NOT EXISTS "${TORCH_ROOT}/lib/libtorch_cpu.so")
 endif()
 
 file(STRINGS "${TORCH_ROOT}/share/cmake/Torch/TorchConfigVersion.cmake" line REGEX "set\\(PACKAGE_VERSION \"")
-string(REGEX MATCH "[0-9]+\\.[0-9]+" torch_version "${line}")
+string(REGEX MATCH "[0-9][0-9.]+" torch_version "${line}")
 if(torch_version VERSION_LESS 2.11)
   message(FATAL_ERROR "${TORCH_ROOT} holds LibTorch ${torch_version}; fusecheck needs 2.11 or later.")
 endif()
@@ -29,9 +30,11 @@ target_link_libraries(deps::torch INTERFACE "${TORCH_ROOT}/lib/libtorch_cpu.so" 
 # LibTorch brings fmt headers of its own version, which would not match the library.
 target_compile_definitions(deps::torch INTERFACE FMT_HEADER_ONLY)
 # Its own dependencies, and with conda a newer libstdc++, are found when it loads.
-target_link_options(deps::torch INTERFACE "LINKER:--allow-shlib-undefined" "LINKER:--disable-new-dtags")
+target_link_options(deps::torch INTERFACE "LINKER:--allow-shlib-undefined")
 
+set(FUSECHECK_DEVICES emulator)
 if(EXISTS "${TORCH_ROOT}/lib/libtorch_cuda.so")
+  list(APPEND FUSECHECK_DEVICES cuda)
   add_library(deps::torch_cuda INTERFACE IMPORTED GLOBAL)
   target_link_libraries(deps::torch_cuda INTERFACE "${TORCH_ROOT}/lib/libtorch_cuda.so"
                         "${TORCH_ROOT}/lib/libc10_cuda.so" deps::torch deps::cudart)
@@ -44,8 +47,7 @@ endif()
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/torch_headers.cpp" CONTENT "")
 add_library(torch_headers OBJECT "${PROJECT_BINARY_DIR}/torch_headers.cpp")
 target_link_libraries(torch_headers PRIVATE deps::torch)
-target_precompile_headers(torch_headers PRIVATE <ATen/ATen.h> <torch/library.h>
-                          <torch/csrc/autograd/custom_function.h>)
+target_precompile_headers(torch_headers PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<ATen/ATen.h$<ANGLE-R>;<torch/library.h$<ANGLE-R>;<torch/csrc/autograd/custom_function.h$<ANGLE-R>>")
 
 function(fusecheck_use_torch target)
   target_link_libraries(${target} PRIVATE deps::torch)

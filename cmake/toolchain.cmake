@@ -23,6 +23,12 @@ enable_language(CUDA)
 set(FUSECHECK_LIBRARY_DIR "${PROJECT_BINARY_DIR}/lib/fusecheck")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${FUSECHECK_LIBRARY_DIR}")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${FUSECHECK_LIBRARY_DIR}")
+# With RPATH in place of RUNPATH, a program's path also serves its libraries' dependencies.
+add_link_options("LINKER:--disable-new-dtags")
+set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib/fusecheck")
+if(NOT SKBUILD)  # a wheel's libraries find the PyTorch that Python has loaded
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 include_directories("${PROJECT_SOURCE_DIR}")
 # Contraction would make a case's values depend on the processor.

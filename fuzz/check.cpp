@@ -12,6 +12,10 @@ constexpr size_t kBatchPerJob = 48;
 constexpr int64_t kEnoughCases = 20;        // for a pass, unless fewer were asked for
 constexpr int64_t kMaxUnjudgedInRow = 500;  // then the search gives up
 
+TargetRecord new_record(const TargetInfo& info) {
+  return {.name = info.name, .signature = info.signature, .notes = info.notes};
+}
+
 struct Slot {
   Case generated;
   std::optional<Attempt> attempt;
@@ -23,7 +27,7 @@ class Search {
       : space_(std::move(space)),
         workers_(workers),
         options_(options),
-        record_{.name = space_.info.name},
+        record_(new_record(space_.info)),
         runner_(workers[0], space_, options.strict),
         triage_(runner_, options.archive, record_.findings) {}
 
@@ -42,7 +46,8 @@ class Search {
       for (size_t i = 0; i < batch.size() && !satisfied(); ++i) commit(batch[i]);
     }
     record_.seconds = clock_.seconds();
-    decide(record_, std::min(options_.cases.value_or(kEnoughCases), kEnoughCases));
+    record_.enough = std::min(options_.cases.value_or(kEnoughCases), kEnoughCases);
+    decide(record_);
     return std::move(record_);
   }
 
@@ -127,7 +132,8 @@ TargetRecord replay(Runner& runner, Case subject, std::string& log) {
   const Stopwatch clock;
   const Outcome outcome = runner.run(subject, {.digest = true});
   log = outcome.log;
-  TargetRecord record{.name = runner.space().info.name, .input_digest = outcome.input_digest};
+  TargetRecord record = new_record(runner.space().info);
+  record.input_digest = outcome.input_digest;
   count(record, outcome);
   for (const Symptom& symptom : outcome.symptoms) {
     record.findings.push_back({.symptom = symptom,
@@ -135,7 +141,7 @@ TargetRecord replay(Runner& runner, Case subject, std::string& log) {
                                .warning = is_warning(symptom, subject, runner.strict())});
   }
   record.seconds = clock.seconds();
-  decide(record, 0);
+  decide(record);
   return record;
 }
 

@@ -17,16 +17,16 @@ std::optional<Outcome> survey_at(Runner& runner, Case& subject, size_t size, int
   return outcome;
 }
 
-struct Sample {
+struct Surveyed {
   Sizes sizes;
   std::vector<Shape> outputs;
 };
 
-std::string name_dimension(const Signature& signature, const std::vector<Sample>& samples,
+std::string name_dimension(const Signature& signature, const std::vector<Surveyed>& samples,
                            size_t output, size_t axis) {
   for (const TensorParameter& tensor : signature.tensors) {
     for (const Expression& size : tensor.dimensions) {
-      const auto agrees = [&](const Sample& sample) {
+      const auto agrees = [&](const Surveyed& sample) {
         return output < sample.outputs.size() && axis < sample.outputs[output].size() &&
                sample.outputs[output][axis] == size.evaluate(sample.sizes);
       };
@@ -67,7 +67,7 @@ void survey(Runner& runner, Space& space) {
 }
 
 OutputDimensions name_output_dimensions(Runner& runner, const Case& subject) {
-  std::vector<Sample> samples;
+  std::vector<Surveyed> samples;
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     Case changed = subject;
     if (const std::optional<Outcome> outcome =

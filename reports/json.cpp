@@ -13,7 +13,7 @@ Json finding_json(const Finding& finding) {
     Json& text = details[detail.label];
     text = text.is_null() ? detail.text : text.get<std::string>() + "; " + detail.text;
   }
-  return {{"kind", name_of(finding.symptom.kind)},
+  Json json{{"kind", name_of(finding.symptom.kind)},
           {"case_file", finding.case_file},
           {"elements", largest_argument(finding.subject)},
           {"summary", finding.symptom.summary},
@@ -23,7 +23,10 @@ Json finding_json(const Finding& finding) {
           {"found_at", finding.found_at},
           {"found_after_seconds", rounded(finding.found_after)},
           {"shrink_seconds", rounded(finding.shrink_seconds)},
-          {"occurrences", finding.occurrences}};
+          {"occurrences", finding.occurrences},
+{"subjects", finding.symptom.subjects}};
+  if (!finding.waiver.empty()) json["reason"] = finding.waiver;
+  return json;
 }
 
 Json target_json(const TargetRecord& target) {
@@ -33,6 +36,10 @@ Json target_json(const TargetRecord& target) {
             {"seconds", rounded(target.seconds)},
             {"findings", Json::array()},
             {"warnings", Json::array()},
+{"waived", Json::array()},
+{"stale_waivers", target.stale_waivers},
+{"signature", target.signature},
+{"notes", target.notes},
             {"corpus_cases", target.corpus_cases},
             {"skipped", target.skipped},
             {"declined", target.declined},
@@ -40,9 +47,11 @@ Json target_json(const TargetRecord& target) {
             {"too_loose", target.loose},
             {"unsupported", target.unsupported},
             {"worker_peak_bytes", target.peak_memory}};
-  for (const Finding& finding : target.findings)
-    json[finding.warning ? "warnings" : "findings"].push_back(finding_json(finding));
-  if (!target.reason.empty()) json["reason"] = target.reason;
+  for (const Finding& finding : target.findings) {
+    const char* list = finding.warning ? "warnings" : "findings";
+    json[finding.waiver.empty() ? list : "waived"].push_back(finding_json(finding));
+  }
+if (!target.reason.empty()) json["reason"] = target.reason;
   if (!target.input_digest.empty()) json["input_digest"] = target.input_digest;
   if (target.as_expected) json["as_expected"] = *target.as_expected;
   return json;

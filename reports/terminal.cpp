@@ -8,12 +8,6 @@
 namespace fusecheck {
 namespace {
 
-// Control characters in a name or an exception's text would otherwise steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < 0x20 || c == 0x7f; }, ' ');
-  return text;
-}
-
 std::string line(const std::string& text) { return printable(text) + "\n"; }
 
 std::string row(const std::string& label, const std::string& text) {
@@ -64,6 +58,9 @@ std::string render_case(const Case& subject, bool in_full, bool with_gradients) 
 
 std::string render_finding(const std::string& target, const Finding& finding) {
   const Symptom& symptom = finding.symptom;
+  if (!finding.waiver.empty()) {
+    return line("WAIVED " + target + "   " + symptom.summary) + row("reason", finding.waiver) + "\n";
+  }
   std::string when = finding.found_at > 0 ? fmt::format("found at case {}", finding.found_at)
                                           : "from a stored case";
   if (finding.explained) when += fmt::format(", shrunk in {:.1f} s", finding.shrink_seconds);
@@ -110,6 +107,8 @@ std::string render_target(const TargetRecord& target) {
                                ? fmt::format(", after {} from the corpus", target.corpus_cases)
                                : ""));
   if (!target.reason.empty()) text += row("because", target.reason);
+  for (const std::string& note : target.notes) text += row("note", note);
+  for (const std::string& waiver : target.stale_waivers) text += row("stale", "nothing needs the waiver for " + waiver);
   text += render_tally("declined", target.declined) + render_tally("discarded", target.discarded) +
           render_tally("too loose", target.loose) + render_tally("not run", target.unsupported);
   if (target.skipped > 0)
@@ -132,9 +131,14 @@ std::string render_case_file(const CaseFile& file) {
   if (file.kind) text += row("finding", name_of(*file.kind) + ": " + file.summary);
   return text + render_case(file.subject, true, true) +
          row("run",
-             fmt::format("calls {}, backward {}, placement {}, schedule {}, {} multiprocessors",
+             fmt::format("calls {}, backward {}, placement {}, schedule {}, {} multiprocessors, autotune {}{}",
                          name_of(run.calls), run.backward_twice ? "twice" : "once",
-                         name_of(run.placement), run.schedule, run.multiprocessors));
+                         name_of(run.placement), run.schedule, run.multiprocessors, run.autotune, run.tunes ? " after tuning" : ""));
+}
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < 0x20 || c == 0x7f; }, ' ');
+  return text;
 }
 
 std::string shell_word(const std::string& text) {

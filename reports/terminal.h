@@ -13,4 +13,7 @@ std::string render_case_file(const CaseFile& file);
 // As one word of a shell command.
 std::string shell_word(const std::string& text);
 
+// Control characters in a name or an exception's text would otherwise steer the terminal.
+std::string printable(std::string text);
+
 }  // namespace fusecheck

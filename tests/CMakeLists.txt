@@ -34,6 +34,8 @@ add_device_tests(programs "${CMAKE_CURRENT_BINARY_DIR}/programs_on_DEVICE")
 
 fusecheck_plugin(faulty plugins/faulty.cpp plugins/faulty_device.cu)
 fusecheck_plugin(correct plugins/correct.cpp)
+fusecheck_use_torch(faulty)
+fusecheck_use_torch(correct)
 
 set(driver "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cli/run.py" --program $<TARGET_FILE:fusecheck>
     --plugins "${CMAKE_CURRENT_BINARY_DIR}")

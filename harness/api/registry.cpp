@@ -1,22 +1,49 @@
 #include "harness/api/registry.h"
 
+#include <fmt/format.h>
+
 #include "harness/common/error.h"
+#include "harness/common/names.h"
 #include "harness/devices/device.h"
+#include "harness/judge/call.h"
 #include "harness/judge/tensors.h"
 
 namespace fusecheck {
 namespace {
 
-// Never destroyed: the functions in it belong to a library that may be unloaded first.
-std::vector<Target>& targets() {
-  static auto* all = new std::vector<Target>;
-  return *all;
+enum class Precision : uint8_t { inferred, float32, tf32, float16, bfloat16 };
+constexpr auto names_of(Precision /*tag*/) {
+  return std::array{"auto", "float32", "tf32", "float16", "bfloat16"};
+}
+
+Precision precision_of(const Options& options) {
+  if (const auto precision = from_name<Precision>(options.precision)) return *precision;
+  throw InputError("unknown precision '" + options.precision + "'; there are " +
+                   join(names_of(Precision{})));
+}
+
+void check_arity(const char* what, const Callable& function, size_t count, bool takes_more) {
+  const size_t arity = function.adapted().arity.value_or(count);
+  if (arity == count || (takes_more && arity > count)) return;
+  throw InputError(
+      fmt::format("the signature has {} parameters, and {} takes {}", count, what, arity));
+}
+
+// `count` is the number of the signature's parameters.
+Callable observed(const Callable& function, const Callable& observe, size_t count) {
+  const auto call = [=](const std::vector<detail::Value>& arguments) {
+    std::vector<detail::Value> values;
+    append_values(invoke(function, arguments), values);
+    std::copy_n(arguments.begin(), count, std::back_inserter(values));
+    return invoke(observe, values);
+  };
+  return Callable(detail::Adapted{std::nullopt, call});
 }
 
 }  // namespace
 
 bool detail::add_target(Target target) {
-  targets().push_back(std::move(target));
+  declared_targets().push_back({std::move(target)});
   return true;
 }
 
@@ -27,28 +54,51 @@ void detail::wrong_parameter_type(size_t position, const char* wanted) {
 
 void* current_stream() { return current_device().stream(); }
 
-const std::vector<Target>& registered_targets() { return targets(); }
+// Never destroyed: the functions in it belong to a library that may be unloaded first.
+std::vector<Declared>& declared_targets() {
+  static auto* all = new std::vector<Declared>;
+  return *all;
+}
 
-TargetInfo describe_target(const Target& target) {
+TargetInfo describe_target(const Declared& declared) {
+  const Target& target = declared.target;
   const Options& options = target.options;
   TargetInfo info{target.name,      target.signature,  {}, options.layouts, options.skip,
-                  options.backward, options.non_finite};
-  for (const c10::ScalarType type : options.dtypes) {
-    const std::optional<Dtype> dtype = dtype_of(type);
-    if (!dtype)
-      throw InputError("target " + target.name + ": unsupported dtype " + c10::toString(type));
-    info.dtypes.push_back(*dtype);
+                  options.backward, options.non_finite, declared.optional_gradients, declared.notes};
+  try {
+    for (const c10::ScalarType type : options.dtypes) {
+      const std::optional<Dtype> dtype = dtype_of(type);
+      if (!dtype) throw InputError(std::string("unsupported dtype ") + c10::toString(type));
+      info.dtypes.push_back(*dtype);
+    }
+    precision_of(options);
+    if (!(options.rtol >= 0 && options.rtol < 1)) throw InputError("rtol must be from 0 to below 1");
+  } catch (const InputError& error) {
+    throw InputError("target " + target.name + ": " + error.what());
   }
   return info;
 }
 
-void check_arity(const Target& target, const Signature& signature) {
-  for (const Callable* function : {&target.kernel, &target.reference}) {
-    if (function->adapted().arity == signature.call_order.size()) continue;
-    throw InputError("the signature has " + std::to_string(signature.call_order.size()) +
-                     " parameters, and the " +
-                     (function == &target.kernel ? "kernel" : "reference") + " takes " +
-                     std::to_string(function->adapted().arity));
+Target runnable(const Target& target, const Signature& signature) {
+  const Options& options = target.options;
+  const size_t count = signature.call_order.size();
+  check_arity("the kernel", target.kernel, count, false);
+  check_arity("the reference", target.reference, count, options.reference_sees_outputs);
+  if (options.prepare) check_arity("prepare", *options.prepare, count, false);
+  Target result = target;
+  if (options.observe) {
+    result.kernel = observed(target.kernel, *options.observe, count);
+    result.reference = observed(target.reference, *options.observe, count);
+  }
+  return result;
+}
+
+double product_epsilon(const Options& options, bool saw_tf32) {
+  switch (precision_of(options)) {
+    case Precision::inferred: return saw_tf32 ? 0x1p-10 : 0;
+    case Precision::float32: return 0;
+    case Precision::bfloat16: return 0x1p-7;
+    default: return 0x1p-10;
   }
 }
 

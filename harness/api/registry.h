@@ -1,4 +1,4 @@
-// The targets that the loaded library has declared.
+// The targets that the loaded library or Python file has declared.
 #pragma once
 
 #include "fusecheck/target.h"
@@ -6,9 +6,23 @@
 
 namespace fusecheck {
 
-const std::vector<Target>& registered_targets();
-TargetInfo describe_target(const Target& target);
-// Throws an InputError unless both functions take as many parameters as the signature has.
-void check_arity(const Target& target, const Signature& signature);
+// A target, with what only Python can say about it.
+struct Declared {
+  Target target;
+  bool optional_gradients = false;  // as in TargetInfo
+  std::vector<std::string> notes;
+  // Python source that defines `kernel` and `reference`.
+  std::function<std::string()> definitions;
+};
+
+std::vector<Declared>& declared_targets();
+// Throws an InputError for a bad option.
+TargetInfo describe_target(const Declared& declared);
+// The target as it is run: with `observe` applied to both sides. Throws an InputError unless both
+// functions take as many parameters as the signature has.
+Target runnable(const Target& target, const Signature& signature);
+
+// The rounding of a matrix product's factors that the `precision` option allows.
+double product_epsilon(const Options& options, bool saw_tf32);
 
 }  // namespace fusecheck

@@ -24,6 +24,10 @@ bool has_trait(const TensorCase& tensor, TraitKind kind) {
   return std::ranges::any_of(tensor.traits, [&](const Trait& trait) { return trait.kind == kind; });
 }
 
+bool may_overlap(const TensorCase& tensor) {
+  return std::ranges::any_of(tensor.traits, overlaps, &Trait::kind);
+}
+
 std::optional<size_t> axis_of(int64_t dim, const Shape& shape) {
   const int64_t axis = dim + static_cast<int64_t>(shape.size());
   if (dim >= 0 || axis < 0) return std::nullopt;

@@ -126,6 +126,8 @@ struct Circumstances {
   Placement placement = Placement::banded;
   uint64_t schedule = 0;
   int64_t multiprocessors = 4;
+  int64_t autotune = 0;  // each autotuned kernel takes this configuration, modulo how many it has
+  bool tunes = false;    // and first runs others on the same arguments, as its tuner does
   bool operator==(const Circumstances&) const = default;
 };
 
@@ -155,6 +157,11 @@ constexpr int64_t kMaxElements = int64_t{1} << 24;
 int64_t element_count(const Shape& shape);
 int64_t largest_argument(const Case& subject);
 bool has_trait(const TensorCase& tensor, TraitKind kind);
+// Whether the trait may give several of a tensor's elements one address.
+constexpr bool overlaps(TraitKind kind) {
+  return kind == TraitKind::expanded || kind == TraitKind::broadcast || kind == TraitKind::custom;
+}
+bool may_overlap(const TensorCase& tensor);
 // A negative dimension as an index, or nothing if the shape has no such dimension.
 std::optional<size_t> axis_of(int64_t dim, const Shape& shape);
 std::string size_name(const Case& subject, size_t size);

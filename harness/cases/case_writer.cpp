@@ -85,6 +85,8 @@ Json to_json(const Case& subject) {
                            {"placement", name_of(circumstances.placement)},
                            {"schedule", circumstances.schedule},
                            {"multiprocessors", circumstances.multiprocessors}};
+  if (circumstances.autotune != 0) json["circumstances"]["autotune"] = circumstances.autotune;
+  if (circumstances.tunes) json["circumstances"]["tunes"] = true;
   if (subject.misuse) {
     json["misuse"] = {{"argument", subject.misuse->argument}};
     if (subject.misuse->dim) json["misuse"]["dim"] = *subject.misuse->dim;

@@ -72,6 +72,9 @@ void choose_circumstances(Choices& choices, Circumstances& circumstances) {
   circumstances.placement = static_cast<Placement>(choices.weighted({6, 1, 1}));
   circumstances.schedule = choices.below(1 << 16);
   circumstances.multiprocessors = choices.one_of({4, 1, 2, 3, 7, 108});
+  // Each configuration costs compiles, so the first few come most often.
+  circumstances.autotune = choices.between(0, choices.one_in(2) ? 719 : 3);
+  circumstances.tunes = choices.one_in(12);
 }
 
 void choose_misuse(Choices& choices, Case& subject) {

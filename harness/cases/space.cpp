@@ -105,9 +105,8 @@ bool Space::allows(TraitKind kind, const TensorParameter* parameter) const {
   if (!info.layouts.empty() && !contains(info.layouts, name_of(kind))) return false;
   const bool links = kind == TraitKind::packed || kind == TraitKind::aliased;
   if (parameter == nullptr) return !links;
-  const bool overlaps = kind == TraitKind::expanded || kind == TraitKind::broadcast;
-  if (parameter->role != Role::input && (overlaps || links)) return false;
-  return parameter->range.kind < DomainKind::distinct || (!overlaps && kind != TraitKind::repeated);
+  if (parameter->role != Role::input && (overlaps(kind) || links)) return false;
+  return parameter->range.kind < DomainKind::distinct || (!overlaps(kind) && kind != TraitKind::repeated);
 }
 
 bool Space::takes_gradient(const TensorParameter& parameter, Dtype dtype) const {

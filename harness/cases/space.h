@@ -14,6 +14,9 @@ struct TargetInfo {
   std::vector<std::string> skip;
   bool backward = true;
   bool non_finite = false;
+  // Set where nobody has said which arguments get a gradient: one that is missing is not judged.
+  bool optional_gradients = false;
+  std::vector<std::string> notes;  // for the report
 };
 
 struct Space {

@@ -15,9 +15,8 @@ Poison flipped(Poison poison, uint8_t Poison::* which) {
 bool has_overlap(const Case& subject) {
   bool overlap = false;
   for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
-    overlap = overlap || has_trait(tensor, TraitKind::expanded) ||
-              has_trait(tensor, TraitKind::broadcast);
-  });
+    overlap = overlap || may_overlap(tensor);
+});
   return overlap;
 }
 

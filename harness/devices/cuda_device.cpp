@@ -1,5 +1,6 @@
-// The worker program for a real GPU.
+// A real GPU.
 #include <ATen/Context.h>
+
 #include <c10/cuda/CUDAStream.h>
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -8,7 +9,7 @@
 
 #include "harness/common/error.h"
 #include "harness/devices/guarded_allocator.h"
-#include "harness/worker/serve.h"
+
 
 namespace fusecheck {
 namespace {
@@ -36,8 +37,10 @@ Kind kind_of_sticky(cudaError_t error) {
 // it.
 class CudaDevice : public Device {
  public:
-  void start() override {
+  // PyTorch's allocator cannot be put back, so in a caller's process only arguments are guarded.
+  void prepare() override {
     namespace pluggable = torch::cuda::CUDAPluggableAllocator;
+    if (in_caller) return;
     pluggable::changeCurrentAllocator(pluggable::createCustomAllocator(
         [](size_t bytes, int, cudaStream_t) -> void* {
           void* start = guarded_allocator().allocate(bytes);
@@ -45,15 +48,30 @@ class CudaDevice : public Device {
           return start;
         },
         [](void* start, size_t, int, cudaStream_t) { guarded_allocator().free(start); }));
+  }
+
+  void start() override {
     if (const cudaError_t error = cudaSetDevice(0); error != cudaSuccess) {
       throw InputError(std::string("cannot use the GPU: ") + cudaGetErrorString(error));
     }
     at::globalContext().lazyInitDevice(c10::kCUDA);
+    cudaDeviceSynchronize();  // what loading began on the default stream
+    callers_stream_ = c10::cuda::getCurrentCUDAStream(0);
     c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool());
-    if (DRIVER(cuMemGetAllocationGranularity)(&granule_, &kMemory,
-                                              CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
-      throw InputError("this GPU has no virtual memory management; use --device emulator");
-    }
+  }
+
+  void finish() override {
+    if (callers_stream_) c10::cuda::setCurrentCUDAStream(*callers_stream_);
+  }
+
+  bool prevents_fork() const override {
+    CUcontext context = nullptr;
+    return DRIVER(cuCtxGetCurrent)(&context) != CUDA_ERROR_NOT_INITIALIZED;
+  }
+
+  void configure() override {
+    at::Generator generator = at::globalContext().defaultGenerator(c10::Device(c10::kCUDA, 0));
+    generator.set_current_seed(settings.circumstances.schedule);
   }
 
   std::optional<DeviceFault> synchronize() override {
@@ -70,7 +88,17 @@ class CudaDevice : public Device {
   bool usable() const override { return usable_; }
   void* stream() override { return current(); }
   bool checks_bounds() const override { return false; }
-  size_t granule() const override { return granule_; }
+  size_t granule() const override {
+    static const size_t bytes = [] {
+      size_t granule = 0;
+      cudaFree(nullptr);  // makes the context current
+      if (DRIVER(cuMemGetAllocationGranularity)(&granule, &kMemory, CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
+        throw InputError("this GPU has no virtual memory management; use --device emulator");
+      }
+      return granule;
+    }();
+    return bytes;
+  }
 
   std::byte* reserve(size_t bytes, std::span<const ByteRange> mapped) override {
     CUdeviceptr base = 0;
@@ -118,14 +146,15 @@ class CudaDevice : public Device {
     return mapped;
   }
 
-  size_t granule_ = 0;
+  std::optional<c10::cuda::CUDAStream> callers_stream_;
   bool usable_ = true;
 };
 
 }  // namespace
-}  // namespace fusecheck
 
-int main(int argc, char** argv) {
-  static fusecheck::CudaDevice device;
-  return fusecheck::serve(device, argc, argv);
+Device& linked_device() {
+  static auto* device = new CudaDevice;  // outlives every tensor
+  return *device;
 }
+
+}  // namespace fusecheck

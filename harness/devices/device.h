@@ -31,6 +31,12 @@ struct DeviceFault {
   std::string source;
 };
 
+// What was noticed about the kernel while it ran.
+struct Remarks {
+  bool tf32 = false;                        // it multiplies matrices in TF32
+  std::vector<std::string> configurations;  // that its autotuners were made to choose
+};
+
 struct ByteRange {
   size_t begin = 0;
   size_t end = 0;
@@ -40,11 +46,16 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  // Once the targets are loaded, in the process that forks: no thread or CUDA context may start.
+  // In the process that forks: no thread or CUDA context may start.
   virtual void prepare() {}
-  // In each forked worker.
+  // Before the first case. Loading a target may have started the device already.
   virtual void start() {}
-  virtual void configure(const RunSettings& /*settings*/) {}
+  // Undoes what it can of both, for a process that goes on to other work.
+  virtual void finish() {}
+  // Whether this process holds state that a child could not use.
+  virtual bool prevents_fork() const { return false; }
+  // Before each run, once `settings` is set.
+  virtual void configure() {}
   // Waits for all work, and reports the first thing that went wrong since the last call.
   virtual std::optional<DeviceFault> synchronize() = 0;
   // False after an error from which this process cannot recover.
@@ -65,9 +76,16 @@ class Device {
   virtual void fill(std::byte* to, uint8_t value, size_t bytes) = 0;
   virtual void write(std::byte* to, std::span<const std::byte> from) = 0;
   virtual void read(std::span<std::byte> to, const std::byte* from) = 0;
+
+  bool in_caller = false;  // the worker is the user's own process
+  RunSettings settings;
+  Remarks remarks;  // of this run
 };
 
-// Set once, when a worker program starts.
+// Defined by the one implementation that a worker links.
+Device& linked_device();
+
+// Set when a worker starts.
 void set_current_device(Device& device);
 Device& current_device();
 

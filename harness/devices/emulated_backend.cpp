@@ -26,21 +26,26 @@ class Allocator : public c10::Allocator {
   }
 };
 
-// One device with one stream, on which work is done as soon as it is issued.
+// One device. A stream's id is its handle.
 class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
  public:
   c10::Device exchangeDevice(c10::Device /*device*/) const override { return gpu(); }
   c10::Device getDevice() const override { return gpu(); }
-  c10::Stream getStream(c10::Device /*device*/) const noexcept override { return stream(); }
-  c10::Stream getDefaultStream(c10::Device /*device*/) const override { return stream(); }
-  c10::Stream exchangeStream(c10::Stream /*stream*/) const noexcept override { return stream(); }
+  c10::Stream getStream(c10::Device /*device*/) const noexcept override { return wrap(emulated_stream()); }
+  c10::Stream getDefaultStream(c10::Device /*device*/) const override { return wrap(nullptr); }
+  c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
+    return wrap(std::exchange(emulated_stream(), std::bit_cast<void*>(stream.id())));
+  }
   void record(void** /*event*/, const c10::Stream& /*stream*/, c10::DeviceIndex /*device*/,
               c10::EventFlag /*flag*/) const override {}
   void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
   bool queryEvent(void* /*event*/) const override { return true; }
+  void synchronizeDevice(c10::DeviceIndex /*device*/) const override {}
 
  private:
-  static c10::Stream stream() { return c10::Stream(c10::Stream::DEFAULT, gpu()); }
+  static c10::Stream wrap(void* handle) {
+    return c10::Stream(c10::Stream::UNSAFE, gpu(), std::bit_cast<c10::StreamId>(handle));
+  }
 };
 
 class Hooks : public at::CUDAHooksInterface {
@@ -57,19 +62,56 @@ class Hooks : public at::CUDAHooksInterface {
   c10::Allocator* getCUDADeviceAllocator() const override { return c10::GetAllocator(c10::kCUDA); }
 };
 
-}  // namespace
+// LibTorch makes its hooks once, as `import torch` runs, and has no way to replace them. Neither
+// they nor ours have any data, so changing the object's class is changing its one pointer.
+using HooksBytes = std::array<std::byte, sizeof(at::CUDAHooksInterface)>;
+static_assert(sizeof(Hooks) == sizeof(HooksBytes) && sizeof(HooksBytes) == sizeof(void*));
 
-void install_emulated_hooks() {
-  at::CUDAHooksRegistry()->Register(
-      "CUDAHooks", [](at::CUDAHooksArgs) { return std::make_unique<Hooks>(); },
-      c10::REGISTRY_PREFERRED);
+void* hooks_in_use() { return const_cast<at::CUDAHooksInterface*>(&at::detail::getCUDAHooks()); }
+
+c10::Allocator* allocator_in_use() {
+  try {
+    return c10::GetAllocator(c10::kCUDA);
+  } catch (const c10::Error&) {
+    return nullptr;
+  }
 }
 
-void install_emulated_backend() {
-  static Allocator allocator;
-  static const Guard guard;
-  c10::SetAllocator(c10::kCUDA, &allocator, /*priority=*/255);
-  const c10::impl::DeviceGuardImplRegistrar registrar(c10::kCUDA, &guard);
+class Backend {
+ public:
+  Backend() {
+    static auto* allocator = new Allocator;
+    static const Guard guard;
+    std::memcpy(hooks_.data(), hooks_in_use(), hooks_.size());
+    new (hooks_in_use()) Hooks;
+    install(allocator, &guard);
+  }
+  ~Backend() {
+    std::memcpy(hooks_in_use(), hooks_.data(), hooks_.size());
+    install(allocator_, guard_);
+  }
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+
+ private:
+  static void install(c10::Allocator* allocator, const c10::impl::DeviceGuardImplInterface* guard) {
+    c10::SetAllocator(c10::kCUDA, allocator, /*priority=*/255);
+    const c10::impl::DeviceGuardImplRegistrar registrar(c10::kCUDA, guard);
+  }
+
+  HooksBytes hooks_{};
+  c10::Allocator* allocator_ = allocator_in_use();
+  const c10::impl::DeviceGuardImplInterface* guard_ =
+      c10::impl::hasDeviceGuardImpl(c10::kCUDA) ? c10::impl::getDeviceGuardImpl(c10::kCUDA) : nullptr;
+};
+
+}  // namespace
+
+Installation emulate_backend() { return std::make_shared<Backend>(); }
+
+void*& emulated_stream() {
+  thread_local void* stream = nullptr;
+  return stream;
 }
 
 }  // namespace fusecheck

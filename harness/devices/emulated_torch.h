@@ -1,14 +1,18 @@
 // Makes LibTorch, whether or not it was built with CUDA, hold tensors that say cuda:0 in host
-// memory.
+// memory. Both steps override what libtorch_cuda has brought, so they come after it has loaded.
 #pragma once
+
+#include <memory>
 
 namespace fusecheck {
 
-// Before anything asks LibTorch about CUDA, since it keeps the first answer.
-void install_emulated_hooks();
+// Puts LibTorch back as it was when it is destroyed.
+using Installation = std::shared_ptr<void>;
 
-// These two come after the targets have loaded, and override what libtorch_cuda brought with them.
-void install_emulated_backend();
-void install_emulated_operators();
+Installation emulate_backend();
+Installation emulate_operators();
+
+// This thread's current cudaStream_t.
+void*& emulated_stream();
 
 }  // namespace fusecheck

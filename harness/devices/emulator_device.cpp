@@ -1,11 +1,13 @@
-// The worker program for the emulator.
+// The emulator as a device.
 #include <sys/mman.h>
 
 #include <cstring>
+#include <utility>
 
+#include "harness/devices/device.h"
 #include "harness/devices/emulated_torch.h"
 #include "harness/emulator/machine.h"
-#include "harness/worker/serve.h"
+
 
 namespace fusecheck {
 namespace {
@@ -29,23 +31,29 @@ std::optional<Kind> kind_of(FaultKind fault) {
 class EmulatorDevice : public Device {
  public:
   void prepare() override {
-    install_emulated_backend();
-    install_emulated_operators();
+    backend_ = emulate_backend();
+    operators_ = emulate_operators();
   }
 
-  void configure(const RunSettings& settings) override {
-    machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
+  void finish() override {
+    operators_.reset();
+    backend_.reset();
+  }
+
+  void configure() override {
+machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
                          settings.circumstances.schedule, settings.instruction_budget,
                          settings.poison.fresh, settings.heartbeat};
   }
 
   std::optional<DeviceFault> synchronize() override {
+    remarks.tf32 |= std::exchange(machine().used_tf32, false);
     const std::optional<emulator::Fault> fault = machine().take_fault();
     if (!fault) return std::nullopt;
     return DeviceFault{kind_of(fault->kind), fault->what(), fault->source};
   }
 
-  void* stream() override { return nullptr; }
+  void* stream() override { return emulated_stream(); }
 
   bool checks_bounds() const override { return true; }
   void declare(std::byte* start, size_t bytes, const std::string& name) override {
@@ -74,13 +82,17 @@ class EmulatorDevice : public Device {
   void read(std::span<std::byte> to, const std::byte* from) override {
     std::copy_n(from, to.size(), to.begin());
   }
+
+ private:
+  Installation backend_;
+  Installation operators_;
 };
 
 }  // namespace
-}  // namespace fusecheck
 
-int main(int argc, char** argv) {
-  fusecheck::install_emulated_hooks();
-  static fusecheck::EmulatorDevice device;
-  return fusecheck::serve(device, argc, argv);
+Device& linked_device() {
+  static auto* device = new EmulatorDevice;  // outlives every tensor
+  return *device;
 }
+
+}  // namespace fusecheck

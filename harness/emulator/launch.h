@@ -41,6 +41,7 @@ struct Launch {
   uint64_t dynamic_shared_bytes = 0;
   uint64_t dynamic_shared_limit = 0;  // as set by cudaFuncSetAttribute; zero for the default
   void* const* arguments = nullptr;   // a pointer to each
+  uintptr_t stream = 0;
 };
 
 // Returns the number of warp instructions executed. Throws a Fault.

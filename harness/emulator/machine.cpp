@@ -27,7 +27,8 @@ std::optional<FaultKind> Machine::launch(const Program& program, const Launch& l
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
   try {
-    executed += run_grid(program, launch, memory, profile);
+    used_tf32 = used_tf32 || program.uses_tf32;
+    run_grid(program, launch, memory, profile);
     return std::nullopt;
   } catch (const Fault& inner) {
     Fault fault(inner.kind, inner.kind == FaultKind::unsupported

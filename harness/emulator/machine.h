@@ -30,7 +30,7 @@ class Machine {
   std::recursive_mutex mutex;
   AddressMap memory;
   Profile profile;
-  uint64_t executed = 0;  // warp instructions so far
+  bool used_tf32 = false;  // set by a launch whose kernel multiplies matrices in TF32
 
  private:
   std::optional<Fault> fault_;

@@ -55,7 +55,7 @@ struct Instruction {
   Slot guard = 0;       // slot 0 holds a predicate that is true in every lane
   Mask guard_flip = 0;  // all ones for @!p
   Slot members = 0;
-  uint32_t target = 0;  // an instruction, or an entry of Program::notes
+  uint32_t target = 0;  // an instruction, or an entry of Program::notes or ::long_operands
   int location = -1;
   uint64_t offset = 0;
   std::array<Slot, 8> operands{};
@@ -79,8 +79,10 @@ struct SourceLine {
 struct Program {
   std::string name;
   std::vector<Instruction> code;
+  std::vector<Slot> long_operands;  // of instructions that have more than fit
   uint32_t entry = 0;
   uint64_t max_threads = 1024;
+  bool uses_tf32 = false;
 
   std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place
   std::vector<std::pair<Special, Slot>> specials;

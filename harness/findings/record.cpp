@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "harness/common/names.h"
+
 namespace fusecheck {
 namespace {
 
@@ -32,6 +34,8 @@ void count(Tally& tally, const std::string& reason) {
 
 void count(TargetRecord& record, const Outcome& outcome) {
   record.peak_memory = std::max(record.peak_memory, outcome.peak_memory);
+  constexpr const char* tf32 = "the kernel multiplies matrices in TF32, which precision 'auto' allows";
+  if (outcome.tf32 && !contains(record.notes, tf32)) record.notes.emplace_back(tf32);
   switch (outcome.status) {
     case Status::judged: ++record.cases; break;
     case Status::declined:
@@ -44,17 +48,19 @@ void count(TargetRecord& record, const Outcome& outcome) {
   }
 }
 
-void decide(TargetRecord& record, int64_t enough) {
+void decide(TargetRecord& record) {
   const int64_t unjudged = total(record.discarded) + total(record.loose);
   record.verdict = Verdict::inconclusive;
-  if (!std::ranges::all_of(record.findings, &Finding::warning)) {
+  record.reason.clear();
+  const auto fails = [](const Finding& finding) { return !finding.warning && finding.waiver.empty(); };
+  if (std::ranges::any_of(record.findings, fails)) {
     record.verdict = Verdict::fail;
   } else if (!record.unsupported.empty()) {
     record.reason = "the emulator does not support " + record.unsupported.begin()->first;
   } else if (record.cases < unjudged) {
     record.reason = fmt::format("{} of {} cases could not be judged, mostly because {}", unjudged,
                                 unjudged + record.cases, commonest(record));
-  } else if (record.cases < enough) {
+  } else if (record.cases < record.enough) {
     record.reason = fmt::format("only {} cases were judged", record.cases);
   } else {
     record.verdict = Verdict::pass;

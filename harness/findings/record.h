@@ -14,6 +14,7 @@ struct Finding {
   std::string likely;              // a guess at the cause, or empty
   bool explained = false;          // false for a case that was replayed or did not reproduce
   bool warning = false;
+  std::string waiver;  // the baseline's reason, if it waives this finding
   std::string case_file;
   std::string replay_target;  // set when the file names another target
   int64_t found_at = 0;       // the case's number; zero for a stored case
@@ -36,6 +37,10 @@ struct TargetRecord {
   std::string name;
   Verdict verdict = Verdict::pass;
   std::string reason;  // why it is inconclusive
+  std::string signature;
+  std::vector<std::string> notes;
+  std::vector<std::string> stale_waivers;
+  int64_t enough = 0;  // judged cases for a pass
   int64_t cases = 0;   // judged
   int64_t corpus_cases = 0;
   int64_t skipped = 0;  // for having the traits of a known crash or hang
@@ -58,8 +63,8 @@ struct RunRecord {
 
 // Counts an outcome under its status.
 void count(TargetRecord& record, const Outcome& outcome);
-// Sets the verdict. Fewer than `enough` judged cases make it inconclusive.
-void decide(TargetRecord& record, int64_t enough);
+// Sets the verdict.
+void decide(TargetRecord& record);
 bool is_warning(const Symptom& symptom, const Case& subject, bool strict);
 
 }  // namespace fusecheck

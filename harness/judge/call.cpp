@@ -3,8 +3,10 @@
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/judge/tensors.h"
+#include "harness/worker/host.h"
 
 namespace fusecheck {
 
@@ -24,19 +26,10 @@ Call::Call(const Space& space, const Case& subject, Tensors arguments)
   }
 }
 
-void Call::forward(const Callable& function) {
-  std::vector<detail::Value> values;
-  for (const Position& position : space_.signature.call_order) {
-    if (!position.is_tensor) {
-      std::visit([&](const auto& value) { values.emplace_back(value); },
-                 subject_.scalars[position.index].value);
-    } else if (arguments_[position.index].defined()) {
-      values.emplace_back(arguments_[position.index]);
-    } else {
-      values.emplace_back();
-    }
-  }
-  outputs_ = function.adapted().call(values);
+void Call::forward(const Callable& function, const Tensors& more) {
+  std::vector<detail::Value> values = in_call_order(space_.signature, subject_, arguments_);
+  append_values(more, values);
+  outputs_ = invoke(function, values);
 }
 
 std::vector<OutputInfo> Call::describe_outputs() const {
@@ -78,9 +71,12 @@ void Call::backward(const Tensors& upstream) {
     roots.push_back(outputs_[i]);
     seeds.push_back(upstream[i]);
   }
-  gradients_ = roots.empty() ? Tensors(leaves_.size())
-                             : torch::autograd::grad(roots, leaves_, seeds, /*retain_graph=*/true,
-                                                     /*create_graph=*/false, /*allow_unused=*/true);
+  gradients_ = Tensors(leaves_.size());
+  if (roots.empty()) return;
+  current_host().run_backward([&] {
+    gradients_ = torch::autograd::grad(roots, leaves_, seeds, /*retain_graph=*/true,
+                                       /*create_graph=*/false, /*allow_unused=*/true);
+  });
 }
 
 void Call::read_gradients(Results& results) const {
@@ -92,6 +88,34 @@ void Call::read_gradients(Results& results) const {
     array.is_gradient = true;
     array.missing = missing;
   }
+}
+
+std::vector<detail::Value> in_call_order(const Signature& signature, const Case& subject,
+                                         const Tensors& tensors) {
+  std::vector<detail::Value> values;
+  for (const Position& position : signature.call_order) {
+    if (position.is_tensor) {
+      append_values({tensors[position.index]}, values);
+    } else {
+      std::visit([&](const auto& value) { values.emplace_back(value); },
+                 subject.scalars[position.index].value);
+    }
+  }
+  return values;
+}
+
+void append_values(const Tensors& tensors, std::vector<detail::Value>& values) {
+  for (const at::Tensor& tensor : tensors) {
+    values.push_back(tensor.defined() ? detail::Value(tensor) : detail::Value());
+  }
+}
+
+Tensors invoke(const Callable& function, const std::vector<detail::Value>& values) {
+  if (const size_t arity = function.adapted().arity.value_or(0); arity > values.size()) {
+    throw InputError("a function takes " + std::to_string(arity) + " parameters, and there are only " +
+                     std::to_string(values.size()) + " arguments and outputs to give it");
+  }
+  return function.adapted().call(values);
 }
 
 bool has_backward(const Case& subject) {

@@ -14,7 +14,8 @@ class Call {
   // `arguments` has an entry for each of the case's, undefined for None.
   Call(const Space& space, const Case& subject, Tensors arguments);
 
-  void forward(const Callable& function);
+  // `more` follows the arguments.
+  void forward(const Callable& function, const Tensors& more = {});
   std::vector<OutputInfo> describe_outputs() const;
   // Appends the outputs and the written arguments.
   void read_outputs(Results& results) const;
@@ -32,6 +33,13 @@ class Call {
   Tensors outputs_;
   Tensors gradients_;
 };
+
+// The case's scalars and these tensors, in call order.
+std::vector<detail::Value> in_call_order(const Signature& signature, const Case& subject,
+                                         const Tensors& tensors);
+void append_values(const Tensors& tensors, std::vector<detail::Value>& values);
+// Passes as many values as the function declares. Throws an InputError if there are too few.
+Tensors invoke(const Callable& function, const std::vector<detail::Value>& values);
 
 // Whether the case sends some gradient to some argument.
 bool has_backward(const Case& subject);

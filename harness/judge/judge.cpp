@@ -2,11 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "harness/api/registry.h"
 #include "harness/cases/generator.h"
 #include "harness/checks/checks.h"
 #include "harness/common/error.h"
+#include "harness/common/names.h"
 #include "harness/judge/kernel_run.h"
+#include "harness/judge/sample.h"
 #include "harness/judge/tensors.h"
+#include "harness/worker/host.h"
 
 namespace fusecheck {
 namespace {
@@ -40,6 +44,29 @@ bool roughly_equal(const Results& got, const Results& truth, double share) {
   });
 }
 
+std::string describe_error(const std::exception& error) {
+  const auto* placed = dynamic_cast<const TargetError*>(&error);
+  return message_of(error) + (placed != nullptr && !placed->source.empty() ? ", at " + placed->source : "");
+}
+
+// Returns what the step raised, if it did.
+template <class F>
+std::string attempt(const std::string& name, F step) {
+  try {
+    step();
+    return "";
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    return name + " raises: " + describe_error(error);
+  }
+}
+
+Results outputs_among(Results results) {
+  std::erase_if(results, [](const Array& array) { return !array.name.starts_with("output "); });
+  return results;
+}
+
 // The call in between: dense, with other values, and with one size changed if that is allowed.
 Case neighbour(const Space& space, const Case& subject) {
   Case other = subject;
@@ -59,12 +86,21 @@ class Judge {
   Judge(const Target& target, const Space& space, const Request& request, Progress& progress)
       : request_(request),
         trial_{target, space, progress, 0, request.digest},
-        inputs_(request.subject) {}
+        inputs_(request.subject) {
+    outcome_.tf32 = request.tf32;
+  }
 
   Outcome run() && {
-    std::optional<Reference> reference;
-    const std::string error = attempt_reference(reference, inputs_);
     double work = estimate_work(trial_.space, inputs_.subject);
+    trial_.instruction_budget = instruction_budget(work, request_.impatient);
+    std::string error = attempt_prepare(inputs_);
+    if (!error.empty()) {
+      set_status(inputs_.subject.misuse ? Status::probed : Status::discarded, error);
+      return std::move(outcome_);
+    }
+    if (sees_outputs() && !look_at_outputs()) return std::move(outcome_);
+    std::optional<Reference> reference;
+    error = attempt_reference(reference, inputs_);
     if (reference) {
       outcome_.gradients = inputs_.subject.gradients;
       outcome_.largest_intermediate = reference->largest_tensor();
@@ -76,12 +112,15 @@ class Judge {
     }
     trial_.instruction_budget = instruction_budget(work, request_.impatient);
 
-    if (request_.survey && reference) {
+    if (request_.sample) {
+      outcome_.sample = sample_inputs(inputs_);
+      if (reference) sample_limits(tolerance_for(*reference).limits(), outcome_.sample);
+    } else if (request_.survey && reference) {
       outcome_.status = Status::probed;
     } else if (!request_.survey && inputs_.subject.misuse) {
       judge_misuse(*inputs_.subject.misuse, reference ? &*reference : nullptr, error);
     } else if (!reference) {
-      set_status(Status::discarded, "the reference raises: " + error);
+      set_status(Status::discarded, error);
     } else if (has_nan(reference->truth()) && !has_non_finite_input(inputs_.subject)) {
       set_status(Status::discarded, "the reference turns finite inputs into NaN");
     } else {
@@ -91,16 +130,30 @@ class Judge {
   }
 
  private:
-  // Returns what the reference raised, if it did.
+  bool sees_outputs() const { return trial_.target.options.reference_sees_outputs; }
+
+  std::string attempt_prepare(Inputs& inputs) const {
+    return attempt("prepare", [&] { inputs.prepare(trial_.target, trial_.space); });
+  }
+
   std::string attempt_reference(std::optional<Reference>& reference, Inputs& inputs) const {
-    try {
-      reference.emplace(trial_.target, trial_.space, inputs);
-      return "";
-    } catch (const InputError&) {
-      throw;
-    } catch (const std::exception& error) {
-      return message_of(error);
+    return attempt("the reference", [&] { reference.emplace(trial_.target, trial_.space, inputs); });
+  }
+
+  // Runs forward for the reference's sake. Returns whether there are outputs to show it.
+  bool look_at_outputs() {
+    outcome_.status = Status::probed;
+    if (inputs_.subject.misuse) return false;
+    Inputs forward_only = inputs_;
+    forward_only.subject.gradients.clear();
+    KernelRun run = run_kernel(trial_, forward_only, {});
+    set_status(run.status, run.reason);
+    if (run.results) {
+      inputs_.seen = outputs_among(*run.results);
+    } else if (!request_.survey) {
+      outcome_.symptoms = std::move(run.symptoms);
     }
+    return run.results.has_value();
   }
 
   void set_status(Status status, std::string reason) {
@@ -109,15 +162,16 @@ class Judge {
   }
 
   Tolerance tolerance_for(const Reference& reference) const {
+    const Options& options = trial_.target.options;
     return {reference.truth(), inputs_.subject.dtype, [&](const Rerun& how) {
               ++trial_.progress.heartbeat;
-              return reference.rerun(how);
-            }};
+              return reference.rerun(how, product_epsilon(options, outcome_.tf32));
+            }, options.rtol};
   }
 
   void judge_calls(const Reference& reference) {
     Tolerance tolerance = tolerance_for(reference);
-    const Calls calls = inputs_.subject.circumstances.calls;
+    const Calls calls = sees_outputs() ? Calls::once : inputs_.subject.circumstances.calls;
     judge_call(tolerance, {&reference.outputs()});
     if (calls == Calls::once || outcome_.status != Status::judged || !outcome_.symptoms.empty())
       return;
@@ -131,7 +185,7 @@ class Judge {
   bool call_in_between() const {
     Inputs other(neighbour(trial_.space, inputs_.subject));
     std::optional<Reference> reference;
-    attempt_reference(reference, other);
+    if (attempt_prepare(other).empty()) attempt_reference(reference, other);
     if (reference) run_kernel(trial_, other, {.expected = &reference->outputs(), .between = true});
     return current_device().usable();
   }
@@ -142,23 +196,50 @@ class Judge {
       outcome_.input_digest = fmt::format("{:016x}", run.digest);
     outcome_.symptoms = std::move(run.symptoms);
     set_status(run.status, run.reason);
-    if (!run.results) return;
+    outcome_.tf32 = outcome_.tf32 || run.remarks.tf32;
+    if (run.results && sees_outputs()) {
+      judge_random_results(*run.results);
+    } else if (run.results) {
+      judge_results(*run.results, tolerance, &plan);
+    }
+    if (run.remarks.configurations.empty()) return;
+    for (Symptom& symptom : outcome_.symptoms) {
+      symptom.details.push_back({"autotune", join(run.remarks.configurations, "; ")});
+    }
+  }
 
-    const Judgement judgement = tolerance.judge(*run.results);
+  // These outputs need not be the ones that the reference has seen so far.
+  void judge_random_results(Results& results) {
+    inputs_.seen = outputs_among(results);
+    std::optional<Reference> reference;
+    const std::string error = attempt_reference(reference, inputs_);
+    if (!reference) {
+      set_status(Status::discarded, error);
+      return;
+    }
+    Tolerance tolerance = tolerance_for(*reference);
+    judge_results(results, tolerance, nullptr);
+  }
+
+  // With a plan, wrong results are diagnosed by running it again.
+  void judge_results(Results& results, Tolerance& tolerance, const RunPlan* plan) {
+    for (size_t i = 0; i < results.size() && trial_.space.info.optional_gradients; ++i) {
+      if (results[i].missing) results[i].values = tolerance.expected(results, i).values;
+    }
+    const Judgement judgement = tolerance.judge(results);
     if (judgement.mismatches.empty()) {
       if (outcome_.status != Status::judged || !outcome_.symptoms.empty()) return;
       if (!judgement.discard.empty()) set_status(Status::discarded, judgement.discard);
       if (!judgement.loose.empty()) set_status(Status::loose, judgement.loose);
       return;
     }
-    Symptom symptom = value_symptom(*run.results, judgement.mismatches);
-    diagnose(symptom, {inputs_.subject, *run.results, plan.poison, plan.attempt > 0}, tolerance,
-             [&](Poison poison, uint64_t attempt) -> std::optional<Results> {
+    Symptom& symptom = outcome_.symptoms.emplace_back(value_symptom(results, judgement.mismatches));
+    if (plan == nullptr) return;
+    diagnose(symptom, {inputs_.subject, results, plan->poison, plan->attempt > 0}, tolerance,
+             [&](Poison poison, uint64_t number) -> std::optional<Results> {
                if (!current_device().usable()) return std::nullopt;
-               return run_kernel(trial_, inputs_, {plan.expected, poison, plan.attempt + attempt})
-                   .results;
+               return run_kernel(trial_, inputs_, {plan->expected, poison, plan->attempt + number}).results;
              });
-    outcome_.symptoms.push_back(std::move(symptom));
   }
 
   // Any clean refusal is right. If the reference takes the misuse too, so are the right numbers.
@@ -170,7 +251,7 @@ class Judge {
     if (reference != nullptr && current_device().usable() && !misuse_corrupts(run)) return;
     outcome_.symptoms = {misuse_symptom(
         inputs_.subject, misuse,
-        reference != nullptr ? "its results are wrong" : "the reference raises: " + error)};
+        reference != nullptr ? "its results are wrong" : error)};
     outcome_.symptoms[0].costly = !current_device().usable();
   }
 
@@ -183,7 +264,7 @@ class Judge {
     resolve(trial_.space, proper);
     Inputs inputs(proper);
     std::optional<Reference> reference;
-    attempt_reference(reference, inputs);
+    if (attempt_prepare(inputs).empty()) attempt_reference(reference, inputs);
     if (!reference) return false;
     const double epsilon =
         std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);

@@ -1,5 +1,7 @@
 #include "harness/judge/kernel_run.h"
 
+#include <ATen/CPUGeneratorImpl.h>
+
 #include "harness/checks/checks.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
@@ -7,6 +9,7 @@
 #include "harness/judge/device_tensors.h"
 #include "harness/judge/tensors.h"
 #include "harness/numbers/random.h"
+#include "harness/worker/host.h"
 
 namespace fusecheck {
 namespace {
@@ -19,8 +22,7 @@ bool shares_elements(const std::vector<TensorCase>& tensors, size_t index) {
     return has_trait(other, TraitKind::aliased) &&
            other.layout.shares == static_cast<int64_t>(index);
   };
-  return has_trait(tensor, TraitKind::expanded) || has_trait(tensor, TraitKind::broadcast) ||
-         has_trait(tensor, TraitKind::custom) || std::ranges::any_of(tensors, is_alias);
+  return may_overlap(tensor) || std::ranges::any_of(tensors, is_alias);
 }
 
 class Runner {
@@ -97,17 +99,19 @@ class Runner {
   bool step(Phase phase, F action) {
     trial_.progress.phase = plan_.between ? Phase::between : phase;
     ++trial_.progress.heartbeat;
-    std::optional<std::string> error;
+    std::optional<TargetError> error;
     try {
       action();
     } catch (const InputError&) {
       throw;
+    } catch (const TargetError& thrown) {
+      error = thrown;
     } catch (const std::exception& thrown) {
-      error = message_of(thrown);
+      error.emplace(message_of(thrown), "");
     } catch (...) {
-      error = "an exception that is not a std::exception";
+      error.emplace("an exception that is not a std::exception", "");
     }
-    std::optional<DeviceFault> fault = current_device().synchronize();
+std::optional<DeviceFault> fault = current_device().synchronize();
     if (!fault) {
       if (const auto damage = guarded_allocator().find_damage()) fault = {Kind::bounds, *damage};
     }
@@ -131,9 +135,12 @@ class Runner {
     }
   }
 
-  void note_exception(Phase phase, const std::string& message) {
-    Symptom symptom = exception_symptom(name_of(phase), message);
-    run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
+  void note_exception(Phase phase, const TargetError& error) {
+    const std::string message = error.what();
+    Symptom symptom = error.bad_result ? Symptom{Kind::metadata, "forward " + message, {"forward"}}
+                                       : exception_symptom(name_of(phase), message);
+    if (!error.source.empty()) symptom.details.push_back({"source", error.source});
+run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
     if (run_.refused && may_decline(trial_.space, subject_)) {
       run_.status = Status::declined;
       run_.reason = message;
@@ -180,17 +187,22 @@ class Runner {
 }  // namespace
 
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
-  RunSettings settings{inputs.subject.circumstances, plan.poison, trial.instruction_budget,
-                       &trial.progress.heartbeat};
-  settings.circumstances.schedule += plan.attempt;
-  current_device().configure(settings);
-  guarded_allocator().begin_run(settings.circumstances.placement, plan.poison);
+  Device& device = current_device();
+  device.settings = {inputs.subject.circumstances, plan.poison, trial.instruction_budget, &trial.progress.heartbeat};
+  device.settings.circumstances.schedule += plan.attempt;
+  device.remarks = {};
+  device.configure();
+  // A random kernel then repeats with its case.
+  at::Generator generator = at::detail::getDefaultCPUGenerator();
+  generator.set_current_seed(device.settings.circumstances.schedule);
+guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
   KernelRun run;
   try {
     run = Runner(trial, inputs, plan).run();
   } catch (const std::bad_alloc&) {
     run = {.status = Status::discarded, .reason = "the case needs too much device memory"};
   }
+  run.remarks = device.remarks;
   trial.progress.phase = Phase::reference;
   ++trial.progress.heartbeat;
   return run;

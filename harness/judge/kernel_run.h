@@ -24,6 +24,7 @@ struct KernelRun {
   std::string reason;
   bool refused = false;  // forward raised cleanly
   uint64_t digest = 0;
+  Remarks remarks;
 };
 
 struct RunPlan {

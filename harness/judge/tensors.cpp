@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <c10/core/GradMode.h>
 
+#include "harness/cases/values.h"
 #include "harness/common/error.h"
 #include "harness/devices/device.h"
 
@@ -24,10 +25,8 @@ std::optional<Dtype> dtype_of(c10::ScalarType type) {
   return static_cast<Dtype>(found - kScalarTypes.begin());
 }
 
-at::Tensor host_tensor(const TensorCase& tensor, const Elements& elements) {
-  at::Tensor result = at::empty(tensor.shape, scalar_type(tensor.dtype));
-  std::ranges::copy(elements, static_cast<std::byte*>(result.mutable_data_ptr()));
-  return result;
+at::Tensor to_tensor(const Array& array) {
+  return at::tensor(array.values, c10::kDouble).view(array.shape).to(scalar_type(array.dtype));
 }
 
 Array to_array(std::string name, const at::Tensor& tensor) {

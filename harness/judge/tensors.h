@@ -3,7 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "harness/cases/values.h"
+
 #include "harness/checks/results.h"
 
 namespace fusecheck {
@@ -11,8 +11,7 @@ namespace fusecheck {
 c10::ScalarType scalar_type(Dtype dtype);
 std::optional<Dtype> dtype_of(c10::ScalarType type);
 
-// A dense CPU tensor that owns a copy of the elements.
-at::Tensor host_tensor(const TensorCase& tensor, const Elements& elements);
+at::Tensor to_tensor(const Array& array);
 Array to_array(std::string name, const at::Tensor& tensor);
 // The first line of an exception's text, without LibTorch's stack trace.
 std::string message_of(const std::exception& error);

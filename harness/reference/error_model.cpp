@@ -22,8 +22,10 @@ constexpr std::array kExact = std::to_array<std::string_view>({
     "new_zeros", "new_ones", "new_full", "_local_scalar_dense", "eq", "ne", "lt", "le", "gt", "ge",
     "isnan", "isinf", "argmax", "argmin", "any", "all", "nonzero"});
 constexpr std::array kCancelling = std::to_array<std::string_view>({
-    "tanh", "expm1", "log1p", "log", "log2", "erf", "sin", "cos", "softplus", "elu", "gelu",
-    "gelu_backward", "tanh_backward", "sigmoid_backward", "log_sigmoid_forward"});
+    "tanh", "expm1", "log1p", "log", "log2", "erf", "sin", "cos", "softplus", "elu",
+    "log_sigmoid_forward"});
+constexpr std::array kGated = std::to_array<std::string_view>({
+    "gelu", "gelu_backward", "silu_backward", "tanh_backward", "sigmoid_backward"});
 constexpr std::array kProducts = std::to_array<std::string_view>({
     "mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot"});
 // clang-format on
@@ -40,6 +42,7 @@ Behaviour behaviour_of(const c10::OperatorHandle& op) {
   }
   if (name == "_to_copy") return Behaviour::cast;
   if (contains(kCancelling, name)) return Behaviour::cancelling;
+  if (contains(kGated, name)) return Behaviour::gated;
   if (contains(kProducts, name)) return Behaviour::product;
   if (name == "_softmax" || name == "_safe_softmax" || name == "_log_softmax")
     return Behaviour::softmax;

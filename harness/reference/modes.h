@@ -13,6 +13,9 @@ namespace fusecheck {
 // Registers the modes with the dispatcher. Once for each process.
 void install_widening();
 void install_noise();
+void install_steps();
+
+constexpr c10::DispatchKey kStepsKey = c10::DispatchKey::TESTING_ONLY_GenericWrapper;
 
 // While it lives, floating tensors and dtypes become float64, inner casts such as .float() too.
 class Widening {
@@ -32,20 +35,22 @@ class Widening {
 // While it lives, each operation errs as another valid implementation of it might.
 class Noise {
  public:
-  // Results err by at least `epsilon`, even in a finer dtype.
-  Noise(uint64_t seed, double epsilon);
+  // Results err by at least `epsilon`, even in a finer dtype, and the terms of sums by `in_products`.
+  Noise(uint64_t seed, double epsilon, double in_products);
   ~Noise();
   Noise(const Noise&) = delete;
   Noise& operator=(const Noise&) = delete;
 
   RandomStream random;
   double least_epsilon;
+  double product_epsilon;
   // For each storage that an operation wrote: that tensor, and how far the noise moved its
   // elements.
   std::unordered_map<const c10::StorageImpl*, std::pair<at::Tensor, at::Tensor>> errors;
   bool overflowed = false;  // a finite result did not fit its dtype
 
  private:
+  c10::impl::IncludeDispatchKeyGuard steps_{kStepsKey};
   c10::impl::IncludeDispatchKeyGuard key_;
 };
 

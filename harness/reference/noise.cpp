@@ -78,13 +78,25 @@ double epsilon_of(const at::Tensor& result) {
                   active->least_epsilon);
 }
 
+// What multiplies a gate's own error: x, and in backward also the upstream gradient.
+double gated_factor(std::span<const at::Tensor> inputs, size_t count, size_t i) {
+  const auto magnitude = [&](const at::Tensor& input) {
+    return numbers(input).size() == count ? std::fabs(numbers(input)[i]) : 1;
+  };
+  if (inputs.size() == 1) return magnitude(inputs[0]);
+  return magnitude(inputs[0]) * std::clamp(magnitude(inputs[1]), 1.0, 16.0);  // then it saturates
+}
+
 void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour behaviour,
-                    double length, const at::Tensor& input) {
+                    double length, std::span<const at::Tensor> inputs) {
+  const at::Tensor& input = inputs[0];
   const Limits limits = limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32));
   const double epsilon = working_epsilon(result);
   // Rounding errors in a sum add up like a random walk, or in step when the terms are all equal.
   const double summed = length > 1 ? epsilon * std::max(std::sqrt(length), length / 32) : 0;
-  const double relative = epsilon_of(result) + summed;
+  // Tensor cores truncate their factors, so those errors add up in step too.
+  const double truncated = behaviour >= Behaviour::product ? active->product_epsilon : 0;
+  const double relative = epsilon_of(result) + summed + truncated;
   const bool by_input = behaviour == Behaviour::softmax && input.numel() == result.numel();
   const at::Tensor noisy = double_copy(exact);
   const std::span values = numbers(noisy);
@@ -94,7 +106,11 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
     if (std::fabs(value) > limits.largest) active->overflowed = true;
     double error = relative * std::fabs(value) + limits.smallest;
     if (behaviour == Behaviour::cancelling) error += epsilon;
-    if (by_input) error += epsilon * std::fabs(numbers(input)[i]) * (value < 0 ? 1 : value);
+    if (behaviour == Behaviour::gated) error += epsilon * gated_factor(inputs, values.size(), i);
+    // The error of x - logsumexp(x), which a probability has in its exponent.
+    const double in_logarithm = by_input ? epsilon * std::fabs(numbers(input)[i]) : 0;
+    if (value < 0) error += in_logarithm;
+    if (value > 0 && by_input) value *= std::exp(std::min(in_logarithm, 700.0) * active->random.symmetric());
     value += error * active->random.symmetric();
   }
   overwrite(result, noisy);
@@ -154,6 +170,8 @@ void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Sta
   double spread = working_epsilon(results[0]) * std::sqrt(length);
   // A kernel that regroups a chain of products rounds other factors than the reference does.
   if (behaviour == Behaviour::product) spread += epsilon_of(results[0]);
+  // It may also do any sum as a matrix product.
+  if (behaviour >= Behaviour::product) spread += active->product_epsilon;
   const std::vector<at::Tensor> copies = floating_tensors(shadow);
   for (const at::Tensor& copy : copies) {
     for (double& value : numbers(copy)) value *= 1 + spread * active->random.symmetric();
@@ -167,7 +185,7 @@ void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Sta
   for (size_t i = 0; i < results.size(); ++i) {
     const bool matches = exact.size() == results.size() && exact[i].sizes() == results[i].sizes();
     if (at::has_internal_overlap(results[i]) == at::MemOverlap::Yes) continue;
-    perturb_result(results[i], matches ? exact[i] : results[i], behaviour, length, copies[0]);
+    perturb_result(results[i], matches ? exact[i] : results[i], behaviour, length, copies);
   }
 }
 
@@ -188,7 +206,7 @@ void install_noise() {
   }
 }
 
-Noise::Noise(uint64_t seed, double epsilon) : random(seed), least_epsilon(epsilon), key_(kKey) {
+Noise::Noise(uint64_t seed, double epsilon, double in_products) : random(seed), least_epsilon(epsilon), product_epsilon(in_products), key_(kKey) {
   active = this;
 }
 

@@ -1,9 +1,11 @@
 #include "harness/reference/reference.h"
 
 #include <ATen/ATen.h>
+#include <fmt/format.h>
 
 #include "harness/cases/layout.h"
 #include "harness/common/error.h"
+#include "harness/common/names.h"
 #include "harness/judge/tensors.h"
 #include "harness/reference/modes.h"
 
@@ -11,14 +13,6 @@ namespace fusecheck {
 namespace {
 
 constexpr size_t kMaxOutputs = 64;
-
-std::vector<Elements> build_all(const std::vector<TensorCase>& tensors) {
-  std::vector<Elements> all(tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].exists()) all[i] = build_elements(tensors[i], tensors);
-  }
-  return all;
-}
 
 // Moves each value by at most a float32 rounding, and zeros off zero, to break ties either way.
 void nudge_values(const at::Tensor& tensor, const Rerun& how, RandomStream& random) {
@@ -32,13 +26,10 @@ void nudge_values(const at::Tensor& tensor, const Rerun& how, RandomStream& rand
 
 }  // namespace
 
-Inputs::Inputs(Case unfitted)
-    : subject(std::move(unfitted)), arguments(build_all(subject.arguments)) {}
-
 Reference::Reference(const Target& target, const Space& space, Inputs& inputs)
     : target_(target), space_(space), inputs_(inputs) {
   Call call(space, inputs.subject, tensors(false, false, nullptr));
-  call.forward(target.reference);
+  call.forward(target.reference, seen());
   outputs_ = call.describe_outputs();
   if (outputs_.size() > kMaxOutputs) throw InputError("the reference returns more than 64 tensors");
   Results natural;
@@ -71,12 +62,17 @@ Reference::Reference(const Target& target, const Space& space, Inputs& inputs)
 void Reference::fit_gradients(const Results& natural) {
   std::vector<TensorCase>& gradients = inputs_.subject.gradients;
   const size_t count = space_.info.backward && !inputs_.subject.misuse ? outputs_.size() : 0;
+  const std::optional<std::vector<int64_t>>& wanted = target_.options.differentiable;
+  for (const int64_t output : wanted.value_or(Shape())) {
+    if (output >= 0 && output < std::ssize(outputs_)) continue;
+    throw InputError(fmt::format("differentiable names output {}, and the reference returns {}", output, outputs_.size()));
+  }
   while (gradients.size() < count) gradients.push_back(plain_gradient(gradients.size()));
   gradients.resize(count);
   for (size_t i = 0; i < count; ++i) {
     TensorCase& gradient = gradients[i];
     if (gradient.idle) gradient = plain_gradient(i);
-    gradient.idle = !outputs_[i].differentiable;
+    gradient.idle = !outputs_[i].differentiable || (wanted && !contains(*wanted, static_cast<int64_t>(i)));
     gradient.dtype = natural[i].dtype;
     gradient.shape = natural[i].shape;
     if (gradient.shape.size() > kMaxRank || element_count(gradient.shape) > kMaxElements) {
@@ -85,27 +81,30 @@ void Reference::fit_gradients(const Results& natural) {
     if (!gradient.fitted) fit_traits(gradient);
   }
   lay_out(gradients);
-  inputs_.gradients = build_all(gradients);
+  inputs_.build_gradients();
 }
 
 Tensors Reference::tensors(bool gradients, bool wide, const Rerun* nudge) const {
-  const std::vector<TensorCase>& described =
-      gradients ? inputs_.subject.gradients : inputs_.subject.arguments;
+  Tensors made = gradients ? host_tensors(inputs_.subject.gradients, inputs_.gradients)
+                           : host_tensors(inputs_.subject.arguments, inputs_.arguments);
   RandomStream random(nudge != nullptr ? nudge->seed : 0);
-  Tensors made(described.size());
-  for (size_t i = 0; i < made.size(); ++i) {
-    if (!described[i].exists()) continue;
-    made[i] = host_tensor(described[i], (gradients ? inputs_.gradients : inputs_.arguments)[i]);
-    if (!wide || !made[i].is_floating_point()) continue;
-    made[i] = made[i].to(c10::kDouble);
-    if (nudge != nullptr) nudge_values(made[i], *nudge, random);
+  for (at::Tensor& tensor : made) {
+    if (!wide || !tensor.defined() || !tensor.is_floating_point()) continue;
+    tensor = tensor.to(c10::kDouble);
+    if (nudge != nullptr) nudge_values(tensor, *nudge, random);
   }
+  return made;
+}
+
+Tensors Reference::seen() const {
+  Tensors made;
+  for (const Array& array : inputs_.seen) made.push_back(to_tensor(array));
   return made;
 }
 
 Results Reference::run(const Tensors& arguments, const Tensors& gradients) const {
   Call call(space_, inputs_.subject, arguments);
-  call.forward(target_.reference);
+  call.forward(target_.reference, seen());
   Results results;
   call.read_outputs(results);
   if (has_backward(inputs_.subject)) {
@@ -115,7 +114,7 @@ Results Reference::run(const Tensors& arguments, const Tensors& gradients) const
   return results;
 }
 
-RerunResult Reference::rerun(const Rerun& how) const {
+RerunResult Reference::rerun(const Rerun& how, double product_epsilon) const {
   const bool wide = how.way == Rerun::Way::nudged && widens_;
   const Tensors arguments = tensors(false, wide, &how);
   const Tensors gradients = tensors(true, wide, nullptr);
@@ -125,7 +124,7 @@ RerunResult Reference::rerun(const Rerun& how) const {
     widening.emplace();
   } else if (how.way != Rerun::Way::plain) {
     noise.emplace(how.seed,
-                  how.way == Rerun::Way::coarse ? limits_of(inputs_.subject.dtype).epsilon : 0);
+                  how.way == Rerun::Way::coarse ? limits_of(inputs_.subject.dtype).epsilon : 0, product_epsilon);
   }
   try {
     Results results = run(arguments, gradients);

@@ -1,20 +1,10 @@
 // Runs a target's reference on one case: for the truth, and again for the tolerance.
 #pragma once
 
-#include "harness/cases/values.h"
-#include "harness/judge/call.h"
+#include "harness/judge/inputs.h"
 #include "harness/reference/tolerance.h"
 
 namespace fusecheck {
-
-// A case with its numbers.
-struct Inputs {
-  explicit Inputs(Case unfitted);
-
-  Case subject;
-  std::vector<Elements> arguments;
-  std::vector<Elements> gradients;
-};
 
 class Reference {
  public:
@@ -26,10 +16,12 @@ class Reference {
   // Values from float64, with the dtypes that the kernel must give.
   const Results& truth() const { return truth_; }
   int64_t largest_tensor() const { return largest_tensor_; }
-  RerunResult rerun(const Rerun& how) const;
+  // The factors of matrix products err by `product_epsilon` too.
+  RerunResult rerun(const Rerun& how, double product_epsilon) const;
 
  private:
   Tensors tensors(bool gradients, bool wide, const Rerun* nudge) const;
+  Tensors seen() const;
   Results run(const Tensors& arguments, const Tensors& gradients) const;
   void fit_gradients(const Results& natural);
 

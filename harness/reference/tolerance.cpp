@@ -54,7 +54,7 @@ bool is_marginal(const Mismatch& mismatch) { return mismatch.excess <= kMargin; 
 
 }  // namespace
 
-Tolerance::Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again)
+Tolerance::Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again, double rtol)
     : truth_(truth), case_dtype_(case_dtype), run_again_(std::move(run_again)) {
   for (const Array& array : truth) {
     const Limits limits = limits_of(array.dtype);
@@ -62,7 +62,7 @@ Tolerance::Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again)
     if (!is_floating(array.dtype)) continue;
     // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
     add_with_row_median(array.values, array.shape,
-                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1), bounds);
+                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1) + rtol, bounds);
   }
   bounds_ = cheap_;
 }
@@ -141,18 +141,35 @@ void Tolerance::mark_imprecise(const Results& results, std::vector<Mismatch>& mi
   }
 }
 
+void Tolerance::run_stage() {
+  for (size_t array = spread_.size(); array < truth_.size(); ++array) {
+    spread_.emplace_back(truth_[array].values.size(), 0.0);
+  }
+  const Stage stage = kStages[stage_++];
+  for (int run = 0; run < stage.runs; ++run, ++reruns_) {
+    widen({stage.way, static_cast<uint64_t>(stage.way == Way::nudged ? run : reruns_)}, spread_);
+  }
+  bounds_ = bounds_from(spread_);
+}
+
+Tolerance::PerElement Tolerance::limits() {
+  while (stage_ < kStages.size()) run_stage();
+  PerElement limits = bounds_;
+  for (std::vector<double>& array : limits) {
+    for (double& limit : array) limit *= kMargin - 1;
+  }
+  return limits;
+}
+
+const Array& Tolerance::expected(const Results& results, size_t array) const {
+  return truth_[truth_index(results, array)];
+}
+
 Judgement Tolerance::judge(const Results& results) {
   std::vector<Mismatch> mismatches = compare(results, bounds_);
   while (!mismatches.empty() && stage_ < kStages.size() && !overflowed_) {
-    for (size_t array = spread_.size(); array < truth_.size(); ++array) {
-      spread_.emplace_back(truth_[array].values.size(), 0.0);
-    }
-    const Stage stage = kStages[stage_++];
-    for (int run = 0; run < stage.runs; ++run, ++reruns_) {
-      widen({stage.way, static_cast<uint64_t>(stage.way == Way::nudged ? run : reruns_)}, spread_);
-    }
-    bounds_ = bounds_from(spread_);
-    mismatches = compare(results, bounds_);
+    run_stage();
+mismatches = compare(results, bounds_);
   }
   if (overflowed_) return {.discard = "the reference overflows in the case's dtype"};
   if (mismatches.empty()) return {.loose = zeros_would_pass() ? "zeros would pass" : ""};
@@ -171,6 +188,7 @@ Judgement Tolerance::judge(const Results& results) {
 bool Tolerance::differ(const Results& a, const Results& b) const {
   if (a.size() != b.size()) return true;
   for (size_t array = 0; array < a.size(); ++array) {
+    if (a[array].missing && b[array].missing) continue;
     const std::vector<double>& bounds = bounds_[truth_index(a, array)];
     const double epsilon = limits_of(a[array].dtype).epsilon;
     for (size_t i = 0; i < bounds.size(); ++i) {

@@ -43,17 +43,24 @@ struct Judgement {
 class Tolerance {
  public:
   using RunAgain = std::function<RerunResult(const Rerun&)>;
-  Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again);
+  Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again, double rtol = 0);
 
   // Arrays from a second backward follow the others. Reruns happen only for a suspect, and once.
   Judgement judge(const Results& results);
   // Whether two runs of the kernel differ by more than the bounds so far explain.
   bool differ(const Results& a, const Results& b) const;
 
- private:
-  using PerElement = std::vector<std::vector<double>>;
+ // The truth that one of these results is compared with.
+  const Array& expected(const Results& results, size_t array) const;
 
+  using PerElement = std::vector<std::vector<double>>;
+  // For each element, how far at least a wrong result is from the reference in the case's own dtype.
+  // Pays for every rerun.
+  PerElement limits();
+
+ private:
   size_t truth_index(const Results& results, size_t array) const;
+  void run_stage();
   void widen(const Rerun& how, PerElement& spread);
   PerElement bounds_from(const PerElement& spread) const;
   std::vector<Mismatch> compare(const Results& results, const PerElement& bounds) const;

@@ -10,9 +10,10 @@ struct Hint {
   const char* text;
 };
 
-constexpr std::array<Hint, 18> kHints{{
+constexpr std::array<Hint, 19> kHints{{
     {Kind::mutation, "",
      "work done in place: write to a new tensor, or declare the argument inout or consumed"},
+    {{}, "tunes", "a kernel that updates its arguments, with no reset_to_zero or restore_value"},
     {Kind::rejected, "unit_stride",
      "a check that compares strides: a dimension of size 1 may have any stride"},
     {Kind::rejected, "dtype", "a dtype that the kernel does not take: narrow the target's dtypes"},

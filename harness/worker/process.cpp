@@ -4,14 +4,15 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
+
 #include <unistd.h>
 
-#include <csignal>
+
 #include <cstring>
 #include <system_error>
 
 #include "harness/common/error.h"
+#include "harness/worker/groups.h"
 
 namespace fusecheck {
 namespace {
@@ -31,47 +32,52 @@ std::array<int, 2> socket_pair() {
 
 // Moved above the numbers that a worker inherits, so that handing one over cannot clobber another.
 Descriptor::Descriptor(int descriptor)
-    : descriptor_(checked(fcntl(checked(descriptor), F_DUPFD_CLOEXEC, kProgressFd + 1))) {
+    : descriptor_(checked(fcntl(checked(descriptor), F_DUPFD_CLOEXEC, kNoticeFd + 1))) {
   close(descriptor);
 }
 
 Descriptor::~Descriptor() { close(descriptor_); }
 
-Process::Process(const std::filesystem::path& program, const std::vector<std::string>& arguments)
-    : Process(program, arguments, socket_pair()) {}
+Process::Process(const std::vector<std::string>& command) : Process(command, socket_pair()) {}
 
-Process::Process(const std::filesystem::path& program, const std::vector<std::string>& arguments,
-                 std::array<int, 2> sockets)
-    : socket_(sockets[0]), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)) {
+Process::Process(int socket, int progress_page)
+    : socket_(socket), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)), progress_(&map_progress(progress_page)) {}
+
+Process::Process(const std::vector<std::string>& command, std::array<int, 2> sockets)
+: socket_(sockets[0]), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)) {
   const Descriptor theirs(sockets[1]);
   const Descriptor page(memfd_create("fusecheck-progress", MFD_CLOEXEC));
   checked(ftruncate(page.get(), sizeof(Progress)));
   checked(fcntl(log_.get(), F_SETFL, O_APPEND));
   progress_ = &map_progress(page.get());
 
-  std::vector<char*> argv{const_cast<char*>(program.c_str())};
-  for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
-  argv.push_back(nullptr);
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+argv.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, kNoticeFd);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, log_.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, log_.get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), kSocketFd);
   posix_spawn_file_actions_adddup2(&actions, page.get(), kProgressFd);
-  const int error = posix_spawn(&pid_, program.c_str(), &actions, nullptr, argv.data(), environ);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const int error = posix_spawn(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     munmap(progress_, sizeof(Progress));
-    throw InputError("cannot start " + program.string() + ": " + std::strerror(error));
+    throw InputError("cannot start " + command[0] + ": " + std::strerror(error));
   }
+  watch_group(pid_);
 }
 
-// Once it has forked, the process ends by itself when the socket closes, and first reaps its child.
 Process::~Process() {
-  shutdown(socket_.get(), SHUT_RDWR);
-  if (progress_->pid == 0) kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  if (pid_ != 0) end_group(pid_);
   munmap(progress_, sizeof(Progress));
 }
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include <filesystem>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -26,7 +26,9 @@ class Descriptor {
 
 class Process {
  public:
-  Process(const std::filesystem::path& program, const std::vector<std::string>& arguments);
+  explicit Process(const std::vector<std::string>& command);
+  // Stands for a process that is already there, and has handed down its socket and its page.
+  Process(int socket, int progress_page);
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -37,10 +39,9 @@ class Process {
   std::string take_log();
 
  private:
-  Process(const std::filesystem::path& program, const std::vector<std::string>& arguments,
-          std::array<int, 2> sockets);
+  Process(const std::vector<std::string>& command, std::array<int, 2> sockets);
 
-  Descriptor socket_;
+Descriptor socket_;
   Descriptor log_;
   Progress* progress_ = nullptr;
   pid_t pid_ = 0;

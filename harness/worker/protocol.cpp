@@ -39,8 +39,14 @@ void transfer(W& wire, Case& value) {
 
 template <class W>
 void transfer(W& wire, TargetInfo& value) {
-  auto& [name, signature, dtypes, layouts, skip, backward, non_finite] = value;
-  wire(name, signature, dtypes, layouts, skip, backward, non_finite);
+  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, notes] = value;
+  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, notes);
+}
+
+template <class W>
+void transfer(W& wire, Sample& value) {
+  auto& [subject, arguments, gradients, limits, definitions, consumes, sees, autotuned] = value;
+  wire(subject, arguments, gradients, limits, definitions, consumes, sees, autotuned);
 }
 
 template <class W>
@@ -57,14 +63,14 @@ void transfer(W& wire, Symptom& value) {
 
 template <class W>
 void transfer(W& wire, Outcome& value) {
-  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory] = value;
-  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory);
+  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample] = value;
+  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample);
 }
 
 template <class W>
 void transfer(W& wire, Request& value) {
-  auto& [target, subject, survey, impatient, digest, id] = value;
-  wire(target, subject, survey, impatient, digest, id);
+  auto& [target, subject, survey, impatient, digest, sample, tf32, id] = value;
+  wire(target, subject, survey, impatient, digest, sample, tf32, id);
 }
 
 template <class W>

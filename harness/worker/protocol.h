@@ -12,6 +12,7 @@ namespace fusecheck {
 // The descriptors that a worker inherits.
 constexpr int kSocketFd = 3;
 constexpr int kProgressFd = 4;
+constexpr int kNoticeFd = 5;  // the driver's stderr; the worker's own goes to a log
 
 enum class Phase : uint8_t { starting, reference, forward, backward, between };
 constexpr auto names_of(Phase /*tag*/) {
@@ -23,6 +24,8 @@ struct Progress {
   std::atomic<uint64_t> request;  // the last one that was begun
   std::atomic<Phase> phase;
   std::atomic<uint64_t> heartbeat;
+  std::atomic<int> compiling;  // above zero, a long silence is no hang
+  std::atomic<bool> greeted;   // the hello has been sent
 };
 
 struct Request {
@@ -31,6 +34,8 @@ struct Request {
   bool survey = false;     // run the reference alone, for its shapes
   bool impatient = false;  // call it a hang sooner; for shrinking, which confirms its result
   bool digest = false;
+  bool sample = false;  // run the reference alone, for a script
+  bool tf32 = false;    // the kernel is known to use it
   uint64_t id = 0;
 };
 

@@ -2,13 +2,17 @@
 
 #include <ATen/Parallel.h>
 #include <c10/core/AutogradState.h>
-#include <dlfcn.h>
+#include <c10/util/ScopeExit.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
+#include <filesystem>
+#include <fstream>
 #include <map>
 
 #include "harness/api/registry.h"
@@ -20,17 +24,31 @@
 namespace fusecheck {
 namespace {
 
-std::vector<TargetInfo> load_targets(const char* library) {
-  if (dlopen(library, RTLD_NOW | RTLD_LOCAL) == nullptr) throw InputError(dlerror());
+Progress* page = nullptr;
+
+std::vector<TargetInfo> describe_targets() {
   std::vector<TargetInfo> infos;
-  for (const Target& target : registered_targets()) {
-    if (std::ranges::find(infos, target.name, &TargetInfo::name) != infos.end()) {
-      throw InputError("two targets are named " + target.name);
+  for (const Declared& declared : declared_targets()) {
+    if (std::ranges::find(infos, declared.target.name, &TargetInfo::name) != infos.end()) {
+      throw InputError("two targets are named " + declared.target.name);
     }
-    infos.push_back(describe_target(target));
+    infos.push_back(describe_target(declared));
   }
-  if (infos.empty()) throw InputError("it declares no target; see FUSECHECK_TARGET");
   return infos;
+}
+
+// Returns whether the targets have loaded. The driver is told either way.
+bool load(Host& host, int socket) {
+  Reply reply{.form = Reply::Form::hello};
+  try {
+    host.load();
+    reply.targets = describe_targets();
+    at::set_num_threads(1);  // loading may have changed it
+    return page->greeted.exchange(true) || send(socket, reply);
+  } catch (const InputError& error) {
+    send(socket, Reply{.form = Reply::Form::error, .error = error.what()});
+    return false;
+  }
 }
 
 int64_t peak_memory() {
@@ -39,14 +57,24 @@ int64_t peak_memory() {
   return usage.ru_maxrss * 1024;
 }
 
+// Autograd refuses to run in the child of a process in which it has started its threads.
+bool has_run_backward() {
+  std::error_code ignored;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task", ignored)) {
+    std::string name;
+    if (std::ifstream(task.path() / "comm") >> name && name.starts_with("pt_autograd")) return true;
+  }
+  return false;
+}
+
 class Server {
  public:
-  explicit Server(Progress& progress) : progress_(progress) {}
+  explicit Server(int socket) : socket_(socket) {}
 
   void run() {
-    while (const std::optional<Request> request = receive_request(kSocketFd)) {
-      progress_.phase = Phase::starting;
-      progress_.request = request->id;
+    while (const std::optional<Request> request = receive_request(socket_)) {
+      page->phase = Phase::starting;
+      page->request = request->id;
       Reply reply{.id = request->id};
       try {
         reply.outcome = answer(*request);
@@ -56,54 +84,101 @@ class Server {
         reply.error = "target " + request->target + ": " + error.what();
       }
       std::fflush(stdout);
-      if (!send(kSocketFd, reply) || !current_device().usable()) return;
+      if (!send(socket_, reply) || !current_device().usable()) return;
     }
   }
 
  private:
-  Outcome answer(const Request& request) {
-    if (!std::exchange(started_, true)) current_device().start();
-    const auto target = std::ranges::find(registered_targets(), request.target, &Target::name);
-    if (target == registered_targets().end()) throw InputError("the library has no such target");
-    auto space = spaces_.find(request.target);
-    if (space == spaces_.end())
-      space = spaces_.emplace(request.target, describe_target(*target)).first;
-    check_arity(*target, space->second.signature);
-    progress_.phase = Phase::reference;
-    return judge(*target, space->second, request, progress_);
+  struct Ready {
+    explicit Ready(const Declared& given)
+        : declared(given), space(describe_target(given)), target(runnable(given.target, space.signature)) {}
+
+    const Declared& declared;
+    Space space;
+    Target target;
+  };
+
+  const Ready& find(const std::string& name) {
+    for (const Declared& declared : declared_targets()) {
+      if (declared.target.name == name) return ready_.try_emplace(name, declared).first->second;
+    }
+    throw InputError("there is no such target");
   }
 
-  Progress& progress_;
-  std::map<std::string, Space> spaces_;
+  Outcome answer(const Request& request) {
+    if (!std::exchange(started_, true)) current_device().start();
+    const auto& [declared, space, target] = find(request.target);
+    page->phase = Phase::reference;
+    Outcome outcome = judge(target, space, request, *page);
+    if (request.sample) {
+      outcome.sample.consumes_grads = target.options.consumes_grads;
+outcome.sample.reference_sees_outputs = target.options.reference_sees_outputs;
+      if (declared.definitions) outcome.sample.definitions = declared.definitions();
+    }
+    return outcome;
+  }
+
+  int socket_;
+  std::map<std::string, Ready> ready_;
   bool started_ = false;
 };
 
-}  // namespace
-
-int serve(Device& device, int argc, char** argv) {
-  if (argc != 2 || fcntl(kSocketFd, F_SETFD, FD_CLOEXEC) != 0) {
-    std::fputs("this program is started by fusecheck\n", stderr);
-    return 2;
-  }
-  try {
-    set_current_device(device);
-    Progress& progress = map_progress(kProgressFd);
-    const Reply hello{.form = Reply::Form::hello, .targets = load_targets(argv[1])};
-    // Cases are small, and a thread pool would not survive the fork.
-    at::set_num_threads(1);
-    c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
-    // Keeps freed memory, which the next case would otherwise fault in again.
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+void prepare_process(Host& host, int progress_page) {
+  set_current_host(host);
+  page = &map_progress(progress_page);
+  // Cases are small, and a thread pool would not survive a fork.
+  at::set_num_threads(1);
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  c10::AutogradState::get_tls_state().set_grad_mode(true);
+  static std::once_flag once;
+  std::call_once(once, [] {
     install_widening();
     install_noise();
-    device.prepare();
-    if (send(kSocketFd, hello)) supervise(progress, [&] { Server(progress).run(); });
-  } catch (const InputError& error) {
-    send(kSocketFd, Reply{.form = Reply::Form::error, .error = error.what()});
-  }
-  std::fflush(nullptr);
-  _exit(0);  // unloading LibTorch takes longer than a short run
+install_steps();
+  });
+  current_device().prepare();
 }
+
+}  // namespace
+
+// This process stays fresh. Its child loads the targets, and then forks workers in turn if it still
+// can, which spares each of them the loading.
+void serve(Host& host) {
+  for (const int descriptor : {kSocketFd, kProgressFd, kNoticeFd}) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  // Keeps freed memory, which the next case would otherwise fault in again.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  prepare_process(host, kProgressFd);
+  const auto fork = [&] { return host.fork(); };
+  const auto run = [] { Server(kSocketFd).run(); };
+  supervise(*page, fork, [&] {
+    if (!load(host, kSocketFd)) return;
+    c10::AutogradState::get_tls_state().set_grad_mode(true);
+    if (has_run_backward() || current_device().prevents_fork()) {
+      run();
+    } else {
+      page->pid = 0;
+      supervise(*page, fork, run);
+    }
+  });
+  kill(-getpid(), SIGKILL);  // its own group: compilers, and whatever else a target has started
+  _exit(0);
+}
+
+void serve_in_caller(Host& host, int socket, int progress_page) {
+  const auto restore = c10::make_scope_exit(
+      [threads = at::get_num_threads(), autograd = c10::AutogradState::get_tls_state()] {
+        current_device().finish();
+        declared_targets().clear();
+        munmap(std::exchange(page, nullptr), sizeof(Progress));
+        at::set_num_threads(threads);
+        c10::AutogradState::set_tls_state(autograd);
+      });
+  current_device().in_caller = true;
+  prepare_process(host, progress_page);
+  if (load(host, socket)) Server(socket).run();
+}
+
+Progress* current_progress() { return page; }
 
 }  // namespace fusecheck

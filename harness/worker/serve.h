@@ -1,11 +1,19 @@
-// The body of a worker program: loads a library of targets, and judges the driver's cases.
+// The body of a worker: loads targets, and judges the driver's cases on the current device.
 #pragma once
 
 #include "harness/devices/device.h"
+#include "harness/worker/host.h"
+#include "harness/worker/protocol.h"
 
 namespace fusecheck {
 
-// Takes main's arguments, which are the library's path alone, and returns its exit status.
-int serve(Device& device, int argc, char** argv);
+// In a process that the driver started. Cases run in its children.
+[[noreturn]] void serve(Host& host);
+
+// In the user's own process, which a crash ends. Returns when the driver has gone.
+void serve_in_caller(Host& host, int socket, int progress_page);
+
+// The page that the driver watches. Null if this process is no worker.
+Progress* current_progress();
 
 }  // namespace fusecheck

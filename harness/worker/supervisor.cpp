@@ -33,21 +33,22 @@ int wait_for(pid_t child, int life_line) {
 
 }  // namespace
 
-void supervise(Progress& progress, const std::function<void()>& serve) {
+void supervise(Progress& progress, const std::function<pid_t()>& fork, const std::function<void()>& serve) {
   // Shrinking a crash would otherwise write a hundred core files.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  while (true) {
+  for (bool due = !progress.greeted;; due = false) {
     pollfd socket{kSocketFd, POLLIN, 0};
-    if (poll(&socket, 1, -1) <= 0) continue;
+    if (!due && poll(&socket, 1, -1) <= 0) continue;
     if (hung_up(socket)) return;
 
-    std::array<int, 2> life_line{};
+std::array<int, 2> life_line{};
     const pid_t child = pipe2(life_line.data(), O_CLOEXEC) == 0 ? fork() : -1;
     if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot fork a worker");
     if (child == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       progress.pid = getpid();
+      progress.compiling = 0;
       serve();
       _exit(0);
     }

@@ -16,6 +16,7 @@ namespace {
 
 // For loading LibTorch from a cold disk, or creating a CUDA context on a busy machine.
 constexpr double kStartSeconds = 300;
+constexpr double kCompileSeconds = 3600;
 
 bool readable(int socket, double seconds) {
   pollfd request{socket, POLLIN, 0};
@@ -33,7 +34,8 @@ std::string last_line(std::string_view log) {
 }
 
 std::unique_ptr<Process> start(const WorkerSetup& setup) {
-  return std::make_unique<Process>(setup.program, std::vector{setup.library.string()});
+  if (setup.caller) return std::make_unique<Process>((*setup.caller)[0], (*setup.caller)[1]);
+  return std::make_unique<Process>(setup.command);
 }
 
 }  // namespace
@@ -43,13 +45,20 @@ Worker::Worker(WorkerSetup setup) : setup_(std::move(setup)), process_(start(set
 const std::vector<TargetInfo>& Worker::targets() {
   if (targets_) return *targets_;
   std::optional<Reply> hello;
-  if (readable(process_->socket(), kStartSeconds)) hello = receive_reply(process_->socket());
+  bool ready = false;
+  do {
+    ready = readable(process_->socket(), kStartSeconds);
+  } while (!ready && process_->progress().compiling > 0);
+  if (ready) hello = receive_reply(process_->socket());
   if (!hello || hello->form != Reply::Form::hello) {
-    throw InputError(
-        fmt::format("cannot load {}: {}", setup_.library.string(),
-                    hello ? hello->error : "the worker stopped\n" + process_->take_log()));
+    std::string cause = hello ? hello->error : process_->take_log();
+    if (cause.empty()) {
+      cause = (hello ? "the worker stopped with " + describe_death(hello->wait_status) : "the worker stopped") +
+              "\n" + process_->take_log();
+    }
+    throw InputError("cannot load " + setup_.plugin + ": " + cause.substr(0, cause.find_last_not_of('\n') + 1));
   }
-  return targets_.emplace(std::move(hello->targets));
+return targets_.emplace(std::move(hello->targets));
 }
 
 std::optional<Reply> Worker::await(uint64_t id, double patience, bool& timed_out) {
@@ -59,7 +68,7 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, bool& timed_out
   while (true) {
     if (readable(process_->socket(), std::min(patience / 4, 0.25))) {
       std::optional<Reply> reply = receive_reply(process_->socket());
-      if (!reply || (reply->id == id && (!timed_out || reply->form == Reply::Form::died)))
+      if (!reply || reply->form == Reply::Form::error || (reply->id == id && (!timed_out || reply->form == Reply::Form::died)))
         return reply;
       continue;
     }
@@ -70,6 +79,8 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, bool& timed_out
     const Phase phase = progress.request == id ? progress.phase.load() : Phase::starting;
     double limit = phase == Phase::reference ? std::max(patience, 6 * setup_.timeout) : patience;
     if (phase == Phase::starting || timed_out) limit = kStartSeconds;
+    if (progress.compiling > 0) limit = kCompileSeconds;
+    if (setup_.caller) continue;  // it cannot be stopped
     if (silence.seconds() < limit) continue;
     const int pid = progress.pid;
     if (timed_out || pid == 0) return std::nullopt;
@@ -118,11 +129,14 @@ Outcome Worker::run(Request request) {
     reply->outcome.log = process_->take_log();
     return std::move(reply->outcome);
   }
+  if (setup_.caller) {
+    throw InputError("the kernel left CUDA unusable in the calling process; run it from a file, where crashes are isolated");
+  }
   Outcome outcome = obituary(reply, timed_out, patience);
   if (!reply) {
     process_ = start(setup_);
     targets_.reset();
-  } else if (!request.survey && !outcome.symptoms.empty()) {
+  } else if (!request.survey && !request.sample && !outcome.symptoms.empty()) {
     request.survey = true;  // the dead worker never said what the gradients look like
     outcome.gradients = run(request).gradients;
   }

@@ -2,15 +2,18 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "harness/worker/process.h"
 
 namespace fusecheck {
 
 struct WorkerSetup {
-  std::filesystem::path program;  // decides the device
-  std::filesystem::path library;  // defines the targets
-  double timeout = 10;            // seconds without progress that count as a hang
+  std::vector<std::string> command;
+  std::string plugin;  // what it loads, for messages
+  // In place of a command: the socket and the page of a worker that has started this driver.
+  std::optional<std::array<int, 2>> caller;
+double timeout = 10;            // seconds without progress that count as a hang
 };
 
 class Worker {

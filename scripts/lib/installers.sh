@@ -56,3 +56,21 @@ install_python_packages() {
   say "installing with pip: $*"
   "$deps/venv/bin/python" -m pip install -q --no-compile --no-cache-dir "$@"
 }
+
+# provide_python_packages PYTHON PACKAGE... puts those that it lacks beside it, not into it.
+provide_python_packages() {
+  local python=$1 package missing=()
+  shift
+  for package; do
+    PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$deps/python "$python" -c \
+      "import importlib.util as u, sys; sys.exit(u.find_spec('$package') is None)" || missing+=("$package")
+  done
+  ((${#missing[@]} == 0)) || install_beside "$python" "$deps/python" "${missing[@]}"
+}
+
+# install_beside PYTHON FOLDER PIP_ARGUMENT...
+install_beside() {
+  say "installing with pip into $2: ${*:3}"
+  "$1" -m pip install -q --no-compile --no-cache-dir --disable-pip-version-check --root-user-action ignore \
+    --target "${@:2}"
+}

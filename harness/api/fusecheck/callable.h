@@ -64,7 +64,7 @@ void collect(const T& result, Tensors& into) {
 }
 
 struct Adapted {
-  size_t arity = 0;
+  std::optional<size_t> arity;  // nothing if it checks its arguments itself
   std::function<Tensors(const std::vector<Value>&)> call;
 };
 
@@ -95,10 +95,11 @@ Adapted adapt(std::function<Result(Parameters...)> function) {
 class Callable {
  public:
   template <class F>
-    requires(!std::is_same_v<F, Callable>)
+    requires(!std::is_same_v<F, Callable> && !std::is_same_v<F, detail::Adapted> && !std::is_same_v<F, std::nullopt_t> && !std::is_same_v<F, std::optional<Callable>>)
   Callable(F function) : adapted_(detail::adapt(std::function(std::move(function)))) {}
 
   // For the harness; not part of the public interface.
+  explicit Callable(detail::Adapted adapted) : adapted_(std::move(adapted)) {}
   const detail::Adapted& adapted() const { return adapted_; }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,20 @@ struct Options {
   bool consumes_grads = false;
   // Whether inputs may hold NaN and infinity.
   bool non_finite = false;
+  // The outputs that have a gradient, by position. By default, those that do in the reference.
+  std::optional<std::vector<int64_t>> differentiable{};
+  // Takes the generated arguments on the CPU, and returns their tensors in order, with whatever
+  // invariants the kernel needs. It may instead change them in place and return nothing.
+  std::optional<Callable> prepare{};
+  // Takes either side's outputs, then as many of the arguments as it declares, and returns what is
+  // to be compared.
+  std::optional<Callable> observe{};
+  // Whether the reference takes the kernel's outputs after its arguments, as for a random mask.
+  bool reference_sees_outputs = false;
+  // Of the factors in matrix products: "auto", "float32", "tf32", "float16" or "bfloat16".
+  std::string precision = "auto";
+  // A relative error that is allowed on top of rounding, for a deliberate approximation.
+  double rtol = 0;
 };
 
 struct Target {

@@ -56,7 +56,7 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
   const Region region = region_of(warp, access.space, access.addresses[lane]);
   const uint64_t address = access.addresses[lane] - region.window;
   const bool inside = region.map->holds(address, address, access.bytes);
-  if (!inside || address % access.bytes != 0) {
+  if (!inside || address % access.alignment != 0) {
     throw Fault(inside ? FaultKind::misaligned : FaultKind::bounds,
                 describe_thread(warp, lane) + (access.writes ? " writes " : " reads ") +
                     std::to_string(access.bytes) + " bytes " +
@@ -81,7 +81,7 @@ struct Translate {
       bits |= address;
     }
     const Region region = region_of(warp, access.space, first);
-    if (lowest < 0 || (bits & (access.bytes - 1)) != 0 || region.lane_stride != 0 ||
+    if (lowest < 0 || (bits & (access.alignment - 1)) != 0 || region.lane_stride != 0 ||
         !region.map->holds(lowest - region.window, highest - region.window, access.bytes)) {
       for_each_lane(active, [&](uint32_t lane) { translate_lane(warp, access, lane); });
       return;

@@ -7,7 +7,8 @@ namespace fusecheck::emulator {
 
 struct Access {
   Space space = Space::generic;
-  uint32_t bytes = 0;  // for each lane; also the alignment that hardware demands
+  uint32_t bytes = 0;  // for each lane
+  uint32_t alignment = 1;
   bool writes = false;
   std::array<uint64_t, kWarpSize> addresses;
 };

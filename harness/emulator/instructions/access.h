@@ -11,7 +11,7 @@ namespace fusecheck::emulator {
 inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes, bool writes) {
   Access access;
   access.space = instruction.mode.space;
-  access.bytes = bytes;
+  access.bytes = access.alignment = bytes;
   access.writes = writes;
   const Lanes<uint64_t> base(warp, instruction.operands[0]);
   const uint64_t offset = instruction.offset;

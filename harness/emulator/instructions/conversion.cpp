@@ -139,7 +139,24 @@ void float_to_any(Decoder& decoder, Type to, Type from) {
       {decoder.destination(0, to), convert(1, decoder.scratch()), convert(2, decoder.scratch())});
 }
 
+// To nearest, with ties away from zero. The 13 bits that TF32 lacks become zero.
+void float_to_tf32(Decoder& decoder) {
+  if (!decoder.take("rna") || decoder.take_type() != Type::f32) decoder.reject();
+  decoder.mode.saturate = decoder.take("satfinite");
+  const Handler run = lanewise<uint32_t, uint32_t>([](uint32_t bits, Mode mode) {
+    const uint32_t magnitude = bits & 0x7fffffffU;
+    if (magnitude > 0x7f800000) return bits & 0xffffe000U;
+    const uint32_t rounded = (magnitude + 0x1000) & 0xffffe000U;
+    return (bits & 0x80000000U) | std::min(rounded, mode.saturate ? 0x7f7fe000U : 0x7f800000U);
+  });
+  decoder.emit_plain(run, Type::b32, {Type::f32});
+}
+
 void decode_cvt(Decoder& decoder) {
+  if (decoder.take("tf32")) {
+    float_to_tf32(decoder);
+    return;
+  }
   const Type to = decoder.take_type();
   const Type from = decoder.take_type();
   if (to == Type::pred || from == Type::pred) decoder.reject();

@@ -28,6 +28,8 @@ Opcodes memory_opcodes();
 Opcodes atomic_opcodes();
 Opcodes collective_opcodes();
 Opcodes control_opcodes();
+Opcodes matrix_opcodes();
+Opcodes async_copy_opcodes();
 
 DecodeFunction find_opcode(std::string_view name);
 

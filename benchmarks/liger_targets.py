@@ -1,0 +1,124 @@
+"""Targets for liger-kernel's operations, with plain references. Install liger-kernel first.
+
+`layer_norm`, `rms_norm` and `cross_entropy` also load with its releases back to 0.5.2.
+"""
+
+import importlib
+import inspect
+from typing import Any
+
+import fusecheck
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def liger(module: str, function: str) -> Any:
+    """None if this release lacks it."""
+    try:
+        return getattr(importlib.import_module(f"liger_kernel.ops.{module}"), function, None)
+    except ModuleNotFoundError as error:
+        if error.name != f"liger_kernel.ops.{module}":
+            raise
+        return None
+
+
+CrossEntropy = liger("cross_entropy", "LigerCrossEntropyFunction")
+GroupNorm = liger("group_norm", "LigerGroupNormFunction")
+TAKES_WEIGHT = "weight" in inspect.signature(CrossEntropy.forward).parameters
+
+
+def normalised(x: Tensor, eps: float) -> Tensor:
+    wide = x.float()
+    return (wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype)
+
+
+def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    return weight * normalised(x, eps)
+
+
+def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, eps: float) -> Any:
+    return weight * normalised(x + residual, eps), x + residual
+
+
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:], weight, bias, eps)
+
+
+def poly_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
+    terms = (weight[i].float() * normalised(x.float() ** (3 - i), eps) for i in range(3))
+    return sum(terms, bias.float()).to(x.dtype)
+
+
+def rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
+    def rotated(x: Tensor) -> Tensor:
+        first, second = x.chunk(2, dim=-1)
+        return x * cos[:, None] + torch.cat([-second, first], dim=-1) * sin[:, None]
+
+    return rotated(q), rotated(k)
+
+
+def equal_halves(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
+    half = cos.shape[-1] // 2
+    return q, k, cos[..., :half].repeat(1, 1, 2), sin[..., :half].repeat(1, 1, 2)
+
+
+def fused_cross_entropy(logits: Tensor, target: Tensor, reduction: str) -> Any:
+    weight = [None] * TAKES_WEIGHT
+    return CrossEntropy.apply(logits, target, *weight, -100, 0.0, 0.0, reduction)[0]
+
+
+def cross_entropy(logits: Tensor, target: Tensor, reduction: str) -> Tensor:
+    return functional.cross_entropy(logits, target, reduction=reduction)
+
+
+def kl_div(log_p: Tensor, q: Tensor, reduction: str) -> Tensor:
+    return functional.kl_div(log_p, q, reduction=reduction)
+
+
+ROWS = "x[..., D], weight[D]"
+EPS = "eps in {1e-6, 1e-5}"
+DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
+    ("rms_norm", liger("rms_norm", "LigerRMSNormFunction"), rms_norm, f"{ROWS}, {EPS}", {}),
+    ("layer_norm", liger("layer_norm", "LigerLayerNormFunction"), layer_norm, f"{ROWS}, bias[D], {EPS}", {}),
+    ("add_rms_norm", liger("fused_add_rms_norm", "LigerFusedAddRMSNormFunction"), add_rms_norm, f"x[..., D], residual[..., D], weight[D], {EPS}", {}),
+    ("poly_norm", liger("poly_norm", "LigerPolyNormFunction"), poly_norm, f"x[..., D], weight[3], bias[], {EPS}", {}),
+    (
+        "group_norm",
+        lambda x, weight, bias, groups, eps: GroupNorm.apply(x, weight, bias, x.shape[1], groups, eps),
+        lambda x, weight, bias, groups, eps: functional.group_norm(x, groups, weight, bias, eps),
+        f"x[B, G*C, L], weight[G*C], bias[G*C], groups = G, {EPS} where L >= 2",
+        {},
+    ),
+    (
+        "dyt",
+        liger("dyt", "LigerDyTFunction"),
+        lambda x, alpha, gamma, beta: gamma * torch.tanh(alpha * x) + (0 if beta is None else beta),
+        "x[..., D], alpha[1], gamma[D], beta[D]?",
+        {},
+    ),
+    ("swiglu", liger("swiglu", "LigerSiLUMulFunction"), lambda a, b: functional.silu(a) * b, "a[..., D], b[..., D]", {}),
+    ("geglu", liger("geglu", "LigerGELUMulFunction"), lambda a, b: functional.gelu(a, approximate="tanh") * b, "a[..., D], b[..., D]", {}),
+    ("relu_squared", liger("relu_squared", "LigerReLUSquaredFunction"), lambda x: x.relu().square(), "x[..., D]", {}),
+    ("softmax", liger("softmax", "LigerSoftmaxFunction"), lambda x: x.softmax(-1), "x[..., D]", {}),
+    (
+        "rope",
+        liger("rope", "LigerRopeFunction"),
+        rope,
+        "q[B, G*H, S, 2*R], k[B, H, S, 2*R], cos[B, S, 2*R]: const in -1.0..1.0, sin[B, S, 2*R]: const in -1.0..1.0",
+        {"prepare": equal_halves},
+    ),
+    ("cross_entropy", fused_cross_entropy, cross_entropy, "logits[N, V], target[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'}", {}),
+    (
+        "kl_div",
+        liger("kl_div", "LigerKLDivLossFunction"),
+        kl_div,
+        "log_p[N, V], q[N, V]: const, reduction in {'batchmean', 'sum', 'none'}",
+        {"prepare": lambda log_p, q, _: (log_p.log_softmax(-1), q.softmax(-1))},
+    ),
+]
+targets = [
+    fusecheck.Target(name, kernel, reference, signature, **options)
+    for name, kernel, reference, signature, options in DECLARED
+    if kernel is not None
+]

@@ -1,0 +1,54 @@
+#include "cli/workers.h"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "cli/device_choice.h"
+#include "harness/common/error.h"
+#include "harness/common/names.h"
+
+namespace fusecheck {
+namespace fs = std::filesystem;
+namespace {
+
+// The interpreter and the worker's script. The Python package passes them down, and a build
+// folder records them.
+std::vector<std::string> python_worker() {
+  const char* python = std::getenv("FUSECHECK_PYTHON");
+  const char* script = std::getenv("FUSECHECK_WORKER_SCRIPT");
+  if (python != nullptr && script != nullptr) return {python, script};
+  std::vector<std::string> words(2);
+  std::ifstream file(library_folder() / "python.txt");
+  if (std::getline(file, words[0]) && std::getline(file, words[1])) return words;
+  throw InputError("this fusecheck was built or installed without Python; for Python targets, "
+                   "install it with pip beside PyTorch");
+}
+
+}  // namespace
+
+bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
+
+WorkerSetup worker_setup(const Arguments& arguments, const std::string& device, const std::string& plugin) {
+  const std::string shown = plugin.empty() ? (library_folder() / "libfusecheck_builtins.so").string() : plugin;
+  WorkerSetup setup{.plugin = shown, .timeout = arguments.timeout};
+  if (!arguments.caller.empty()) {
+    setup.caller = {arguments.caller[0], arguments.caller[1]};
+    return setup;
+  }
+  const std::string file = shown.substr(0, shown.find("::"));
+  if (std::error_code ignored; arguments.payload.empty() && !fs::is_regular_file(file, ignored)) {
+    throw InputError("cannot load " + file + ": there is no such file");
+  }
+  const std::string path = fs::absolute(file).string() + shown.substr(file.size());
+  // A wheel has no programs for workers: only Python knows where its PyTorch is.
+  const fs::path program = library_folder() / ("worker-" + device);
+  if (arguments.payload.empty() && !is_python_file(file) && fs::exists(program)) {
+    setup.command = {program, path};
+  } else {
+    setup.command = python_worker();
+    setup.command.insert(setup.command.end(), {library_folder(), device, path, arguments.payload});
+  }
+  return setup;
+}
+
+}  // namespace fusecheck

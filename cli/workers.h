@@ -1,0 +1,15 @@
+// Which program hosts a worker: one of our own for a library, and Python for a Python file.
+#pragma once
+
+#include "cli/arguments.h"
+#include "harness/worker/worker.h"
+
+namespace fusecheck {
+
+// `plugin` is empty for the built-in targets. A Python file's name may be followed by ::TEST, for
+// the targets that this pytest test checks. Throws an InputError if there is no such file.
+WorkerSetup worker_setup(const Arguments& arguments, const std::string& device, const std::string& plugin);
+
+bool is_python_file(const std::string& path);
+
+}  // namespace fusecheck

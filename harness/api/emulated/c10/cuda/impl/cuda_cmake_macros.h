@@ -1,0 +1,2 @@
+// A build of LibTorch with CUDA generates this header.
+#pragma once

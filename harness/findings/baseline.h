@@ -1,0 +1,32 @@
+// A file of waivers for the findings that a project knows about. docs/baselines.md describes it.
+#pragma once
+
+#include <filesystem>
+
+#include "harness/findings/record.h"
+
+namespace fusecheck {
+
+struct Waiver {
+  std::string target;
+  Kind kind = Kind::output;
+  // If given, the finding concerns none but these.
+  std::optional<std::vector<std::string>> subjects;
+  // If given, the tensors whose odd layouts the finding may need. Unless it is empty, it needs one.
+  std::optional<std::vector<std::string>> layouts;
+  std::string reason;
+};
+
+using Baseline = std::vector<Waiver>;
+
+// Both throw an InputError; the second names the file.
+Baseline parse_baseline(std::string_view text);
+Baseline load_baseline(const std::filesystem::path& path);
+std::string format_baseline(const Baseline& baseline);
+
+// Marks the findings that are waived. Returns the target's waivers that none of them needs.
+std::vector<std::string> waive(const Baseline& baseline, TargetRecord& record);
+// Adds a waiver for each finding that has none.
+void extend(Baseline& baseline, const TargetRecord& record);
+
+}  // namespace fusecheck

@@ -1,0 +1,61 @@
+#include "harness/worker/groups.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+
+namespace fusecheck {
+namespace {
+
+// A build tool needs this long to pass SIGTERM on to compilers in groups of their own.
+constexpr int kGraceMilliseconds = 300;
+
+// Of fixed size, for the signal handler. A group that finds no place ends when its socket closes.
+std::array<std::atomic<pid_t>, 1024> leaders;
+
+void end_all(int signal) {
+  for (const std::atomic<pid_t>& leader : leaders) {
+    if (const pid_t pid = leader; pid != 0) kill(-pid, SIGTERM);
+  }
+  for (const std::atomic<pid_t>& leader : leaders) {
+    if (const pid_t pid = leader; pid != 0) end_group(pid);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+}  // namespace
+
+void end_groups_on_signals() {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // a worker's children become ours to wait for
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    // Under nohup, a hang-up stays ignored.
+    if (std::signal(signal, end_all) == SIG_IGN && signal == SIGHUP) std::signal(signal, SIG_IGN);
+  }
+}
+
+void watch_group(pid_t leader) {
+  for (std::atomic<pid_t>& place : leaders) {
+    if (pid_t none = 0; place.compare_exchange_strong(none, leader)) return;
+  }
+}
+
+void end_group(pid_t leader) {
+  kill(-leader, SIGTERM);
+  for (int waited = 0;;) {
+    const pid_t ended = waitpid(-leader, nullptr, WNOHANG);
+    if (ended < 0) break;
+    if (ended > 0) continue;
+    if (++waited == kGraceMilliseconds) kill(-leader, SIGKILL);
+    poll(nullptr, 0, 1);
+  }
+  for (std::atomic<pid_t>& place : leaders) {
+    if (pid_t same = leader; place.compare_exchange_strong(same, 0)) return;
+  }
+}
+
+}  // namespace fusecheck

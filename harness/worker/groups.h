@@ -1,0 +1,14 @@
+// Each worker leads a process group, so that whatever it starts can be ended with it.
+#pragma once
+
+#include <sys/types.h>
+
+namespace fusecheck {
+
+// Makes the signals that end this process end the watched groups first.
+void end_groups_on_signals();
+void watch_group(pid_t leader);
+// Ends all of a group's processes, and waits for them.
+void end_group(pid_t leader);
+
+}  // namespace fusecheck

@@ -1,0 +1,20 @@
+"""The `fusecheck` command: the driver program, with this Python as the host of its workers."""
+
+import os
+import sys
+
+from . import _install
+from ._errors import UsageError
+
+
+def main() -> None:
+    try:
+        program = _install.driver()
+    except UsageError as error:
+        print(f"fusecheck: {error}", file=sys.stderr)
+        sys.exit(2)
+    os.execve(program, [program, *sys.argv[1:]], _install.driver_environment())
+
+
+if __name__ == "__main__":
+    main()

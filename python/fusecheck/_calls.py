@@ -1,0 +1,107 @@
+"""Wrappers that change how a user's function is called.
+
+`show --python` copies their source into its scripts, so they use nothing else of fusecheck.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+
+def outputs_of(result: Any, nested: bool = False) -> list[torch.Tensor | None]:
+    if isinstance(result, torch.Tensor):
+        return [result]
+    if isinstance(result, (tuple, list, dict)):
+        parts = [result[key] for key in sorted(result)] if isinstance(result, dict) else result
+        return [tensor for part in parts for tensor in outputs_of(part, True)]
+    if isinstance(result, (bool, int, float)):
+        return [torch.tensor(result)]
+    if result is None:
+        return [None] if nested else []
+    raise TypeError(f"a value of type {type(result).__name__}")
+
+
+def outputs_together(reference: Callable[..., Any], count: int) -> Callable[..., Any]:
+    """For a reference with one parameter for the kernel's outputs: a tuple if there are several."""
+
+    def with_outputs(*args: Any, **kwargs: Any) -> Any:
+        seen = args[count:]
+        return reference(*args[:count], seen[0] if len(seen) == 1 else seen, **kwargs)
+
+    return with_outputs
+
+
+def observed(
+    function: Callable[..., Any],
+    observe: Callable[..., Any],
+    order: list[str],
+    wanted: dict[str, int],
+    takes_one: bool,
+) -> Callable[..., Any]:
+    """`wanted` has the position of each parameter of `observe` that is named like an argument."""
+
+    def with_observe(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        outputs = [result] if takes_one and result is not None else outputs_of(result)
+        given = dict(zip(order, args, strict=False)) | kwargs
+        return observe(*outputs, **{k: given[k] for k, at in wanted.items() if at >= len(outputs)})
+
+    return with_observe
+
+
+def filled(shape: Any, values: list[Any]) -> Any:
+    """`shape` is the position of a value, or a kind and what it holds."""
+    if isinstance(shape, int):
+        return values[shape]
+    kind, held = shape
+    if kind == "dict":
+        return {key: filled(part, values) for key, part in held.items()}
+    if kind == "constant":
+        return held
+    return (list if kind == "list" else tuple)(filled(part, values) for part in held)
+
+
+def regrouped(function: Callable[..., Any], shape: Any) -> Callable[..., Any]:
+    """Takes the leaves of an example, and calls the function as the example does."""
+
+    def from_leaves(*leaves: Any) -> Any:
+        arguments = filled(shape, list(leaves))
+        return function(**arguments) if isinstance(arguments, dict) else function(*arguments)
+
+    return from_leaves
+
+
+def build_module(make: Callable[..., Any], recipe: Any, given: dict[str, Any]) -> Any:
+    positional, keywords = recipe
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return make(*(given[name] for name in positional), **{k: given[name] for k, name in keywords.items()})
+
+
+def through_module(
+    make: Callable[..., Any],
+    recipe: Any,
+    order: list[str],
+    parameters: dict[str, str],
+    inputs: tuple[list[str], list[str]],
+) -> Callable[..., Any]:
+    """`parameters` says which argument each of the module's parameters is set to."""
+
+    def call_module(*args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(order, args, strict=False)) | kwargs
+        tensors = [value for value in given.values() if isinstance(value, torch.Tensor)]
+        module = build_module(make, recipe, given).to(tensors[0].device)
+        for name, own in list(module.named_parameters(remove_duplicate=False)):
+            value = given.get(parameters.get(name, ""))
+            if value is None:
+                dtype = next((t.dtype for t in tensors if t.is_floating_point()), own.dtype)
+                value = own.detach().to(dtype if own.is_floating_point() else own.dtype)
+            elif value.shape != own.shape:  # the module keeps the size that it chose
+                rest = own.detach().flatten()[value.numel() :].to(value.dtype)
+                value = torch.cat([value.flatten()[: own.numel()], rest]).view(own.shape)
+            path, _, leaf = name.rpartition(".")
+            module.get_submodule(path)._parameters[leaf] = value.clone(memory_format=torch.contiguous_format)
+        return module(*(given[name] for name in inputs[0]), **{name: given[name] for name in inputs[1]})
+
+    return call_module

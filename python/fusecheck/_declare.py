@@ -1,0 +1,168 @@
+"""Hands a Target to the engine, once its functions have been fitted to its signature."""
+
+import inspect
+import random
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import torch
+
+from . import _calls, _infer, _modules, _source
+from ._errors import BadResult, UsageError
+from ._target import Function, Target
+
+
+class Parameter(NamedTuple):
+    name: str
+    is_tensor: bool
+    by_keyword: bool
+
+
+def _parameters_of(function: Function) -> inspect.Signature | None:
+    """Sees through an autograd.Function's `apply` and a module's `__call__`."""
+    owner = getattr(function, "__self__", None)
+    try:
+        if isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
+            whole = inspect.signature(owner.forward)
+            takes_context = owner.setup_context is torch.autograd.Function.setup_context
+            return whole.replace(parameters=list(whole.parameters.values())[takes_context:])
+        return inspect.signature(function.forward if isinstance(function, torch.nn.Module) else function)
+    except (TypeError, ValueError):
+        return None
+
+
+def _callable(function: Function) -> Function:
+    is_class = isinstance(function, type) and issubclass(function, torch.autograd.Function)
+    return function.apply if is_class else function  # type: ignore[attr-defined]
+
+
+def _positional_names(function: Function) -> list[str]:
+    known = _parameters_of(function)
+    kinds = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    return [p.name for p in known.parameters.values() if p.kind in kinds] if known else []
+
+
+def _require_fit(role: str, function: Function, parameters: list[Parameter], more: bool) -> None:
+    known = _parameters_of(function)
+    if known is None:
+        return
+    keywords = {p.name: None for p in parameters if p.by_keyword}
+    try:
+        (known.bind_partial if more else known.bind)(*parameters[: len(parameters) - len(keywords)], **keywords)
+    except TypeError as error:
+        names = ", ".join(p.name for p in parameters)
+        raise UsageError(
+            f"the signature has {len(parameters)} parameter{'s' * (len(parameters) != 1)} ({names}), "
+            f"and {role} takes ({', '.join(known.parameters)}): {error}"
+        ) from error
+
+
+def _by_position(function: Function, parameters: list[Parameter]) -> Function:
+    """As the engine calls: the keywords last among the parameters, then any outputs."""
+    keywords = [p.name for p in parameters if p.by_keyword]
+    first, end = len(parameters) - len(keywords), len(parameters)
+    if not keywords:
+        return function
+    return lambda *v: function(*v[:first], *v[end:], **dict(zip(keywords, v[first:end], strict=True)))
+
+
+def _returning_tensors(role: str, function: Function) -> Function:
+    def call(*values: Any) -> list[torch.Tensor | None]:
+        result = function(*values)
+        try:
+            return _calls.outputs_of(result)
+        except TypeError as error:
+            problem = f"returns {error}, and not a tensor, or a tuple, list or dict of tensors"
+            raise (BadResult(problem) if role == "the kernel" else UsageError(f"{role} {problem}")) from None
+
+    return call
+
+
+def _seeded(kernel: Function) -> Function:
+    """The engine seeds PyTorch for each case. A random kernel may draw its seed from `random`."""
+
+    def call(*values: Any) -> Any:
+        random.seed(torch.initial_seed())
+        return kernel(*values)
+
+    return call
+
+
+def _preparing(prepare: Function, parameters: list[Parameter]) -> Function:
+    _require_fit("prepare", prepare, parameters, more=False)
+    function = _by_position(prepare, parameters)
+    tensors = [p.name for p in parameters if p.is_tensor]
+
+    def call(*values: Any) -> list[Any]:
+        result = function(*values)
+        if isinstance(result, dict):
+            if unknown := result.keys() - {p.name for p in parameters}:
+                raise UsageError(f"prepare returns '{min(unknown)}', which the signature lacks")
+            result = [result.get(name) for name in tensors]
+        parts = list(result) if isinstance(result, (tuple, list)) else [result] * (result is not None)
+        if len(parts) == len(parameters):
+            parts = [part for part, p in zip(parts, parameters, strict=True) if p.is_tensor]
+        if not all(part is None or isinstance(part, torch.Tensor) for part in parts):
+            raise UsageError("prepare must return the arguments, or their tensors, in order")
+        return parts
+
+    return call
+
+
+def _observing(function: Function, observe: Function, parameters: list[Parameter]) -> Function:
+    known = _parameters_of(observe)
+    order = [p.name for p in parameters]
+    wanted = {name: i for i, name in enumerate(known.parameters if known else []) if name in order}
+    takes_one = len(_positional_names(observe)) == 1 and known is not None and len(known.parameters) == 1
+    return _calls.observed(function, observe, order, wanted, takes_one)
+
+
+def _declare(engine: ModuleType, target: Target) -> None:
+    kernel, reference = _callable(target.kernel), _callable(target.reference)
+    signature, dtypes, notes = target.signature, target.dtypes, []
+    optional_gradients = False
+    if signature is None:
+        proposal = _infer.propose(kernel, reference, target.example, _positional_names(reference))
+        kernel, reference, signature = proposal.kernel, proposal.reference, proposal.signature
+        dtypes, optional_gradients = dtypes or proposal.dtypes, proposal.optional_gradients
+        notes.append(f"proposed signature: {signature}")
+    elif target._of_modules:
+        kernel, reference, signature = _modules.as_functions(engine, kernel, reference, signature)
+    parameters = [Parameter(*entry) for entry in engine.parameters(signature)]
+    _require_fit("the kernel", kernel, parameters, more=False)
+    _require_fit("the reference", reference, parameters, more=target.reference_sees_outputs)
+    if target.reference_sees_outputs:
+        given = sum(not p.by_keyword for p in parameters)
+        if len(_positional_names(reference)) == given + 1:
+            reference = _calls.outputs_together(reference, given)
+    if target.observe is not None:
+        kernel, reference = (_observing(f, target.observe, parameters) for f in (kernel, reference))
+
+    call = _by_position(kernel, parameters)
+    engine.declare(
+        name=target.name,
+        signature=signature,
+        kernel=_returning_tensors("the kernel", _seeded(call) if target.reference_sees_outputs else call),
+        reference=_returning_tensors("the reference", _by_position(reference, parameters)),
+        prepare=target.prepare and _preparing(target.prepare, parameters),
+        definitions=lambda: _source.definitions(kernel, reference),
+        dtypes=[torch.float32, torch.float16, torch.bfloat16] if dtypes is None else dtypes,
+        layouts=target.layouts,
+        skip=target.skip,
+        backward=bool(target.backward),
+        consumes_grads=bool(target.consumes_grads),
+        non_finite=bool(target.non_finite),
+        differentiable=target.differentiable,
+        reference_sees_outputs=bool(target.reference_sees_outputs),
+        precision=str(target.precision).removeprefix("torch."),
+        rtol=float(target.rtol),
+        optional_gradients=optional_gradients,
+        notes=notes,
+    )
+
+
+def declare(engine: ModuleType, target: Target) -> None:
+    try:
+        _declare(engine, target)
+    except (UsageError, engine.InputError) as error:
+        raise UsageError(f"target {target.name}: {error}") from error

@@ -1,0 +1,102 @@
+"""Python's side of a worker: sets the device up, declares the targets, and describes exceptions."""
+
+import contextlib
+import importlib.util
+import os
+import re
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+
+import torch
+
+from . import _declare, _emulated_cuda, _install, _state
+from ._errors import BadResult, UsageError
+from ._target import Target
+
+_MAX_MESSAGE = 400
+
+
+def _plumbing() -> tuple[str, ...]:
+    specs = (importlib.util.find_spec(name) for name in ("torch", "triton", "fusecheck"))
+    folders = (Path(spec.origin).parent for spec in specs if spec and spec.origin)
+    return ("<", contextlib.__file__, *(f"{folder}{os.sep}" for folder in folders))
+
+
+def _message(error: BaseException) -> str:
+    # Triton's compiler wraps the real error in one excerpt for each call on the way to it.
+    while type(error).__name__ == "CompilationError" and error.__cause__ is not None:
+        error = error.__cause__
+    text = getattr(error, "error_message", None) or str(error)
+    first = re.split(r"\s*\n\s*", str(text).strip())
+    shown = " ".join(first[:2]) if first[0].endswith(":") else first[0]
+    return f"{type(error).__name__}: {shown}".removesuffix(": ")[:_MAX_MESSAGE]
+
+
+class Host:
+    def __init__(self, device: str, find_targets: Callable[[], list[Target]]) -> None:
+        self.device = device
+        self.engine = _install.engine(device)
+        self.find_targets = find_targets
+        self.plumbing = _plumbing()
+        self.interruption: BaseException | None = None
+
+    def _set_up(self, stack: contextlib.ExitStack) -> None:
+        _state.patch(stack, _state, "engine", self.engine)
+        _state.patch(stack, _state, "device", self.device)
+        if self.device == "emulator":
+            _emulated_cuda.install(stack, self.engine)
+        if importlib.util.find_spec("triton") is not None:
+            from . import _triton
+
+            _triton.install(stack, self.engine, self.device)
+
+    def serve(self) -> None:
+        """Never returns."""
+        with contextlib.ExitStack() as stack:
+            self._set_up(stack)
+            _state.notice_fd = self.engine.NOTICE_FD
+            self.engine.serve(self)
+
+    def serve_here(self, socket: int, page: int) -> None:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(torch.random.fork_rng(devices=[0] if self.device == "cuda" else []))
+            self._set_up(stack)
+            self.engine.serve_in_caller(self, socket, page)
+        if self.interruption is not None:
+            raise self.interruption
+
+    def load(self) -> None:
+        """Called by the engine."""
+        try:
+            with contextlib.ExitStack() as stack:
+                _state.patch(stack, _state, "captured", [])
+                targets = self.find_targets()
+            for target in targets:
+                _declare.declare(self.engine, target)
+        except (UsageError, self.engine.InputError):
+            raise
+        except Exception as error:
+            raise UsageError("".join(traceback.format_exception(error, limit=-8))) from error
+
+    def describe(self, error: BaseException, trace: TracebackType | None) -> tuple[str, str, str]:
+        """Called by the engine, for the exception's form, its message, and where it was raised."""
+        if isinstance(error, KeyboardInterrupt):
+            self.interruption = error
+            return "usage", "interrupted", ""
+        if isinstance(error, (UsageError, self.engine.InputError)):
+            return "usage", str(error), ""
+        if isinstance(error, BadResult):
+            return "result", str(error), ""
+        if self.device == "emulator" and type(error).__module__.startswith("triton."):
+            from ._triton_driver import beyond_emulator
+
+            if what := beyond_emulator(error):
+                self.engine.unsupported(what)
+        source = ""
+        for frame, line in traceback.walk_tb(trace):
+            if not frame.f_code.co_filename.startswith(self.plumbing):
+                source = f"{frame.f_code.co_filename}:{line}"
+        message = _message(error).encode(errors="replace").decode()
+        return "raised", message, source

@@ -1,0 +1,111 @@
+"""Finds the compiled parts, and checks that they fit this Python and its PyTorch."""
+
+import ctypes
+import functools
+import importlib.util
+import json
+import os
+import sys
+import sysconfig
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ._errors import UsageError
+
+PACKAGE = Path(__file__).resolve().parent
+REBUILD = "build it again here: pip install --force-reinstall --no-deps --no-cache-dir SOURCE"
+
+
+def _default_libraries() -> Path:
+    checkout = Path(os.environ.get("FUSECHECK_BUILD_DIR", PACKAGE.parents[1] / "build"))
+    return (PACKAGE if (PACKAGE / "bin").is_dir() else checkout) / "lib" / "fusecheck"
+
+
+libraries = _default_libraries()  # a worker is told its driver's
+
+
+@functools.cache
+def build() -> dict[str, Any]:
+    """What describe_build.py wrote."""
+    try:
+        described: dict[str, Any] = json.loads((libraries / "build.json").read_text())
+    except OSError as error:
+        raise UsageError(
+            f"fusecheck's compiled parts are not in {libraries}; "
+            "install it with pip, or build it with scripts/run"
+        ) from error
+    if described["extras"] and described["extras"] not in sys.path:
+        sys.path.append(described["extras"])
+    return described
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fusecheck"
+    return Path(os.environ.get("FUSECHECK_CACHE_DIR") or default).absolute()
+
+
+def driver() -> str:
+    build()
+    return str(libraries.parents[1] / "bin" / "fusecheck")
+
+
+def driver_environment() -> dict[str, str]:
+    script = str(PACKAGE / "_worker.py")
+    return os.environ | {"FUSECHECK_PYTHON": sys.executable, "FUSECHECK_WORKER_SCRIPT": script}
+
+
+def _describe(version: str, cuda: str | None) -> str:
+    flavour = f"for CUDA {cuda.partition('.')[0]}" if cuda else "for the CPU"
+    return f"PyTorch {version.partition('+')[0]} {flavour}"
+
+
+def require_match() -> None:
+    """PyTorch's C++ interface changes with each release, so only the same one will do."""
+    built = build()
+    if (python := sysconfig.get_python_version()) != built["python"]:
+        raise UsageError(
+            f"fusecheck was built for Python {built['python']}, and this is {python}; {REBUILD}"
+        )
+    wanted = _describe(built["torch"], built["torch_cuda"])
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        raise UsageError(f"fusecheck needs {wanted}, which does not import: {error}") from error
+    if (found := _describe(torch.__version__, torch.version.cuda)) != wanted:
+        raise UsageError(
+            f"fusecheck was built for {wanted}, and {sys.executable} has {found}; "
+            f"install that PyTorch, or {REBUILD}"
+        )
+
+
+@functools.cache
+def emulator_runtime(mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
+    return ctypes.CDLL(str(libraries / "libfusecheck_emulator.so"), mode)
+
+
+def import_library(name: str, path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@functools.cache
+def engine(device: str) -> ModuleType:
+    """The C++ engine, linked with one device."""
+    require_match()
+    try:
+        return import_library(f"_{device}", libraries / f"_{device}.so")
+    except ImportError as error:
+        raise UsageError(
+            f"fusecheck was built for another build of this PyTorch version; {REBUILD}"
+        ) from error
+
+
+@functools.cache
+def has_gpu() -> bool:
+    import torch
+
+    return (libraries / "_cuda.so").exists() and torch.cuda.is_available()

@@ -1,0 +1,69 @@
+"""Gives pytest fusecheck's options, and a summary of the checks that the tests made."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import _state
+
+_OPTIONS = {
+    "device": "auto, cuda or emulator",
+    "seed": "decides the cases",
+    "cases": "judged cases for each check",
+    "time": "seconds to search for each check",
+    "jobs": "workers for each check",
+    "timeout": "seconds without progress that count as a hang",
+    "corpus": "where cases are read and saved",
+    "baseline": "a file of waivers",
+}
+_FLAGS = {
+    "strict": "counts warnings and declined inputs as findings",
+    "update-baseline": "adds a waiver for each new finding",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("fusecheck", "fusecheck (these win over the arguments of check)")
+    for name, text in _OPTIONS.items():
+        group.addoption(f"--fusecheck-{name}", metavar=name.upper(), help=text)
+    for name, text in _FLAGS.items():
+        group.addoption(f"--fusecheck-{name}", action="store_true", help=text)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    given = {name: config.getoption(f"--fusecheck-{name}") for name in _OPTIONS | _FLAGS}
+    for path in ("corpus", "baseline"):  # a test may change the folder
+        given[path] = given[path] and config.invocation_params.dir / given[path]
+    _state.overrides = {name: value for name, value in given.items() if value}
+    _state.records = []
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport() -> Generator[None, Any, None]:
+    """Records travel with the report, which also brings them back from pytest-xdist's workers."""
+    outcome = yield
+    outcome.get_result().fusecheck, _state.records = _state.records or [], []
+
+
+def _line(record: dict[str, Any]) -> str:
+    counts = [f"{record['cases']} cases on {record['device']} in {record['seconds']:.1f} s"]
+    counts += [
+        f"{len(record[field])} {field.replace('_', ' ')}"
+        for field in ("warnings", "waived", "stale_waivers")
+        if record[field]
+    ]
+    return f"{record['verdict'].upper():<4} {record['name']}: {', '.join(counts)}"
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    reports = (report for group in terminalreporter.stats.values() for report in group)
+    records = [record for report in reports for record in getattr(report, "fusecheck", [])]
+    if records:
+        terminalreporter.section("fusecheck")
+    for record in sorted(records, key=lambda record: record["name"]):
+        lines = [_line(record), *(f"  {note}" for note in record["notes"])]
+        lines += [f"  {found['summary']}: {found['case_file']}" for found in record["findings"]]
+        lines += [f"  because {record['reason']}"] if "reason" in record else []
+        for line in lines:
+            terminalreporter.write_line("".join(c if c.isprintable() else " " for c in line))

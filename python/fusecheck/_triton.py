@@ -1,0 +1,84 @@
+"""Triton on either device: the case chooses autotune configurations, and compiling is no hang."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from triton.compiler import CompiledKernel
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime import Autotuner, JITFunction
+from triton.runtime.errors import OutOfResources, PTXASError
+
+from . import _state, _triton_driver
+
+# A tuner passes over a configuration that raises one of these.
+_UNUSABLE = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
+# How many configurations a first call runs. More would only cost compiles.
+_TUNED = 3
+
+
+def _run_once(call: Callable[[], Any], **_: Any) -> list[float]:
+    call()
+    return [1.0, 1.0, 1.0]
+
+
+def _autotuned(engine: ModuleType, run: Callable[..., Any]) -> Callable[..., Any]:
+    def run_chosen(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        if len(tuner.configs) < 2:
+            return run(tuner, *args, **kwargs)
+        choice, tunes = engine.autotune()
+        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+        allowed = list(tuner.prune_configs(kwargs))
+        allowed = allowed[choice % len(allowed) :] + allowed[: choice % len(allowed)]
+        while True:
+            tried = allowed[: _TUNED if tunes else 1]
+            # With equal timings, the tuner takes the first that can run.
+            given = {"configs": tried, "cache": {}, "cache_results": False, "do_bench": _run_once}
+            given |= {"early_config_prune": None, "perf_model": None}
+            with contextlib.ExitStack() as stack:
+                for name, value in given.items():
+                    _state.patch(stack, tuner, name, value)
+                try:
+                    result = run(tuner, *args, **kwargs)
+                except _UNUSABLE:
+                    if not (allowed := allowed[len(tried) :]):
+                        raise
+                    continue
+            engine.remark_configuration(f"{tuner.base_fn.__name__} with {tuner.best_config}")
+            return result
+
+    return run_chosen
+
+
+def _unhurried(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with _state.compiling():
+            return function(*args, **kwargs)
+
+    return call
+
+
+def _watched(engine: ModuleType, get_launcher: Callable[[Any], Any]) -> property:
+    def launcher(kernel: Any) -> Any:
+        if (tf32 := vars(kernel).get("_uses_tf32")) is None:
+            tf32 = kernel._uses_tf32 = ".tf32.tf32" in kernel.asm["ptx"]
+        if tf32:
+            engine.remark_tf32()
+        return get_launcher(kernel)
+
+    return property(launcher)
+
+
+def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> None:
+    _state.patch(stack, Autotuner, "run", _autotuned(engine, Autotuner.run))
+    _state.patch(stack, JITFunction, "_do_compile", _unhurried(JITFunction._do_compile))
+    _state.patch(stack, JITFunction, "create_binder", _unhurried(JITFunction.create_binder))
+    if device == "emulator":
+        _triton_driver.install(stack, engine)
+    else:
+        # On a GPU this builds a launcher with the C compiler.
+        _state.patch(stack, CompiledKernel, "_init_handles", _unhurried(CompiledKernel._init_handles))
+        _state.patch(stack, CompiledKernel, "run", _watched(engine, CompiledKernel.run.fget))

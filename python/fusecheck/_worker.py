@@ -1,0 +1,47 @@
+"""A worker's script, which the driver runs: _worker.py LIBRARIES DEVICE FILE PAYLOAD."""
+
+import ctypes
+import importlib.util
+import os
+import pickle
+import sys
+from pathlib import Path
+
+
+def _import_own_package() -> None:
+    """Imports the package around this file, without putting either folder on the path."""
+    package = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != package]
+    spec = importlib.util.spec_from_file_location("fusecheck", package / "__init__.py")
+    assert spec is not None and spec.loader is not None
+    sys.modules["fusecheck"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["fusecheck"])
+
+
+def main() -> None:
+    libraries, device, file, payload_file = sys.argv[1:]
+    _import_own_package()
+    from fusecheck import UsageError, _files, _install, _transport
+
+    _install.libraries = Path(libraries)
+    payload = pickle.loads(Path(payload_file).read_bytes()) if payload_file else None
+    if payload is not None:
+        sys.path[:] = payload.path
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    try:
+        if device == "emulator":
+            # Before PyTorch brings the real runtime, so that every library's calls come here.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+            _install.emulator_runtime(ctypes.RTLD_GLOBAL)
+        _install.engine(device)
+    except UsageError as error:
+        sys.exit(str(error))
+    from fusecheck._host import Host
+
+    Host(device, lambda: [_transport.unpack(payload)] if payload else _files.targets_in(file)).serve()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+// A worker in a Python process. The engine runs without the GIL, as autograd demands, and takes it
+// for each call of a Python function.
+#include <torch/csrc/Dtype.h>
+#include <torch/csrc/autograd/python_variable.h>
+
+#include "harness/api/registry.h"
+#include "harness/common/error.h"
+#include "harness/worker/serve.h"
+#include "python/native/bindings.h"
+
+namespace fusecheck {
+namespace {
+
+namespace py = pybind11;
+
+// A Python object that may be copied and destroyed without the GIL.
+using Held = std::shared_ptr<py::object>;
+
+Held hold(py::object object) {
+  return {new py::object(std::move(object)), [](const py::object* held) {
+            const py::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+// `host` has the methods `load` and `describe`; see _host.py.
+class PythonHost : public Host {
+ public:
+  explicit PythonHost(py::object host) : host_(std::move(host)) {}
+
+  template <class F>
+  auto in_python(F action) const {
+    const py::gil_scoped_acquire gil;
+    try {
+      return action();
+    } catch (const py::error_already_set& error) {
+      translate(error);
+    }
+  }
+
+  void load() override {
+    in_python([&] { host_.attr("load")(); });
+  }
+
+  pid_t fork() override {
+    return in_python([] { return py::module_::import("os").attr("fork")().cast<pid_t>(); });
+  }
+
+  // Autograd leaves a Python exception set, and throws something else.
+  void run_backward(const std::function<void()>& backward) override {
+    try {
+      backward();
+    } catch (const std::exception&) {
+      in_python([] {
+        if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+        throw;
+      });
+    }
+  }
+
+ private:
+  [[noreturn]] void translate(const py::error_already_set& error) const {
+    const auto [form, message, source] = host_.attr("describe")(error.value(), error.trace() ? error.trace() : py::none())
+                                             .cast<std::tuple<std::string, std::string, std::string>>();
+    if (form == "usage") throw InputError(message);
+    throw TargetError(message, source, form == "result");
+  }
+
+  py::object host_;
+};
+
+const PythonHost& python_host() { return static_cast<const PythonHost&>(current_host()); }
+
+py::object to_python(const detail::Value& value) {
+  return std::visit(
+      []<class T>(const T& held) -> py::object {
+        if constexpr (std::is_same_v<T, at::Tensor>) {
+          return py::reinterpret_steal<py::object>(THPVariable_Wrap(held));
+        } else {
+          return py::cast(held);
+        }
+      },
+      value);
+}
+
+// The function takes every value by position, and returns a list of tensors and Nones.
+Callable to_callable(py::object function) {
+  const auto call = [held = hold(std::move(function))](const std::vector<detail::Value>& values) {
+    return python_host().in_python([&] {
+      const py::tuple arguments(values.size());
+      for (size_t i = 0; i < values.size(); ++i) arguments[i] = to_python(values[i]);
+      detail::Tensors outputs;
+      for (const py::handle output : (*held)(*arguments)) {
+        outputs.push_back(output.is_none() ? at::Tensor() : THPVariable_Unpack(output.ptr()));
+      }
+      return outputs;
+    });
+  };
+  return Callable(detail::Adapted{std::nullopt, call});
+}
+
+void declare(const py::kwargs& given) {
+  const auto read = [&]<class T>(const char* name, T& into) { into = given[name].cast<T>(); };
+  Declared declared{{given["name"].cast<std::string>(), to_callable(given["kernel"]),
+                     to_callable(given["reference"]), given["signature"].cast<std::string>()}};
+  Options& options = declared.target.options;
+  options.dtypes.clear();
+  for (const py::handle dtype : given["dtypes"]) {
+    options.dtypes.push_back(reinterpret_cast<const THPDtype*>(dtype.ptr())->scalar_type);
+  }
+  read("layouts", options.layouts);
+  read("skip", options.skip);
+  read("backward", options.backward);
+  read("consumes_grads", options.consumes_grads);
+  read("non_finite", options.non_finite);
+  read("differentiable", options.differentiable);
+  read("reference_sees_outputs", options.reference_sees_outputs);
+  read("precision", options.precision);
+  read("rtol", options.rtol);
+  read("optional_gradients", declared.optional_gradients);
+  read("notes", declared.notes);
+  if (!given["prepare"].is_none()) options.prepare = to_callable(given["prepare"]);
+  declared.definitions = [held = hold(given["definitions"])] {
+    return python_host().in_python([&] { return (*held)().cast<std::string>(); });
+  };
+  declared_targets().push_back(std::move(declared));
+}
+
+void bind_remarks(py::module_& module) {
+  module.def("compiling", [](int change) {
+    Progress* progress = current_progress();
+    if (progress == nullptr) return;
+    ++progress->heartbeat;
+    progress->compiling += change;
+  });
+  module.def("autotune", [] {
+    const Circumstances& now = linked_device().settings.circumstances;
+    return std::pair(now.autotune, now.tunes);
+  });
+  module.def("remark_tf32", [] { linked_device().remarks.tf32 = true; });
+  module.def("remark_configuration", [](const std::string& text) {
+    std::vector<std::string>& all = linked_device().remarks.configurations;
+    if (std::ranges::find(all, text) == all.end()) all.push_back(text);
+  });
+}
+
+}  // namespace
+
+void bind_worker(py::module_& module) {
+  module.attr("NOTICE_FD") = kNoticeFd;
+  module.def("declare", declare);
+  module.def("load_plugin", load_plugin);
+  module.def("serve", [](py::object python) {
+    PythonHost host(std::move(python));
+    const py::gil_scoped_release released;
+    set_current_device(linked_device());
+    serve(host);
+  });
+  module.def("serve_in_caller", [](py::object python, int socket, int page) {
+    PythonHost host(std::move(python));
+    const py::gil_scoped_release released;
+    set_current_device(linked_device());
+    serve_in_caller(host, socket, page);
+  });
+  bind_remarks(module);
+}
+
+}  // namespace fusecheck
