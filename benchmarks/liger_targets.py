@@ -80,12 +80,32 @@ ROWS = "x[..., D], weight[D]"
 EPS = "eps in {1e-6, 1e-5}"
 DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
     ("rms_norm", liger("rms_norm", "LigerRMSNormFunction"), rms_norm, f"{ROWS}, {EPS}", {}),
-    ("layer_norm", liger("layer_norm", "LigerLayerNormFunction"), layer_norm, f"{ROWS}, bias[D], {EPS}", {}),
-    ("add_rms_norm", liger("fused_add_rms_norm", "LigerFusedAddRMSNormFunction"), add_rms_norm, f"x[..., D], residual[..., D], weight[D], {EPS}", {}),
-    ("poly_norm", liger("poly_norm", "LigerPolyNormFunction"), poly_norm, f"x[..., D], weight[3], bias[], {EPS}", {}),
+    (
+        "layer_norm",
+        liger("layer_norm", "LigerLayerNormFunction"),
+        layer_norm,
+        f"{ROWS}, bias[D], {EPS}",
+        {},
+    ),
+    (
+        "add_rms_norm",
+        liger("fused_add_rms_norm", "LigerFusedAddRMSNormFunction"),
+        add_rms_norm,
+        f"x[..., D], residual[..., D], weight[D], {EPS}",
+        {},
+    ),
+    (
+        "poly_norm",
+        liger("poly_norm", "LigerPolyNormFunction"),
+        poly_norm,
+        f"x[..., D], weight[3], bias[], {EPS}",
+        {},
+    ),
     (
         "group_norm",
-        lambda x, weight, bias, groups, eps: GroupNorm.apply(x, weight, bias, x.shape[1], groups, eps),
+        lambda x, weight, bias, groups, eps: GroupNorm.apply(
+            x, weight, bias, x.shape[1], groups, eps
+        ),
         lambda x, weight, bias, groups, eps: functional.group_norm(x, groups, weight, bias, eps),
         f"x[B, G*C, L], weight[G*C], bias[G*C], groups = G, {EPS} where L >= 2",
         {},
@@ -97,9 +117,27 @@ DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
         "x[..., D], alpha[1], gamma[D], beta[D]?",
         {},
     ),
-    ("swiglu", liger("swiglu", "LigerSiLUMulFunction"), lambda a, b: functional.silu(a) * b, "a[..., D], b[..., D]", {}),
-    ("geglu", liger("geglu", "LigerGELUMulFunction"), lambda a, b: functional.gelu(a, approximate="tanh") * b, "a[..., D], b[..., D]", {}),
-    ("relu_squared", liger("relu_squared", "LigerReLUSquaredFunction"), lambda x: x.relu().square(), "x[..., D]", {}),
+    (
+        "swiglu",
+        liger("swiglu", "LigerSiLUMulFunction"),
+        lambda a, b: functional.silu(a) * b,
+        "a[..., D], b[..., D]",
+        {},
+    ),
+    (
+        "geglu",
+        liger("geglu", "LigerGELUMulFunction"),
+        lambda a, b: functional.gelu(a, approximate="tanh") * b,
+        "a[..., D], b[..., D]",
+        {},
+    ),
+    (
+        "relu_squared",
+        liger("relu_squared", "LigerReLUSquaredFunction"),
+        lambda x: x.relu().square(),
+        "x[..., D]",
+        {},
+    ),
     ("softmax", liger("softmax", "LigerSoftmaxFunction"), lambda x: x.softmax(-1), "x[..., D]", {}),
     (
         "rope",
@@ -108,7 +146,13 @@ DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
         "q[B, G*H, S, 2*R], k[B, H, S, 2*R], cos[B, S, 2*R]: const in -1.0..1.0, sin[B, S, 2*R]: const in -1.0..1.0",
         {"prepare": equal_halves},
     ),
-    ("cross_entropy", fused_cross_entropy, cross_entropy, "logits[N, V], target[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'}", {}),
+    (
+        "cross_entropy",
+        fused_cross_entropy,
+        cross_entropy,
+        "logits[N, V], target[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'}",
+        {},
+    ),
     (
         "kl_div",
         liger("kl_div", "LigerKLDivLossFunction"),

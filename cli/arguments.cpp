@@ -51,7 +51,8 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   add_path(app, "--json", arguments.json, "FILE", "Also writes the report as JSON");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
   add_path(app, "--baseline", arguments.baseline, "FILE", "Waives the findings that it lists");
-  app.add_flag("--update-baseline", arguments.update_baseline, "Adds a waiver for each new finding")->needs("--baseline");
+  app.add_flag("--update-baseline", arguments.update_baseline, "Adds a waiver for each new finding")
+      ->needs("--baseline");
   app.add_option("--origin", arguments.origin)->group("");
   app.add_option("--payload", arguments.payload)->group("");
   app.add_option("--caller", arguments.caller)->expected(2)->group("");
@@ -88,7 +89,8 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
   CLI::App* replay = verb("replay", "Runs saved cases again");
   CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
   CLI::App* show = verb("show", "Prints a case");
-  show->add_flag("--python", arguments.python, "As a script that needs only PyTorch and the target's own code");
+  show->add_flag("--python", arguments.python,
+                 "As a script that needs only PyTorch and the target's own code");
   for (CLI::App* command : {replay, shrink, show}) {
     operands(command, "CASE", "A case file")->required();
     command->add_option("--target", arguments.target, "Default: the target that the file names");

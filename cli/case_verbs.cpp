@@ -54,7 +54,8 @@ int show_script(const Arguments& arguments) {
   // Only a run tells whether the kernel uses TF32 or an autotuner.
   const Outcome run = runner.run(job.subject, {.impatient = true});
   Outcome outcome = runner.run(job.subject, {.sample = true, .tf32 = run.tf32});
-  if (outcome.status != Status::judged) throw InputError("cannot write a script for " + job.path + ": " + outcome.reason);
+  if (outcome.status != Status::judged)
+    throw InputError("cannot write a script for " + job.path + ": " + outcome.reason);
   outcome.sample.autotuned = std::ranges::any_of(run.symptoms, [](const Symptom& symptom) {
     return std::ranges::count(symptom.details, "autotune", &Detail::label) > 0;
   });
@@ -77,7 +78,7 @@ int run_cases(const Arguments& arguments, F follow_up) {
       finding.replay_target = arguments.target;
       follow_up(runner, session.archive(job.target), finding);
     }
-    
+
     session.report(std::move(record));
   }
   return session.finish();

@@ -50,13 +50,14 @@ Session::Session(Arguments given)
   if (arguments.corpus) require_writable(*arguments.corpus, true);
   if (!arguments.baseline) return;
   if (arguments.update_baseline) require_writable(*arguments.baseline, false);
-  if (!arguments.update_baseline || fs::exists(*arguments.baseline)) baseline_ = load_baseline(*arguments.baseline);
+  if (!arguments.update_baseline || fs::exists(*arguments.baseline))
+    baseline_ = load_baseline(*arguments.baseline);
 }
 
 std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
   std::vector<Worker>& workers = workers_[plugin];
   while (workers.size() < count) workers.emplace_back(worker_setup(arguments, run.device, plugin));
-return std::span(workers).first(count);
+  return std::span(workers).first(count);
 }
 
 const std::vector<TargetInfo>& Session::targets_of(const std::string& plugin) {
@@ -82,7 +83,7 @@ std::vector<FoundTarget> Session::find(const std::string& spec) {
 }
 
 std::vector<FoundTarget> Session::find_all(const std::string& file) {
-std::vector<FoundTarget> all;
+  std::vector<FoundTarget> all;
   for (const TargetInfo& info : targets_of(file)) all.push_back({Space(info), file});
   return all;
 }
@@ -103,13 +104,15 @@ CheckOptions Session::check_options(const FoundTarget& target) const {
 void Session::report(TargetRecord record) {
   const size_t waivers = baseline_.size();
   if (arguments.update_baseline) extend(baseline_, record);
-  if (arguments.update_baseline && (baseline_.size() > waivers || !fs::exists(*arguments.baseline))) {
+  if (arguments.update_baseline &&
+      (baseline_.size() > waivers || !fs::exists(*arguments.baseline))) {
     write_file(*arguments.baseline, format_baseline(baseline_));
   }
   std::vector<std::string> stale = waive(baseline_, record);
   decide(record);
   // One case, or a search that judged too little, says nothing about the other waivers.
-  if (arguments.verb == "check" && record.verdict != Verdict::inconclusive) record.stale_waivers = std::move(stale);
+  if (arguments.verb == "check" && record.verdict != Verdict::inconclusive)
+    record.stale_waivers = std::move(stale);
   print(render_target(record));
   run.targets.push_back(std::move(record));
 }

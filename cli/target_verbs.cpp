@@ -44,17 +44,19 @@ int check_verb(const Arguments& arguments) {
     targets = session.find_all(arguments.origin);
   } else if (arguments.operands.empty()) {
     targets = session.find_all("");
-    std::erase_if(targets, [](const FoundTarget& target) { return is_specimen(target.space.info.name); });
+    std::erase_if(targets,
+                  [](const FoundTarget& target) { return is_specimen(target.space.info.name); });
   }
-  for (const std::string& spec : arguments.operands) std::ranges::move(session.find(spec), std::back_inserter(targets));
-// Every name and file is checked before anything runs.
+  for (const std::string& spec : arguments.operands)
+    std::ranges::move(session.find(spec), std::back_inserter(targets));
+  // Every name and file is checked before anything runs.
   std::vector<std::pair<FoundTarget, CheckOptions>> plan;
   for (FoundTarget& target : targets) {
     CheckOptions options = session.check_options(target);
     options.stored = stored_cases(options.archive, target.space);
     plan.emplace_back(std::move(target), std::move(options));
   }
-for (const auto& [target, options] : plan) {
+  for (const auto& [target, options] : plan) {
     session.report(check(target.space, session.workers(target.plugin, arguments.jobs), options));
   }
   return session.finish();

@@ -20,16 +20,19 @@ std::vector<std::string> python_worker() {
   std::vector<std::string> words(2);
   std::ifstream file(library_folder() / "python.txt");
   if (std::getline(file, words[0]) && std::getline(file, words[1])) return words;
-  throw InputError("this fusecheck was built or installed without Python; for Python targets, "
-                   "install it with pip beside PyTorch");
+  throw InputError(
+      "this fusecheck was built or installed without Python; for Python targets, "
+      "install it with pip beside PyTorch");
 }
 
 }  // namespace
 
 bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
 
-WorkerSetup worker_setup(const Arguments& arguments, const std::string& device, const std::string& plugin) {
-  const std::string shown = plugin.empty() ? (library_folder() / "libfusecheck_builtins.so").string() : plugin;
+WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
+                         const std::string& plugin) {
+  const std::string shown =
+      plugin.empty() ? (library_folder() / "libfusecheck_builtins.so").string() : plugin;
   WorkerSetup setup{.plugin = shown, .timeout = arguments.timeout};
   if (!arguments.caller.empty()) {
     setup.caller = {arguments.caller[0], arguments.caller[1]};

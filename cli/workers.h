@@ -8,7 +8,8 @@ namespace fusecheck {
 
 // `plugin` is empty for the built-in targets. A Python file's name may be followed by ::TEST, for
 // the targets that this pytest test checks. Throws an InputError if there is no such file.
-WorkerSetup worker_setup(const Arguments& arguments, const std::string& device, const std::string& plugin);
+WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
+                         const std::string& plugin);
 
 bool is_python_file(const std::string& path);
 

@@ -26,10 +26,6 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${FUSECHECK_LIBRARY_DIR}")
 # With RPATH in place of RUNPATH, a program's path also serves its libraries' dependencies.
 add_link_options("LINKER:--disable-new-dtags")
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib/fusecheck")
-if(NOT SKBUILD)  # a wheel's libraries find the PyTorch that Python has loaded
-  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
-endif()
-
 include_directories("${PROJECT_SOURCE_DIR}")
 # Contraction would make a case's values depend on the processor.
 add_compile_options(

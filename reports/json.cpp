@@ -14,17 +14,17 @@ Json finding_json(const Finding& finding) {
     text = text.is_null() ? detail.text : text.get<std::string>() + "; " + detail.text;
   }
   Json json{{"kind", name_of(finding.symptom.kind)},
-          {"case_file", finding.case_file},
-          {"elements", largest_argument(finding.subject)},
-          {"summary", finding.symptom.summary},
-          {"needs", finding.needs},
-          {"likely", finding.likely},
-          {"details", details},
-          {"found_at", finding.found_at},
-          {"found_after_seconds", rounded(finding.found_after)},
-          {"shrink_seconds", rounded(finding.shrink_seconds)},
-          {"occurrences", finding.occurrences},
-{"subjects", finding.symptom.subjects}};
+            {"case_file", finding.case_file},
+            {"elements", largest_argument(finding.subject)},
+            {"summary", finding.symptom.summary},
+            {"needs", finding.needs},
+            {"likely", finding.likely},
+            {"details", details},
+            {"found_at", finding.found_at},
+            {"found_after_seconds", rounded(finding.found_after)},
+            {"shrink_seconds", rounded(finding.shrink_seconds)},
+            {"occurrences", finding.occurrences},
+            {"subjects", finding.symptom.subjects}};
   if (!finding.waiver.empty()) json["reason"] = finding.waiver;
   return json;
 }
@@ -36,10 +36,10 @@ Json target_json(const TargetRecord& target) {
             {"seconds", rounded(target.seconds)},
             {"findings", Json::array()},
             {"warnings", Json::array()},
-{"waived", Json::array()},
-{"stale_waivers", target.stale_waivers},
-{"signature", target.signature},
-{"notes", target.notes},
+            {"waived", Json::array()},
+            {"stale_waivers", target.stale_waivers},
+            {"signature", target.signature},
+            {"notes", target.notes},
             {"corpus_cases", target.corpus_cases},
             {"skipped", target.skipped},
             {"declined", target.declined},
@@ -51,7 +51,7 @@ Json target_json(const TargetRecord& target) {
     const char* list = finding.warning ? "warnings" : "findings";
     json[finding.waiver.empty() ? list : "waived"].push_back(finding_json(finding));
   }
-if (!target.reason.empty()) json["reason"] = target.reason;
+  if (!target.reason.empty()) json["reason"] = target.reason;
   if (!target.input_digest.empty()) json["input_digest"] = target.input_digest;
   if (target.as_expected) json["as_expected"] = *target.as_expected;
   return json;

@@ -9,14 +9,14 @@
 namespace fusecheck {
 namespace {
 
-constexpr const char* kPlaceholders = R"py(kernel = ...  # the target is written in C++: put its Python binding here
+constexpr const char* kPlaceholders =
+    R"py(kernel = ...  # the target is written in C++: put its Python binding here
 reference = ...  # and a plain PyTorch reference here
 )py";
 
 constexpr const char* kHelpers = R"py(
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 inf, nan = float("inf"), float("nan")
-torch.use_deterministic_algorithms(True, warn_only=True)  # fills torch.empty with NaN
 
 
 def on_host(values, dtype, shape, *layout, **more):
@@ -49,7 +49,8 @@ def storage_bytes(tensor):
 
 )py";
 
-constexpr const char* kComparison = R"py(assert list(got) == list(expected), f"the results are {list(got)}, and should be {list(expected)}"
+constexpr const char* kComparison =
+    R"py(assert list(got) == list(expected), f"the results are {list(got)}, and should be {list(expected)}"
 wrong = []
 for (name, a), b, limit in zip(got.items(), expected.values(), LIMITS):
     if a is None or b is None or a.shape != b.shape or a.dtype != b.dtype:
@@ -99,7 +100,8 @@ std::string number_list(const std::vector<double>& values, Dtype dtype) {
   words.reserve(values.size());
   const bool narrow = is_floating(dtype) && dtype != Dtype::float64;
   for (const double value : values) {
-    words.push_back(narrow ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value));
+    words.push_back(narrow ? fmt::format("{}", static_cast<float>(value))
+                           : fmt::format("{}", value));
   }
   return "[" + join(words) + "]";
 }
@@ -116,11 +118,14 @@ class Script {
       add("# A GPU can hide this kind of fault. If so, run it under compute-sanitizer, with");
       add("# PYTORCH_NO_CUDA_MEMORY_CACHING=1 in the environment.");
     }
-    text_ += "import torch\n\n" + (sample_.definitions.empty() ? kPlaceholders : sample_.definitions);
+    text_ +=
+        "import torch\n\n" + (sample_.definitions.empty() ? kPlaceholders : sample_.definitions);
     if (sample_.autotuned) {
       text_ += fmt::format(fmt::runtime(kAutotune), subject_.circumstances.autotune,
                            subject_.circumstances.tunes ? " * 2  # and tune first" : "");
     }
+    if (is(Kind::uninitialized))
+      add("torch.use_deterministic_algorithms(True, warn_only=True)  # fills torch.empty with NaN");
     text_ += std::string(kHelpers) + (watches() ? kBytes : "");
     add("\ndef run(function, tensor, *seen):");
     arguments();
@@ -146,10 +151,11 @@ class Script {
 
   std::string tensor(const TensorCase& tensor, const std::vector<double>& values) const {
     const Layout& layout = tensor.layout;
-    return fmt::format("tensor({}, torch.{}, [{}], [{}], {}, {}{})", number_list(values, tensor.dtype),
-                       name_of(tensor.dtype), fmt::join(tensor.shape, ", "), fmt::join(layout.strides, ", "),
-                       layout.offset, layout.storage,
-                       layout.shares ? ", beside=" + variable(subject_.arguments[*layout.shares].name) : "");
+    return fmt::format(
+        "tensor({}, torch.{}, [{}], [{}], {}, {}{})", number_list(values, tensor.dtype),
+        name_of(tensor.dtype), fmt::join(tensor.shape, ", "), fmt::join(layout.strides, ", "),
+        layout.offset, layout.storage,
+        layout.shares ? ", beside=" + variable(subject_.arguments[*layout.shares].name) : "");
   }
 
   void arguments() {
@@ -159,14 +165,17 @@ class Script {
       const std::string name = variable(argument.name);
       const Role role = signature_.tensors[i].role;
       if (!argument.present || has_trait(argument, TraitKind::aliased)) {
-        add("    {} = {}", name, argument.present ? variable(subject_.arguments[*argument.layout.shares].name) : "None");
+        add("    {} = {}", name,
+            argument.present ? variable(subject_.arguments[*argument.layout.shares].name) : "None");
         continue;
       }
       const bool copied = argument.requires_grad && role == Role::consumed;
-      add("    {} = {}{}", name, tensor(argument, sample_.arguments[i]), argument.requires_grad && !copied ? ".requires_grad_()" : "");
+      add("    {} = {}{}", name, tensor(argument, sample_.arguments[i]),
+          argument.requires_grad && !copied ? ".requires_grad_()" : "");
       if (copied) add("    {0}.copy_({0}_leaf := {0}.clone().requires_grad_())", name);
       if (argument.requires_grad) {
-        leaves_.push_back(quoted("gradient of " + argument.name) + ": " + name + (copied ? "_leaf" : ""));
+        leaves_.push_back(quoted("gradient of " + argument.name) + ": " + name +
+                          (copied ? "_leaf" : ""));
       }
       if (role == Role::input) watched_.push_back(quoted(argument.name) + ": " + name);
     }
@@ -174,7 +183,8 @@ class Script {
     for (size_t i = 0; i < subject_.gradients.size(); ++i) {
       const TensorCase& gradient = subject_.gradients[i];
       upstream.push_back(gradient.exists() ? tensor(gradient, sample_.gradients[i]) : "None");
-      if (gradient.exists() && !sample_.consumes_grads) watched_.push_back(fmt::format("\"upstream gradient {0}\": upstream[{0}]", i));
+      if (gradient.exists() && !sample_.consumes_grads)
+        watched_.push_back(fmt::format("\"upstream gradient {0}\": upstream[{0}]", i));
     }
     if (!upstream.empty()) add("    upstream = [{}]", join(upstream));
     if (!watches()) return;
@@ -186,47 +196,60 @@ class Script {
     std::vector<std::string> values;
     std::vector<std::string> keywords;
     for (const Position& at : signature_.call_order) {
-      const std::string& name = at.is_tensor ? subject_.arguments[at.index].name : subject_.scalars[at.index].name;
-      const std::string value = at.is_tensor ? variable(name) : literal(subject_.scalars[at.index].value);
-      (at.by_keyword ? keywords : values).push_back(at.by_keyword ? quoted(name) + ": " + value : value);
+      const std::string& name =
+          at.is_tensor ? subject_.arguments[at.index].name : subject_.scalars[at.index].name;
+      const std::string value =
+          at.is_tensor ? variable(name) : literal(subject_.scalars[at.index].value);
+      (at.by_keyword ? keywords : values)
+          .push_back(at.by_keyword ? quoted(name) + ": " + value : value);
     }
     values.emplace_back("*seen");
     if (!keywords.empty()) values.push_back("**{" + join(keywords) + "}");
     add("    outputs = function({})", join(values));
     add("    outputs = [] if outputs is None else as_list(outputs)");
-    add("    results = {{f\"output {{i}}\": o if o is None else o.detach().cpu().clone() for i, o in enumerate(outputs)}}");
+    add("    results = {{f\"output {{i}}\": o if o is None else o.detach().cpu().clone() for i, o "
+        "in enumerate(outputs)}}");
     for (size_t i = 0; i < subject_.arguments.size(); ++i) {
       const TensorParameter& parameter = signature_.tensors[i];
       if (parameter.role != Role::inout && parameter.role != Role::out) continue;
-      add("    results[{}] = {}", quoted(parameter.name), subject_.arguments[i].present ? variable(parameter.name) + ".cpu()" : "None");
+      add("    results[{}] = {}", quoted(parameter.name),
+          subject_.arguments[i].present ? variable(parameter.name) + ".cpu()" : "None");
     }
   }
 
   void backward() {
     if (leaves_.empty() || std::ranges::none_of(subject_.gradients, &TensorCase::exists)) return;
     add("    leaves = {{{}}}", join(leaves_));
-    add("    sent = [(o, g) for o, g in zip(outputs, upstream) if g is not None and o.requires_grad]");
+    add("    sent = [(o, g) for o, g in zip(outputs, upstream) if g is not None and "
+        "o.requires_grad]");
     add("    assert sent, \"no output has a gradient\"");
     for (int pass = subject_.circumstances.backward_twice ? 2 : 1; pass > 0; --pass) {
-      add("    grads = torch.autograd.grad([o for o, _ in sent], list(leaves.values()), [g for _, g in sent], retain_graph=True, allow_unused=True)");
+      add("    grads = torch.autograd.grad([o for o, _ in sent], list(leaves.values()), [g for _, "
+          "g in sent], retain_graph=True, allow_unused=True)");
     }
-    add("    results.update({{name: g if g is None else g.cpu() for name, g in zip(leaves, grads)}})");
+    add("    results.update({{name: g if g is None else g.cpu() for name, g in zip(leaves, "
+        "grads)}})");
   }
 
   void verdict() {
-    if (subject_.circumstances.calls != Calls::once) add("run(kernel, on_device)  # an earlier call");
+    if (subject_.circumstances.calls != Calls::once)
+      add("run(kernel, on_device)  # an earlier call");
     if (subject_.misuse) {
-      add("try:\n    run(kernel, on_device)\nexcept Exception as error:\n    print(\"refused:\", error)");
+      add("try:\n    run(kernel, on_device)\nexcept Exception as error:\n    print(\"refused:\", "
+          "error)");
       add("else:\n    raise SystemExit(\"the kernel took a wrong argument in silence\")");
       return;
     }
     add("got = run(kernel, on_device)");
     if (!sample_.limits.empty() && !is(Kind::mutation)) {
       add("expected = run(reference, on_host{})",
-          sample_.reference_sees_outputs ? ", *(got[name] for name in got if name.startswith(\"output \"))" : "");
+          sample_.reference_sees_outputs
+              ? ", *(got[name] for name in got if name.startswith(\"output \"))"
+              : "");
       std::vector<std::string> limits;
       limits.reserve(sample_.limits.size());
-      for (const std::vector<double>& limit : sample_.limits) limits.push_back(fmt::format("[{:.2g}]", fmt::join(limit, ", ")));
+      for (const std::vector<double>& limit : sample_.limits)
+        limits.push_back(fmt::format("[{:.2g}]", fmt::join(limit, ", ")));
       add("LIMITS = [{}]  # what rounding can explain, by element", join(limits));
       text_ += kComparison;
     }

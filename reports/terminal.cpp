@@ -59,7 +59,8 @@ std::string render_case(const Case& subject, bool in_full, bool with_gradients) 
 std::string render_finding(const std::string& target, const Finding& finding) {
   const Symptom& symptom = finding.symptom;
   if (!finding.waiver.empty()) {
-    return line("WAIVED " + target + "   " + symptom.summary) + row("reason", finding.waiver) + "\n";
+    return line("WAIVED " + target + "   " + symptom.summary) + row("reason", finding.waiver) +
+           "\n";
   }
   std::string when = finding.found_at > 0 ? fmt::format("found at case {}", finding.found_at)
                                           : "from a stored case";
@@ -108,7 +109,8 @@ std::string render_target(const TargetRecord& target) {
                                : ""));
   if (!target.reason.empty()) text += row("because", target.reason);
   for (const std::string& note : target.notes) text += row("note", note);
-  for (const std::string& waiver : target.stale_waivers) text += row("stale", "nothing needs the waiver for " + waiver);
+  for (const std::string& waiver : target.stale_waivers)
+    text += row("stale", "nothing needs the waiver for " + waiver);
   text += render_tally("declined", target.declined) + render_tally("discarded", target.discarded) +
           render_tally("too loose", target.loose) + render_tally("not run", target.unsupported);
   if (target.skipped > 0)
@@ -130,10 +132,11 @@ std::string render_case_file(const CaseFile& file) {
                      row("signature", file.signature);
   if (file.kind) text += row("finding", name_of(*file.kind) + ": " + file.summary);
   return text + render_case(file.subject, true, true) +
-         row("run",
-             fmt::format("calls {}, backward {}, placement {}, schedule {}, {} multiprocessors, autotune {}{}",
-                         name_of(run.calls), run.backward_twice ? "twice" : "once",
-                         name_of(run.placement), run.schedule, run.multiprocessors, run.autotune, run.tunes ? " after tuning" : ""));
+         row("run", fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
+                                "multiprocessors, autotune {}{}",
+                                name_of(run.calls), run.backward_twice ? "twice" : "once",
+                                name_of(run.placement), run.schedule, run.multiprocessors,
+                                run.autotune, run.tunes ? " after tuning" : ""));
 }
 
 std::string printable(std::string text) {

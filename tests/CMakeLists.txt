@@ -42,11 +42,24 @@ set(driver "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cli/run.py" -
 foreach(suite findings isolation no_false_alarm specimens)
   add_device_tests(${suite} ${driver} --device DEVICE test_${suite})
 endforeach()
-foreach(suite bad_input verbs)
+foreach(suite bad_input baseline verbs)
   add_test(NAME ${suite} COMMAND ${driver} --device emulator test_${suite})
 endforeach()
 add_test(NAME both_devices COMMAND ${driver} --device cuda test_both_devices)
 set_tests_properties(both_devices PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
+
+# The Python package, straight from the source tree.
+if(FUSECHECK_WORKER_PYTHON)
+  get_filename_component(tools "${CMAKE_COMMAND}" DIRECTORY)
+  file(GLOB suites CONFIGURE_DEPENDS python/test_*.py)
+  foreach(suite IN LISTS suites)
+    string(REGEX REPLACE ".*/test_(.*)\\.py" "python.\\1" name "${suite}")
+    add_device_tests(${name} "${FUSECHECK_WORKER_PYTHON}" -m pytest -q -rs -p fusecheck._pytest_plugin
+                     -p no:cacheprovider --fusecheck-device DEVICE "${suite}")
+    set_tests_properties(${name}.emulator ${name}.cuda PROPERTIES TIMEOUT 1200 ENVIRONMENT_MODIFICATION
+      "PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/python;PYTHONPATH=path_list_append:${FUSECHECK_PYTHON_EXTRAS};PATH=path_list_append:${tools};FUSECHECK_BUILD_DIR=set:${PROJECT_BINARY_DIR};FUSECHECK_CACHE_DIR=set:${CMAKE_CURRENT_BINARY_DIR}/cache;PYTEST_DISABLE_PLUGIN_AUTOLOAD=set:1")
+  endforeach()
+endif()
 
 # Each operation's property run.
 file(GLOB oracles CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/oracles/*.h")

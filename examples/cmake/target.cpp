@@ -3,7 +3,8 @@
 #include <c10/cuda/CUDAStream.h>
 #include <fusecheck/target.h>
 
-void launch_row_sum(const float* x, float* sums, const int64_t* sizes, const int64_t* strides, cudaStream_t stream);
+void launch_row_sum(const float* x, float* sums, const int64_t* sizes, const int64_t* strides,
+                    cudaStream_t stream);
 
 static at::Tensor row_sum(const at::Tensor& x) {
   at::Tensor sums = at::empty({x.size(0)}, x.options());

@@ -10,4 +10,6 @@ def reference(x, bias):
     return torch.nn.functional.silu(x + bias)
 
 
-target = fusecheck.Target("bias_silu", extension.bias_silu, reference, "x[N, D], bias[D]", backward=False)
+target = fusecheck.Target(
+    "bias_silu", extension.bias_silu, reference, "x[N, D], bias[D]", backward=False
+)

@@ -63,8 +63,15 @@ std::vector<Declared>& declared_targets() {
 TargetInfo describe_target(const Declared& declared) {
   const Target& target = declared.target;
   const Options& options = target.options;
-  TargetInfo info{target.name,      target.signature,  {}, options.layouts, options.skip,
-                  options.backward, options.non_finite, declared.optional_gradients, declared.notes};
+  TargetInfo info{target.name,
+                  target.signature,
+                  {},
+                  options.layouts,
+                  options.skip,
+                  options.backward,
+                  options.non_finite,
+                  declared.optional_gradients,
+                  declared.notes};
   try {
     for (const c10::ScalarType type : options.dtypes) {
       const std::optional<Dtype> dtype = dtype_of(type);
@@ -72,7 +79,8 @@ TargetInfo describe_target(const Declared& declared) {
       info.dtypes.push_back(*dtype);
     }
     precision_of(options);
-    if (!(options.rtol >= 0 && options.rtol < 1)) throw InputError("rtol must be from 0 to below 1");
+    if (!(options.rtol >= 0 && options.rtol < 1))
+      throw InputError("rtol must be from 0 to below 1");
   } catch (const InputError& error) {
     throw InputError("target " + target.name + ": " + error.what());
   }

@@ -106,7 +106,8 @@ bool Space::allows(TraitKind kind, const TensorParameter* parameter) const {
   const bool links = kind == TraitKind::packed || kind == TraitKind::aliased;
   if (parameter == nullptr) return !links;
   if (parameter->role != Role::input && (overlaps(kind) || links)) return false;
-  return parameter->range.kind < DomainKind::distinct || (!overlaps(kind) && kind != TraitKind::repeated);
+  return parameter->range.kind < DomainKind::distinct ||
+         (!overlaps(kind) && kind != TraitKind::repeated);
 }
 
 bool Space::takes_gradient(const TensorParameter& parameter, Dtype dtype) const {

@@ -16,7 +16,7 @@ bool has_overlap(const Case& subject) {
   bool overlap = false;
   for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
     overlap = overlap || may_overlap(tensor);
-});
+  });
   return overlap;
 }
 

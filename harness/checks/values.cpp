@@ -51,9 +51,11 @@ Symptom value_symptom(const Results& results, const std::vector<Mismatch>& misma
     symptom.details.push_back({"also", join(std::span(symptom.subjects).subspan(1))});
   }
   if (array.missing) {
-    symptom.details.push_back({"note", "if it has none on purpose, mark it const, or set the option backward or differentiable"});
+    symptom.details.push_back(
+        {"note",
+         "if it has none on purpose, mark it const, or set the option backward or differentiable"});
   }
-return symptom;
+  return symptom;
 }
 
 }  // namespace fusecheck

@@ -10,7 +10,6 @@
 #include "harness/common/error.h"
 #include "harness/devices/guarded_allocator.h"
 
-
 namespace fusecheck {
 namespace {
 
@@ -92,7 +91,8 @@ class CudaDevice : public Device {
     static const size_t bytes = [] {
       size_t granule = 0;
       cudaFree(nullptr);  // makes the context current
-      if (DRIVER(cuMemGetAllocationGranularity)(&granule, &kMemory, CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
+      if (DRIVER(cuMemGetAllocationGranularity)(&granule, &kMemory,
+                                                CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
         throw InputError("this GPU has no virtual memory management; use --device emulator");
       }
       return granule;

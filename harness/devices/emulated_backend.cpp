@@ -31,7 +31,9 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
  public:
   c10::Device exchangeDevice(c10::Device /*device*/) const override { return gpu(); }
   c10::Device getDevice() const override { return gpu(); }
-  c10::Stream getStream(c10::Device /*device*/) const noexcept override { return wrap(emulated_stream()); }
+  c10::Stream getStream(c10::Device /*device*/) const noexcept override {
+    return wrap(emulated_stream());
+  }
   c10::Stream getDefaultStream(c10::Device /*device*/) const override { return wrap(nullptr); }
   c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
     return wrap(std::exchange(emulated_stream(), std::bit_cast<void*>(stream.id())));
@@ -102,7 +104,8 @@ class Backend {
   HooksBytes hooks_{};
   c10::Allocator* allocator_ = allocator_in_use();
   const c10::impl::DeviceGuardImplInterface* guard_ =
-      c10::impl::hasDeviceGuardImpl(c10::kCUDA) ? c10::impl::getDeviceGuardImpl(c10::kCUDA) : nullptr;
+      c10::impl::hasDeviceGuardImpl(c10::kCUDA) ? c10::impl::getDeviceGuardImpl(c10::kCUDA)
+                                                : nullptr;
 };
 
 }  // namespace

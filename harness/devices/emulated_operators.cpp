@@ -116,7 +116,8 @@ class Silence : public c10::WarningHandler {
 Installation emulate_operators() {
   Silence silence;  // about overriding libtorch_cuda's kernels
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
-  auto library = std::make_shared<torch::Library>(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
+  auto library = std::make_shared<torch::Library>(torch::Library::IMPL, "aten",
+                                                  c10::DispatchKey::CUDA, __FILE__, __LINE__);
   for (const c10::OperatorHandle& op : aten_operators()) {
     const std::string name = c10::toString(op.operator_name());
     if (name == "aten::empty.memory_format") {

@@ -8,7 +8,6 @@
 #include "harness/devices/emulated_torch.h"
 #include "harness/emulator/machine.h"
 
-
 namespace fusecheck {
 namespace {
 
@@ -41,7 +40,7 @@ class EmulatorDevice : public Device {
   }
 
   void configure() override {
-machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
+    machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
                          settings.circumstances.schedule, settings.instruction_budget,
                          settings.poison.fresh, settings.heartbeat};
   }

@@ -7,9 +7,9 @@ namespace fusecheck::emulator {
 namespace {
 
 bool is_toolkit_header(std::string_view path) {
-  constexpr std::array<std::string_view, 7> markers{
-      "/include/cuda_", "/include/sm_", "/include/crt/", "/include/device_",
-      "/cccl/",         "/cub/",        "/include/cuda/"};
+  constexpr std::array<std::string_view, 8> markers{
+      "/include/cuda_", "/include/sm_", "/include/crt/",  "/include/device_",
+      "/cccl/",         "/cub/",        "/include/cuda/", "/triton/language/"};
   return std::ranges::any_of(
       markers, [&](std::string_view marker) { return path.find(marker) != std::string::npos; });
 }

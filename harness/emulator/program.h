@@ -42,6 +42,7 @@ struct Mode {
   bool relu = false;
   bool bfloat = false;
   bool pair = false;
+  bool atomic = false;
   bool polls = false;   // an access that may be part of a spin wait
   uint8_t count = 1;    // elements of a vector
   uint8_t variant = 0;  // each opcode's own
@@ -83,6 +84,7 @@ struct Program {
   uint32_t entry = 0;
   uint64_t max_threads = 1024;
   bool uses_tf32 = false;
+  bool swaps_words = false;  // it has a 32-bit compare-and-swap
 
   std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place
   std::vector<std::pair<Special, Slot>> specials;

@@ -45,7 +45,8 @@ bool covers(const Waiver& waiver, const std::string& target, const Finding& find
   const Names odd = odd_tensors(finding.subject);
   return waiver.target == target && waiver.kind == finding.symptom.kind &&
          (!waiver.subjects || is_among(finding.symptom.subjects, *waiver.subjects)) &&
-         (!waiver.layouts || (is_among(odd, *waiver.layouts) && odd.empty() == waiver.layouts->empty()));
+         (!waiver.layouts ||
+          (is_among(odd, *waiver.layouts) && odd.empty() == waiver.layouts->empty()));
 }
 
 }  // namespace
@@ -63,7 +64,8 @@ Baseline parse_baseline(std::string_view text) {
   }
   root.allow_only({"format", "waivers"});
   Baseline baseline;
-  for (const JsonReader& item : root["waivers"].items(kMaxWaivers)) baseline.push_back(read_waiver(item));
+  for (const JsonReader& item : root["waivers"].items(kMaxWaivers))
+    baseline.push_back(read_waiver(item));
   return baseline;
 }
 
@@ -96,14 +98,17 @@ std::vector<std::string> waive(const Baseline& baseline, TargetRecord& record) {
       if (finding.waiver.empty()) finding.waiver = waiver.reason;
       used = true;
     }
-    if (!used && waiver.target == record.name) stale.push_back(name_of(waiver.kind) + ": " + waiver.reason);
+    if (!used && waiver.target == record.name)
+      stale.push_back(name_of(waiver.kind) + ": " + waiver.reason);
   }
   return stale;
 }
 
 void extend(Baseline& baseline, const TargetRecord& record) {
   for (const Finding& finding : record.findings) {
-    const auto is_cover = [&](const Waiver& waiver) { return covers(waiver, record.name, finding); };
+    const auto is_cover = [&](const Waiver& waiver) {
+      return covers(waiver, record.name, finding);
+    };
     if (finding.warning || std::ranges::any_of(baseline, is_cover)) continue;
     Waiver waiver{record.name, finding.symptom.kind, std::nullopt, odd_tensors(finding.subject),
                   "known: " + finding.symptom.summary};

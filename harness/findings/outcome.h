@@ -37,8 +37,8 @@ constexpr auto names_of(Status /*tag*/) {
 struct Sample {
   using Numbers = std::vector<std::vector<double>>;
 
-  Case subject;             // after `prepare`
-  Numbers arguments;        // each tensor's values, or the first of them if it is large
+  Case subject;       // after `prepare`
+  Numbers arguments;  // each tensor's values, or the first of them if it is large
   Numbers gradients;
   Numbers limits;           // for each result, the error allowed in each element, or the largest
   std::string definitions;  // Python source for `kernel` and `reference`; empty for a C++ target
@@ -56,9 +56,9 @@ struct Outcome {
   int64_t largest_intermediate = 0;  // elements, in the reference
   std::string input_digest;          // of the input bits as the device holds them, when asked for
   std::string log;                   // what the target printed
-  int64_t peak_memory = 0; // the worker's, in bytes
-  bool tf32 = false;  // the kernel multiplied matrices in TF32
-  Sample sample;  // when asked for
+  int64_t peak_memory = 0;           // the worker's, in bytes
+  bool tf32 = false;                 // the kernel multiplied matrices in TF32
+  Sample sample;                     // when asked for
 };
 
 }  // namespace fusecheck

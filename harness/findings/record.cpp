@@ -34,7 +34,8 @@ void count(Tally& tally, const std::string& reason) {
 
 void count(TargetRecord& record, const Outcome& outcome) {
   record.peak_memory = std::max(record.peak_memory, outcome.peak_memory);
-  constexpr const char* tf32 = "the kernel multiplies matrices in TF32, which precision 'auto' allows";
+  constexpr const char* tf32 =
+      "the kernel multiplies matrices in TF32, which precision 'auto' allows";
   if (outcome.tf32 && !contains(record.notes, tf32)) record.notes.emplace_back(tf32);
   switch (outcome.status) {
     case Status::judged: ++record.cases; break;
@@ -52,7 +53,9 @@ void decide(TargetRecord& record) {
   const int64_t unjudged = total(record.discarded) + total(record.loose);
   record.verdict = Verdict::inconclusive;
   record.reason.clear();
-  const auto fails = [](const Finding& finding) { return !finding.warning && finding.waiver.empty(); };
+  const auto fails = [](const Finding& finding) {
+    return !finding.warning && finding.waiver.empty();
+  };
   if (std::ranges::any_of(record.findings, fails)) {
     record.verdict = Verdict::fail;
   } else if (!record.unsupported.empty()) {

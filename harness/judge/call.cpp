@@ -112,8 +112,9 @@ void append_values(const Tensors& tensors, std::vector<detail::Value>& values) {
 
 Tensors invoke(const Callable& function, const std::vector<detail::Value>& values) {
   if (const size_t arity = function.adapted().arity.value_or(0); arity > values.size()) {
-    throw InputError("a function takes " + std::to_string(arity) + " parameters, and there are only " +
-                     std::to_string(values.size()) + " arguments and outputs to give it");
+    throw InputError("a function takes " + std::to_string(arity) +
+                     " parameters, and there are only " + std::to_string(values.size()) +
+                     " arguments and outputs to give it");
   }
   return function.adapted().call(values);
 }

@@ -35,12 +35,15 @@ bool fits_layout(const TensorCase& tensor, const Elements& elements) {
   return fits;
 }
 
-Elements elements_of(const at::Tensor& prepared, const TensorCase& tensor) {
+Elements elements_of(const at::Tensor& prepared, const TensorCase& tensor, bool misused) {
   if (prepared.sizes() != tensor.shape) {
-    throw InputError(fmt::format("prepare gives {} the shape [{}], and it must stay [{}]", tensor.name,
-                                 fmt::join(prepared.sizes(), ", "), fmt::join(tensor.shape, ", ")));
+    TORCH_CHECK(!misused, "it cannot prepare a mis-sized argument");
+    throw InputError(fmt::format("prepare gives {} the shape [{}], and it must stay [{}]",
+                                 tensor.name, fmt::join(prepared.sizes(), ", "),
+                                 fmt::join(tensor.shape, ", ")));
   }
-  const at::Tensor dense = at::empty(tensor.shape, scalar_type(tensor.dtype)).copy_(prepared.detach());
+  const at::Tensor dense =
+      at::empty(tensor.shape, scalar_type(tensor.dtype)).copy_(prepared.detach());
   const auto* bytes = static_cast<const std::byte*>(dense.const_data_ptr());
   return {bytes, bytes + dense.nbytes()};
 }
@@ -55,7 +58,8 @@ void Inputs::build_gradients() { gradients = build_all(subject.gradients); }
 void Inputs::prepare(const Target& target, const Space& space) {
   if (!target.options.prepare) return;
   const Tensors given = host_tensors(subject.arguments, arguments);
-  Tensors prepared = invoke(*target.options.prepare, in_call_order(space.signature, subject, given));
+  Tensors prepared =
+      invoke(*target.options.prepare, in_call_order(space.signature, subject, given));
   if (prepared.empty()) prepared = given;
   if (prepared.size() != given.size()) {
     throw InputError(fmt::format("prepare returns {} tensors, and the signature has {}",
@@ -64,7 +68,8 @@ void Inputs::prepare(const Target& target, const Space& space) {
   for (size_t i = 0; i < given.size(); ++i) {
     TensorCase& tensor = subject.arguments[i];
     if (!tensor.exists()) continue;
-    arguments[i] = elements_of(prepared[i].defined() ? prepared[i] : given[i], tensor);
+    arguments[i] = elements_of(prepared[i].defined() ? prepared[i] : given[i], tensor,
+                               subject.misuse.has_value());
     const bool fits = fits_layout(tensor, arguments[i]);
     std::erase_if(tensor.traits, [&](const Trait& trait) {
       if (trait.kind == TraitKind::aliased) return !fits || arguments[trait.amount] != arguments[i];
@@ -74,7 +79,8 @@ void Inputs::prepare(const Target& target, const Space& space) {
   lay_out(subject.arguments);
 }
 
-Tensors host_tensors(const std::vector<TensorCase>& described, const std::vector<Elements>& elements) {
+Tensors host_tensors(const std::vector<TensorCase>& described,
+                     const std::vector<Elements>& elements) {
   Tensors made(described.size());
   for (size_t i = 0; i < made.size(); ++i) {
     if (!described[i].exists()) continue;

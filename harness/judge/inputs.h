@@ -21,6 +21,7 @@ struct Inputs {
 };
 
 // Dense CPU tensors, undefined where the case has none.
-Tensors host_tensors(const std::vector<TensorCase>& described, const std::vector<Elements>& elements);
+Tensors host_tensors(const std::vector<TensorCase>& described,
+                     const std::vector<Elements>& elements);
 
 }  // namespace fusecheck

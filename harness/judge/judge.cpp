@@ -46,7 +46,8 @@ bool roughly_equal(const Results& got, const Results& truth, double share) {
 
 std::string describe_error(const std::exception& error) {
   const auto* placed = dynamic_cast<const TargetError*>(&error);
-  return message_of(error) + (placed != nullptr && !placed->source.empty() ? ", at " + placed->source : "");
+  return message_of(error) +
+         (placed != nullptr && !placed->source.empty() ? ", at " + placed->source : "");
 }
 
 // Returns what the step raised, if it did.
@@ -137,7 +138,8 @@ class Judge {
   }
 
   std::string attempt_reference(std::optional<Reference>& reference, Inputs& inputs) const {
-    return attempt("the reference", [&] { reference.emplace(trial_.target, trial_.space, inputs); });
+    return attempt("the reference",
+                   [&] { reference.emplace(trial_.target, trial_.space, inputs); });
   }
 
   // Runs forward for the reference's sake. Returns whether there are outputs to show it.
@@ -163,10 +165,12 @@ class Judge {
 
   Tolerance tolerance_for(const Reference& reference) const {
     const Options& options = trial_.target.options;
-    return {reference.truth(), inputs_.subject.dtype, [&](const Rerun& how) {
+    return {reference.truth(), inputs_.subject.dtype,
+            [&](const Rerun& how) {
               ++trial_.progress.heartbeat;
               return reference.rerun(how, product_epsilon(options, outcome_.tf32));
-            }, options.rtol};
+            },
+            options.rtol};
   }
 
   void judge_calls(const Reference& reference) {
@@ -238,7 +242,8 @@ class Judge {
     diagnose(symptom, {inputs_.subject, results, plan->poison, plan->attempt > 0}, tolerance,
              [&](Poison poison, uint64_t number) -> std::optional<Results> {
                if (!current_device().usable()) return std::nullopt;
-               return run_kernel(trial_, inputs_, {plan->expected, poison, plan->attempt + number}).results;
+               return run_kernel(trial_, inputs_, {plan->expected, poison, plan->attempt + number})
+                   .results;
              });
   }
 
@@ -248,16 +253,16 @@ class Judge {
     if (reference != nullptr && misuse.dim) return;  // it broadcasts, or the size is free
     const KernelRun run = run_kernel(trial_, inputs_, {});
     if (run.refused || run.status != Status::judged) return;
-    if (reference != nullptr && current_device().usable() && !misuse_corrupts(run)) return;
-    outcome_.symptoms = {misuse_symptom(
-        inputs_.subject, misuse,
-        reference != nullptr ? "its results are wrong" : error)};
+    if (!is_to_blame(run, reference != nullptr && current_device().usable())) return;
+    outcome_.symptoms = {misuse_symptom(inputs_.subject, misuse,
+                                        reference != nullptr ? "its results are wrong" : error)};
     outcome_.symptoms[0].costly = !current_device().usable();
   }
 
-  // A mistyped argument holds the proper one's values but for rounding, so the proper call's truth
-  // applies, at that call's precision.
-  bool misuse_corrupts(const KernelRun& run) const {
+  // The misuse is to blame only if the reference takes the proper call. A mistyped argument holds
+  // the proper one's values but for rounding, so `by_results` that call's truth applies, at its
+  // precision.
+  bool is_to_blame(const KernelRun& run, bool by_results) const {
     Case proper = inputs_.subject;
     proper.misuse.reset();
     for (TensorCase& tensor : proper.arguments) tensor.requires_grad = false;
@@ -265,7 +270,7 @@ class Judge {
     Inputs inputs(proper);
     std::optional<Reference> reference;
     if (attempt_prepare(inputs).empty()) attempt_reference(reference, inputs);
-    if (!reference) return false;
+    if (!reference || !by_results) return reference.has_value();
     const double epsilon =
         std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
     if (run.results && roughly_equal(*run.results, reference->truth(), std::sqrt(epsilon)))

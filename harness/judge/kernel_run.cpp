@@ -84,6 +84,7 @@ class Runner {
                        !trial_.target.options.consumes_grads &&
                        std::ranges::none_of(trial_.space.signature.tensors, is_consumed);
     for (int pass = 0; pass < (twice ? 2 : 1); ++pass) {
+      repeating_ = pass == 1;
       if (!step(Phase::backward, [&] { call.backward(upstream_.tensors()); }) || !run_.results)
         return;
       const size_t first = run_.results->size();
@@ -111,7 +112,7 @@ class Runner {
     } catch (...) {
       error.emplace("an exception that is not a std::exception", "");
     }
-std::optional<DeviceFault> fault = current_device().synchronize();
+    std::optional<DeviceFault> fault = current_device().synchronize();
     if (!fault) {
       if (const auto damage = guarded_allocator().find_damage()) fault = {Kind::bounds, *damage};
     }
@@ -140,7 +141,9 @@ std::optional<DeviceFault> fault = current_device().synchronize();
     Symptom symptom = error.bad_result ? Symptom{Kind::metadata, "forward " + message, {"forward"}}
                                        : exception_symptom(name_of(phase), message);
     if (!error.source.empty()) symptom.details.push_back({"source", error.source});
-run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
+    // PyTorch's own operations refuse a second backward too, once a saved tensor has changed.
+    if (repeating_ && symptom.kind == Kind::rejected) return;
+    run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
     if (run_.refused && may_decline(trial_.space, subject_)) {
       run_.status = Status::declined;
       run_.reason = message;
@@ -163,7 +166,8 @@ run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
                                              : described[change.tensor].name;
         if (!contains(symptom.subjects, name)) symptom.subjects.push_back(name);
         if (symptom.details.empty()) symptom.details = {{"changed", change.description}};
-        comparable_ = comparable_ && !shares_elements(described, change.tensor);
+        // No caller can keep a zero stride out of a gradient, so what follows from it is news.
+        if (!is_upstream && shares_elements(described, change.tensor)) comparable_ = false;
         names.push_back(name);
       }
       if (symptom.subjects.empty()) continue;
@@ -182,20 +186,22 @@ run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
   KernelRun run_;
   bool comparable_ = true;
   bool mutated_ = false;
+  bool repeating_ = false;  // in a second backward
 };
 
 }  // namespace
 
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
   Device& device = current_device();
-  device.settings = {inputs.subject.circumstances, plan.poison, trial.instruction_budget, &trial.progress.heartbeat};
+  device.settings = {inputs.subject.circumstances, plan.poison, trial.instruction_budget,
+                     &trial.progress.heartbeat};
   device.settings.circumstances.schedule += plan.attempt;
   device.remarks = {};
   device.configure();
   // A random kernel then repeats with its case.
   at::Generator generator = at::detail::getDefaultCPUGenerator();
   generator.set_current_seed(device.settings.circumstances.schedule);
-guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
+  guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
   KernelRun run;
   try {
     run = Runner(trial, inputs, plan).run();

@@ -26,7 +26,8 @@ Sample sample_inputs(const Inputs& inputs) {
 
 void sample_limits(const std::vector<std::vector<double>>& limits, Sample& sample) {
   for (const std::vector<double>& array : limits) {
-    sample.limits.push_back(array.size() <= kMaxLimits ? array : std::vector{std::ranges::max(array)});
+    sample.limits.push_back(array.size() <= kMaxLimits ? array
+                                                       : std::vector{std::ranges::max(array)});
   }
 }
 

@@ -3,7 +3,6 @@
 
 #include <ATen/core/Tensor.h>
 
-
 #include "harness/checks/results.h"
 
 namespace fusecheck {

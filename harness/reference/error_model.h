@@ -12,8 +12,8 @@ enum class Behaviour : uint8_t {
   cast,
   pointwise,
   cancelling,  // pointwise, but often computed as a difference from 1, as tanh is
-  gated,  // such a function times something else, as gelu and these functions' derivatives are
- product,     // of matrices
+  gated,       // such a function times something else, as gelu and these functions' derivatives are
+  product,     // of matrices
   softmax,     // often computed as exp(x - logsumexp(x)), which errs in proportion to x
   other,       // may reduce
 };

@@ -4,6 +4,7 @@
 #include <ATen/core/Tensor.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include <optional>
 #include <unordered_map>
 
 #include "harness/numbers/random.h"
@@ -35,7 +36,8 @@ class Widening {
 // While it lives, each operation errs as another valid implementation of it might.
 class Noise {
  public:
-  // Results err by at least `epsilon`, even in a finer dtype, and the terms of sums by `in_products`.
+  // Results err by at least `epsilon`, even in a finer dtype, and the terms of sums by
+  // `in_products`.
   Noise(uint64_t seed, double epsilon, double in_products);
   ~Noise();
   Noise(const Noise&) = delete;
@@ -47,10 +49,11 @@ class Noise {
   // For each storage that an operation wrote: that tensor, and how far the noise moved its
   // elements.
   std::unordered_map<const c10::StorageImpl*, std::pair<at::Tensor, at::Tensor>> errors;
-  bool overflowed = false;  // a finite result did not fit its dtype
+  std::string trouble;  // why no bound can be had, if there is a reason
 
  private:
-  c10::impl::IncludeDispatchKeyGuard steps_{kStepsKey};
+  // Every other seed keeps the fused operations, which round what they save for backward.
+  std::optional<c10::impl::IncludeDispatchKeyGuard> steps_;
   c10::impl::IncludeDispatchKeyGuard key_;
 };
 

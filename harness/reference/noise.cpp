@@ -103,14 +103,16 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
   for (size_t i = 0; i < values.size(); ++i) {
     double& value = values[i];
     if (!std::isfinite(value) || value == 0) continue;
-    if (std::fabs(value) > limits.largest) active->overflowed = true;
+    if (std::fabs(value) > limits.largest)
+      active->trouble = "the reference overflows in the case's dtype";
     double error = relative * std::fabs(value) + limits.smallest;
     if (behaviour == Behaviour::cancelling) error += epsilon;
     if (behaviour == Behaviour::gated) error += epsilon * gated_factor(inputs, values.size(), i);
     // The error of x - logsumexp(x), which a probability has in its exponent.
     const double in_logarithm = by_input ? epsilon * std::fabs(numbers(input)[i]) : 0;
-    if (value < 0) error += in_logarithm;
-    if (value > 0 && by_input) value *= std::exp(std::min(in_logarithm, 700.0) * active->random.symmetric());
+    if (in_logarithm > 0.25 && value > 0)
+      active->trouble = "rounding decides a softmax, whose inputs are in the millions";
+    error += in_logarithm * (value < 0 ? 1 : value);
     value += error * active->random.symmetric();
   }
   overwrite(result, noisy);
@@ -206,7 +208,9 @@ void install_noise() {
   }
 }
 
-Noise::Noise(uint64_t seed, double epsilon, double in_products) : random(seed), least_epsilon(epsilon), product_epsilon(in_products), key_(kKey) {
+Noise::Noise(uint64_t seed, double epsilon, double in_products)
+    : random(seed), least_epsilon(epsilon), product_epsilon(in_products), key_(kKey) {
+  if (seed % 2 == 0) steps_.emplace(kStepsKey);
   active = this;
 }
 

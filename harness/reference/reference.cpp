@@ -65,14 +65,16 @@ void Reference::fit_gradients(const Results& natural) {
   const std::optional<std::vector<int64_t>>& wanted = target_.options.differentiable;
   for (const int64_t output : wanted.value_or(Shape())) {
     if (output >= 0 && output < std::ssize(outputs_)) continue;
-    throw InputError(fmt::format("differentiable names output {}, and the reference returns {}", output, outputs_.size()));
+    throw InputError(fmt::format("differentiable names output {}, and the reference returns {}",
+                                 output, outputs_.size()));
   }
   while (gradients.size() < count) gradients.push_back(plain_gradient(gradients.size()));
   gradients.resize(count);
   for (size_t i = 0; i < count; ++i) {
     TensorCase& gradient = gradients[i];
     if (gradient.idle) gradient = plain_gradient(i);
-    gradient.idle = !outputs_[i].differentiable || (wanted && !contains(*wanted, static_cast<int64_t>(i)));
+    gradient.idle =
+        !outputs_[i].differentiable || (wanted && !contains(*wanted, static_cast<int64_t>(i)));
     gradient.dtype = natural[i].dtype;
     gradient.shape = natural[i].shape;
     if (gradient.shape.size() > kMaxRank || element_count(gradient.shape) > kMaxElements) {
@@ -124,11 +126,12 @@ RerunResult Reference::rerun(const Rerun& how, double product_epsilon) const {
     widening.emplace();
   } else if (how.way != Rerun::Way::plain) {
     noise.emplace(how.seed,
-                  how.way == Rerun::Way::coarse ? limits_of(inputs_.subject.dtype).epsilon : 0, product_epsilon);
+                  how.way == Rerun::Way::coarse ? limits_of(inputs_.subject.dtype).epsilon : 0,
+                  product_epsilon);
   }
   try {
     Results results = run(arguments, gradients);
-    return {std::move(results), noise && noise->overflowed};
+    return {std::move(results), noise ? noise->trouble : ""};
   } catch (const std::exception&) {
     return {};
   }

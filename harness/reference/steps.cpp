@@ -12,7 +12,9 @@ namespace {
 using at::Tensor;
 using Optional = std::optional<Tensor>;
 
-Tensor in_working_dtype(const Tensor& x) { return x.to(c10::promoteTypes(x.scalar_type(), c10::kFloat)); }
+Tensor in_working_dtype(const Tensor& x) {
+  return x.to(c10::promoteTypes(x.scalar_type(), c10::kFloat));
+}
 
 Tensor standardised(const Tensor& x, at::IntArrayRef dims, double eps) {
   const Tensor wide = in_working_dtype(x);
@@ -20,23 +22,28 @@ Tensor standardised(const Tensor& x, at::IntArrayRef dims, double eps) {
   return centred * (centred.square().mean(dims, true) + eps).rsqrt();
 }
 
-Tensor affine(Tensor y, const Optional& weight, const Optional& bias, at::IntArrayRef shape, c10::ScalarType dtype) {
+Tensor affine(Tensor y, const Optional& weight, const Optional& bias, at::IntArrayRef shape,
+              c10::ScalarType dtype) {
   if (weight && weight->defined()) y = y * weight->reshape(shape);
   if (bias && bias->defined()) y = y + bias->reshape(shape);
   return y.to(dtype);
 }
 
-Tensor layer_norm(const Tensor& x, at::IntArrayRef shape, const Optional& weight, const Optional& bias, double eps, bool /*cudnn*/) {
+Tensor layer_norm(const Tensor& x, at::IntArrayRef shape, const Optional& weight,
+                  const Optional& bias, double eps, bool /*cudnn*/) {
   std::vector<int64_t> dims(shape.size());
   std::iota(dims.begin(), dims.end(), -std::ssize(dims));
   return affine(standardised(x, dims, eps), weight, bias, shape, x.scalar_type());
 }
 
-Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias, double eps, bool /*cudnn*/) {
+Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias,
+                  double eps, bool /*cudnn*/) {
   std::vector<int64_t> shape(x.dim() - 1, 1);
   shape[0] = x.size(1);
-  const Tensor grouped = x.reshape({x.size(0), groups, x.numel() / std::max<int64_t>(x.size(0) * groups, 1)});
-  return affine(standardised(grouped, {-1}, eps).reshape(x.sizes()), weight, bias, shape, x.scalar_type());
+  const Tensor grouped =
+      x.reshape({x.size(0), groups, x.numel() / std::max<int64_t>(x.size(0) * groups, 1)});
+  return affine(standardised(grouped, {-1}, eps).reshape(x.sizes()), weight, bias, shape,
+                x.scalar_type());
 }
 
 Tensor log_softmax(const Tensor& x, int64_t dim, std::optional<c10::ScalarType> dtype) {
@@ -45,14 +52,18 @@ Tensor log_softmax(const Tensor& x, int64_t dim, std::optional<c10::ScalarType> 
 }
 
 // Fused attention may round its probabilities to the inputs' dtype, as flash attention does.
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Optional& mask, double dropout, bool causal,
-                 std::optional<double> scale, bool grouped) {
-  const auto spread = [&](const Tensor& t) { return grouped ? t.repeat_interleave(q.size(-3) / t.size(-3), -3) : t; };
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Optional& mask,
+                 double dropout, bool causal, std::optional<double> scale, bool grouped) {
+  const auto spread = [&](const Tensor& t) {
+    return grouped ? t.repeat_interleave(q.size(-3) / t.size(-3), -3) : t;
+  };
   Tensor scores = in_working_dtype(q).matmul(in_working_dtype(spread(k)).mT()) *
                   scale.value_or(1 / std::sqrt(static_cast<double>(q.size(-1))));
-  if (causal) scores = scores.masked_fill(at::ones({q.size(-2), k.size(-2)}, c10::kBool).triu(1), -INFINITY);
+  if (causal)
+    scores = scores.masked_fill(at::ones({q.size(-2), k.size(-2)}, c10::kBool).triu(1), -INFINITY);
   if (mask && mask->defined()) {
-    scores = mask->scalar_type() == c10::kBool ? scores.masked_fill(mask->logical_not(), -INFINITY) : scores + *mask;
+    scores = mask->scalar_type() == c10::kBool ? scores.masked_fill(mask->logical_not(), -INFINITY)
+                                               : scores + *mask;
   }
   const Tensor weights = at::_safe_softmax(scores, -1).to(q.scalar_type());
   return at::dropout(weights, dropout, true).matmul(spread(v));

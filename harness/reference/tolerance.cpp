@@ -78,7 +78,7 @@ void Tolerance::widen(const Rerun& how, PerElement& spread) {
     ++failed_reruns_;
     return;
   }
-  overflowed_ = overflowed_ || (rerun.overflowed && how.way == Way::noisy);
+  if (trouble_.empty() && how.way == Way::noisy) trouble_ = rerun.trouble;
   for (size_t array = 0; array < truth_.size(); ++array) {
     for (size_t i = 0; i < spread[array].size(); ++i) {
       const double expected = truth_[array].values[i];
@@ -167,11 +167,11 @@ const Array& Tolerance::expected(const Results& results, size_t array) const {
 
 Judgement Tolerance::judge(const Results& results) {
   std::vector<Mismatch> mismatches = compare(results, bounds_);
-  while (!mismatches.empty() && stage_ < kStages.size() && !overflowed_) {
+  while (!mismatches.empty() && stage_ < kStages.size() && trouble_.empty()) {
     run_stage();
-mismatches = compare(results, bounds_);
+    mismatches = compare(results, bounds_);
   }
-  if (overflowed_) return {.discard = "the reference overflows in the case's dtype"};
+  if (!trouble_.empty()) return {.discard = trouble_};
   if (mismatches.empty()) return {.loose = zeros_would_pass() ? "zeros would pass" : ""};
   if (2 * failed_reruns_ > reruns_) return {.discard = "the reference raises under rounding noise"};
 

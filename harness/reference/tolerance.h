@@ -19,8 +19,8 @@ struct Rerun {
 };
 
 struct RerunResult {
-  Results results;  // empty if the reference raised
-  bool overflowed = false;
+  Results results;      // empty if the reference raised
+  std::string trouble;  // why no bound can be had, if there is a reason
 };
 
 // The wrong elements of one array.
@@ -50,12 +50,12 @@ class Tolerance {
   // Whether two runs of the kernel differ by more than the bounds so far explain.
   bool differ(const Results& a, const Results& b) const;
 
- // The truth that one of these results is compared with.
+  // The truth that one of these results is compared with.
   const Array& expected(const Results& results, size_t array) const;
 
   using PerElement = std::vector<std::vector<double>>;
-  // For each element, how far at least a wrong result is from the reference in the case's own dtype.
-  // Pays for every rerun.
+  // For each element, how far at least a wrong result is from the reference in the case's own
+  // dtype. Pays for every rerun.
   PerElement limits();
 
  private:
@@ -77,7 +77,7 @@ class Tolerance {
   size_t stage_ = 0;
   int reruns_ = 0;
   int failed_reruns_ = 0;
-  bool overflowed_ = false;
+  std::string trouble_;
 };
 
 }  // namespace fusecheck

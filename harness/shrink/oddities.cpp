@@ -126,7 +126,8 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
   add(&Circumstances::multiprocessors, "multiprocessors",
       fmt::format("a GPU with {} multiprocessors", now.multiprocessors));
   add(&Circumstances::autotune, "autotune", "another autotune configuration than the first");
-  add(&Circumstances::tunes, "tunes", "a first call, in which the autotuner runs the kernel several times");
+  add(&Circumstances::tunes, "tunes",
+      "a first call, in which the autotuner runs the kernel several times");
 }
 
 void add_options(const Space& space, const Case& subject, std::vector<Oddity>& oddities) {

@@ -23,7 +23,8 @@ void load_plugin(const std::string& path) {
     const std::string error = dlerror();
     const bool mismatch = error.find("undefined symbol") != std::string::npos;
     throw InputError(mismatch ? "it needs a library that it is not linked to, or was built for "
-                                "another LibTorch or fusecheck (" + error + ")"
+                                "another LibTorch or fusecheck (" +
+                                    error + ")"
                               : error);
   }
   if (declared_targets().empty()) throw InputError("it declares no target; see FUSECHECK_TARGET");

@@ -7,7 +7,6 @@
 
 #include <unistd.h>
 
-
 #include <cstring>
 #include <system_error>
 
@@ -41,10 +40,12 @@ Descriptor::~Descriptor() { close(descriptor_); }
 Process::Process(const std::vector<std::string>& command) : Process(command, socket_pair()) {}
 
 Process::Process(int socket, int progress_page)
-    : socket_(socket), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)), progress_(&map_progress(progress_page)) {}
+    : socket_(socket),
+      log_(memfd_create("fusecheck-log", MFD_CLOEXEC)),
+      progress_(&map_progress(progress_page)) {}
 
 Process::Process(const std::vector<std::string>& command, std::array<int, 2> sockets)
-: socket_(sockets[0]), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)) {
+    : socket_(sockets[0]), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)) {
   const Descriptor theirs(sockets[1]);
   const Descriptor page(memfd_create("fusecheck-progress", MFD_CLOEXEC));
   checked(ftruncate(page.get(), sizeof(Progress)));
@@ -54,7 +55,7 @@ Process::Process(const std::vector<std::string>& command, std::array<int, 2> soc
   std::vector<char*> argv;
   argv.reserve(command.size() + 1);
   for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-argv.push_back(nullptr);
+  argv.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, kNoticeFd);

@@ -41,7 +41,7 @@ class Process {
  private:
   Process(const std::vector<std::string>& command, std::array<int, 2> sockets);
 
-Descriptor socket_;
+  Descriptor socket_;
   Descriptor log_;
   Progress* progress_ = nullptr;
   pid_t pid_ = 0;

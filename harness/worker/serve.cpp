@@ -91,7 +91,9 @@ class Server {
  private:
   struct Ready {
     explicit Ready(const Declared& given)
-        : declared(given), space(describe_target(given)), target(runnable(given.target, space.signature)) {}
+        : declared(given),
+          space(describe_target(given)),
+          target(runnable(given.target, space.signature)) {}
 
     const Declared& declared;
     Space space;
@@ -112,7 +114,7 @@ class Server {
     Outcome outcome = judge(target, space, request, *page);
     if (request.sample) {
       outcome.sample.consumes_grads = target.options.consumes_grads;
-outcome.sample.reference_sees_outputs = target.options.reference_sees_outputs;
+      outcome.sample.reference_sees_outputs = target.options.reference_sees_outputs;
       if (declared.definitions) outcome.sample.definitions = declared.definitions();
     }
     return outcome;
@@ -134,7 +136,7 @@ void prepare_process(Host& host, int progress_page) {
   std::call_once(once, [] {
     install_widening();
     install_noise();
-install_steps();
+    install_steps();
   });
   current_device().prepare();
 }
@@ -144,7 +146,8 @@ install_steps();
 // This process stays fresh. Its child loads the targets, and then forks workers in turn if it still
 // can, which spares each of them the loading.
 void serve(Host& host) {
-  for (const int descriptor : {kSocketFd, kProgressFd, kNoticeFd}) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  for (const int descriptor : {kSocketFd, kProgressFd, kNoticeFd})
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   // Keeps freed memory, which the next case would otherwise fault in again.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);

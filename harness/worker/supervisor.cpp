@@ -33,7 +33,8 @@ int wait_for(pid_t child, int life_line) {
 
 }  // namespace
 
-void supervise(Progress& progress, const std::function<pid_t()>& fork, const std::function<void()>& serve) {
+void supervise(Progress& progress, const std::function<pid_t()>& fork,
+               const std::function<void()>& serve) {
   // Shrinking a crash would otherwise write a hundred core files.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -42,7 +43,7 @@ void supervise(Progress& progress, const std::function<pid_t()>& fork, const std
     if (!due && poll(&socket, 1, -1) <= 0) continue;
     if (hung_up(socket)) return;
 
-std::array<int, 2> life_line{};
+    std::array<int, 2> life_line{};
     const pid_t child = pipe2(life_line.data(), O_CLOEXEC) == 0 ? fork() : -1;
     if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot fork a worker");
     if (child == 0) {

@@ -53,12 +53,14 @@ const std::vector<TargetInfo>& Worker::targets() {
   if (!hello || hello->form != Reply::Form::hello) {
     std::string cause = hello ? hello->error : process_->take_log();
     if (cause.empty()) {
-      cause = (hello ? "the worker stopped with " + describe_death(hello->wait_status) : "the worker stopped") +
+      cause = (hello ? "the worker stopped with " + describe_death(hello->wait_status)
+                     : "the worker stopped") +
               "\n" + process_->take_log();
     }
-    throw InputError("cannot load " + setup_.plugin + ": " + cause.substr(0, cause.find_last_not_of('\n') + 1));
+    throw InputError("cannot load " + setup_.plugin + ": " +
+                     cause.substr(0, cause.find_last_not_of('\n') + 1));
   }
-return targets_.emplace(std::move(hello->targets));
+  return targets_.emplace(std::move(hello->targets));
 }
 
 std::optional<Reply> Worker::await(uint64_t id, double patience, bool& timed_out) {
@@ -68,7 +70,8 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, bool& timed_out
   while (true) {
     if (readable(process_->socket(), std::min(patience / 4, 0.25))) {
       std::optional<Reply> reply = receive_reply(process_->socket());
-      if (!reply || reply->form == Reply::Form::error || (reply->id == id && (!timed_out || reply->form == Reply::Form::died)))
+      if (!reply || reply->form == Reply::Form::error ||
+          (reply->id == id && (!timed_out || reply->form == Reply::Form::died)))
         return reply;
       continue;
     }
@@ -130,7 +133,9 @@ Outcome Worker::run(Request request) {
     return std::move(reply->outcome);
   }
   if (setup_.caller) {
-    throw InputError("the kernel left CUDA unusable in the calling process; run it from a file, where crashes are isolated");
+    throw InputError(
+        "the kernel left CUDA unusable in the calling process; run it from a file, where crashes "
+        "are isolated");
   }
   Outcome outcome = obituary(reply, timed_out, patience);
   if (!reply) {

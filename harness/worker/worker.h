@@ -13,7 +13,7 @@ struct WorkerSetup {
   std::string plugin;  // what it loads, for messages
   // In place of a command: the socket and the page of a worker that has started this driver.
   std::optional<std::array<int, 2>> caller;
-double timeout = 10;            // seconds without progress that count as a hang
+  double timeout = 10;  // seconds without progress that count as a hang
 };
 
 class Worker {

@@ -58,7 +58,13 @@ def build_wheel(
         given |= {"FUSECHECK_PYTHON": str(python), "FUSECHECK_CMAKE_ARGUMENTS": str(arguments)}
         if subprocess.run(["bash", "scripts/setup"], env=given, check=False).returncode != 0:
             sys.exit("fusecheck: set-up failed; the cause is above")
-        found = (line.removeprefix("-D").split("=", 1) for line in arguments.read_text().splitlines())
+        found = (
+            line.removeprefix("-D").split("=", 1) for line in arguments.read_text().splitlines()
+        )
         settings = {f"cmake.define.{name}": value for name, value in found}
         os.environ.setdefault("CMAKE_BUILD_PARALLEL_LEVEL", str(len(os.sched_getaffinity(0))))
-        return str(build.build_wheel(wheel_directory, settings | (config_settings or {}), metadata_directory))
+        return str(
+            build.build_wheel(
+                wheel_directory, settings | (config_settings or {}), metadata_directory
+            )
+        )

@@ -76,7 +76,10 @@ def build_module(make: Callable[..., Any], recipe: Any, given: dict[str, Any]) -
     positional, keywords = recipe
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        return make(*(given[name] for name in positional), **{k: given[name] for k, name in keywords.items()})
+        return make(
+            *(given[name] for name in positional),
+            **{k: given[name] for k, name in keywords.items()},
+        )
 
 
 def through_module(
@@ -101,7 +104,11 @@ def through_module(
                 rest = own.detach().flatten()[value.numel() :].to(value.dtype)
                 value = torch.cat([value.flatten()[: own.numel()], rest]).view(own.shape)
             path, _, leaf = name.rpartition(".")
-            module.get_submodule(path)._parameters[leaf] = value.clone(memory_format=torch.contiguous_format)
-        return module(*(given[name] for name in inputs[0]), **{name: given[name] for name in inputs[1]})
+            module.get_submodule(path)._parameters[leaf] = value.clone(
+                memory_format=torch.contiguous_format
+            )
+        return module(
+            *(given[name] for name in inputs[0]), **{name: given[name] for name in inputs[1]}
+        )
 
     return call_module

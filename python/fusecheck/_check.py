@@ -181,7 +181,7 @@ def check(
         except NotTransportable as error:
             _state.notify(
                 f"{target.name} runs in this process, so crashes are not isolated and hangs are "
-                f"not stopped, since {error}"
+                f"not stopped: {error}"
             )
             run = _run_here(target, _state.resolve_device(device), words)
         return _conclude(run, report_file)

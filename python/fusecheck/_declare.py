@@ -26,7 +26,9 @@ def _parameters_of(function: Function) -> inspect.Signature | None:
             whole = inspect.signature(owner.forward)
             takes_context = owner.setup_context is torch.autograd.Function.setup_context
             return whole.replace(parameters=list(whole.parameters.values())[takes_context:])
-        return inspect.signature(function.forward if isinstance(function, torch.nn.Module) else function)
+        return inspect.signature(
+            function.forward if isinstance(function, torch.nn.Module) else function
+        )
     except (TypeError, ValueError):
         return None
 
@@ -48,7 +50,9 @@ def _require_fit(role: str, function: Function, parameters: list[Parameter], mor
         return
     keywords = {p.name: None for p in parameters if p.by_keyword}
     try:
-        (known.bind_partial if more else known.bind)(*parameters[: len(parameters) - len(keywords)], **keywords)
+        (known.bind_partial if more else known.bind)(
+            *parameters[: len(parameters) - len(keywords)], **keywords
+        )
     except TypeError as error:
         names = ", ".join(p.name for p in parameters)
         raise UsageError(
@@ -63,7 +67,9 @@ def _by_position(function: Function, parameters: list[Parameter]) -> Function:
     first, end = len(parameters) - len(keywords), len(parameters)
     if not keywords:
         return function
-    return lambda *v: function(*v[:first], *v[end:], **dict(zip(keywords, v[first:end], strict=True)))
+    return lambda *v: function(
+        *v[:first], *v[end:], **dict(zip(keywords, v[first:end], strict=True))
+    )
 
 
 def _returning_tensors(role: str, function: Function) -> Function:
@@ -73,7 +79,9 @@ def _returning_tensors(role: str, function: Function) -> Function:
             return _calls.outputs_of(result)
         except TypeError as error:
             problem = f"returns {error}, and not a tensor, or a tuple, list or dict of tensors"
-            raise (BadResult(problem) if role == "the kernel" else UsageError(f"{role} {problem}")) from None
+            raise (
+                BadResult(problem) if role == "the kernel" else UsageError(f"{role} {problem}")
+            ) from None
 
     return call
 
@@ -99,7 +107,9 @@ def _preparing(prepare: Function, parameters: list[Parameter]) -> Function:
             if unknown := result.keys() - {p.name for p in parameters}:
                 raise UsageError(f"prepare returns '{min(unknown)}', which the signature lacks")
             result = [result.get(name) for name in tensors]
-        parts = list(result) if isinstance(result, (tuple, list)) else [result] * (result is not None)
+        parts = (
+            list(result) if isinstance(result, (tuple, list)) else [result] * (result is not None)
+        )
         if len(parts) == len(parameters):
             parts = [part for part, p in zip(parts, parameters, strict=True) if p.is_tensor]
         if not all(part is None or isinstance(part, torch.Tensor) for part in parts):
@@ -113,7 +123,9 @@ def _observing(function: Function, observe: Function, parameters: list[Parameter
     known = _parameters_of(observe)
     order = [p.name for p in parameters]
     wanted = {name: i for i, name in enumerate(known.parameters if known else []) if name in order}
-    takes_one = len(_positional_names(observe)) == 1 and known is not None and len(known.parameters) == 1
+    takes_one = (
+        len(_positional_names(observe)) == 1 and known is not None and len(known.parameters) == 1
+    )
     return _calls.observed(function, observe, order, wanted, takes_one)
 
 
@@ -142,7 +154,9 @@ def _declare(engine: ModuleType, target: Target) -> None:
     engine.declare(
         name=target.name,
         signature=signature,
-        kernel=_returning_tensors("the kernel", _seeded(call) if target.reference_sees_outputs else call),
+        kernel=_returning_tensors(
+            "the kernel", _seeded(call) if target.reference_sees_outputs else call
+        ),
         reference=_returning_tensors("the reference", _by_position(reference, parameters)),
         prepare=target.prepare and _preparing(target.prepare, parameters),
         definitions=lambda: _source.definitions(kernel, reference),

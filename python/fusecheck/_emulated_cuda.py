@@ -38,7 +38,9 @@ class Event:
         _runtime("cudaEventRecord", self.cuda_event, (stream or _current_stream()).cuda_stream)
 
     def wait(self, stream: "Stream | None" = None) -> None:
-        _runtime("cudaStreamWaitEvent", (stream or _current_stream()).cuda_stream, self.cuda_event, 0)
+        _runtime(
+            "cudaStreamWaitEvent", (stream or _current_stream()).cuda_stream, self.cuda_event, 0
+        )
 
     def synchronize(self) -> None:
         _runtime("cudaEventSynchronize", self.cuda_event)
@@ -57,7 +59,9 @@ class Stream:
     priority = 0
 
     def __init__(self, *_: Any, handle: int | None = None, **__: Any) -> None:
-        self.cuda_stream = _new_handle("cudaStreamCreateWithFlags", _NON_BLOCKING) if handle is None else handle
+        self.cuda_stream = (
+            _new_handle("cudaStreamCreateWithFlags", _NON_BLOCKING) if handle is None else handle
+        )
         self.stream_id = self.cuda_stream
         self._outer: list[int] = []
 
@@ -128,7 +132,14 @@ def install(stack: contextlib.ExitStack, engine: ModuleType) -> None:
         True: ["is_available", "is_initialized", "is_bf16_supported", "is_tf32_supported"],
         0: ["current_device", "_exchange_device", "_maybe_exchange_device", "memory_allocated"]
         + ["max_memory_allocated", "memory_reserved", "max_memory_reserved"],
-        None: ["init", "_lazy_init", "_lazy_call", "set_device", "empty_cache", "reset_peak_memory_stats"]
+        None: [
+            "init",
+            "_lazy_init",
+            "_lazy_call",
+            "set_device",
+            "empty_cache",
+            "reset_peak_memory_stats",
+        ]
         + ["manual_seed", "manual_seed_all"],
         (8, 0): ["get_device_capability"],
         (_MEMORY, _MEMORY): ["mem_get_info"],

@@ -31,7 +31,9 @@ _NVCC_FLAGS = [
     "--expt-relaxed-constexpr",
 ]
 # The flags that choose an architecture or a runtime, each with its value.
-_REPLACED = re.compile(r"--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|cudart)(=.*)?")
+_REPLACED = re.compile(
+    r"--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|cudart)(=.*)?"
+)
 _MAX_ERROR_LINES = 40
 
 
@@ -64,19 +66,35 @@ def _device_flags(flags: tuple[str, ...]) -> list[str]:
 
 def _compile_command(request: Request, source: str) -> list[str]:
     nvcc = _nvcc()
-    package = Path(torch.__file__).parent
-    headers = [package / "include", package / "include/torch/csrc/api/include"]
-    # conda keeps some headers, pybind11's among them, at the top of the environment.
-    headers += [(package / "lib/libtorch_cpu.so").resolve().parents[1] / "include"]
-    headers += [Path(sysconfig.get_path("include")), nvcc.parents[1] / "include", nvcc.parents[1] / "include/cccl"]
+    # conda keeps LibTorch at the top of the environment, and links to it from the package.
+    root = (Path(torch.__file__).parent / "lib/libtorch_cpu.so").resolve().parents[1]
+    headers = [root / "include", root / "include/torch/csrc/api/include"]
+    headers += [
+        Path(sysconfig.get_path("include")),
+        nvcc.parents[1] / "include",
+        nvcc.parents[1] / "include/cccl",
+    ]
     flags = [f"-DTORCH_EXTENSION_NAME={request.name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
     flags += [f"-I{path}" for path in (_install.libraries / "emulated", *request.include_paths)]
-    flags += [word for path in dict.fromkeys(headers) if path.is_dir() for word in ("-isystem", str(path))]
+    flags += [
+        word for path in dict.fromkeys(headers) if path.is_dir() for word in ("-isystem", str(path))
+    ]
     if source.lower().endswith((".cu", ".cuh")):
-        compiler = [str(nvcc), *_NVCC_FLAGS, "-gencode=arch=compute_80,code=compute_80", "-lineinfo", "-Xcompiler=-fPIC", "-x", "cu"]
+        compiler = [
+            str(nvcc),
+            *_NVCC_FLAGS,
+            "-gencode=arch=compute_80,code=compute_80",
+            "-lineinfo",
+            "-Xcompiler=-fPIC",
+            "-x",
+            "cu",
+        ]
         own = _device_flags(request.cuda_cflags)
     else:
-        compiler, own = [*shlex.split(os.environ.get("CXX", "c++")), "-fPIC"], _words(request.cflags)
+        compiler, own = (
+            [*shlex.split(os.environ.get("CXX", "c++")), "-fPIC"],
+            _words(request.cflags),
+        )
     # PyTorch's newest headers need C++20, whatever standard the sources were written for.
     own = [word for word in own if not re.fullmatch(r"--?std=(c|gnu)\+\+1.", word)]
     standard = [] if any(word.lstrip("-").startswith("std=") for word in own) else ["-std=c++20"]
@@ -97,7 +115,10 @@ class _Object:
     def state(self) -> str | None:
         try:
             rule = self.file.with_suffix(".d").read_text().replace("\\\n", " ").partition("\n")[0]
-            paths = [re.sub(r"\\(.)", r"\1", word).replace("$$", "$") for word in re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2])]
+            paths = [
+                re.sub(r"\\(.)", r"\1", word).replace("$$", "$")
+                for word in re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2])
+            ]
             # By content, so that a fresh checkout with the same sources finds its objects.
             return _digest([hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in paths])
         except OSError:
@@ -108,7 +129,14 @@ class _Object:
         return self.file.exists() and stamp.exists() and stamp.read_text() == self.state()
 
     def full_command(self) -> list[str]:
-        return [*self.command, "-o", str(self.file), "-MMD", "-MF", str(self.file.with_suffix(".d"))]
+        return [
+            *self.command,
+            "-o",
+            str(self.file),
+            "-MMD",
+            "-MF",
+            str(self.file.with_suffix(".d")),
+        ]
 
 
 def _run_all(request: Request, commands: list[list[str]]) -> None:
@@ -122,18 +150,30 @@ def _run_all(request: Request, commands: list[list[str]]) -> None:
                 if request.verbose:
                     _state.notify(shlex.join(command))
                 log = tempfile.TemporaryFile()  # noqa: SIM115
-                running[subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=own_group)] = log
+                running[
+                    subprocess.Popen(
+                        command,
+                        stdin=subprocess.DEVNULL,
+                        stdout=log,
+                        stderr=log,
+                        start_new_session=own_group,
+                    )
+                ] = log
             time.sleep(0.02)
             for process in [process for process in running if process.poll() is not None]:
                 with running.pop(process) as log:
                     log.seek(0)
                     lines = log.read().decode(errors="replace").splitlines()
                 if process.returncode != 0:
-                    first = next((i for i, line in enumerate(lines) if re.search(r"\berror\b", line)), 0)
+                    first = next(
+                        (i for i, line in enumerate(lines) if re.search(r"\berror\b", line)), 0
+                    )
                     shown = "\n".join(lines[max(first - 2, 0) :][:_MAX_ERROR_LINES])
                     raise UsageError(f"the extension {request.name} does not compile:\n{shown}")
     except FileNotFoundError as error:
-        raise UsageError(f"fusecheck.load needs {error.filename}, which is not installed") from error
+        raise UsageError(
+            f"fusecheck.load needs {error.filename}, which is not installed"
+        ) from error
     finally:
         for process, log in running.items():
             with log, contextlib.suppress(ProcessLookupError):
@@ -143,8 +183,17 @@ def _run_all(request: Request, commands: list[list[str]]) -> None:
 
 def _link_command(request: Request, objects: list[_Object]) -> list[str]:
     folders = [_install.libraries, Path(torch.__file__).parent / "lib"]
-    libraries = ["fusecheck_emulator", "c10", "torch_cpu", *["torch_python"] * request.is_python_module]
-    own = [word for word in _words(request.ldflags) if word not in ("-lcudart", "-lcuda", "-lc10_cuda", "-ltorch_cuda")]
+    libraries = [
+        "fusecheck_emulator",
+        "c10",
+        "torch_cpu",
+        *["torch_python"] * request.is_python_module,
+    ]
+    own = [
+        word
+        for word in _words(request.ldflags)
+        if word not in ("-lcudart", "-lcuda", "-lc10_cuda", "-ltorch_cuda")
+    ]
     return [
         *shlex.split(os.environ.get("CXX", "c++")),
         "-shared",
@@ -174,7 +223,9 @@ def build(request: Request) -> Path:
             for entry in stale:
                 entry.file.with_suffix(".stamp").write_text(entry.state() or "")
         link = _link_command(request, objects)
-        library = folder / f"{request.name}-{_digest(link, [entry.state() for entry in objects])}.so"
+        library = (
+            folder / f"{request.name}-{_digest(link, [entry.state() for entry in objects])}.so"
+        )
         if not library.exists():
             _run_all(request, [[*link, "-o", str(folder / "partial")]])
             (folder / "partial").rename(library)

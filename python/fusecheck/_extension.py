@@ -81,7 +81,9 @@ def _load_for_emulator(request: Request) -> Extension:
         ctypes.CDLL(str(file), flags)
         return Extension("emulator", str(file), None)
     except (ImportError, OSError) as error:
-        raise UsageError(f"the extension {request.name} was built, and does not load: {error}") from error
+        raise UsageError(
+            f"the extension {request.name} was built, and does not load: {error}"
+        ) from error
     finally:
         sys.setdlopenflags(before)
 
@@ -150,7 +152,9 @@ def load(
 
     files = tuple(map(found, [sources] if isinstance(sources, (str, os.PathLike)) else sources))
     if missing := [file for file in files if not os.path.isfile(file)]:
-        raise UsageError(f"the extension {name} has the source {missing[0]}, and there is no such file")
+        raise UsageError(
+            f"the extension {name} has the source {missing[0]}, and there is no such file"
+        )
     if not files:
         raise UsageError(f"the extension {name} has no sources")
     request = Request(

@@ -50,7 +50,10 @@ def _import(path: Path, as_main: bool) -> ModuleType:
     except BaseException as error:
         # What follows a call of `check` may count on its result.
         if not _state.captured:
-            raise UsageError(f"importing it fails\n{_describe(error, path)}") from error
+            ours = isinstance(error, UsageError)
+            raise UsageError(
+                str(error) if ours else f"importing it fails\n{_describe(error, path)}"
+            ) from error
     return module
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from . import _calls
 from ._errors import UsageError
@@ -46,9 +47,15 @@ class _Example:
     def __init__(self, reference: Function, leaves: list[Any]) -> None:
         self.reference = reference
         self.leaves = leaves
-        self.tensors = {i: leaf.detach() for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)}
-        self.lengths: Lengths = {(i, axis): n for i, t in self.tensors.items() for axis, n in enumerate(t.shape)}
-        self.lengths |= {(i, None): leaf for i, leaf in enumerate(leaves) if type(leaf) is int and leaf > 1}
+        self.tensors = {
+            i: leaf.detach() for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)
+        }
+        self.lengths: Lengths = {
+            (i, axis): n for i, t in self.tensors.items() for axis, n in enumerate(t.shape)
+        }
+        self.lengths |= {
+            (i, None): leaf for i, leaf in enumerate(leaves) if type(leaf) is int and leaf > 1
+        }
         self.offsets = {i: end for i in self.tensors if (end := self._end_of_offsets(i))}
         self.device = "meta" if any(t.numel() > _LARGE for t in self.tensors.values()) else "cpu"
         if not self.works({}):
@@ -79,7 +86,9 @@ class _Example:
 
     def works(self, changes: Lengths) -> bool:
         """Whether the reference takes these lengths in place of the example's."""
-        return self._takes([self._resized(i, self.lengths | changes, self.device) for i in range(len(self.leaves))])
+        return self._takes(
+            [self._resized(i, self.lengths | changes, self.device) for i in range(len(self.leaves))]
+        )
 
     def _takes(self, arguments: list[Any]) -> bool:
         try:
@@ -90,12 +99,16 @@ class _Example:
 
     def indexes(self, index: int, changes: Lengths, value: int) -> bool:
         """Whether, at these lengths, the reference takes an integer tensor that is full of `value`."""
-        arguments = [self._resized(i, self.lengths | changes, "cpu") for i in range(len(self.leaves))]
+        arguments = [
+            self._resized(i, self.lengths | changes, "cpu") for i in range(len(self.leaves))
+        ]
         arguments[index] = torch.full_like(arguments[index], value)
         return self._takes(arguments)
 
     def copies(self) -> list[Any]:
-        return [self.tensors[i].clone() if i in self.tensors else x for i, x in enumerate(self.leaves)]
+        return [
+            self.tensors[i].clone() if i in self.tensors else x for i, x in enumerate(self.leaves)
+        ]
 
     def is_finite_with(self, index: int, tensor: torch.Tensor) -> bool:
         arguments = self.copies()
@@ -120,7 +133,9 @@ def _integer_range(example: _Example, index: int, sizes: dict[Slot, str], writte
         if not indexes or example.is_finite_with(index, torch.full_like(tensor, length)):
             continue
         # Another size may have the same length by chance. The right one makes room when it grows.
-        if example.indexes(index, {s: 2 * n for s, n in example.lengths.items() if sizes[s] == sizes[slot]}, length):
+        if example.indexes(
+            index, {s: 2 * n for s, n in example.lengths.items() if sizes[s] == sizes[slot]}, length
+        ):
             # Writes through equal indices would race.
             distinct = written and len(values) == int((tensor >= 0).sum())
             return f"{' distinct' * distinct} in 0..{sizes[slot]}{sentinel}"
@@ -132,15 +147,28 @@ def _floating_range(example: _Example, index: int) -> str:
     if tensor.numel() == 0 or not example.is_finite_with(index, tensor.clone()):
         return ""
     wide = torch.linspace(-4, 4, tensor.numel()).view(tensor.shape).to(tensor.dtype)
-    if example.is_finite_with(index, wide) and example.is_finite_with(index, -wide.float().to(tensor.dtype)):
+    if example.is_finite_with(index, wide) and example.is_finite_with(
+        index, -wide.float().to(tensor.dtype)
+    ):
         return ""
     low, high = float(tensor.float().min()), float(tensor.float().max())
     return f" in {low:.6e}..{max(high, low + abs(low) * 1e-3 + 1e-6):.6e}"
 
 
-def _describe_tensor(example: _Example, index: int, sizes: dict[Slot, str], main: torch.dtype, after: list[Any], has_flags: bool) -> str:
+def _describe_tensor(
+    example: _Example,
+    index: int,
+    sizes: dict[Slot, str],
+    main: torch.dtype,
+    after: list[Any],
+    has_flags: bool,
+) -> str:
     tensor = example.tensors[index]
-    changed = [i for i, t in example.tensors.items() if not torch.equal(t.double().nan_to_num(), after[i].double().nan_to_num())]
+    changed = [
+        i
+        for i, t in example.tensors.items()
+        if not torch.equal(t.double().nan_to_num(), after[i].double().nan_to_num())
+    ]
     words = [] if tensor.dtype == main else [str(tensor.dtype).removeprefix("torch.")]
     if index in changed:
         words.append("inout")
@@ -150,7 +178,9 @@ def _describe_tensor(example: _Example, index: int, sizes: dict[Slot, str], main
     text += ": " + " ".join(words) if words else ""
     if tensor.is_floating_point():
         return text + _floating_range(example, index)
-    return text + ("" if tensor.dtype == torch.bool else _integer_range(example, index, sizes, bool(changed)))
+    return text + (
+        "" if tensor.dtype == torch.bool else _integer_range(example, index, sizes, bool(changed))
+    )
 
 
 def propose(kernel: Function, reference: Function, given: Any, names: list[str]) -> Proposal:
@@ -162,11 +192,15 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
     else:
         values = given if isinstance(given, (tuple, list)) else [given]
         names = names + [f"arg{i}" for i in range(len(names), len(values))]
-        shape = "tuple", [_split(value, name, leaves) for value, name in zip(values, names, strict=False)]
+        shape = (
+            "tuple",
+            [_split(value, name, leaves) for value, name in zip(values, names, strict=False)],
+        )
     if shape != ("tuple", list(range(len(leaves)))):
         kernel, reference = _calls.regrouped(kernel, shape), _calls.regrouped(reference, shape)
 
-    with warnings.catch_warnings(), torch.no_grad():
+    # PyTorch's fused attention on the CPU does not check that its arguments fit together.
+    with warnings.catch_warnings(), torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
         warnings.simplefilter("ignore")
         example = _Example(reference, list(leaves.values()))
         if not example.tensors:
@@ -175,9 +209,13 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
         try:
             reference(*after)
         except Exception as error:
-            raise UsageError(f"the reference raises on the example: {type(error).__name__}: {error}") from error
+            raise UsageError(
+                f"the reference raises on the example: {type(error).__name__}: {error}"
+            ) from error
         sizes, limits = find_sizes(example.lengths, example.works)
-        dtypes = (t.dtype for t in example.tensors.values() if t.is_floating_point() and t.itemsize > 1)
+        dtypes = (
+            t.dtype for t in example.tensors.values() if t.is_floating_point() and t.itemsize > 1
+        )
         main = next(dtypes, torch.float32)
         has_flags = any(example.leaves[i].requires_grad for i in example.tensors)
         parts = [

@@ -42,7 +42,10 @@ class _Search:
         # Not down to 1, which would broadcast.
         moves = [value + 1, *[value - 1] * (value > 2), 2 * value]
         for slots in self._subsets(seed, lambda n: n == value):
-            if any(self.works({slot: self.lengths[slot] // value * moved for slot in slots}) for moved in moves):
+            if any(
+                self.works({slot: self.lengths[slot] // value * moved for slot in slots})
+                for moved in moves
+            ):
                 return slots
         for slots in self._subsets(seed, lambda n: n > 1 and math.gcd(n, value) > 1):
             if self.works({slot: 2 * self.lengths[slot] for slot in slots}):
@@ -53,13 +56,24 @@ class _Search:
         first_tensor = min((slot[0] for slot in self.lengths if slot[1] is not None), default=0)
         for seed, value in self.lengths.items():
             # A length of 1 may be there to broadcast, so it changes only with the first tensor.
-            if seed not in self.free or seed[1] is None or value == 0 or (value == 1 and seed[0] != first_tensor):
+            if (
+                seed not in self.free
+                or seed[1] is None
+                or value == 0
+                or (value == 1 and seed[0] != first_tensor)
+            ):
                 continue
             slots = [slot for slot in self._moving_with(seed) if slot in self.free]
             if not slots or len(self.sizes) == len(_NAMES):
                 continue
             unit = math.gcd(*(self.lengths[slot] for slot in slots))
-            self.sizes.append(_Size(_NAMES[len(self.sizes)], unit, {slot: self.lengths[slot] // unit for slot in slots}))
+            self.sizes.append(
+                _Size(
+                    _NAMES[len(self.sizes)],
+                    unit,
+                    {slot: self.lengths[slot] // unit for slot in slots},
+                )
+            )
             self.free = [slot for slot in self.free if slot not in slots]
 
     def tie_integers(self) -> None:
@@ -74,34 +88,57 @@ class _Search:
 
     def divisor_of(self, size: _Size) -> _Size | None:
         """The size that it must be a multiple of, as query heads are of key heads."""
-        for other in self.sizes:
-            if other is size or size.value % other.value != 0:
-                continue
-            unit = 3 * other.value
-            taken = [self.works(size.at(n * other.value) | other.at(unit)) for n in (9, 12, 10)]
-            if taken == [True, True, False] and self.works(size.at(10 * other.value)):
-                return other
-        return None
+
+        def divides(other: _Size) -> bool:
+            tripled = other.at(3 * other.value)
+            taken = [self.works(size.at(n * size.value) | tripled) for n in (9, 12, 10)]
+            return taken == [True, True, False] and self.works(size.at(10 * size.value))
+
+        found = [
+            other
+            for other in self.sizes
+            if other is not size and size.value % other.value == 0 and divides(other)
+        ]
+        # A signature can give it only one, so those that are equal stay so.
+        for other in found[1:]:
+            if other.value == found[0].value:
+                found[0].factors |= other.factors
+                self.sizes.remove(other)
+        return found[0] if found else None
 
     def step_of(self, size: _Size, multiples: list[_Size]) -> int:
         for step in (d for d in range(1, size.value) if size.value % d == 0):
             for value in (size.value + step, *[size.value - step] * (size.value - step > 1)):
-                along = {s: n for other in multiples for s, n in other.at(other.value // size.value * value).items()}
+                along = {
+                    s: n
+                    for other in multiples
+                    for s, n in other.at(other.value // size.value * value).items()
+                }
                 if self.works(size.at(value) | along):
                     return step
         return size.value
 
     def is_at_most(self, size: _Size, other: _Size) -> bool:
         large = size.value * (other.value // size.value + 1)
-        return size.value <= other.value and not self.works(size.at(large)) and self.works(size.at(large) | other.at(other.value * (large // other.value + 1)))
+        return (
+            size.value <= other.value
+            and not self.works(size.at(large))
+            and self.works(size.at(large) | other.at(other.value * (large // other.value + 1)))
+        )
 
 
-def find_sizes(lengths: Lengths, works: Callable[[Lengths], bool]) -> tuple[dict[Slot, str], list[str]]:
+def find_sizes(
+    lengths: Lengths, works: Callable[[Lengths], bool]
+) -> tuple[dict[Slot, str], list[str]]:
     """An expression for each slot, and the limits. `works` tries the reference on other lengths."""
     search = _Search(lengths, works)
     search.group()
     search.tie_integers()
-    divisors = {size: other for size in search.sizes if (other := search.divisor_of(size))}
+    divisors = {
+        size: other
+        for size in list(search.sizes)
+        if size in search.sizes and (other := search.divisor_of(size))
+    }
     expressions = {slot: str(length) for slot, length in lengths.items()}
     limits = []
     for size in search.sizes:

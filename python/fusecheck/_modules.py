@@ -43,16 +43,25 @@ def _formula(samples: list[tuple[Sizes, int]]) -> str | None:
     if len({length for _, length in samples}) == 1:
         return str(samples[0][1])
     names = list(samples[0][0])
-    terms = [term for count in (1, 2, 3) for term in itertools.combinations_with_replacement(names, count)]
+    terms = [
+        term
+        for count in (1, 2, 3)
+        for term in itertools.combinations_with_replacement(names, count)
+    ]
     for first, second, factor in itertools.product(terms, [None, (), *terms], range(1, 9)):
         rest = [
-            (length - factor * math.prod(sizes[n] for n in first), math.prod(sizes[n] for n in second or ()))
+            (
+                length - factor * math.prod(sizes[n] for n in first),
+                math.prod(sizes[n] for n in second or ()),
+            )
             for sizes, length in samples
         ]
         more = 0 if second is None else next((left // unit for left, unit in rest if unit), 0)
         if all(left == more * unit for left, unit in rest):
             parts = [(factor, first), (more, second or ())]
-            return " + ".join("*".join([str(k)] * (k != 1 or not term) + list(term)) for k, term in parts if k)
+            return " + ".join(
+                "*".join([str(k)] * (k != 1 or not term) + list(term)) for k, term in parts if k
+            )
     return None
 
 
@@ -62,7 +71,9 @@ class _Maker:
     make: Function
     recipe: Recipe
 
-    def parameters(self, samples: list[tuple[Sizes, dict[str, Any]]]) -> dict[str, list[tuple[Sizes, torch.Size]]]:
+    def parameters(
+        self, samples: list[tuple[Sizes, dict[str, Any]]]
+    ) -> dict[str, list[tuple[Sizes, torch.Size]]]:
         """Each floating parameter's shape in the samples that have it."""
         shapes: dict[str, list[tuple[Sizes, torch.Size]]] = {}
         errors = []
@@ -74,7 +85,9 @@ class _Maker:
                 errors.append(error)
                 continue
             if not isinstance(module, torch.nn.Module):
-                raise UsageError(f"{self.role} returns a {type(module).__name__}, and not an nn.Module")
+                raise UsageError(
+                    f"{self.role} returns a {type(module).__name__}, and not an nn.Module"
+                )
             for name, parameter in module.named_parameters():
                 if parameter.is_floating_point():
                     shapes.setdefault(name, []).append((sizes, parameter.shape))
@@ -103,7 +116,10 @@ def as_functions(
     )
     own, shapes = ours.parameters(samples), theirs.parameters(samples)
     # Pairs go by name, and the rest by order if both have as many. Any other keeps its own values.
-    rest = [name for name in own if name not in shapes], [name for name in shapes if name not in own]
+    rest = (
+        [name for name in own if name not in shapes],
+        [name for name in shapes if name not in own],
+    )
     partners = {name: name for name in shapes if name in own}
     if len(rest[0]) == len(rest[1]):
         partners |= dict(zip(rest[1], rest[0], strict=True))
@@ -117,17 +133,30 @@ def as_functions(
         axes = range(len(seen[0][1]))
         lengths = [_formula([(s, shape[axis]) for s, shape in seen]) for axis in axes]
         if None in lengths:
-            raise UsageError(f"cannot tell the shape of {name}; add '{argument}[...]' to the signature")
+            raise UsageError(
+                f"cannot tell the shape of {name}; add '{argument}[...]' to the signature"
+            )
         more.append(f"{argument}[{', '.join(map(str, lengths))}]")
-    taken = {name for maker in (ours, theirs) for name in (*maker.recipe[0], *maker.recipe[1].values())}
+    taken = {
+        name for maker in (ours, theirs) for name in (*maker.recipe[0], *maker.recipe[1].values())
+    }
     more += [f"{_size_argument(size)} = {size}" for size in sizes if _size_argument(size) in taken]
 
     signature = _extended(signature, more)
     order = [name for name, _, _ in engine.parameters(signature)]
-    free = [(name, keyword) for name, _, keyword in declared if name not in taken and name not in arguments]
-    inputs = [name for name, keyword in free if not keyword], [name for name, keyword in free if keyword]
+    free = [
+        (name, keyword)
+        for name, _, keyword in declared
+        if name not in taken and name not in arguments
+    ]
+    inputs = (
+        [name for name, keyword in free if not keyword],
+        [name for name, keyword in free if keyword],
+    )
     kernel, reference = (
-        _calls.through_module(maker.make, maker.recipe, order, dict(zip(held, arguments, strict=True)), inputs)
+        _calls.through_module(
+            maker.make, maker.recipe, order, dict(zip(held, arguments, strict=True)), inputs
+        )
         for maker, held in ((ours, list(partners.values())), (theirs, list(partners)))
     )
     return kernel, reference, signature

@@ -22,7 +22,17 @@ import torch
 from . import _extension
 
 # The names that the rest of the script defines.
-_TAKEN = {"kernel", "reference", "run", "got", "expected", "as_list", "on_host", "on_device", "storage_bytes"}
+_TAKEN = {
+    "kernel",
+    "reference",
+    "run",
+    "got",
+    "expected",
+    "as_list",
+    "on_host",
+    "on_device",
+    "storage_bytes",
+}
 _TAKEN |= {"inf", "nan", "a", "b", "name", "limit", "close", "wrong", "tuner", "DEVICE", "LIMITS"}
 _MAX_ELEMENTS = 4096
 
@@ -39,10 +49,18 @@ def _node_of(code: CodeType) -> ast.Lambda | ast.FunctionDef | None:
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
             if code.co_firstlineno in (node.lineno, *(d.lineno for d in node.decorator_list)):
                 return node
-        elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and node.lineno == code.co_firstlineno:
+        elif (
+            isinstance(node, ast.Lambda)
+            and code.co_name == "<lambda>"
+            and node.lineno == code.co_firstlineno
+        ):
             found.append(node)
     # Of the lambdas on one line, the innermost whose body holds all of the code.
-    spans = [(a, c, b, d) for a, b, c, d in getattr(code, "co_positions", list)() if c is not None and (c, d) != (0, 0)]
+    spans = [
+        (a, c, b, d)
+        for a, b, c, d in getattr(code, "co_positions", list)()
+        if c is not None and (c, d) != (0, 0)
+    ]
 
     def holds(body: Any) -> bool:
         start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
@@ -52,19 +70,25 @@ def _node_of(code: CodeType) -> ast.Lambda | ast.FunctionDef | None:
 
 
 def _used_names(code: CodeType) -> set[str]:
-    names = {op.argval for op in dis.get_instructions(code) if op.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    return names.union(*(_used_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+    names = {
+        op.argval for op in dis.get_instructions(code) if op.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    }
+    return names.union(
+        *(_used_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+    )
 
 
 def _uses_fusecheck(module: ModuleType) -> bool:
     return any(
-        getattr(value, "__name__" if isinstance(value, ModuleType) else "__module__", None) in ("fusecheck", "fusecheck._check", "fusecheck._extension")
+        getattr(value, "__name__" if isinstance(value, ModuleType) else "__module__", None)
+        in ("fusecheck", "fusecheck._check", "fusecheck._extension")
         for value in vars(module).values()
     )
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, roles: dict[str, object]) -> None:
+        self.roles = roles
         self.setup: dict[str, None] = {}
         self.lines: list[str] = []
         self.names: dict[str, Any] = {"torch": torch}
@@ -72,7 +96,11 @@ class _Writer:
 
     def _name(self, wanted: str, value: object) -> tuple[str, bool]:
         """A name for the value, and whether it is new."""
-        while wanted in _TAKEN or keyword.iskeyword(wanted) or self.names.get(wanted, value) is not value:
+        while (
+            (wanted in _TAKEN and self.roles.get(wanted, self) is not value)
+            or keyword.iskeyword(wanted)
+            or self.names.get(wanted, value) is not value
+        ):
             wanted += "_"
         new = wanted not in self.names
         self.names[wanted] = value
@@ -86,7 +114,10 @@ class _Writer:
         if name == Path(file).stem + "_targets":
             name = Path(file).stem
         root = Path(file).absolute().parents[name.count(".") + (Path(file).stem == "__init__")]
-        if not any(root.is_relative_to(path) for path in sysconfig.get_paths().values()) and "site-packages" not in root.parts:
+        if (
+            not any(root.is_relative_to(path) for path in sysconfig.get_paths().values())
+            and "site-packages" not in root.parts
+        ):
             self.setup |= dict.fromkeys(["import sys", f"sys.path.insert(0, {str(root)!r})"])
         if _uses_fusecheck(module):
             self.setup |= dict.fromkeys(["import sys", _WITHOUT_FUSECHECK])
@@ -97,7 +128,10 @@ class _Writer:
         if new:
             path = self._module_name(module)
             if not all(part.isidentifier() for part in path.split(".")):
-                self.lines.append(f"{name} = __import__({path!r}, fromlist=['*'])" + (f".{member}" if member else ""))
+                self.lines.append(
+                    f"{name} = __import__({path!r}, fromlist=['*'])"
+                    + (f".{member}" if member else "")
+                )
             else:
                 statement = f"from {path} import {member}" if member else f"import {path}"
                 self.lines.append(statement + ("" if name == (member or path) else f" as {name}"))
@@ -109,30 +143,55 @@ class _Writer:
             if not request.is_python_module:
                 self._extension(request)
         for module in list(sys.modules.values()):
-            if type(module) is ModuleType and not module.__name__.startswith("fusecheck") and _uses_fusecheck(module):
+            if (
+                type(module) is ModuleType
+                and not module.__name__.startswith("fusecheck")
+                and _uses_fusecheck(module)
+            ):
                 self._import(module, None, "user_module")
 
     def _extension(self, request: _extension.Request) -> str:
         name, new = self._name(request.name, request)
         if new:
             options = {"extra_cflags": request.cflags, "extra_cuda_cflags": request.cuda_cflags}
-            options |= {"extra_ldflags": request.ldflags, "extra_include_paths": request.include_paths}
+            options |= {
+                "extra_ldflags": request.ldflags,
+                "extra_include_paths": request.include_paths,
+            }
             words = [repr(request.name), repr(list(request.sources))]
             words += [f"{key}={list(value)!r}" for key, value in options.items() if value]
             words += ["is_python_module=False"] * (not request.is_python_module)
-            self.lines += ["import torch.utils.cpp_extension", f"{name} = torch.utils.cpp_extension.load({', '.join(words)})"]
+            self.lines += [
+                "import torch.utils.cpp_extension",
+                f"{name} = torch.utils.cpp_extension.load({', '.join(words)})",
+            ]
         return name
 
     def _literal(self, value: Any) -> str | None:
         if isinstance(value, float) and not math.isfinite(value):
             return f"float({str(value)!r})"
-        if value is None or type(value) in (bool, int, float, str, bytes) or isinstance(value, torch.dtype):
+        if (
+            value is None
+            or type(value) in (bool, int, float, str, bytes)
+            or isinstance(value, torch.dtype)
+        ):
             return repr(value)
         if type(value) in (tuple, list):
             parts = [self.expression(part, "value") for part in value]
-            return f"[{', '.join(parts)}]" if type(value) is list else f"({''.join(p + ', ' for p in parts)})"
+            return (
+                f"[{', '.join(parts)}]"
+                if type(value) is list
+                else f"({''.join(p + ', ' for p in parts)})"
+            )
         if type(value) is dict:
-            return "{" + ", ".join(f"{self.expression(k, 'key')}: {self.expression(v, 'value')}" for k, v in value.items()) + "}"
+            return (
+                "{"
+                + ", ".join(
+                    f"{self.expression(k, 'key')}: {self.expression(v, 'value')}"
+                    for k, v in value.items()
+                )
+                + "}"
+            )
         if isinstance(value, torch.Tensor) and value.numel() <= _MAX_ELEMENTS:
             return f"torch.tensor({self._literal(value.tolist())}, dtype={value.dtype}, device={value.device.type!r})"
         return None
@@ -144,17 +203,31 @@ class _Writer:
         name, new = self._name(wanted if isinstance(node, ast.Lambda) else node.name, function)
         if not new:
             return name
-        scope = {k: function.__globals__[k] for k in sorted(_used_names(function.__code__)) if k in function.__globals__}
+        scope = {
+            k: function.__globals__[k]
+            for k in sorted(_used_names(function.__code__))
+            if k in function.__globals__
+        }
         scope |= inspect.getclosurevars(function).nonlocals
         renamed = {used: self.named(value, used) for used, value in scope.items()}
         arguments = node.args
-        for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, arguments.vararg, arguments.kwarg):
+        for argument in (
+            *arguments.posonlyargs,
+            *arguments.args,
+            *arguments.kwonlyargs,
+            arguments.vararg,
+            arguments.kwarg,
+        ):
             if argument is not None:
                 argument.annotation = None
         for part in ast.walk(node):
             if isinstance(part, ast.Name):
                 part.id = renamed.get(part.id, part.id)
-            elif isinstance(part, ast.Attribute) and part.attr == "ops" and getattr(part.value, "id", "") == "torch":
+            elif (
+                isinstance(part, ast.Attribute)
+                and part.attr == "ops"
+                and getattr(part.value, "id", "") == "torch"
+            ):
                 self._import_operators()
 
         def parsed(value: object) -> ast.expr:
@@ -162,7 +235,9 @@ class _Writer:
 
         arguments.defaults = [parsed(value) for value in function.__defaults__ or ()]
         given = function.__kwdefaults__ or {}
-        arguments.kw_defaults = [parsed(given[a.arg]) if a.arg in given else None for a in arguments.kwonlyargs]
+        arguments.kw_defaults = [
+            parsed(given[a.arg]) if a.arg in given else None for a in arguments.kwonlyargs
+        ]
         if isinstance(node, ast.Lambda):
             self.lines.append(f"{name} = {ast.unparse(node)}")
         else:
@@ -184,21 +259,29 @@ class _Writer:
 
     def _is_copied(self, function: FunctionType) -> bool:
         home = sys.modules.get(function.__module__)
-        if home is None or getattr(home, function.__qualname__, None) is not function or hasattr(function, "__wrapped__"):
+        if (
+            home is None
+            or getattr(home, function.__qualname__, None) is not function
+            or hasattr(function, "__wrapped__")
+        ):
             return "<" in function.__qualname__ and not hasattr(function, "__wrapped__")
-        return home.__name__.startswith("fusecheck.") or (self.copies_own_code and _uses_fusecheck(home))
+        return home.__name__.startswith("fusecheck.") or (
+            self.copies_own_code and _uses_fusecheck(home)
+        )
 
     def expression(self, value: Any, wanted: str) -> str:
         if (literal := self._literal(value)) is not None:
             return literal
         if (origin := _extension.origin_of(value)) is not None:
             return ".".join([self._extension(origin[0]), *origin[1]])
-        if isinstance(value, (torch._ops.OpOverload, torch._ops.OpOverloadPacket, torch._ops._OpNamespace)):
+        if isinstance(
+            value, (torch._ops.OpOverload, torch._ops.OpOverloadPacket, torch._ops._OpNamespace)
+        ):
             self._import_operators()
             return f"torch.ops.{value.name if isinstance(value, ModuleType) else value}"
         if isinstance(value, ModuleType):
             return self._import(value, None, wanted)
-        if isinstance(value, MethodType):
+        if isinstance(value, MethodType) or isinstance(getattr(value, "__self__", None), type):
             return f"{self.expression(value.__self__, 'owner')}.{value.__name__}"
         if isinstance(value, functools.partial):
             parts = [self.expression(part, "function") for part in (value.func, *value.args)]
@@ -206,10 +289,14 @@ class _Writer:
         if getattr(torch, getattr(value, "__name__", ""), None) is value:
             return f"torch.{value.__name__}"
         copied = isinstance(value, FunctionType) and self._is_copied(value)
-        found = (self._function(value, wanted) if copied else None) or self._by_import(value, wanted)
+        found = (self._function(value, wanted) if copied else None) or self._by_import(
+            value, wanted
+        )
         if found is None:
             found, _ = self._name(wanted, value)
-            self.lines.append(f"{found} = ...  # supply this {type(value).__name__}, which cannot be imported")
+            self.lines.append(
+                f"{found} = ...  # supply this {type(value).__name__}, which cannot be imported"
+            )
         return found
 
     def named(self, value: object, wanted: str) -> str:
@@ -223,9 +310,9 @@ class _Writer:
 
 
 def definitions(kernel: object, reference: object) -> str:
-    writer = _Writer()
-    text = writer.expression(kernel, "call_kernel")
-    writer.lines.append(f"kernel = {text}")
-    writer.copies_own_code = True
-    text = writer.expression(reference, "call_reference")
-    return "\n".join([*writer.setup, *writer.lines, f"reference = {text}", ""])
+    writer = _Writer({"kernel": kernel, "reference": reference})
+    for role, function in writer.roles.items():
+        writer.copies_own_code = role == "reference"
+        if (text := writer.expression(function, role)) != role:
+            writer.lines.append(f"{role} = {text}")
+    return "\n".join([*writer.setup, *writer.lines, ""])

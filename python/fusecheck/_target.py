@@ -34,7 +34,11 @@ def _listed(option: str, value: Any) -> list[Any]:
 def _dtype(value: object) -> "torch.dtype":
     import torch
 
-    dtype = getattr(torch, value.lower().removeprefix("torch."), None) if isinstance(value, str) else value
+    dtype = (
+        getattr(torch, value.lower().removeprefix("torch."), None)
+        if isinstance(value, str)
+        else value
+    )
     if not isinstance(dtype, torch.dtype):
         raise UsageError(f"dtypes lists {value!r}, which is not a dtype")
     return dtype
@@ -84,7 +88,9 @@ class Target:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name or "::" in self.name:
-            raise UsageError(f"a Target starts with its name, a string without '::', not {self.name!r}")
+            raise UsageError(
+                f"a Target starts with its name, a string without '::', not {self.name!r}"
+            )
         for role in ("kernel", "reference", "prepare", "observe"):
             function = getattr(self, role)
             if not callable(function) and (function is not None or role in ("kernel", "reference")):
@@ -103,9 +109,13 @@ class Target:
         if self.differentiable is not None:
             outputs = _listed("differentiable", self.differentiable)
             if not all(isinstance(output, int) for output in outputs):
-                raise UsageError("differentiable lists the positions of outputs, or a bool for each")
+                raise UsageError(
+                    "differentiable lists the positions of outputs, or a bool for each"
+                )
             by_flag = all(isinstance(output, bool) for output in outputs)
-            self.differentiable = [i for i, flag in enumerate(outputs) if flag] if by_flag else outputs
+            self.differentiable = (
+                [i for i, flag in enumerate(outputs) if flag] if by_flag else outputs
+            )
 
     def __repr__(self) -> str:
         return f"<fusecheck.Target {self.name}>"

@@ -11,6 +11,7 @@ import importlib.machinery
 import importlib.util
 import io
 import linecache
+import marshal
 import pickle
 import sys
 import types
@@ -60,7 +61,11 @@ def _reduce_jit(kernel: Any) -> Any:
     if held is kernel and kernel.fn.__module__ != "__main__":
         return _follow, (kernel.fn.__module__, names)
     # Triton reads the source, whose annotations name modules that the bytecode may not.
-    used = {k: v for k, v in kernel.fn.__globals__.items() if isinstance(v, types.ModuleType) and f"{k}." in kernel.src}
+    used = {
+        k: v
+        for k, v in kernel.fn.__globals__.items()
+        if isinstance(v, types.ModuleType) and f"{k}." in kernel.src
+    }
     kept = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
     return _rebuild_jit, (kernel.fn, used, {name: getattr(kernel, name) for name in kept})
 
@@ -69,6 +74,8 @@ def _reduce(value: Any) -> Any:
     """For what cloudpickle cannot take apart."""
     import torch
 
+    if isinstance(value, types.CodeType):
+        return marshal.loads, (marshal.dumps(value),)  # cloudpickle would drop its file's name
     if isinstance(value, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
         return _follow, ("torch", f"ops.{value}")
     if value is torch.ops:
@@ -99,7 +106,11 @@ def _imports(scope: dict[str, Any]) -> list[str]:
     if scope["__name__"] != "__main__":
         return [scope["__name__"]] if scope["__name__"] in sys.modules else []
     modules = (value for value in scope.values() if type(value) is types.ModuleType)
-    return [module.__name__ for module in modules if getattr(module, "__spec__", None) and module.__name__ in sys.modules]
+    return [
+        module.__name__
+        for module in modules
+        if getattr(module, "__spec__", None) and module.__name__ in sys.modules
+    ]
 
 
 def pack(target: Target, scope: dict[str, Any]) -> bytes:
@@ -113,12 +124,25 @@ def pack(target: Target, scope: dict[str, Any]) -> bytes:
     extensions = _extension.loaded()
     payload = Payload(
         path=list(sys.path),
-        files={name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())},
+        files={
+            name: getattr(module, "__dict__", {}).get("__file__")
+            for name, module in list(sys.modules.items())
+        },
         imports=_imports(scope),
-        sources={name: entry for name, entry in linecache.cache.items() if len(entry) == 4 and entry[1] is None and name.encode() in pickled},
+        sources={
+            name: entry
+            for name, entry in linecache.cache.items()
+            if len(entry) == 4 and entry[1] is None and name.encode() in pickled
+        },
         extensions=[pickle.dumps(request) for request in extensions],
-        libraries=sorted(torch.ops.loaded_libraries - {entry.file for entry in extensions.values()}),
-        operators={name for name in _operators() if all(part.encode() in pickled for part in name.split("::"))},
+        libraries=sorted(
+            torch.ops.loaded_libraries - {entry.file for entry in extensions.values()}
+        ),
+        operators={
+            name
+            for name in _operators()
+            if all(part.encode() in pickled for part in name.split("::"))
+        },
         target=pickled,
     )
     return pickle.dumps(payload)
@@ -128,7 +152,9 @@ class _CallersModules(importlib.abc.MetaPathFinder):
     def __init__(self, files: dict[str, str | None]) -> None:
         self.files = files
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if any(other.startswith(name + ".") for other in self.files) and not self.files.get(name):
             return importlib.machinery.ModuleSpec(name, None, is_package=True)
         file = self.files.get(name)

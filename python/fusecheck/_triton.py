@@ -80,5 +80,7 @@ def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> Non
         _triton_driver.install(stack, engine)
     else:
         # On a GPU this builds a launcher with the C compiler.
-        _state.patch(stack, CompiledKernel, "_init_handles", _unhurried(CompiledKernel._init_handles))
+        _state.patch(
+            stack, CompiledKernel, "_init_handles", _unhurried(CompiledKernel._init_handles)
+        )
         _state.patch(stack, CompiledKernel, "run", _watched(engine, CompiledKernel.run.fget))

@@ -57,7 +57,10 @@ def _flat(values: Any, types: Any) -> Iterator[tuple[Any, str]]:
         elif kind.startswith("tensordesc"):
             # Without TMA, a descriptor is passed as its parts.
             lengths = [(number, "i64") for number in (*value.shape, *value.strides)]
-            flags = [value.padding == "nan", *[getattr(value, "round_f32_to_tf32", None)] * hasattr(value, "round_f32_to_tf32")]
+            flags = [
+                value.padding == "nan",
+                *[getattr(value, "round_f32_to_tf32", None)] * hasattr(value, "round_f32_to_tf32"),
+            ]
             yield from [(value.base, "*"), *lengths, *((flag, "i1") for flag in flags), *lengths]
         elif kind != "constexpr":
             yield value, kind
@@ -83,7 +86,9 @@ class _Launcher:
             scratch = torch.empty(scratch_bytes, dtype=torch.uint8, device="cuda")
             arguments.append(scratch.data_ptr())
         grid = [min(int(extent), _MAX_GRID) for extent in (x, y, z)]
-        kernel.launch(grid, 32 * self.metadata.num_warps, self.metadata.shared, arguments, stream or 0)
+        kernel.launch(
+            grid, 32 * self.metadata.num_warps, self.metadata.shared, arguments, stream or 0
+        )
 
 
 class _Driver:
@@ -152,7 +157,11 @@ def _forget_kernels() -> None:
 
 def beyond_emulator(error: BaseException) -> str | None:
     """What a newer GPU would have run, if that is why Triton raised."""
-    if isinstance(error, OutOfResources) and error.name == "shared memory" and error.required <= 227 << 10:
+    if (
+        isinstance(error, OutOfResources)
+        and error.name == "shared memory"
+        and error.required <= 227 << 10
+    ):
         return "a Triton kernel that needs more shared memory than sm_80 has"
     cause: BaseException | None = error
     while cause is not None:
@@ -169,6 +178,8 @@ def install(stack: contextlib.ExitStack, engine: ModuleType) -> None:
     patch(stack, CUDABackend, "make_cubin", lambda _, ptx, *__: ptx.encode())
     stack.enter_context(triton.knobs.cache.scope())
     shared = os.environ.get("TRITON_CACHE_DIR")
-    triton.knobs.cache.dir = f"{shared}/fusecheck" if shared else str(_install.cache_folder() / "triton")
+    triton.knobs.cache.dir = (
+        f"{shared}/fusecheck" if shared else str(_install.cache_folder() / "triton")
+    )
     _forget_kernels()
     stack.callback(_forget_kernels)

@@ -40,7 +40,9 @@ def main() -> None:
         sys.exit(str(error))
     from fusecheck._host import Host
 
-    Host(device, lambda: [_transport.unpack(payload)] if payload else _files.targets_in(file)).serve()
+    Host(
+        device, lambda: [_transport.unpack(payload)] if payload else _files.targets_in(file)
+    ).serve()
 
 
 if __name__ == "__main__":

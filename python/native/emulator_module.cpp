@@ -25,11 +25,16 @@ class Kernel {
       arguments.resize(parameters.size());
       std::vector<void*> pointers;
       for (const Range& parameter : parameters) {
-        if (parameter.end - parameter.begin > sizeof(uint64_t)) unsupported("a Triton argument that is a struct");
+        if (parameter.end - parameter.begin > sizeof(uint64_t))
+          unsupported("a Triton argument that is a struct");
         pointers.push_back(&arguments[pointers.size()]);
       }
-      machine().launch(program, {{grid[0], grid[1], grid[2]}, {threads}, shared_bytes, kMaxSharedBytes,
-                                 pointers.data(), stream});
+      machine().launch(program, {{grid[0], grid[1], grid[2]},
+                                 {threads},
+                                 shared_bytes,
+                                 kMaxSharedBytes,
+                                 pointers.data(),
+                                 stream});
     } catch (const Fault& fault) {
       machine().report(fault);
     }
@@ -46,10 +51,12 @@ void bind_machine(py::module_& module) {
       .def(py::init<std::string, std::string>())
       .def("launch", &Kernel::launch);
   module.attr("MAX_SHARED_BYTES") = kMaxSharedBytes;
-  module.def("unsupported", [](const std::string& what) { machine().report({FaultKind::unsupported, what}); });
+  module.def("unsupported",
+             [](const std::string& what) { machine().report({FaultKind::unsupported, what}); });
   module.def("multiprocessors", [] { return machine().profile.multiprocessors; });
   module.def("stream", [] { return std::bit_cast<uintptr_t>(emulated_stream()); });
-  module.def("set_stream", [](uintptr_t stream) { emulated_stream() = std::bit_cast<void*>(stream); });
+  module.def("set_stream",
+             [](uintptr_t stream) { emulated_stream() = std::bit_cast<void*>(stream); });
 }
 
 }  // namespace

@@ -23,8 +23,9 @@ std::vector<std::tuple<std::string, bool, bool>> parameters(const std::string& t
   std::vector<std::tuple<std::string, bool, bool>> all;
   all.reserve(signature.call_order.size());
   for (const Position& at : signature.call_order) {
-    all.emplace_back(at.is_tensor ? signature.tensors[at.index].name : signature.scalars[at.index].name,
-                     at.is_tensor, at.by_keyword);
+    all.emplace_back(
+        at.is_tensor ? signature.tensors[at.index].name : signature.scalars[at.index].name,
+        at.is_tensor, at.by_keyword);
   }
   return all;
 }
@@ -38,7 +39,8 @@ py::list sample(const std::string& text, size_t count) {
     const Case subject = generate(space, choices, true);
     py::dict sizes;
     py::dict scalars;
-    for (size_t i = 0; i < subject.size_names.size(); ++i) sizes[py::str(subject.size_names[i])] = subject.sizes[i];
+    for (size_t i = 0; i < subject.size_names.size(); ++i)
+      sizes[py::str(subject.size_names[i])] = subject.sizes[i];
     for (const NamedScalar& scalar : subject.scalars) scalars[py::str(scalar.name)] = scalar.value;
     all.append(py::make_tuple(sizes, scalars));
   }

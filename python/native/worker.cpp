@@ -60,8 +60,9 @@ class PythonHost : public Host {
 
  private:
   [[noreturn]] void translate(const py::error_already_set& error) const {
-    const auto [form, message, source] = host_.attr("describe")(error.value(), error.trace() ? error.trace() : py::none())
-                                             .cast<std::tuple<std::string, std::string, std::string>>();
+    const auto [form, message, source] =
+        host_.attr("describe")(error.value(), error.trace() ? error.trace() : py::none())
+            .cast<std::tuple<std::string, std::string, std::string>>();
     if (form == "usage") throw InputError(message);
     throw TargetError(message, source, form == "result");
   }

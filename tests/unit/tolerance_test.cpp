@@ -62,9 +62,8 @@ TEST(Tolerance, HoldsIntegersExactly) {
 TEST(Tolerance, SaysWhenItCannotJudge) {
   EXPECT_EQ(judge(row({1, 2}), row({5, 9}), row({3, 3})).loose, "zeros would pass");
   const Results truth = row({1});
-  const auto overflows = [&](const Rerun&) { return RerunResult{truth, true}; };
-  EXPECT_EQ(Tolerance(truth, Dtype::float32, overflows).judge(row({2})).discard,
-            "the reference overflows in the case's dtype");
+  const auto overflows = [&](const Rerun&) { return RerunResult{truth, "it overflows"}; };
+  EXPECT_EQ(Tolerance(truth, Dtype::float32, overflows).judge(row({2})).discard, "it overflows");
   const auto is_off = [&](const Rerun& how) {
     return RerunResult{how.way == Rerun::Way::plain ? row({3}) : truth};
   };

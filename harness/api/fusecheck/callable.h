@@ -95,7 +95,8 @@ Adapted adapt(std::function<Result(Parameters...)> function) {
 class Callable {
  public:
   template <class F>
-    requires(!std::is_same_v<F, Callable> && !std::is_same_v<F, detail::Adapted> && !std::is_same_v<F, std::nullopt_t> && !std::is_same_v<F, std::optional<Callable>>)
+    requires(!std::is_same_v<F, Callable> && !std::is_same_v<F, detail::Adapted> &&
+             !std::is_same_v<F, std::nullopt_t> && !std::is_same_v<F, std::optional<Callable>>)
   Callable(F function) : adapted_(detail::adapt(std::function(std::move(function)))) {}
 
   // For the harness; not part of the public interface.

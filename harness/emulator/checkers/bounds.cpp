@@ -55,7 +55,11 @@ std::string describe_place(const AddressMap& map, uint64_t address) {
 void translate_lane(Warp& warp, Access& access, uint32_t lane) {
   const Region region = region_of(warp, access.space, access.addresses[lane]);
   const uint64_t address = access.addresses[lane] - region.window;
-  const bool inside = region.map->holds(address, address, access.bytes);
+  // Compilers make a narrow atomic from a load and a compare-and-swap of the word around it, which
+  // may reach past the last element and puts those bytes back as they were.
+  const bool widened = warp.block->grid->program.swaps_words && access.bytes == 4 &&
+                       address % 4 == 0 && (access.atomic || !access.writes);
+  const bool inside = region.map->holds(address, address, widened ? 1 : access.bytes);
   if (!inside || address % access.alignment != 0) {
     throw Fault(inside ? FaultKind::misaligned : FaultKind::bounds,
                 describe_thread(warp, lane) + (access.writes ? " writes " : " reads ") +

@@ -10,6 +10,7 @@ struct Access {
   uint32_t bytes = 0;  // for each lane
   uint32_t alignment = 1;
   bool writes = false;
+  bool atomic = false;
   std::array<uint64_t, kWarpSize> addresses;
 };
 

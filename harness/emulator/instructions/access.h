@@ -13,6 +13,7 @@ inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes,
   access.space = instruction.mode.space;
   access.bytes = access.alignment = bytes;
   access.writes = writes;
+  access.atomic = instruction.mode.atomic;
   const Lanes<uint64_t> base(warp, instruction.operands[0]);
   const uint64_t offset = instruction.offset;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) access.addresses[lane] = base[lane] + offset;

@@ -16,12 +16,14 @@ void copy(Warp& warp, const Instruction& instruction) {
     const uint32_t size = sizes[std::countr_zero(rest)];
     Access from{.space = Space::global, .bytes = std::min(size, bytes), .alignment = bytes};
     warp.active = 0;
-    for_each_lane(rest, [&](uint32_t lane) { warp.active |= sizes[lane] == size ? kLaneBits[lane] : 0; });
+    for_each_lane(rest,
+                  [&](uint32_t lane) { warp.active |= sizes[lane] == size ? kLaneBits[lane] : 0; });
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) from.addresses[lane] = sources[lane];
     if (from.bytes != 0) translate(warp, from);
     for_each_lane(warp.active, [&](uint32_t lane) {
       std::memset(host_pointer<void>(to, lane), 0, bytes);
-      if (from.bytes != 0) std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), from.bytes);
+      if (from.bytes != 0)
+        std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), from.bytes);
     });
     rest &= ~warp.active;
   }
@@ -32,10 +34,12 @@ Slot bytes_to_read(Decoder& decoder, Slot whole) {
   const bool has_hint = decoder.take("L2::cache_hint");
   if (decoder.operand_count() < (has_hint ? 5 : 4)) return whole;
   const ptx::Operand& operand = decoder.operand(3);
-  if (operand.kind != ptx::Operand::Kind::reg || decoder.frame().body.registers[operand.index] != Type::pred) {
+  if (operand.kind != ptx::Operand::Kind::reg ||
+      decoder.frame().body.registers[operand.index] != Type::pred) {
     return decoder.source(3, Type::u32);
   }
-  return decoder.compute(lanewise<uint32_t, bool, uint32_t>([](bool ignored, uint32_t size) { return ignored ? 0 : size; }),
+  return decoder.compute(lanewise<uint32_t, bool, uint32_t>(
+                             [](bool ignored, uint32_t size) { return ignored ? 0 : size; }),
                          {decoder.source(3, Type::pred), whole});
 }
 
@@ -50,8 +54,9 @@ void decode_copy(Decoder& decoder) {
   const Slot sizes = bytes_to_read(decoder, decoder.literal(bytes, Type::u32));
   decoder.ignore({"L2::"});
   const Decoder::Pointer from = decoder.pointer(1);
-  const Slot sources = decoder.compute(lanewise<uint64_t, uint64_t, uint64_t>([](uint64_t a, uint64_t b) { return a + b; }),
-                                       {from.base, decoder.literal(from.offset, Type::u64)});
+  const Slot sources = decoder.compute(
+      lanewise<uint64_t, uint64_t, uint64_t>([](uint64_t a, uint64_t b) { return a + b; }),
+      {from.base, decoder.literal(from.offset, Type::u64)});
   const Decoder::Pointer to = decoder.pointer(0);
   decoder.mode.space = Space::shared;
   decoder.mode.count = static_cast<uint8_t>(bytes);

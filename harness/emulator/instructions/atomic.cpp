@@ -74,6 +74,7 @@ void decode_atomic(Decoder& decoder) {
   const bool returns = decoder.opcode() == "atom";
   take_access_modifiers(decoder);
   decoder.mode.polls = returns;
+  decoder.mode.atomic = true;
   const int position =
       decoder.take_one_of({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"});
   if (position < 0) decoder.reject();
@@ -81,6 +82,7 @@ void decode_atomic(Decoder& decoder) {
   const auto update = static_cast<Update>(position);
   const Type type = decoder.take_type();
 
+  if (update == Update::cas && size_of(type) == 4) decoder.linker().program().swaps_words = true;
   const size_t first = returns ? 1 : 0;
   const Decoder::Pointer pointer = decoder.pointer(first);
   const Handler run = choose(decoder, type, update);

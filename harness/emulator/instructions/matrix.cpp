@@ -61,14 +61,16 @@ struct Multiply {
       std::array<std::array<double, kColumns>, 4 * kPerWord> right;
       for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
         for (size_t i = 0; i < kPerWord; ++i) {
-          right[lane % 4 * kPerWord + i][lane / 4] = Format<B>::element(warp.registers[b[step] + lane], i);
+          right[lane % 4 * kPerWord + i][lane / 4] =
+              Format<B>::element(warp.registers[b[step] + lane], i);
         }
       }
       for (size_t row = 0; row < kRows; ++row) {
         const uint32_t* left = &warp.registers[a[2 * step + row / 8] + row % 8 * 4];
         for (size_t k = 0; k < right.size(); ++k) {
           const double factor = Format<A>::element(left[k / kPerWord], k % kPerWord);
-          for (size_t column = 0; column < kColumns; ++column) total[row][column] += factor * right[k][column];
+          for (size_t column = 0; column < kColumns; ++column)
+            total[row][column] += factor * right[k][column];
         }
       }
     }
@@ -78,7 +80,8 @@ struct Multiply {
       const size_t word = sum == Sum::f16 ? i / 2 : i;
       for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
         const double product = total[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
-        out[word][lane] |= add(product, warp.registers[c[word] + lane], i % 2 * 16, instruction.mode);
+        out[word][lane] |=
+            add(product, warp.registers[c[word] + lane], i % 2 * 16, instruction.mode);
       }
     }
     for (size_t i = 0; i < results; ++i) write_lanes<uint32_t>(warp, d[i], out[i]);
@@ -87,7 +90,8 @@ struct Multiply {
   static uint32_t add(double product, uint32_t addend, size_t half, Mode mode) {
     if constexpr (A >= Element::s8) {
       const int64_t sum = static_cast<int64_t>(product) + static_cast<int32_t>(addend);
-      return static_cast<uint32_t>(mode.saturate ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX) : sum);
+      return static_cast<uint32_t>(mode.saturate ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX)
+                                                 : sum);
     } else if (static_cast<Sum>(mode.variant) == Sum::f16) {
       return pack_half(product + widen_float16(addend >> half), Mode{}) << half;
     } else {
@@ -115,7 +119,8 @@ Handler integer_multiply(bool signed_a, bool signed_b) {
 void decode_mma(Decoder& decoder) {
   using enum Element;
   const int shape = decoder.take_one_of({"m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32"});
-  if (shape < 0 || !decoder.take("sync") || !decoder.take("aligned") || !decoder.take("row") || !decoder.take("col")) {
+  if (shape < 0 || !decoder.take("sync") || !decoder.take("aligned") || !decoder.take("row") ||
+      !decoder.take("col")) {
     decoder.reject();
   }
   decoder.mode.saturate = decoder.take("satfinite");
@@ -124,11 +129,13 @@ void decode_mma(Decoder& decoder) {
   const Type a = is_tf32 ? Type::f32 : decoder.take_type();
   const Type b = is_tf32 ? Type::f32 : decoder.take_type();
   const size_t steps = (size_t{4} << shape) * size_of(a) / 16;
-  if (decoder.take_type() != result || size_of(a) != size_of(b) || steps < 1 || steps > 2) decoder.reject();
+  if (decoder.take_type() != result || size_of(a) != size_of(b) || steps < 1 || steps > 2)
+    decoder.reject();
 
   Handler run = nullptr;
   if (is_tf32 && result == Type::f32) run = handler(Multiply<tf32, tf32>{});
-  if (a == Type::f16 && b == a && (result == a || result == Type::f32)) run = handler(Multiply<f16, f16>{});
+  if (a == Type::f16 && b == a && (result == a || result == Type::f32))
+    run = handler(Multiply<f16, f16>{});
   if (a == Type::bf16 && b == a && result == Type::f32) run = handler(Multiply<bf16, bf16>{});
   if (size_of(a) == 1 && result == Type::s32) run = integer_multiply(is_signed(a), is_signed(b));
   if (run == nullptr) decoder.reject();
@@ -169,7 +176,8 @@ void load_matrices(Warp& warp, const Instruction& instruction) {
 
 void decode_ldmatrix(Decoder& decoder) {
   const int number = decoder.take_one_of({"x1", "x2", "x4"});
-  if (number < 0 || !decoder.take("sync") || !decoder.take("aligned") || !decoder.take("m8n8") || !decoder.take("b16")) {
+  if (number < 0 || !decoder.take("sync") || !decoder.take("aligned") || !decoder.take("m8n8") ||
+      !decoder.take("b16")) {
     decoder.reject();
   }
   decoder.mode.space = decoder.take_space();
@@ -179,7 +187,8 @@ void decode_ldmatrix(Decoder& decoder) {
   if (results.size() != decoder.mode.count) decoder.reject();
   const Decoder::Pointer pointer = decoder.pointer(1);
   decltype(Instruction::operands) slots{pointer.base};
-  for (size_t i = 0; i < results.size(); ++i) slots[i + 1] = decoder.destination(results[i], Type::b32);
+  for (size_t i = 0; i < results.size(); ++i)
+    slots[i + 1] = decoder.destination(results[i], Type::b32);
   Instruction& instruction = decoder.emit(load_matrices);
   instruction.operands = slots;
   instruction.offset = pointer.offset;

@@ -7,11 +7,12 @@
 #include <cuda.h>
 #include <cuda_runtime.h>
 
-#define C10_CUDA_CHECK(EXPR)                                                        \
-  do {                                                                              \
-    const cudaError_t fusecheck_error = (EXPR);                                     \
-    if (fusecheck_error != cudaSuccess) (void)cudaGetLastError();                   \
-    TORCH_CHECK(fusecheck_error == cudaSuccess, "CUDA error: ", cudaGetErrorString(fusecheck_error)); \
+#define C10_CUDA_CHECK(EXPR)                                          \
+  do {                                                                \
+    const cudaError_t fusecheck_error = (EXPR);                       \
+    if (fusecheck_error != cudaSuccess) (void)cudaGetLastError();     \
+    TORCH_CHECK(fusecheck_error == cudaSuccess,                       \
+                "CUDA error: ", cudaGetErrorString(fusecheck_error)); \
   } while (0)
 #define C10_CUDA_CHECK_WARN(EXPR) (void)(EXPR)
 #define C10_CUDA_ERROR_HANDLED(EXPR) EXPR

@@ -14,7 +14,9 @@ class CUDAGuard {
   explicit CUDAGuard(DeviceIndex /*device*/) {}
   explicit CUDAGuard(Device device) { set_device(device); }
 
-  void set_device(Device device) { TORCH_CHECK(device.is_cuda(), "CUDAGuard needs a CUDA device, and got ", device); }
+  void set_device(Device device) {
+    TORCH_CHECK(device.is_cuda(), "CUDAGuard needs a CUDA device, and got ", device);
+  }
   void reset_device(Device device) { set_device(device); }
   void set_index(DeviceIndex /*device*/) {}
   Device original_device() const { return {kCUDA, 0}; }
@@ -24,7 +26,8 @@ class CUDAGuard {
 class OptionalCUDAGuard : public CUDAGuard {
  public:
   OptionalCUDAGuard() : CUDAGuard(0) {}
-  explicit OptionalCUDAGuard(std::optional<Device> device) : CUDAGuard(device.value_or(Device(kCUDA, 0))) {}
+  explicit OptionalCUDAGuard(std::optional<Device> device)
+      : CUDAGuard(device.value_or(Device(kCUDA, 0))) {}
   explicit OptionalCUDAGuard(std::optional<DeviceIndex> /*device*/) : CUDAGuard(0) {}
 
   void reset() {}

@@ -34,13 +34,17 @@ inline CUDAStream getStreamFromExternal(cudaStream_t stream, DeviceIndex /*devic
   return CUDAStream(Stream(Stream::UNSAFE, Device(kCUDA, 0), reinterpret_cast<StreamId>(stream)));
 }
 
-inline CUDAStream getDefaultCUDAStream(DeviceIndex device = -1) { return getStreamFromExternal(nullptr, device); }
+inline CUDAStream getDefaultCUDAStream(DeviceIndex device = -1) {
+  return getStreamFromExternal(nullptr, device);
+}
 
 inline CUDAStream getCurrentCUDAStream(DeviceIndex /*device*/ = -1) {
   return CUDAStream(c10::impl::getDeviceGuardImpl(kCUDA)->getStream(Device(kCUDA, 0)));
 }
 
-inline void setCurrentCUDAStream(CUDAStream stream) { c10::impl::getDeviceGuardImpl(kCUDA)->exchangeStream(stream); }
+inline void setCurrentCUDAStream(CUDAStream stream) {
+  c10::impl::getDeviceGuardImpl(kCUDA)->exchangeStream(stream);
+}
 
 inline CUDAStream getStreamFromPool(int /*priority*/ = 0, DeviceIndex device = -1) {
   cudaStream_t stream = nullptr;

@@ -1,0 +1,73 @@
+"""What the Python tests share. Each runs in a folder of its own, on pytest's --fusecheck-device."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from fusecheck import _install
+
+HERE = Path(__file__).parent
+
+
+class Shell:
+    """Runs the command line and Python scripts."""
+
+    def __init__(self, device):
+        self.device = device
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "fusecheck", *map(str, arguments), "--device", self.device]
+
+    def run(self, status, command, path=()):
+        entries = [*map(str, path), os.environ.get("PYTHONPATH", "")]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(entries)}
+        environment.pop("PYTEST_CURRENT_TEST")
+        result = subprocess.run(command, capture_output=True, text=True, env=environment)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    def __call__(self, status, *arguments, path=()):
+        return self.run(status, self.command(*arguments), path)
+
+    def python(self, status, *arguments, path=()):
+        return self.run(status, [sys.executable, *map(str, arguments)], path)
+
+    def report(self, status, *arguments, path=()):
+        """The targets' records, by name."""
+        self.output = self(status, *arguments, "--json", "report.json", path=path)
+        return {t["name"]: t for t in json.loads(Path("report.json").read_text())["targets"]}
+
+    def write(self, name, text):
+        Path(name).write_text(textwrap.dedent(text))
+        return name
+
+
+@pytest.fixture(autouse=True)
+def device(request, tmp_path, monkeypatch):
+    name = request.config.getoption("--fusecheck-device") or "emulator"
+    if name == "cuda" and not _install.has_gpu():
+        pytest.skip("no usable GPU")
+    monkeypatch.chdir(tmp_path)
+    return name
+
+
+@pytest.fixture
+def shell(device):
+    return Shell(device)
+
+
+@pytest.fixture
+def release():
+    """The folder of a release that scripts/test installed, such as liger-kernel==0.5.2."""
+
+    def find(requirement):
+        folder = Path(_install.build()["extras"]).parent / "releases" / requirement
+        if not folder.is_dir():
+            pytest.skip(f"{requirement} is not installed; scripts/test installs it")
+        return folder
+
+    return find

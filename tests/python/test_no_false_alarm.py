@@ -1,0 +1,58 @@
+"""Correct kernels that differ from their references in ways that once raised a false alarm."""
+
+import fusecheck
+import torch
+from torch.nn import functional
+
+
+class FusedScale(torch.autograd.Function):
+    """Backward recomputes exp(x * scale - lse) with the product unrounded, as an fma leaves it."""
+
+    @staticmethod
+    def forward(ctx, x):
+        lse = (x * 0.7).logsumexp(-1, keepdim=True)
+        ctx.save_for_backward(x, lse)
+        return (x * 0.7).softmax(-1)
+
+    @staticmethod
+    def backward(ctx, grad):
+        x, lse = ctx.saved_tensors
+        p = (x.double() * float(torch.tensor(0.7)) - lse).float().exp()
+        return 0.7 * p * (grad - ((x * 0.7).softmax(-1) * grad).sum(-1, keepdim=True))
+
+
+def test_a_recomputed_probability_at_huge_scores():
+    def reference(x):
+        return (x * 0.7).softmax(-1)
+
+    def prepare(x):
+        return x * 10 ** (len(x) % 10)
+
+    record = fusecheck.check(
+        FusedScale, reference, "x[N, D] in 1.0..3.0", dtypes=["float32"], prepare=prepare, cases=300
+    )
+    assert any("rounding decides a softmax" in reason for reason in record["discarded"])
+
+
+class WidthOne(torch.autograd.Function):
+    """At width 1, layer norm's gradient is g w - mean(g w), with one product rounded."""
+
+    @staticmethod
+    def forward(ctx, x, weight, bias):
+        ctx.save_for_backward(weight)
+        return bias.expand(x.shape).clone()
+
+    @staticmethod
+    def backward(ctx, grad):
+        (weight,) = ctx.saved_tensors
+        residue = (grad.double() * weight - grad * weight).float()
+        return residue * 1e3, torch.zeros_like(weight), grad.sum(0)
+
+
+def test_terms_that_cancel_inside_a_fused_reference():
+    def reference(x, weight, bias):
+        return functional.layer_norm(x, [1], weight, bias, 1e-6)
+
+    fusecheck.check(
+        WidthOne, reference, "x[N, 1], weight[1], bias[1]", dtypes=["float32"], cases=200
+    )
