@@ -5,6 +5,7 @@
 #include <rapidcheck.h>
 
 #include "harness/cases/generator.h"
+#include "harness/numbers/random.h"
 
 namespace fusecheck {
 namespace {
@@ -18,18 +19,32 @@ class RandomChoices : public Choices {
   rc::Random random_;
 };
 
-rc::Gen<Case> cases_of(const Space& space) {
-  return [&space](const rc::Random& random, int size) {
+// Where a compile costs as much as a hundred cases, only one case in this many has new sizes. The
+// others take those of an earlier one, whose code is likely to be there, and vary all else.
+constexpr uint64_t kCasesPerCompile = 3;
+
+rc::Random randomness(uint64_t seed, uint64_t number) { return rc::Random({seed, number, 0, 0}); }
+
+rc::Gen<Case> cases_of(const Space& space, std::optional<rc::Random> of_sizes) {
+  return [&space, of_sizes](const rc::Random& random, int size) {
     RandomChoices choices(random);
-    return rc::shrinkable::just(generate(space, choices, size < rc::kNominalSize));
+    RandomChoices earlier(of_sizes.value_or(random));
+    return rc::shrinkable::just(
+        generate(space, of_sizes ? earlier : choices, choices, size < rc::kNominalSize));
   };
 }
 
 }  // namespace
 
 Case property_case(const Space& space, uint64_t seed, uint64_t number) {
-  const auto size = static_cast<int>(std::min<uint64_t>(number, rc::kNominalSize));
-  return cases_of(space)(rc::Random({seed, number, 0, 0}), size).value();
+  uint64_t model = number;
+  std::optional<rc::Random> of_sizes;
+  if (space.info.compiles && number % kCasesPerCompile != 0) {
+    model = mix(seed, number) % (number / kCasesPerCompile + 1) * kCasesPerCompile;
+    of_sizes = randomness(seed, model);
+  }
+  const auto size = static_cast<int>(std::min<uint64_t>(model, rc::kNominalSize));
+  return cases_of(space, of_sizes)(randomness(seed, number), size).value();
 }
 
 }  // namespace fusecheck

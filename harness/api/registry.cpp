@@ -71,6 +71,7 @@ TargetInfo describe_target(const Declared& declared) {
                   options.backward,
                   options.non_finite,
                   declared.optional_gradients,
+                  declared.compiles,
                   declared.notes};
   try {
     for (const c10::ScalarType type : options.dtypes) {

@@ -9,7 +9,9 @@ namespace fusecheck {
 // A target, with what only Python can say about it.
 struct Declared {
   Target target;
-  bool optional_gradients = false;  // as in TargetInfo
+  // As in TargetInfo.
+  bool optional_gradients = false;
+  bool compiles = false;
   std::vector<std::string> notes;
   // Python source that defines `kernel` and `reference`.
   std::function<std::string()> definitions;

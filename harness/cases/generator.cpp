@@ -90,10 +90,14 @@ void choose_misuse(Choices& choices, Case& subject) {
 }  // namespace
 
 Case generate(const Space& space, Choices& choices, bool small) {
+  return generate(space, choices, choices, small);
+}
+
+Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool small) {
   const Signature& signature = space.signature;
   Case subject = simplest_case(space);
-  subject.dtype = choices.one_of(space.info.dtypes);
-  choose_sizes(space, choices, small, subject);
+  subject.dtype = for_sizes.one_of(space.info.dtypes);
+  choose_sizes(space, for_sizes, small, subject);
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     subject.scalars[i].value = choose_scalar(signature.scalars[i], choices, subject.sizes);
   }

@@ -8,6 +8,8 @@ namespace fusecheck {
 
 // A `small` case costs little whatever the choices are. A search starts with those.
 Case generate(const Space& space, Choices& choices, bool small = false);
+// The same, with the dtype and the sizes from a source of their own.
+Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool small);
 
 // The generator's steps.
 void choose_sizes(const Space& space, Choices& choices, bool small, Case& subject);

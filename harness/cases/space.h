@@ -16,6 +16,7 @@ struct TargetInfo {
   bool non_finite = false;
   // Set where nobody has said which arguments get a gradient: one that is missing is not judged.
   bool optional_gradients = false;
+  bool compiles = false;           // new sizes or a new dtype may cost a compile
   std::vector<std::string> notes;  // for the report
 };
 

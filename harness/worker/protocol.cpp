@@ -39,8 +39,9 @@ void transfer(W& wire, Case& value) {
 
 template <class W>
 void transfer(W& wire, TargetInfo& value) {
-  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, notes] = value;
-  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, notes);
+  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes] =
+      value;
+  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes);
 }
 
 template <class W>

@@ -129,7 +129,7 @@ def _observing(function: Function, observe: Function, parameters: list[Parameter
     return _calls.observed(function, observe, order, wanted, takes_one)
 
 
-def _declare(engine: ModuleType, target: Target) -> None:
+def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
     kernel, reference = _callable(target.kernel), _callable(target.reference)
     signature, dtypes, notes = target.signature, target.dtypes, []
     optional_gradients = False
@@ -172,11 +172,12 @@ def _declare(engine: ModuleType, target: Target) -> None:
         rtol=float(target.rtol),
         optional_gradients=optional_gradients,
         notes=notes,
+        compiles=compiles,
     )
 
 
-def declare(engine: ModuleType, target: Target) -> None:
+def declare(engine: ModuleType, target: Target, compiles: bool) -> None:
     try:
-        _declare(engine, target)
+        _declare(engine, target, compiles)
     except (UsageError, engine.InputError) as error:
         raise UsageError(f"target {target.name}: {error}") from error

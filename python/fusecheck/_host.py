@@ -41,6 +41,7 @@ class Host:
         self.find_targets = find_targets
         self.plumbing = _plumbing()
         self.interruption: BaseException | None = None
+        self.uses_triton: Callable[[], bool] = lambda: False
 
     def _set_up(self, stack: contextlib.ExitStack) -> None:
         _state.patch(stack, _state, "engine", self.engine)
@@ -51,6 +52,7 @@ class Host:
             from . import _triton
 
             _triton.install(stack, self.engine, self.device)
+            self.uses_triton = _triton.has_kernels
 
     def serve(self) -> None:
         """Never returns."""
@@ -73,8 +75,9 @@ class Host:
             with contextlib.ExitStack() as stack:
                 _state.patch(stack, _state, "captured", [])
                 targets = self.find_targets()
+            compiles = self.uses_triton()
             for target in targets:
-                _declare.declare(self.engine, target)
+                _declare.declare(self.engine, target, compiles)
         except (UsageError, self.engine.InputError):
             raise
         except Exception as error:

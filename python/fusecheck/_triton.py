@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner, JITFunction
 from triton.runtime.errors import OutOfResources, PTXASError
 
-from . import _state, _triton_driver
+from . import _state, _triton_driver, _triton_launcher
 
 # A tuner passes over a configuration that raises one of these.
 _UNUSABLE = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
@@ -72,6 +73,15 @@ def _watched(engine: ModuleType, get_launcher: Callable[[Any], Any]) -> property
     return property(launcher)
 
 
+def has_kernels() -> bool:
+    """Whether any Triton kernel has been defined outside Triton and PyTorch."""
+    own = ("triton.", "torch.")
+    return any(
+        type(value) is JITFunction and not value.__module__.startswith(own)
+        for value in gc.get_objects()
+    )
+
+
 def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> None:
     _state.patch(stack, Autotuner, "run", _autotuned(engine, Autotuner.run))
     _state.patch(stack, JITFunction, "_do_compile", _unhurried(JITFunction._do_compile))
@@ -79,7 +89,8 @@ def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> Non
     if device == "emulator":
         _triton_driver.install(stack, engine)
     else:
-        # On a GPU this builds a launcher with the C compiler.
+        _triton_launcher.install(stack)
+        # On a GPU this may run the C compiler.
         _state.patch(
             stack, CompiledKernel, "_init_handles", _unhurried(CompiledKernel._init_handles)
         )

@@ -120,6 +120,7 @@ void declare(const py::kwargs& given) {
   read("rtol", options.rtol);
   read("optional_gradients", declared.optional_gradients);
   read("notes", declared.notes);
+  read("compiles", declared.compiles);
   if (!given["prepare"].is_none()) options.prepare = to_callable(given["prepare"]);
   declared.definitions = [held = hold(given["definitions"])] {
     return python_host().in_python([&] { return (*held)().cast<std::string>(); });
