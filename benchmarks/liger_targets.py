@@ -143,7 +143,8 @@ DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
         "rope",
         liger("rope", "LigerRopeFunction"),
         rope,
-        "q[B, G*H, S, 2*R], k[B, H, S, 2*R], cos[B, S, 2*R]: const in -1.0..1.0, sin[B, S, 2*R]: const in -1.0..1.0",
+        "q[B, G*H, S, 2*R], k[B, H, S, 2*R], "
+        "cos[B, S, 2*R]: const in -1.0..1.0, sin[B, S, 2*R]: const in -1.0..1.0",
         {"prepare": equal_halves},
     ),
     (

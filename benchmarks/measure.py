@@ -63,7 +63,7 @@ def detection(options: argparse.Namespace) -> bool:
         runs = list(pool.map(hunt, range(1, options.seeds + 1)))
     header("Specimen", "Found", "Median s", "Worst s", "Worst s, shrunk", "Elements")
     good = True
-    for records in zip(*runs):
+    for records in zip(*runs, strict=True):
         if "/" not in records[0]["name"]:
             continue
         findings = [record["findings"][-1] for record in records if record["as_expected"]]

@@ -18,11 +18,15 @@ class Parameter(NamedTuple):
     by_keyword: bool
 
 
+def _is_function_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, torch.autograd.Function)
+
+
 def _parameters_of(function: Function) -> inspect.Signature | None:
     """Sees through an autograd.Function's `apply` and a module's `__call__`."""
-    owner = getattr(function, "__self__", None)
+    owner: Any = getattr(function, "__self__", None)
     try:
-        if isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
+        if _is_function_class(owner):
             whole = inspect.signature(owner.forward)
             takes_context = owner.setup_context is torch.autograd.Function.setup_context
             return whole.replace(parameters=list(whole.parameters.values())[takes_context:])
@@ -33,9 +37,9 @@ def _parameters_of(function: Function) -> inspect.Signature | None:
         return None
 
 
-def _callable(function: Function) -> Function:
-    is_class = isinstance(function, type) and issubclass(function, torch.autograd.Function)
-    return function.apply if is_class else function  # type: ignore[attr-defined]
+def _callable(function: Any) -> Function:
+    called: Function = function.apply if _is_function_class(function) else function
+    return called
 
 
 def _positional_names(function: Function) -> list[str]:
@@ -56,8 +60,8 @@ def _require_fit(role: str, function: Function, parameters: list[Parameter], mor
     except TypeError as error:
         names = ", ".join(p.name for p in parameters)
         raise UsageError(
-            f"the signature has {len(parameters)} parameter{'s' * (len(parameters) != 1)} ({names}), "
-            f"and {role} takes ({', '.join(known.parameters)}): {error}"
+            f"the signature has {len(parameters)} parameter{'s' * (len(parameters) != 1)} "
+            f"({names}), and {role} takes ({', '.join(known.parameters)}): {error}"
         ) from error
 
 

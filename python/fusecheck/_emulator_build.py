@@ -15,6 +15,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import torch
 
@@ -45,7 +46,8 @@ def _nvcc() -> Path:
         if place and os.access(place, os.X_OK):
             return Path(place).resolve()
     raise UsageError(
-        "fusecheck.load needs nvcc; set CUDA_HOME, or run: pip install 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.*'"
+        "fusecheck.load needs nvcc; set CUDA_HOME, or run: "
+        "pip install 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.*'"
     )
 
 
@@ -142,14 +144,14 @@ class _Object:
 def _run_all(request: Request, commands: list[list[str]]) -> None:
     jobs = int(os.environ.get("MAX_JOBS") or len(os.sched_getaffinity(0)))
     own_group = _state.notice_fd is None  # a worker's group is ended as a whole
-    running = {}
+    running: dict[subprocess.Popen[bytes], IO[bytes]] = {}
     try:
         while commands or running:
             while commands and len(running) < jobs:
                 command, *commands = commands
                 if request.verbose:
                     _state.notify(shlex.join(command))
-                log = tempfile.TemporaryFile()  # noqa: SIM115
+                log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
                 running[
                     subprocess.Popen(
                         command,

@@ -105,11 +105,12 @@ def origin_of(value: object) -> tuple[Request, list[str]] | None:
     """The extension that is or has this value, and the value's name in it."""
     if not isinstance(value, (ModuleType, BuiltinFunctionType, type)):
         return None
+    name = value.__name__
     for request, extension in _loaded.items():
         if value is extension.module:
             return request, []
-        if extension.module is not None and vars(extension.module).get(value.__name__) is value:
-            return request, [value.__name__]
+        if extension.module is not None and vars(extension.module).get(name) is value:
+            return request, [name]
     return None
 
 

@@ -98,7 +98,7 @@ class _Example:
         return True
 
     def indexes(self, index: int, changes: Lengths, value: int) -> bool:
-        """Whether, at these lengths, the reference takes an integer tensor that is full of `value`."""
+        """Whether, at these lengths, the reference takes an integer tensor full of `value`."""
         arguments = [
             self._resized(i, self.lengths | changes, "cpu") for i in range(len(self.leaves))
         ]
@@ -183,6 +183,10 @@ def _describe_tensor(
     )
 
 
+def _literal(value: object) -> str:
+    return "None" if value is None else json.dumps(value)
+
+
 def propose(kernel: Function, reference: Function, given: Any, names: list[str]) -> Proposal:
     """`names` are those of the reference's parameters, as far as they are known."""
     leaves: dict[str, Any] = {}
@@ -221,7 +225,7 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
         parts = [
             name + _describe_tensor(example, i, sizes, main, after, has_flags)
             if i in example.tensors
-            else f"{name} = {sizes.get((i, None)) or ('None' if leaf is None else json.dumps(leaf))}"
+            else f"{name} = {sizes.get((i, None)) or _literal(leaf)}"
             for i, (name, leaf) in enumerate(leaves.items())
         ]
     signature = ", ".join(parts) + (" where " + ", ".join(limits) if limits else "")

@@ -39,7 +39,7 @@ def pytest_configure(config: pytest.Config) -> None:
     _state.records = []
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
 def pytest_runtest_makereport() -> Generator[None, Any, None]:
     """Records travel with the report, which also brings them back from pytest-xdist's workers."""
     outcome = yield

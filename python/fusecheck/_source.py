@@ -193,7 +193,8 @@ class _Writer:
                 + "}"
             )
         if isinstance(value, torch.Tensor) and value.numel() <= _MAX_ELEMENTS:
-            return f"torch.tensor({self._literal(value.tolist())}, dtype={value.dtype}, device={value.device.type!r})"
+            options = f"dtype={value.dtype}, device={value.device.type!r}"
+            return f"torch.tensor({self._literal(value.tolist())}, {options})"
         return None
 
     def _function(self, function: FunctionType, wanted: str) -> str | None:
@@ -285,9 +286,11 @@ class _Writer:
             return f"{self.expression(value.__self__, 'owner')}.{value.__name__}"
         if isinstance(value, functools.partial):
             parts = [self.expression(part, "function") for part in (value.func, *value.args)]
-            return f"{self._import(functools, 'partial', 'partial')}({', '.join(parts)}, **{self._literal(value.keywords)})"
-        if getattr(torch, getattr(value, "__name__", ""), None) is value:
-            return f"torch.{value.__name__}"
+            partial = self._import(functools, "partial", "partial")
+            return f"{partial}({', '.join(parts)}, **{self._literal(value.keywords)})"
+        own_name = getattr(value, "__name__", "")
+        if getattr(torch, own_name, None) is value:
+            return f"torch.{own_name}"
         copied = isinstance(value, FunctionType) and self._is_copied(value)
         found = (self._function(value, wanted) if copied else None) or self._by_import(
             value, wanted

@@ -55,7 +55,7 @@ def _rebuild_jit(function: Any, used: dict[str, Any], options: dict[str, Any]) -
 
 def _reduce_jit(kernel: Any) -> Any:
     names = kernel.fn.__qualname__
-    held = getattr(sys.modules.get(kernel.fn.__module__), names, None)
+    held: Any = getattr(sys.modules.get(kernel.fn.__module__), names, None)
     while held is not kernel and hasattr(held, "fn"):  # under autotune and heuristics
         held, names = held.fn, names + ".fn"
     if held is kernel and kernel.fn.__module__ != "__main__":
@@ -172,7 +172,7 @@ def unpack(payload: Payload) -> Target:
         for name in payload.imports:
             importlib.import_module(name)
         for library in payload.libraries:
-            torch.ops.load_library(library)  # type: ignore[no-untyped-call]
+            torch.ops.load_library(library)
         target: Target = pickle.loads(payload.target)
     except UsageError:
         raise

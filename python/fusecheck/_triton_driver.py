@@ -66,7 +66,7 @@ class _Driver:
     def get_active_torch_device(self) -> torch.device:
         return torch.device("cuda", 0)
 
-    def get_device_interface(self) -> ModuleType:
+    def get_device_interface(self) -> Any:
         return torch.cuda
 
     def get_benchmarker(self) -> Any:

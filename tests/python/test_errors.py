@@ -41,7 +41,7 @@ def test_a_kernel_that_returns_or_raises_the_wrong_thing(shell):
             backward = staticmethod(lambda ctx, grad: grad.no_such_method())
 
         kernels = {"text": lambda x: "done", "none": lambda x: None, "backward": Broken}
-        targets = [Target(name, kernel, lambda x: x * 2, "x[N]") for name, kernel in kernels.items()]
+        targets = [Target(name, f, lambda x: x * 2, "x[N]") for name, f in kernels.items()]
         """,
     )
     found = {

@@ -61,7 +61,8 @@ def test_operators_in_an_extension_whose_header_changes(shell):
         "main.py",
         f"""
         import fusecheck, torch
-        fusecheck.load("mine", ["binding.cpp", "scale.cu"], build_directory=".", is_python_module=False,
+        fusecheck.load("mine", ["binding.cpp", "scale.cu"], build_directory=".",
+                       is_python_module=False,
                        extra_cuda_cflags=["-gencode", "arch=compute_90,code=sm_90"])
         fusecheck.check(torch.ops.mine.scale_, lambda x: x.mul_(2).new_empty(0).tolist(),
                         "x[N]: bfloat16 inout", cases=30, device="{shell.device}")

@@ -37,11 +37,14 @@ def reference(x):
 TWO = 2
 ONE = {"dtypes": [torch.float32], "skip": ["unvalidated"]}
 targets = [
-    fusecheck.Target('a "quoted"\\nimport os', Scale, reference, "lambda[N] where N >= 2", layouts=["expanded"], **ONE),
-    fusecheck.Target("mutation", overwriting, lambda x, factor: x * factor, "x[N]: const, *, factor = 3", layouts=["dense"], **ONE),
+    fusecheck.Target('a "quoted"\\nimport os', Scale, reference,
+        "lambda[N] where N >= 2", layouts=["expanded"], **ONE),
+    fusecheck.Target("mutation", overwriting, lambda x, factor: x * factor,
+        "x[N]: const, *, factor = 3", layouts=["dense"], **ONE),
     fusecheck.Target("observed", top, lambda x, y: tuple(x.sort(0)), "x[N], y[N]: const", **ONE,
-                     prepare=lambda x, y: (x.exp(), y), observe=lambda values, order, x: (values, x[order])),
-    fusecheck.Target.module(Linear, torch.nn.Linear, "x[B, In], in_features = In, out_features = Out", **ONE),
+        prepare=lambda x, y: (x.exp(), y), observe=lambda values, order, x: (values, x[order])),
+    fusecheck.Target.module(Linear, torch.nn.Linear,
+        "x[B, In], in_features = In, out_features = Out", **ONE),
 ]
 """
 

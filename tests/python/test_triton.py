@@ -48,7 +48,8 @@ def test_a_kernel_from_a_notebook_cell(shell):
             kernel[(len(x),)](x, y, x.stride(0))
             return y
 
-        fusecheck.check(double, lambda x: x + x, (torch.ones(4),), cases=20, layouts="dense", device="{shell.device}")
+        fusecheck.check(double, lambda x: x + x, (torch.ones(4),),
+                        cases=20, layouts="dense", device="{shell.device}")
         '''
         linecache.cache["<cell-1>"] = (len(cell), None, cell.splitlines(True), "<cell-1>")
         exec(compile(cell, "<cell-1>", "exec"))
