@@ -73,7 +73,10 @@ def cross_entropy(logits: Tensor, target: Tensor, reduction: str) -> Tensor:
 
 
 def kl_div(log_p: Tensor, q: Tensor, reduction: str) -> Tensor:
-    return functional.kl_div(log_p, q, reduction=reduction)
+    terms = q * (q.clamp(min=1e-10).log() - log_p)  # Liger's documented floor
+    if reduction == "none":
+        return terms
+    return terms.sum() / (len(q) if reduction == "batchmean" else 1)
 
 
 ROWS = "x[..., D], weight[D]"

@@ -45,7 +45,8 @@ def as_list(result):
 
 constexpr const char* kBytes = R"py(
 def storage_bytes(tensor):
-    return tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).clone()
+    whole = tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+    return {}
 
 )py";
 
@@ -126,7 +127,9 @@ class Script {
     }
     if (is(Kind::uninitialized))
       add("torch.use_deterministic_algorithms(True, warn_only=True)  # fills torch.empty with NaN");
-    text_ += std::string(kHelpers) + (watches() ? kBytes : "");
+    text_ += kHelpers;
+    const char* margins = "torch.cat([whole[: 256 * tensor.itemsize], whole[-256 * tensor.itemsize :]])";
+    if (watches()) text_ += fmt::format(fmt::runtime(kBytes), is(Kind::bounds) ? margins : "whole.clone()");
     add("\ndef run(function, tensor, *seen):");
     arguments();
     forward();
@@ -148,6 +151,12 @@ class Script {
 
   bool is(Kind kind) const { return file_.kind == kind; }
   bool watches() const { return !file_.kind || is(Kind::mutation) || is(Kind::bounds); }
+
+  // A script for one mutation must not fail for another.
+  void watch(const std::string& name, const std::string& value) {
+    if (is(Kind::mutation) && (file_.summary + " ").find(" " + name + " ") == std::string::npos) return;
+    watched_.push_back(quoted(is(Kind::bounds) ? "memory beside " + name : name) + ": " + value);
+  }
 
   std::string tensor(const TensorCase& tensor, const std::vector<double>& values) const {
     const Layout& layout = tensor.layout;
@@ -177,16 +186,17 @@ class Script {
         leaves_.push_back(quoted("gradient of " + argument.name) + ": " + name +
                           (copied ? "_leaf" : ""));
       }
-      if (role == Role::input) watched_.push_back(quoted(argument.name) + ": " + name);
+      if (role == Role::input) watch(argument.name, name);
     }
-    std::vector<std::string> upstream;
+std::vector<std::string> upstream;
     for (size_t i = 0; i < subject_.gradients.size(); ++i) {
       const TensorCase& gradient = subject_.gradients[i];
       upstream.push_back(gradient.exists() ? tensor(gradient, sample_.gradients[i]) : "None");
-      if (gradient.exists() && !sample_.consumes_grads)
-        watched_.push_back(fmt::format("\"upstream gradient {0}\": upstream[{0}]", i));
+      if (gradient.exists() && !sample_.consumes_grads) {
+        watch(fmt::format("upstream gradient {}", i), fmt::format("upstream[{}]", i));
+      }
     }
-    if (!upstream.empty()) add("    upstream = [{}]", join(upstream));
+if (!upstream.empty()) add("    upstream = [{}]", join(upstream));
     if (!watches()) return;
     add("    watched = {{{}}} if tensor is on_device else {{}}", join(watched_));
     add("    before = [storage_bytes(watch) for watch in watched.values()]");

@@ -53,6 +53,10 @@ void bind_machine(py::module_& module) {
   module.attr("MAX_SHARED_BYTES") = kMaxSharedBytes;
   module.def("unsupported",
              [](const std::string& what) { machine().report({FaultKind::unsupported, what}); });
+  module.def("take_fault", []() -> std::optional<std::string> {
+    const std::optional<Fault> fault = machine().take_fault();
+    return fault ? std::optional(fault->what()) : std::nullopt;
+  });
   module.def("multiprocessors", [] { return machine().profile.multiprocessors; });
   module.def("stream", [] { return std::bit_cast<uintptr_t>(emulated_stream()); });
   module.def("set_stream",
