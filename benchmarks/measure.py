@@ -131,8 +131,20 @@ def speed(options: argparse.Namespace) -> bool:
     return all(record["verdict"] == "pass" for record in records)
 
 
+def emulator(options: argparse.Namespace) -> bool:
+    """Each built-in on one core, with every checker on."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    records = fusecheck("emulator", "check", "--seed", options.seed, "--cases", options.cases)
+    header("Target", "Million warp instructions", "Million a second")
+    for record in records:
+        millions = record["warp_instructions"] / 1e6
+        row(f"`{record['name']}`", round(millions), f"{millions / record['emulator_seconds']:.1f}")
+    return all(record["verdict"] == "pass" for record in records)
+
+
 def main() -> int:
     benchmarks = {"detection": detection, "false-alarms": false_alarms, "speed": speed}
+    benchmarks["emulator"] = emulator
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--device", choices=["emulator", "cuda"], default="emulator")

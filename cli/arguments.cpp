@@ -88,6 +88,8 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
            "Default: every correct built-in");
   CLI::App* replay = verb("replay", "Runs saved cases again");
   CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
+  replay->add_flag("--sanitize", arguments.sanitize,
+                   "Also under each of compute-sanitizer's tools; needs a GPU");
   CLI::App* show = verb("show", "Prints a case");
   show->add_flag("--python", arguments.python,
                  "As a script that needs only PyTorch and the target's own code");

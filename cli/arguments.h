@@ -29,7 +29,8 @@ struct Arguments {
   double timeout = 10;
   std::optional<std::string> baseline;
   bool update_baseline = false;
-  bool python = false;  // show a script
+  bool python = false;    // show a script
+  bool sanitize = false;  // replay under compute-sanitizer too
 
   // From fusecheck.check, and not for people: where the call stands, and either a file that holds
   // its target or the caller's socket and page.

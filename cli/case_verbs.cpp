@@ -1,8 +1,10 @@
 // The verbs that take case files: replay, shrink and show.
 #include <cstdio>
 
+#include "cli/sanitize.h"
 #include "cli/session.h"
 #include "cli/verbs.h"
+#include "cli/workers.h"
 #include "harness/common/error.h"
 #include "reports/script.h"
 #include "reports/terminal.h"
@@ -68,11 +70,17 @@ template <class F>
 int run_cases(const Arguments& arguments, F follow_up) {
   const std::vector<CaseFile> files = load_all(arguments);
   Session session(arguments);
+  if (arguments.sanitize && session.run.device != "cuda") {
+    throw InputError("--sanitize needs a GPU; the emulator's own checkers are always on");
+  }
   for (const Job& job : plan(session, files)) {
     Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
     std::string log;
     TargetRecord record = replay(runner, job.subject, log);
     std::fputs(log.c_str(), stderr);
+    if (arguments.sanitize)
+      sanitize(worker_setup(arguments, "cuda", job.target.plugin), job.target.space, job.subject,
+               record);
     for (Finding& finding : record.findings) {
       finding.case_file = job.path;
       finding.replay_target = arguments.target;

@@ -46,7 +46,9 @@ Json target_json(const TargetRecord& target) {
             {"discarded", target.discarded},
             {"too_loose", target.loose},
             {"unsupported", target.unsupported},
-            {"worker_peak_bytes", target.peak_memory}};
+            {"worker_peak_bytes", target.peak_memory},
+            {"warp_instructions", target.emulated.instructions},
+            {"emulator_seconds", rounded(target.emulated.seconds)}};
   for (const Finding& finding : target.findings) {
     const char* list = finding.warning ? "warnings" : "findings";
     json[finding.waiver.empty() ? list : "waived"].push_back(finding_json(finding));

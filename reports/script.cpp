@@ -128,8 +128,10 @@ class Script {
     if (is(Kind::uninitialized))
       add("torch.use_deterministic_algorithms(True, warn_only=True)  # fills torch.empty with NaN");
     text_ += kHelpers;
-    const char* margins = "torch.cat([whole[: 256 * tensor.itemsize], whole[-256 * tensor.itemsize :]])";
-    if (watches()) text_ += fmt::format(fmt::runtime(kBytes), is(Kind::bounds) ? margins : "whole.clone()");
+    const char* margins =
+        "torch.cat([whole[: 256 * tensor.itemsize], whole[-256 * tensor.itemsize :]])";
+    if (watches())
+      text_ += fmt::format(fmt::runtime(kBytes), is(Kind::bounds) ? margins : "whole.clone()");
     add("\ndef run(function, tensor, *seen):");
     arguments();
     forward();
@@ -154,7 +156,8 @@ class Script {
 
   // A script for one mutation must not fail for another.
   void watch(const std::string& name, const std::string& value) {
-    if (is(Kind::mutation) && (file_.summary + " ").find(" " + name + " ") == std::string::npos) return;
+    if (is(Kind::mutation) && (file_.summary + " ").find(" " + name + " ") == std::string::npos)
+      return;
     watched_.push_back(quoted(is(Kind::bounds) ? "memory beside " + name : name) + ": " + value);
   }
 
@@ -188,7 +191,7 @@ class Script {
       }
       if (role == Role::input) watch(argument.name, name);
     }
-std::vector<std::string> upstream;
+    std::vector<std::string> upstream;
     for (size_t i = 0; i < subject_.gradients.size(); ++i) {
       const TensorCase& gradient = subject_.gradients[i];
       upstream.push_back(gradient.exists() ? tensor(gradient, sample_.gradients[i]) : "None");
@@ -196,7 +199,7 @@ std::vector<std::string> upstream;
         watch(fmt::format("upstream gradient {}", i), fmt::format("upstream[{}]", i));
       }
     }
-if (!upstream.empty()) add("    upstream = [{}]", join(upstream));
+    if (!upstream.empty()) add("    upstream = [{}]", join(upstream));
     if (!watches()) return;
     add("    watched = {{{}}} if tensor is on_device else {{}}", join(watched_));
     add("    before = [storage_bytes(watch) for watch in watched.values()]");

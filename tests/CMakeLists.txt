@@ -37,9 +37,16 @@ fusecheck_plugin(correct plugins/correct.cpp)
 fusecheck_use_torch(faulty)
 fusecheck_use_torch(correct)
 
+# Faulty kernels and their correct twins, as targets and as a program for compute-sanitizer.
+add_library(twin_kernels OBJECT sanitizer/twins.cu)
+fusecheck_plugin(twins sanitizer/targets.cpp $<TARGET_OBJECTS:twin_kernels>)
+fusecheck_use_torch(twins)
+add_executable(run_twins sanitizer/main.cpp)
+target_link_libraries(run_twins PRIVATE twin_kernels deps::cudart)
+
 set(driver "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cli/run.py" --program $<TARGET_FILE:fusecheck>
     --plugins "${CMAKE_CURRENT_BINARY_DIR}")
-foreach(suite findings isolation no_false_alarm specimens)
+foreach(suite findings isolation no_false_alarm sanitizer specimens)
   add_device_tests(${suite} ${driver} --device DEVICE test_${suite})
 endforeach()
 foreach(suite bad_input baseline verbs)
@@ -51,13 +58,18 @@ set_tests_properties(both_devices PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION 
 # The Python package, straight from the source tree.
 if(FUSECHECK_WORKER_PYTHON)
   get_filename_component(tools "${CMAKE_COMMAND}" DIRECTORY)
+  set(pytest "${FUSECHECK_WORKER_PYTHON}" -m pytest -q -rs -p fusecheck._pytest_plugin -p no:cacheprovider)
+  set(environment
+      "PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/python" "PYTHONPATH=path_list_append:${FUSECHECK_PYTHON_EXTRAS}"
+      "PATH=path_list_append:${tools}" "FUSECHECK_BUILD_DIR=set:${PROJECT_BINARY_DIR}"
+      "FUSECHECK_CACHE_DIR=set:${CMAKE_CURRENT_BINARY_DIR}/cache" PYTEST_DISABLE_PLUGIN_AUTOLOAD=set:1)
+  add_test(NAME conformance COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/conformance")
+  set_tests_properties(conformance PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
   file(GLOB suites CONFIGURE_DEPENDS python/test_*.py)
   foreach(suite IN LISTS suites)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "python.\\1" name "${suite}")
-    add_device_tests(${name} "${FUSECHECK_WORKER_PYTHON}" -m pytest -q -rs -p fusecheck._pytest_plugin
-                     -p no:cacheprovider --fusecheck-device DEVICE "${suite}")
-    set_tests_properties(${name}.emulator ${name}.cuda PROPERTIES TIMEOUT 1200 ENVIRONMENT_MODIFICATION
-      "PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/python;PYTHONPATH=path_list_append:${FUSECHECK_PYTHON_EXTRAS};PATH=path_list_append:${tools};FUSECHECK_BUILD_DIR=set:${PROJECT_BINARY_DIR};FUSECHECK_CACHE_DIR=set:${CMAKE_CURRENT_BINARY_DIR}/cache;PYTEST_DISABLE_PLUGIN_AUTOLOAD=set:1")
+    add_device_tests(${name} ${pytest} --fusecheck-device DEVICE "${suite}")
+    set_tests_properties(${name}.emulator ${name}.cuda PROPERTIES TIMEOUT 1200 ENVIRONMENT_MODIFICATION "${environment}")
   endforeach()
 endif()
 

@@ -47,6 +47,14 @@ TensorCase plain_gradient(size_t output) {
           .fitted = false};
 }
 
+bool has_overlap(const Case& subject) {
+  bool overlap = false;
+  for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
+    overlap = overlap || may_overlap(tensor);
+  });
+  return overlap;
+}
+
 bool has_extreme_values(const Case& subject) {
   bool extreme = false;
   for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {

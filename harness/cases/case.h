@@ -171,6 +171,7 @@ TensorCase plain_gradient(size_t output);
 uint64_t plain_seed(bool is_gradient, size_t index);
 // Whether some values lie beyond the magnitudes that models meet, about 1e8 and 1e-8.
 bool has_extreme_values(const Case& subject);
+bool has_overlap(const Case& subject);
 
 // Calls `visit(tensor, is_gradient, index)` for each argument and gradient that exists.
 template <class SomeCase, class F>

@@ -12,14 +12,6 @@ Poison flipped(Poison poison, uint8_t Poison::* which) {
   return poison;
 }
 
-bool has_overlap(const Case& subject) {
-  bool overlap = false;
-  for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
-    overlap = overlap || may_overlap(tensor);
-  });
-  return overlap;
-}
-
 class Diagnosis {
  public:
   Diagnosis(const Suspect& suspect, Tolerance& tolerance, const RunAgain& run_again)

@@ -9,7 +9,10 @@ const char* what_happens(Kind kind) {
     case Kind::bounds: return " touches memory outside its tensors";
     case Kind::misaligned: return " makes a misaligned access";
     case Kind::launch: return " makes a launch that CUDA refuses";
-    case Kind::sync: return " deadlocks";
+    case Kind::sync: return " misuses a barrier or a warp mask";
+    case Kind::race: return " has a data race";
+    case Kind::uninitialized: return " uses a value that nobody wrote";
+    case Kind::stream: return " ignores the current stream";
     case Kind::hang: return " does not finish";
     default: return " crashes the GPU context";
   }

@@ -7,6 +7,8 @@
 #include <dlfcn.h>
 #include <torch/csrc/cuda/CUDAPluggableAllocator.h>
 
+#include <thread>
+
 #include "harness/common/error.h"
 #include "harness/devices/guarded_allocator.h"
 
@@ -23,6 +25,8 @@ F* driver_function(const char* name) {
 }
 #define DRIVER(name) driver_function<decltype(name)>(#name)
 
+// Longer than a wrapper takes to come to its launch.
+constexpr std::chrono::milliseconds kDelay{4};
 constexpr CUmemLocation kGpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 constexpr CUmemAllocationProp kMemory{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kGpu};
 
@@ -71,6 +75,24 @@ class CudaDevice : public Device {
   void configure() override {
     at::Generator generator = at::globalContext().defaultGenerator(c10::Device(c10::kCUDA, 0));
     generator.set_current_seed(settings.circumstances.schedule);
+  }
+
+  void hold_back(std::span<const std::span<std::byte>> ranges) override {
+    std::vector<std::byte*> copies;
+    for (const std::span<std::byte> range : ranges) {
+      copies.push_back(guarded_allocator().allocate(range.size()));
+      if (copies.back() == nullptr) throw std::bad_alloc();
+      cudaMemcpyAsync(copies.back(), range.data(), range.size(), cudaMemcpyDeviceToDevice,
+                      current());
+      fill(range.data(), settings.poison.fresh, range.size());
+    }
+    cudaDeviceSynchronize();
+    cudaLaunchHostFunc(current(), [](void*) { std::this_thread::sleep_for(kDelay); }, nullptr);
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      cudaMemcpyAsync(ranges[i].data(), copies[i], ranges[i].size(), cudaMemcpyDeviceToDevice,
+                      current());
+      guarded_allocator().free(copies[i]);  // it is not used again before the next run
+    }
   }
 
   std::optional<DeviceFault> synchronize() override {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <span>
 
+#include "harness/emulator/checkers/suspects.h"
 #include "harness/findings/outcome.h"
 
 namespace fusecheck {
@@ -23,6 +24,7 @@ struct RunSettings {
   Poison poison;
   uint64_t instruction_budget = 0;
   std::atomic<uint64_t>* heartbeat = nullptr;
+  emulator::Experiment experiment;
 };
 
 struct DeviceFault {
@@ -35,6 +37,11 @@ struct DeviceFault {
 struct Remarks {
   bool tf32 = false;                        // it multiplies matrices in TF32
   std::vector<std::string> configurations;  // that its autotuners were made to choose
+  // From the emulator's checkers.
+  std::vector<emulator::Suspect> suspects;
+  size_t forward_suspects = 0;  // how many of them are forward's
+  std::string split_barrier;
+  std::optional<std::string> unordered;  // work in the last call that ignored the current stream
 };
 
 struct ByteRange {
@@ -56,16 +63,26 @@ class Device {
   virtual bool prevents_fork() const { return false; }
   // Before each run, once `settings` is set.
   virtual void configure() {}
+  // Before forward, and before each backward.
+  virtual void begin_call() {}
+  // Poisons these bytes, and has the current stream put them back some milliseconds later. Work on
+  // another stream then sees the poison. Only a device that does not check each access needs this.
+  virtual void hold_back(std::span<const std::span<std::byte>> /*ranges*/) {}
   // Waits for all work, and reports the first thing that went wrong since the last call.
   virtual std::optional<DeviceFault> synchronize() = 0;
   // False after an error from which this process cannot recover.
   virtual bool usable() const { return true; }
   virtual void* stream() = 0;
+  // Since the last call.
+  virtual Emulated take_emulated() { return {}; }
 
   // Whether every access is checked against `declare`d ranges. If not, allocations need bands.
   virtual bool checks_bounds() const = 0;
   virtual void declare(std::byte* /*start*/, size_t /*bytes*/, const std::string& /*name*/) {}
   virtual void forget(std::byte* /*start*/) {}
+  virtual void declare_argument(std::byte* /*start*/, bool /*read_only*/) {}
+  // The source line that first wrote to a read-only argument, if it is known.
+  virtual std::string writer_of(const std::byte* /*start*/) { return ""; }
 
   // Address space with memory behind the `mapped` ranges, which are multiples of the granule.
   // Returns null when there is not enough.

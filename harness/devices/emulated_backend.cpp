@@ -2,14 +2,17 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <dlfcn.h>
 
 #include "harness/devices/emulated_torch.h"
 #include "harness/devices/guarded_allocator.h"
+#include "harness/emulator/machine.h"
 
 namespace fusecheck {
 namespace {
 
 c10::Device gpu() { return {c10::kCUDA, 0}; }
+emulator::Streams& streams() { return emulator::machine().streams; }
 
 class Allocator : public c10::Allocator {
  public:
@@ -38,11 +41,27 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
     return wrap(std::exchange(emulated_stream(), std::bit_cast<void*>(stream.id())));
   }
-  void record(void** /*event*/, const c10::Stream& /*stream*/, c10::DeviceIndex /*device*/,
-              c10::EventFlag /*flag*/) const override {}
-  void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
-  bool queryEvent(void* /*event*/) const override { return true; }
-  void synchronizeDevice(c10::DeviceIndex /*device*/) const override {}
+  void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
+              c10::EventFlag /*flag*/) const override {
+    *event = event;  // its own address is as good a handle as any
+    streams().record(std::bit_cast<uintptr_t>(*event), stream.id());
+  }
+  void block(void* event, const c10::Stream& stream) const override {
+    streams().wait(stream.id(), std::bit_cast<uintptr_t>(event));
+  }
+  void synchronizeEvent(void* event) const override {
+    streams().synchronize_event(std::bit_cast<uintptr_t>(event));
+  }
+  bool queryEvent(void* event) const override {
+    synchronizeEvent(event);
+    return true;
+  }
+  void synchronizeStream(const c10::Stream& stream) const override {
+    streams().synchronize_stream(stream.id());
+  }
+  void synchronizeDevice(c10::DeviceIndex /*device*/) const override {
+    streams().synchronize_device();
+  }
 
  private:
   static c10::Stream wrap(void* handle) {
@@ -111,6 +130,26 @@ class Backend {
 }  // namespace
 
 Installation emulate_backend() { return std::make_shared<Backend>(); }
+
+// Code that was built against libc10_cuda asks it for the current stream. Its CUDAStream is a
+// Stream.
+void use_own_stream(bool everywhere) {
+  static int handle = 0;
+  emulated_stream() = &handle;
+  void* library = everywhere ? dlopen("libc10_cuda.so", RTLD_NOW | RTLD_NOLOAD) : nullptr;
+  if (library == nullptr) return;
+  auto* wrap = reinterpret_cast<c10::Stream (*)(void*, c10::DeviceIndex)>(
+      dlsym(library, "_ZN3c104cuda21getStreamFromExternalEP11CUstream_sta"));
+  auto* set = reinterpret_cast<void (*)(c10::Stream)>(
+      dlsym(library, "_ZN3c104cuda20setCurrentCUDAStreamENS0_10CUDAStreamE"));
+  try {
+    TORCH_CHECK(wrap != nullptr && set != nullptr);
+    set(wrap(&handle, 0));
+  } catch (const c10::Error&) {
+    emulated_stream() = nullptr;  // both must agree, and then nothing is found
+    emulator::machine().take_fault();
+  }
+}
 
 void*& emulated_stream() {
   thread_local void* stream = nullptr;

@@ -37,12 +37,14 @@ at::Tensor copy_to_device(const at::Tensor& tensor) {
   const size_t bytes = tensor.storage().nbytes();
   c10::DataPtr data = c10::GetAllocator(c10::kCUDA)->allocate(bytes);
   if (bytes != 0) std::memcpy(data.mutable_get(), tensor.storage().data(), bytes);
+  emulator::machine().note_host_write(data.get());
   return view_like(tensor, std::move(data), kCuda);
 }
 
 // An `out` argument may have been resized, and so have moved.
 void write_back(const at::Tensor& original, const at::Tensor& alias) {
   if (!original.defined() || !original.is_cuda()) return;
+  emulator::machine().note_host_write(original.storage().data());
   if (original.storage().data() != alias.storage().data()) {
     original.unsafeGetTensorImpl()->set_storage_keep_dtype(copy_to_device(alias).storage());
   } else if (original.sizes() == alias.sizes() && original.strides() == alias.strides()) {
@@ -60,6 +62,19 @@ void call_cpu_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
                                 "the operator " + op.schema().name() + " with these arguments"});
     throw;
   }
+}
+
+// An operation that gives the host something, if only a size, waits for its stream.
+void note_work(const c10::OperatorHandle& op, std::span<const c10::IValue> results) {
+  const auto stream = std::bit_cast<uintptr_t>(emulated_stream());
+  emulator::Streams& streams = emulator::machine().streams;
+  streams.work(stream, op.schema().name());
+  const auto is_on_host = [](const c10::IValue& result) {
+    return result.isScalar() ||
+           (result.isTensor() && result.toTensor().defined() && !result.toTensor().is_cuda());
+  };
+  if (op.hasTag(at::Tag::dynamic_output_shape) || std::ranges::any_of(results, is_on_host))
+    streams.synchronize_stream(stream);
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
@@ -84,6 +99,7 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
       return copy_to_device(tensor);
     });
   }
+  note_work(op, last(*stack, schema.returns().size()));
 }
 
 // The CPU kernels of these only rearrange metadata, or go through the storage's own allocator.

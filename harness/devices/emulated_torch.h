@@ -14,5 +14,8 @@ Installation emulate_operators();
 
 // This thread's current cudaStream_t.
 void*& emulated_stream();
+// Makes it one that is not the default, and with `everywhere` tells libc10_cuda too if it is
+// loaded.
+void use_own_stream(bool everywhere);
 
 }  // namespace fusecheck

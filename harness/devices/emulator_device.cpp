@@ -21,7 +21,7 @@ std::optional<Kind> kind_of(FaultKind fault) {
     case FaultKind::launch: return Kind::launch;
     case FaultKind::trap: return Kind::crash;
     case FaultKind::hang: return Kind::hang;
-    case FaultKind::deadlock: return Kind::sync;
+    case FaultKind::sync: return Kind::sync;
     case FaultKind::unsupported: break;
   }
   return std::nullopt;
@@ -34,7 +34,10 @@ class EmulatorDevice : public Device {
     operators_ = emulate_operators();
   }
 
+  void start() override { use_own_stream(!in_caller); }
+
   void finish() override {
+    emulated_stream() = nullptr;
     operators_.reset();
     backend_.reset();
   }
@@ -43,9 +46,15 @@ class EmulatorDevice : public Device {
     machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
                          settings.circumstances.schedule, settings.instruction_budget,
                          settings.poison.fresh, settings.heartbeat};
+    machine().sanitizer.begin_run(settings.experiment);
   }
 
+  void begin_call() override { machine().streams.begin_call(std::bit_cast<uintptr_t>(stream())); }
+
   std::optional<DeviceFault> synchronize() override {
+    remarks.unordered = machine().streams.end_call();
+    remarks.suspects = machine().sanitizer.suspects;
+    remarks.split_barrier = machine().sanitizer.split_barrier;
     remarks.tf32 |= std::exchange(machine().used_tf32, false);
     const std::optional<emulator::Fault> fault = machine().take_fault();
     if (!fault) return std::nullopt;
@@ -54,11 +63,25 @@ class EmulatorDevice : public Device {
 
   void* stream() override { return emulated_stream(); }
 
+  Emulated take_emulated() override {
+    return {std::exchange(machine().executed, 0), std::exchange(machine().seconds, 0)};
+  }
+
   bool checks_bounds() const override { return true; }
   void declare(std::byte* start, size_t bytes, const std::string& name) override {
     machine().add_memory(start, bytes, name);
   }
   void forget(std::byte* start) override { machine().remove_memory(start); }
+  void declare_argument(std::byte* start, bool read_only) override {
+    emulator::Range* range = machine().memory.find(std::bit_cast<uint64_t>(start));
+    if (range == nullptr) return;
+    range->fresh = false;
+    range->argument = true;
+    range->read_only = read_only;
+  }
+  std::string writer_of(const std::byte* start) override {
+    return machine().sanitizer.input_writers[std::bit_cast<uint64_t>(start)];
+  }
 
   size_t granule() const override { return 4096; }
 

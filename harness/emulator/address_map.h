@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace fusecheck::emulator {
@@ -12,6 +13,12 @@ struct Range {
   uint64_t begin = 0;
   uint64_t end = 0;
   std::string name;
+  // For the checkers, in global memory.
+  bool fresh = false;  // the host has written none of it
+  bool argument = false;
+  bool read_only = false;
+  uint32_t run = 0;  // when it was allocated
+  uint32_t born = 0;
 };
 
 class AddressMap {
@@ -37,6 +44,12 @@ class AddressMap {
     const uint64_t end = (next - 1)->end;
     return highest <= end && bytes <= end - highest;
   }
+
+  // The range that holds the address, or null.
+  const Range* find(uint64_t address) const {
+    return holds(address, address, 1) ? &*(after(address) - 1) : nullptr;
+  }
+  Range* find(uint64_t address) { return const_cast<Range*>(std::as_const(*this).find(address)); }
 
   const std::vector<Range>& ranges() const { return ranges_; }
   uint64_t end() const { return ranges_.empty() ? 0 : ranges_.back().end; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/emulator/checkers/sanitizer.h"
+
 namespace fusecheck::emulator {
 namespace {
 
@@ -70,6 +72,11 @@ void start_block(Block& block, uint64_t number) {
   block.index = unflatten(number, grid.launch.grid);
   block.live_warps = static_cast<uint32_t>(block.warps.size());
   block.barriers = {};
+  block.first_thread = static_cast<uint32_t>(number * block.warps.size() * kWarpSize);
+  block.started = block.ordered = grid.sanitizer.now;
+  block.acquired = block.barriers_passed = 0;
+  block.left_after = {};
+  poison_thread_state(block);
   for (const Range& range : grid.shared.ranges()) {
     std::fill_n(block.shared.data() + range.begin, range.end - range.begin,
                 std::byte{grid.profile.poison});
@@ -78,6 +85,8 @@ void start_block(Block& block, uint64_t number) {
     const uint64_t threads = grid.launch.block.volume() - uint64_t{warp.index} * kWarpSize;
     warp.alive = threads >= kWarpSize ? kAllLanes : (1U << threads) - 1;
     warp.paths = {{grid.program.entry, warp.alive}};
+    warp.copies.clear();
+    warp.last_store = {};
     for (const auto& [special, slot] : grid.program.specials) {
       if (special < Special::ctaid_x) continue;
       std::fill_n(&warp.registers[slot], kWarpSize, special_value(special, warp, 0));
@@ -88,6 +97,12 @@ void start_block(Block& block, uint64_t number) {
 std::string describe(Dim3 extent) {
   return "(" + std::to_string(extent.x) + ", " + std::to_string(extent.y) + ", " +
          std::to_string(extent.z) + ")";
+}
+
+std::string describe_thread(const Grid& grid, uint32_t thread) {
+  const uint64_t threads = (grid.launch.block.volume() + kWarpSize - 1) / kWarpSize * kWarpSize;
+  return "thread " + describe(unflatten(thread % threads, grid.launch.block)) + " of block " +
+         describe(unflatten(thread / threads, grid.launch.grid));
 }
 
 std::string describe_thread(const Warp& warp, uint32_t lane) {

@@ -15,4 +15,7 @@ std::string describe(Dim3 extent);
 // "thread (3, 0, 0) of block (1, 0, 0)"
 std::string describe_thread(const Warp& warp, uint32_t lane);
 
+// `thread` is counted over the grid, in whole warps.
+std::string describe_thread(const Grid& grid, uint32_t thread);
+
 }  // namespace fusecheck::emulator

@@ -83,6 +83,14 @@ int Decoder::take_one_of(std::initializer_list<std::string_view> modifiers) {
   return found == modifiers.end() ? -1 : static_cast<int>(found - modifiers.begin());
 }
 
+int Decoder::take_first_of(std::initializer_list<std::string_view> modifiers) {
+  const auto first = std::ranges::find_first_of(modifiers_, modifiers);
+  if (first == modifiers_.end()) return -1;
+  const auto position = static_cast<int>(std::ranges::find(modifiers, *first) - modifiers.begin());
+  modifiers_.erase(first);
+  return position;
+}
+
 void Decoder::ignore(std::initializer_list<std::string_view> prefixes) {
   std::erase_if(modifiers_, [&](std::string_view modifier) {
     return std::ranges::any_of(prefixes, [&](auto prefix) { return modifier.starts_with(prefix); });

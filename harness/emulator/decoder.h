@@ -22,6 +22,8 @@ class Decoder {
   bool take(std::string_view modifier);
   // The position in `modifiers` of the one that is present, or -1.
   int take_one_of(std::initializer_list<std::string_view> modifiers);
+  // The same for the one that stands first in the statement.
+  int take_first_of(std::initializer_list<std::string_view> modifiers);
   // Drops every modifier that starts with one of these.
   void ignore(std::initializer_list<std::string_view> prefixes);
   Type take_type();

@@ -13,7 +13,7 @@ enum class FaultKind : uint8_t {
   launch,       // CUDA would refuse it
   trap,         // a trap instruction or a failed assert
   hang,         // the instruction budget ran out
-  deadlock,     // every thread waits for another
+  sync,         // every thread waits for another, or a barrier or a warp mask is misused
   unsupported,  // the emulator's own limit, or code that it cannot read
 };
 

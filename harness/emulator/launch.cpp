@@ -4,6 +4,7 @@
 #include <list>
 
 #include "harness/emulator/block.h"
+#include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/scheduler.h"
 
@@ -42,8 +43,8 @@ void check_limits(const Program& program, const Launch& launch) {
 }
 
 Grid make_grid(const Program& program, const Launch& launch, const AddressMap& global,
-               const Profile& profile) {
-  Grid grid{program, launch, profile, global};
+               const Profile& profile, Sanitizer& sanitizer) {
+  Grid grid{sanitizer, program, launch, profile, global};
   for (Range range : program.shared.ranges()) {
     if (range.begin == range.end) range.end += launch.dynamic_shared_bytes;
     grid.shared.add(std::move(range));
@@ -66,12 +67,13 @@ class GridRunner {
       for (auto next = resident_.begin(); next != resident_.end();) {
         const auto block = next++;
         const Round round = run_round(*block, schedule_);
+        grid_.sanitizer.settle_writes();
         polled = polled || round.polled;
         if (block->live_warps == 0) {
           spare_.splice(spare_.end(), resident_, block);
           last_finish_ = grid_.executed;
         } else if (!round.progress) {
-          stop(*block, FaultKind::deadlock, "waits for threads that never arrive");
+          stop(*block, FaultKind::sync, "waits for threads that never arrive");
         } else if (grid_.executed - last_finish_ > grid_.profile.instruction_budget) {
           stop(*block, FaultKind::hang,
                "still runs after " + std::to_string(grid_.profile.instruction_budget) +
@@ -127,9 +129,10 @@ class GridRunner {
 }  // namespace
 
 uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap& global,
-                  const Profile& profile) {
+                  const Profile& profile, Sanitizer& sanitizer) {
   check_limits(program, launch);
-  Grid grid = make_grid(program, launch, global, profile);
+  Grid grid = make_grid(program, launch, global, profile, sanitizer);
+  sanitizer.begin_launch();
   GridRunner(grid).run();
   return grid.executed;
 }

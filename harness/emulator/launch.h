@@ -9,6 +9,7 @@
 namespace fusecheck::emulator {
 
 struct Program;
+class Sanitizer;
 
 struct Dim3 {
   uint32_t x = 1;
@@ -46,6 +47,6 @@ struct Launch {
 
 // Returns the number of warp instructions executed. Throws a Fault.
 uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap& global,
-                  const Profile& profile);
+                  const Profile& profile, Sanitizer& sanitizer);
 
 }  // namespace fusecheck::emulator

@@ -103,6 +103,12 @@ void Linker::decode(Frame& frame) {
         {std::string(file == module_.syntax().files.end() ? "?" : file->second), location.line,
          moved(location.inlined_at)});
   }
+  for (const auto& [index, at] : find_early_reads(frame.body)) {
+    const Type type = frame.body.registers[index];
+    const uint32_t words = size_of(type) == 8 ? 2 * kWarpSize : kWarpSize;
+    program_.early_reads.push_back({frame.registers[index], type == Type::pred ? 1 : words,
+                                    moved(frame.body.statements[at].location)});
+  }
   std::vector<uint32_t> starts;
   for (const ptx::Statement& statement : frame.body.statements) {
     starts.push_back(static_cast<uint32_t>(program_.code.size()));

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "harness/common/stopwatch.h"
 #include "harness/emulator/program.h"
 
 namespace fusecheck::emulator {
@@ -9,7 +10,17 @@ namespace fusecheck::emulator {
 void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
   const std::scoped_lock lock(mutex);
   const auto begin = reinterpret_cast<uint64_t>(start);
-  memory.add({begin, begin + bytes, std::move(name)});
+  memory.add({.begin = begin,
+              .end = begin + bytes,
+              .name = std::move(name),
+              .fresh = true,
+              .run = sanitizer.run,
+              .born = sanitizer.now});
+}
+
+void Machine::note_host_write(const void* address) {
+  const std::scoped_lock lock(mutex);
+  if (Range* range = memory.find(reinterpret_cast<uint64_t>(address))) range->fresh = false;
 }
 
 void Machine::remove_memory(const void* start) {
@@ -28,7 +39,10 @@ std::optional<FaultKind> Machine::launch(const Program& program, const Launch& l
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
   try {
     used_tf32 = used_tf32 || program.uses_tf32;
-    run_grid(program, launch, memory, profile);
+    const Stopwatch clock;
+    executed += run_grid(program, launch, memory, profile, sanitizer);
+    seconds += clock.seconds();
+    streams.work(launch.stream, program.name, sanitizer.touched_argument);
     return std::nullopt;
   } catch (const Fault& inner) {
     Fault fault(inner.kind, inner.kind == FaultKind::unsupported

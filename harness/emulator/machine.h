@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "harness/emulator/checkers/sanitizer.h"
+#include "harness/emulator/checkers/streams.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/launch.h"
 
@@ -17,6 +19,8 @@ class Machine {
   void add_memory(const void* start, uint64_t bytes, std::string name);
   void remove_memory(const void* start);
   bool is_device_memory(const void* start, uint64_t bytes);
+  // The host has written somewhere in this allocation, so none of it counts as unwritten any more.
+  void note_host_write(const void* address);
 
   // Runs a kernel to its end. A fault is kept, and then nothing runs until it is taken, as after a
   // sticky CUDA error; a launch that CUDA would refuse does not stop later ones.
@@ -30,6 +34,10 @@ class Machine {
   std::recursive_mutex mutex;
   AddressMap memory;
   Profile profile;
+  Sanitizer sanitizer;
+  Streams streams;
+  uint64_t executed = 0;   // warp instructions
+  double seconds = 0;      // that they took
   bool used_tf32 = false;  // set by a launch whose kernel multiplies matrices in TF32
 
  private:

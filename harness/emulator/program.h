@@ -39,13 +39,18 @@ struct Mode {
   Space space = Space::generic;
   bool flush = false;     // .ftz
   bool saturate = false;  // .sat
+  bool finite = false;    // .satfinite
   bool relu = false;
   bool bfloat = false;
   bool pair = false;
   bool atomic = false;
-  bool polls = false;   // an access that may be part of a spin wait
-  uint8_t count = 1;    // elements of a vector
-  uint8_t variant = 0;  // each opcode's own
+  bool strong = false;  // atomic or volatile: two such accesses do not race
+  bool releases = false;
+  bool signals = false;  // a strong access that replaces a value, and does not accumulate
+  bool aligned = false;  // a barrier that a warp must reach as one
+  bool polls = false;    // an access that may be part of a spin wait
+  uint8_t count = 1;     // elements of a vector
+  uint8_t variant = 0;   // each opcode's own
 };
 
 struct Instruction {
@@ -77,6 +82,13 @@ struct SourceLine {
   int inlined_at = -1;
 };
 
+// A register that some path reads before it is written.
+struct EarlyRead {
+  Slot slot = 0;
+  uint32_t words = 0;
+  int location = -1;
+};
+
 struct Program {
   std::string name;
   std::vector<Instruction> code;
@@ -88,6 +100,7 @@ struct Program {
 
   std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place
   std::vector<std::pair<Special, Slot>> specials;
+  std::vector<EarlyRead> early_reads;
 
   AddressMap parameters;  // in call order
   AddressMap shared;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 namespace fusecheck::emulator {
 namespace {
@@ -23,11 +24,13 @@ void for_each_register(const Operand& operand, const F& visit) {
   for (const Operand& item : operand.items) for_each_register(item, visit);
 }
 
-bool writes_first_operand(const ptx::Statement& statement) {
-  constexpr std::array<std::string_view, 5> readers{"bar", "brx", "call", "nanosleep", "wmma"};
-  return statement.guard.empty() && statement.operands[0].kind != Operand::Kind::address &&
-         std::ranges::none_of(readers,
-                              [&](auto name) { return statement.opcode.starts_with(name); });
+bool has_result(const ptx::Statement& statement) {
+  constexpr std::array<std::string_view, 4> readers{"bar", "brx", "call", "nanosleep"};
+  const bool reduces = statement.opcode.starts_with("bar") &&
+                       statement.opcode.find(".red") != std::string_view::npos;
+  return statement.operands[0].kind != Operand::Kind::address &&
+         (reduces || std::ranges::none_of(
+                         readers, [&](auto name) { return statement.opcode.starts_with(name); }));
 }
 
 std::vector<Lifetime> find_lifetimes(const ptx::Body& body) {
@@ -46,13 +49,50 @@ std::vector<Lifetime> find_lifetimes(const ptx::Body& body) {
     };
     for (const Operand& guard : statement.guard) note(guard, false);
     for (size_t i = statement.operands.size(); i-- > 0;) {
-      note(statement.operands[i], i == 0 && writes_first_operand(statement));
+      note(statement.operands[i], i == 0 && statement.guard.empty() && has_result(statement));
     }
   }
   return lifetimes;
 }
 
 }  // namespace
+
+// One pass in order, which is enough: a jump backwards can only bring more written registers.
+std::vector<std::pair<uint32_t, size_t>> find_early_reads(const ptx::Body& body) {
+  using Written = std::vector<bool>;
+  const auto meet = [](std::optional<Written>& into, const Written& other) {
+    if (!into) into = other;
+    for (size_t i = 0; i < other.size(); ++i) (*into)[i] = (*into)[i] && other[i];
+  };
+  std::vector<std::pair<uint32_t, size_t>> early;
+  Written reported(body.registers.size());
+  std::map<size_t, std::optional<Written>> at_labels;
+  std::optional<Written> written = reported;  // nothing where no path has come yet
+  for (size_t at = 0; at < body.statements.size(); ++at) {
+    const ptx::Statement& statement = body.statements[at];
+    if (const auto jumped = at_labels.extract(at)) meet(written, *jumped.mapped());
+    if (!written) continue;
+    const auto read = [&](uint32_t index) {
+      if (!(*written)[index] && !reported[index]) early.emplace_back(index, at);
+      reported[index] = reported[index] || !(*written)[index];
+    };
+    for (const Operand& guard : statement.guard) for_each_register(guard, read);
+    for (size_t i = statement.operands.size(); i-- > 0;) {
+      const Operand& operand = statement.operands[i];
+      if (operand.kind == Operand::Kind::label && operand.index > at)
+        meet(at_labels[operand.index], *written);
+      if (i > 0 || !has_result(statement)) {
+        for_each_register(operand, read);
+      } else if (statement.guard.empty()) {
+        for_each_register(operand, [&](uint32_t index) { (*written)[index] = true; });
+      }
+    }
+    const bool leaves = statement.opcode.starts_with("bra") ||
+                        statement.opcode.starts_with("ret") || statement.opcode == "exit";
+    if (leaves && statement.guard.empty()) written.reset();
+  }
+  return early;
+}
 
 RegisterFile::RegisterFile(Program& program) : program_(program) {
   literal(kAllLanes, Type::b32);  // slot 0, the guard of unguarded instructions

@@ -29,4 +29,8 @@ class RegisterFile {
   Slot carry_ = 0;
 };
 
+// Each register that some path reads before any write to it, with the first statement that reads
+// it.
+std::vector<std::pair<uint32_t, size_t>> find_early_reads(const ptx::Body& body);
+
 }  // namespace fusecheck::emulator

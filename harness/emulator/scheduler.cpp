@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/synchronization.h"
 
@@ -59,6 +60,7 @@ void divert(Warp& warp, const Instruction& instruction) {
     case Flow::collective: add_path(warp, warp.pc, warp.active, Wait::collective); break;
     case Flow::barrier: add_path(warp, warp.pc, warp.active, Wait::barrier); break;
     case Flow::exit:
+      note_exit(warp);
       warp.alive &= ~warp.active;
       if (warp.alive == 0) retire(warp);
       break;
@@ -83,8 +85,10 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
       continue;
     }
     if (instruction.flow == Flow::collective) {
+      check_membership(warp, instruction);
       instruction.before(warp, instruction);
       if (all_members_active(warp, instruction)) {
+        order_lanes(warp);
         instruction.run(warp, instruction);
         continue;
       }

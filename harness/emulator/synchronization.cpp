@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "harness/emulator/checkers/sanitizer.h"
+#include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/fault.h"
 
 namespace fusecheck::emulator {
@@ -46,6 +48,11 @@ void release_if_complete(Block& block, uint32_t id) {
   Barrier& barrier = block.barriers[id];
   const uint32_t expected = barrier.expected == 0 ? block.live_warps : barrier.expected;
   if (barrier.arrived == 0 || barrier.arrived < expected) return;
+  block.ordered = block.grid->sanitizer.now;
+  if (barrier.expected == 0) {
+    ++block.barriers_passed;
+    block.last_barrier = barrier.pc;
+  }
   for (Warp& warp : block.warps) {
     if (warp.at_barrier && barrier_of(warp, warp.paths[0]) == id) leave_barrier(warp, barrier);
   }
@@ -64,6 +71,7 @@ Mask lanes_waiting_with(const Warp& warp, Handler kind, Mask members) {
 }
 
 void resume(Warp& warp, Mask lanes) {
+  order_lanes(warp);
   for (size_t i = 0, count = warp.paths.size(); i < count; ++i) {
     const Path path = warp.paths[i];
     warp.active = path.lanes & lanes;
@@ -78,6 +86,14 @@ void resume(Warp& warp, Mask lanes) {
 }
 
 }  // namespace
+
+void order_lanes(Warp& warp) { warp.ordered = warp.block->grid->sanitizer.now; }
+
+void meet_as_whole_warp(Warp& warp) {
+  if (warp.active != kAllLanes)
+    throw Fault(FaultKind::sync, "only some threads of a warp reach a matrix instruction");
+  order_lanes(warp);
+}
 
 bool all_members_active(const Warp& warp, const Instruction& instruction) {
   if (warp.active == warp.alive) return true;
@@ -117,6 +133,7 @@ bool arrive_at_barrier(Warp& warp) {
   if (id >= block.barriers.size()) throw Fault(FaultKind::trap, "a barrier number above 15");
   Barrier& barrier = block.barriers[id];
   barrier.expected = first_lane_value(warp, first, 1) / kWarpSize;
+  check_arrival(warp, barrier);
   ++barrier.arrived;
   for (const Path& path : warp.paths) {
     barrier.threads += std::popcount(path.lanes);

@@ -15,6 +15,11 @@ inline Mask lanes_equal_to(const uint32_t* values, uint32_t value) {
   return lanes;
 }
 
+// What any of its lanes has done now comes before what any does next.
+void order_lanes(Warp& warp);
+// The same for a matrix instruction, which throws a Fault unless all 32 lanes execute it.
+void meet_as_whole_warp(Warp& warp);
+
 // Whether a collective can finish at once, because every lane that it names is executing it.
 bool all_members_active(const Warp& warp, const Instruction& instruction);
 

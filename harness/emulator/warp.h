@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "harness/emulator/launch.h"
@@ -26,7 +27,10 @@ constexpr uint64_t window_of(Space space) {
   }
 }
 
+class Sanitizer;
+
 struct Grid {
+  Sanitizer& sanitizer;
   const Program& program;
   const Launch& launch;
   const Profile& profile;
@@ -45,6 +49,30 @@ struct Path {
   Wait wait = Wait::none;
 };
 
+struct Access {
+  Space space = Space::generic;
+  uint32_t bytes = 0;  // for each lane
+  uint32_t alignment = 1;
+  bool writes = false;
+  bool atomic = false;
+  Mask lanes = 0;
+  std::array<uint64_t, kWarpSize> addresses;
+};
+
+// A cp.async that has not been waited for.
+struct OpenCopy {
+  Access access;
+  uint32_t pc = 0;
+  uint32_t issued = 0;
+  uint32_t group = 0;
+};
+
+struct FinalStore {
+  uint32_t pc = 0;
+  Mask lanes = 0;
+  uint32_t barriers_passed = 0;
+};
+
 struct Block;
 
 struct Warp {
@@ -59,6 +87,12 @@ struct Warp {
   bool polled = false;
   std::array<uint64_t, kWarpSize> exchange{};  // what each lane brought to a collective
   std::vector<std::byte> local;
+  std::deque<OpenCopy> copies;
+  uint32_t copy_groups = 0;  // committed so far
+
+  // For the checkers. Times are the sanitizer's.
+  uint32_t ordered = 0;  // when its lanes last met
+  FinalStore last_store;
 };
 
 struct Barrier {
@@ -66,6 +100,7 @@ struct Barrier {
   uint32_t expected = 0;  // warps; zero means all that have not exited
   uint32_t threads = 0;
   uint32_t votes = 0;
+  uint32_t pc = 0;  // where the first warp waits
 };
 
 struct Block {
@@ -75,6 +110,16 @@ struct Block {
   uint32_t live_warps = 0;
   std::vector<std::byte> shared;
   std::array<Barrier, 16> barriers{};
+
+  // For the checkers. Times are the sanitizer's.
+  uint32_t first_thread = 0;  // counted over the grid, in whole warps
+  uint32_t started = 0;
+  uint32_t ordered = 0;          // when it last passed a barrier
+  uint32_t acquired = 0;         // when it last polled memory
+  uint32_t barriers_passed = 0;  // that are for all its threads
+  uint32_t last_barrier = 0;     // a pc
+  FinalStore left_after;         // by a thread that has exited
+  uint32_t left_thread = 0;
 };
 
 }  // namespace fusecheck::emulator

@@ -47,6 +47,12 @@ struct Sample {
   bool autotuned = false;
 };
 
+// What the emulator has executed, and how long that took.
+struct Emulated {
+  uint64_t instructions = 0;  // of whole warps
+  double seconds = 0;
+};
+
 struct Outcome {
   Status status = Status::judged;
   std::string reason;  // for a status other than judged
@@ -59,6 +65,7 @@ struct Outcome {
   int64_t peak_memory = 0;           // the worker's, in bytes
   bool tf32 = false;                 // the kernel multiplied matrices in TF32
   Sample sample;                     // when asked for
+  Emulated emulated;
 };
 
 }  // namespace fusecheck

@@ -34,6 +34,8 @@ void count(Tally& tally, const std::string& reason) {
 
 void count(TargetRecord& record, const Outcome& outcome) {
   record.peak_memory = std::max(record.peak_memory, outcome.peak_memory);
+  record.emulated.instructions += outcome.emulated.instructions;
+  record.emulated.seconds += outcome.emulated.seconds;
   constexpr const char* tf32 =
       "the kernel multiplies matrices in TF32, which precision 'auto' allows";
   if (outcome.tf32 && !contains(record.notes, tf32)) record.notes.emplace_back(tf32);

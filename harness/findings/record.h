@@ -50,6 +50,7 @@ struct TargetRecord {
   Tally unsupported;
   double seconds = 0;
   int64_t peak_memory = 0;
+  Emulated emulated;
   std::string input_digest;         // of a replayed case
   std::optional<bool> as_expected;  // in a selftest
   std::vector<Finding> findings;    // warnings among them

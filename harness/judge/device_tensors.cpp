@@ -102,6 +102,21 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
   for (const Segment& segment : buffer.segments) {
     if (!segment.bytes.empty()) current_device().write(buffer.start + segment.begin, segment.bytes);
   }
+  current_device().declare_argument(buffer.start,
+                                    std::ranges::all_of(members(root), [&](size_t member) {
+                                      return roles_[member] == Role::input;
+                                    }));
+}
+
+std::vector<std::span<std::byte>> DeviceTensors::ranges() const {
+  std::vector<std::span<std::byte>> all;
+  for (const Buffer& buffer : buffers_) {
+    for (const Segment& segment : buffer.segments) {
+      if (!segment.bytes.empty())
+        all.emplace_back(buffer.start + segment.begin, segment.bytes.size());
+    }
+  }
+  return all;
 }
 
 DeviceTensors::Buffer DeviceTensors::read_back(size_t root) const {
@@ -153,7 +168,10 @@ std::vector<Change> DeviceTensors::find_changes() {
     // A tensor that was given another storage may have freed the one that was put there.
     if (tensor.layout.shares || tensors_[i].storage().data() != buffers_[i].start) continue;
     Buffer now = read_back(i);
+    const size_t first = changes.size();
     compare(i, now, changes);
+    for (Change& change : std::span(changes).subspan(first))
+      change.source = current_device().writer_of(now.start);
     buffers_[i] = std::move(now);
   }
   return changes;

@@ -12,6 +12,7 @@ namespace fusecheck {
 struct Change {
   size_t tensor = 0;
   std::string description;
+  std::string source;  // the line that did it, if known
 };
 
 class DeviceTensors {
@@ -23,6 +24,8 @@ class DeviceTensors {
   const std::vector<at::Tensor>& tensors() const { return tensors_; }
   // Reads every storage back, and reports what changed since the last call and must not have.
   std::vector<Change> find_changes();
+  // All the bytes that were put on the device.
+  std::vector<std::span<std::byte>> ranges() const;
   // Of the bytes as the device holds them.
   uint64_t digest() const;
 

@@ -7,13 +7,15 @@
 #include "harness/checks/checks.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
-#include "harness/judge/kernel_run.h"
+#include "harness/judge/experiments.h"
 #include "harness/judge/sample.h"
 #include "harness/judge/tensors.h"
 #include "harness/worker/host.h"
 
 namespace fusecheck {
 namespace {
+
+constexpr uint64_t kCasesPerDelay = 8;
 
 // Generous enough for one thread that does all the work, at hundreds of instructions an element.
 uint64_t instruction_budget(double work, bool impatient) {
@@ -198,13 +200,15 @@ class Judge {
     KernelRun run = run_kernel(trial_, inputs_, plan);
     if (request_.digest && plan.attempt == 0)
       outcome_.input_digest = fmt::format("{:016x}", run.digest);
-    outcome_.symptoms = std::move(run.symptoms);
+    outcome_.symptoms = run.symptoms;
     set_status(run.status, run.reason);
     outcome_.tf32 = outcome_.tf32 || run.remarks.tf32;
     if (run.results && sees_outputs()) {
       judge_random_results(*run.results);
-    } else if (run.results) {
-      judge_results(*run.results, tolerance, &plan);
+    } else {
+      const bool wrong = run.results && judge_results(*run.results, tolerance);
+      if (!experiment(run, tolerance, plan, wrong) && wrong)
+        diagnose_results(*run.results, tolerance, plan);
     }
     if (run.remarks.configurations.empty()) return;
     for (Symptom& symptom : outcome_.symptoms) {
@@ -222,27 +226,59 @@ class Judge {
       return;
     }
     Tolerance tolerance = tolerance_for(*reference);
-    judge_results(results, tolerance, nullptr);
+    judge_results(results, tolerance);
   }
 
-  // With a plan, wrong results are diagnosed by running it again.
-  void judge_results(Results& results, Tolerance& tolerance, const RunPlan* plan) {
+  // Returns whether they are wrong, which is then the last symptom.
+  bool judge_results(Results results, Tolerance& tolerance) {
     for (size_t i = 0; i < results.size() && trial_.space.info.optional_gradients; ++i) {
       if (results[i].missing) results[i].values = tolerance.expected(results, i).values;
     }
     const Judgement judgement = tolerance.judge(results);
     if (judgement.mismatches.empty()) {
-      if (outcome_.status != Status::judged || !outcome_.symptoms.empty()) return;
+      if (outcome_.status != Status::judged || !outcome_.symptoms.empty()) return false;
       if (!judgement.discard.empty()) set_status(Status::discarded, judgement.discard);
       if (!judgement.loose.empty()) set_status(Status::loose, judgement.loose);
-      return;
+      return false;
     }
-    Symptom& symptom = outcome_.symptoms.emplace_back(value_symptom(results, judgement.mismatches));
-    if (plan == nullptr) return;
-    diagnose(symptom, {inputs_.subject, results, plan->poison, plan->attempt > 0}, tolerance,
-             [&](Poison poison, uint64_t number) -> std::optional<Results> {
+    outcome_.symptoms.push_back(value_symptom(results, judgement.mismatches));
+    return true;
+  }
+
+  // Returns whether it has found the cause of the last symptom, or a new one.
+  bool experiment(const KernelRun& run, Tolerance& tolerance, const RunPlan& plan, bool wrong) {
+    std::vector<Symptom>& symptoms = outcome_.symptoms;
+    const bool faulted =
+        !wrong && !symptoms.empty() &&
+        contains(std::array{Kind::bounds, Kind::misaligned, Kind::crash}, symptoms.back().kind);
+    if (run.status != Status::judged || !current_device().usable()) {
+      return false;
+    }
+    const Control control{trial_, inputs_, plan, run, tolerance, wrong || faulted};
+    std::optional<Symptom> found = try_suspects(control);
+    const bool delays = !current_device().checks_bounds() &&
+                        inputs_.subject.circumstances.schedule % kCasesPerDelay == 0;
+    if (delays && run.results && !control.wrong) found = try_delay(control);
+    // Writes to elements that share an address race by nature, which is no news.
+    if (!found || (found->kind == Kind::race && wrong && has_overlap(inputs_.subject)))
+      return false;
+    // Where the search skips the cause, its effect still counts.
+    if (control.wrong && !contains(trial_.space.info.skip, name_of(found->kind))) {
+      if (wrong) found->details.push_back(symptoms.back().details[0]);
+      symptoms.pop_back();
+    } else if (control.wrong) {
+      return false;
+    }
+    symptoms.push_back(std::move(*found));
+    set_status(Status::judged, "");
+    return true;
+  }
+
+  void diagnose_results(const Results& results, Tolerance& tolerance, const RunPlan& plan) {
+    diagnose(outcome_.symptoms.back(), {inputs_.subject, results, plan.poison, plan.attempt > 0},
+             tolerance, [&](Poison poison, uint64_t number) -> std::optional<Results> {
                if (!current_device().usable()) return std::nullopt;
-               return run_kernel(trial_, inputs_, {plan->expected, poison, plan->attempt + number})
+               return run_kernel(trial_, inputs_, {plan.expected, poison, plan.attempt + number})
                    .results;
              });
   }

@@ -100,6 +100,10 @@ class Runner {
   bool step(Phase phase, F action) {
     trial_.progress.phase = plan_.between ? Phase::between : phase;
     ++trial_.progress.heartbeat;
+    Device& device = current_device();
+    if (plan_.delayed)
+      device.hold_back((phase == Phase::forward ? arguments_ : upstream_).ranges());
+    device.begin_call();
     std::optional<TargetError> error;
     try {
       action();
@@ -112,7 +116,12 @@ class Runner {
     } catch (...) {
       error.emplace("an exception that is not a std::exception", "");
     }
-    std::optional<DeviceFault> fault = current_device().synchronize();
+    std::optional<DeviceFault> fault = device.synchronize();
+    if (phase == Phase::forward) device.remarks.forward_suspects = device.remarks.suspects.size();
+    if (device.remarks.unordered && !fault && !error && !repeating_) {
+      run_.symptoms.push_back(
+          fault_symptom(name_of(phase), Kind::stream, {.message = *device.remarks.unordered}));
+    }
     if (!fault) {
       if (const auto damage = guarded_allocator().find_damage()) fault = {Kind::bounds, *damage};
     }
@@ -165,7 +174,10 @@ class Runner {
         const std::string name = is_upstream ? "upstream gradient " + std::to_string(change.tensor)
                                              : described[change.tensor].name;
         if (!contains(symptom.subjects, name)) symptom.subjects.push_back(name);
-        if (symptom.details.empty()) symptom.details = {{"changed", change.description}};
+        if (symptom.details.empty()) {
+          symptom.details = {{"changed", change.description}};
+          if (!change.source.empty()) symptom.details.push_back({"source", change.source});
+        }
         // No caller can keep a zero stride out of a gradient, so what follows from it is news.
         if (!is_upstream && shares_elements(described, change.tensor)) comparable_ = false;
         names.push_back(name);
@@ -194,7 +206,7 @@ class Runner {
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
   Device& device = current_device();
   device.settings = {inputs.subject.circumstances, plan.poison, trial.instruction_budget,
-                     &trial.progress.heartbeat};
+                     &trial.progress.heartbeat, plan.experiment};
   device.settings.circumstances.schedule += plan.attempt;
   device.remarks = {};
   device.configure();

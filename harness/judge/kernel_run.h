@@ -32,6 +32,9 @@ struct RunPlan {
   Poison poison;
   uint64_t attempt = 0;  // varies the schedule
   bool between = false;  // this is the call in between, which is not judged
+  bool delayed =
+      false;  // the arguments and the upstream gradients arrive late on the current stream
+  emulator::Experiment experiment;
 };
 
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan);

@@ -10,7 +10,7 @@ struct Hint {
   const char* text;
 };
 
-constexpr std::array<Hint, 19> kHints{{
+constexpr std::array<Hint, 22> kHints{{
     {Kind::mutation, "",
      "work done in place: write to a new tensor, or declare the argument inout or consumed"},
     {{}, "tunes", "a kernel that updates its arguments, with no reset_to_zero or restore_value"},
@@ -23,7 +23,10 @@ constexpr std::array<Hint, 19> kHints{{
     {Kind::misaligned, "",
      "a vector access chosen without looking at the address and at every stride"},
     {Kind::launch, "", "a grid or block computed from a size with no check of CUDA's limits"},
-    {Kind::uninitialized, "", "an empty tensor that some path does not write in full"},
+    {Kind::uninitialized, "", "a buffer or a variable that some path does not write in full"},
+    {Kind::race, "", "a missing barrier, or an update that needs an atomic"},
+    {Kind::sync, "", "a barrier or a shuffle under a condition that differs between threads"},
+    {Kind::stream, "", "a launch that names no stream: pass it PyTorch's current one"},
     {{}, "far", "an offset computed in 32 bits"},
     {{},
      "gradient expanded",

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -80,6 +81,12 @@ Process::Process(const std::vector<std::string>& command, std::array<int, 2> soc
 Process::~Process() {
   if (pid_ != 0) end_group(pid_);
   munmap(progress_, sizeof(Progress));
+}
+
+void Process::hang_up() {
+  shutdown(socket_.get(), SHUT_RDWR);
+  for (int waited = 0; waited < 1000 && waitpid(pid_, nullptr, WNOHANG) == 0; ++waited)
+    usleep(10'000);
 }
 
 std::string Process::take_log() {

@@ -64,9 +64,10 @@ void transfer(W& wire, Symptom& value) {
 
 template <class W>
 void transfer(W& wire, Outcome& value) {
-  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample] =
-      value;
-  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample);
+  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
+         emulated] = value;
+  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
+       emulated);
 }
 
 template <class W>

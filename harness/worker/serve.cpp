@@ -79,6 +79,7 @@ class Server {
       try {
         reply.outcome = answer(*request);
         reply.outcome.peak_memory = peak_memory();
+        reply.outcome.emulated = current_device().take_emulated();
       } catch (const InputError& error) {
         reply.form = Reply::Form::error;
         reply.error = "target " + request->target + ": " + error.what();

@@ -148,6 +148,11 @@ Outcome Worker::run(Request request) {
   return outcome;
 }
 
+std::string Worker::take_last_words() {
+  process_->hang_up();
+  return process_->take_log();
+}
+
 void Worker::restart() {
   const int pid = process_->progress().pid;
   if (pid == 0) return;

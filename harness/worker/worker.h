@@ -26,6 +26,8 @@ class Worker {
   Outcome run(Request request);
   // The next case gets a process in which no target has run yet.
   void restart();
+  // Lets the worker end by itself, and returns what it prints until then. It takes no more cases.
+  std::string take_last_words();
 
  private:
   std::optional<Reply> await(uint64_t id, double patience, bool& timed_out);

@@ -4,7 +4,7 @@ import json
 
 from support import Test, run
 
-MUTATES = "rope/mutates-input"
+TAIL = "rope/constant-tail-grad"
 
 
 class Baseline(Test):
@@ -16,15 +16,15 @@ class Baseline(Test):
         return self.check(status, target, "--cases", "60", "--baseline", "known.json", *options)
 
     def test_one_that_was_written_holds_on_another_seed(self):
-        self.checked(0, "rope/constant-tail-grad", "--update-baseline")
-        record = self.checked(0, "rope/constant-tail-grad", "--seed", "7")
+        self.checked(0, TAIL, "--update-baseline")
+        record = self.checked(0, TAIL, "--seed", "7")
         self.assertEqual((record["verdict"], record["findings"]), ("pass", []))
         self.assertEqual({finding["kind"] for finding in record["waived"]}, {"gradient"})
 
     def test_a_waiver_covers_only_its_own_target_kind_and_tensors(self):
-        waiver = {"target": MUTATES, "kind": "mutation", "reason": "in place on purpose"}
-        self.write(waiver | {"kind": "Mutation"}, encoding="utf-8-sig")
-        self.assertEqual(self.checked(0, MUTATES)["waived"][0]["reason"], waiver["reason"])
+        waiver = {"target": TAIL, "kind": "gradient", "reason": "fixed on a branch"}
+        self.write(waiver | {"kind": "Gradient"}, encoding="utf-8-sig")
+        self.assertEqual(self.checked(0, TAIL)["waived"][0]["reason"], waiver["reason"])
         for other in (
             {"target": "rope"},
             {"kind": "output"},
@@ -32,7 +32,7 @@ class Baseline(Test):
             {"layouts": ["q"]},
         ):
             self.write(waiver | other)
-            self.assertEqual(self.checked(1, MUTATES)["waived"], [])
+            self.assertEqual(self.checked(1, TAIL)["waived"], [])
 
     def test_a_stale_waiver_is_reported(self):
         self.write({"target": "rope", "kind": "output", "reason": "fixed long ago"})

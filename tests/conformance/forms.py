@@ -36,12 +36,27 @@ def width(kind):
 
 def plain(name, result, *sources, extra=""):
     operands = [f"{r}{width(kind)}" for r, kind in zip("dabc", (result, *sources), strict=False)]
-    return Form(name + extra.replace(" ", ""), f"{name} {', '.join(operands)}{extra};", result, sources)
+    return Form(
+        name + extra.replace(" ", ""), f"{name} {', '.join(operands)}{extra};", result, sources
+    )
 
 
 def integer_forms():
     for t in INTEGERS:
-        for op in ("add", "sub", "mul.lo", "mul.hi", "div", "rem", "min", "max", "add.sat", "sub.sat", "mul24.lo", "mul24.hi"):
+        for op in (
+            "add",
+            "sub",
+            "mul.lo",
+            "mul.hi",
+            "div",
+            "rem",
+            "min",
+            "max",
+            "add.sat",
+            "sub.sat",
+            "mul24.lo",
+            "mul24.hi",
+        ):
             yield plain(f"{op}.{t}", t, t, t)
         for op in ("mad.lo", "mad.hi", "mad.hi.sat", "sad", "mad24.lo", "mad24.hi"):
             yield plain(f"{op}.{t}", t, t, t, t)
@@ -59,7 +74,10 @@ def integer_forms():
         yield from (plain(f"{op}.{t}", t, t, t) for op in ("and", "or", "xor"))
         yield from (plain(f"{op}.{t}", t, t) for op in ("not", "cnot", "brev"))
         yield from (plain(f"{op}.{t}", "u32", t) for op in ("popc", "clz"))
-        yield from (plain(f"shl.{t}", t, t, "shift"), plain(f"bfi.{t}", t, t, t, "shift", extra=", 9"))
+        yield from (
+            plain(f"shl.{t}", t, t, "shift"),
+            plain(f"bfi.{t}", t, t, t, "shift", extra=", 9"),
+        )
     for way, limit in product("lr", ("wrap", "clamp")):
         yield plain(f"shf.{way}.{limit}.b32", "b32", "b32", "b32", "shift")
     yield from (plain(f"bmsk.{limit}.b32", "b32", "shift", "shift") for limit in ("wrap", "clamp"))
@@ -74,13 +92,19 @@ def integer_forms():
 
 def float_forms():
     for t, ftz in product(FLOATS, FTZ):
-        for rounding, sat in product(ROUNDINGS, SAT):
-            yield from (plain(f"{op}{rounding}{ftz}{sat}.{t}", t, t, t) for op in ("add", "sub", "mul", "div"))
+        # The manual gives halves only .rn, although ptxas lets others through.
+        for rounding, sat in product(ROUNDINGS[: 1 if t in HALVES else 4], SAT):
+            yield from (
+                plain(f"{op}{rounding}{ftz}{sat}.{t}", t, t, t)
+                for op in ("add", "sub", "mul", "div")
+            )
             yield plain(f"fma{rounding}{ftz}{sat}.{t}", t, t, t, t)
             yield from (plain(f"{op}{rounding}{ftz}{sat}.{t}", t, t) for op in ("rcp", "sqrt"))
         yield plain(f"fma.rn{ftz}.relu.{t}", t, t, t, t)
         yield from (plain(f"{op}{ftz}.{t}", t, t) for op in ("abs", "neg"))
-        yield from (plain(f"{op}{ftz}{nan}.{t}", t, t, t) for op in ("min", "max") for nan in ("", ".NaN"))
+        yield from (
+            plain(f"{op}{ftz}{nan}.{t}", t, t, t) for op in ("min", "max") for nan in ("", ".NaN")
+        )
         yield from (plain(f"div.{how}{ftz}.{t}", t, t, t) for how in ("approx", "full"))
         for op in ("rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2", "tanh"):
             yield plain(f"{op}.approx{ftz}.{t}", t, t)
@@ -91,11 +115,15 @@ def float_forms():
 
 
 def comparison_forms():
-    for t, order, ftz in product(INTEGERS + FLOATS, ORDERS + UNORDERED + ["lo", "ls", "hi", "hs"], FTZ):
+    for t, order, ftz in product(
+        INTEGERS + FLOATS, ORDERS + UNORDERED + ["lo", "ls", "hi", "hs"], FTZ
+    ):
         if not t.endswith("x2"):
             yield plain(f"setp.{order}{ftz}.{t}", "pred", t, t)
         if order in ("lt", "neu"):
-            yield from (plain(f"set.{order}{ftz}.{r}.{t}", r, t, t) for r in ("u32", "f32", "f16", "f16x2"))
+            yield from (
+                plain(f"set.{order}{ftz}.{r}.{t}", r, t, t) for r in ("u32", "f32", "f16", "f16x2")
+            )
     for t, combine in product(("s32", "f32", "f16x2"), ("and", "or", "xor")):
         code = f"setp.le.{combine}.{t} dp|ap, a32, b32, !cp; selp.u32 d32, 1, 0, dp; @ap add.u32 d32, d32, 2;"
         yield Form(f"setp.le.{combine}.{t}|", code, "u32", (t, t, "pred"))
@@ -109,7 +137,9 @@ def conversion_forms():
     roundings = ["", *ROUNDINGS, *(rounding + "i" for rounding in ROUNDINGS)]
     for to, source, rounding, ftz, sat in product(kinds, kinds, roundings, FTZ, SAT):
         yield plain(f"cvt{rounding}{ftz}{sat}.{to}.{source}", to, source)
-    for to, rounding, relu, finite in product(HALVES, (".rn", ".rz"), ("", ".relu"), ("", ".satfinite")):
+    for to, rounding, relu, finite in product(
+        HALVES, (".rn", ".rz"), ("", ".relu"), ("", ".satfinite")
+    ):
         yield plain(f"cvt{rounding}{relu}{finite}.{to}.f32", to, *["f32"] * (1 + to.endswith("x2")))
     yield from (plain(f"cvt.rna{finite}.tf32.f32", "tf32", "f32") for finite in ("", ".satfinite"))
     for small, relu in product(("e4m3x2", "e5m2x2"), ("", ".relu")):
@@ -117,7 +147,10 @@ def conversion_forms():
         yield plain(f"cvt.rn.satfinite{relu}.{small}.f16x2", small, "f16x2")
         yield plain(f"cvt.rn{relu}.f16x2.{small}", "f16x2", small)
     yield from (plain(f"cvt.pack.sat.{t}.s32", "u32", "s32", "s32") for t in ("u16", "s16"))
-    yield from (plain(f"cvt.pack.sat.{t}.s32.b32", "u32", "s32", "s32", "b32") for t in ("u8", "s8", "u4", "s4"))
+    yield from (
+        plain(f"cvt.pack.sat.{t}.s32.b32", "u32", "s32", "s32", "b32")
+        for t in ("u8", "s8", "u4", "s4")
+    )
 
 
 def warp_forms():
@@ -159,17 +192,40 @@ def matrix_forms():
         sums = {"f16": ("f32", "f16"), "s8": ("s32",), "u8": ("s32",)}.get(t, ("f32",))
         for depth, total in product(depths, sums):
             steps, count = 1 + (depth == depths[1]), 2 if total == "f16" else 4
-            results, left, right = ["w0", "w1", "w2", "w3"][:count], ["a32", "w4", "w5", "b32"], ["b32", "w6"]
+            results, left, right = (
+                ["w0", "w1", "w2", "w3"][:count],
+                ["a32", "w4", "w5", "b32"],
+                ["b32", "w6"],
+            )
             parts = (results, left[: 2 * steps], right[:steps], ["c32", "w7"] * (count // 2))
             name = f"mma.sync.aligned.m16n8k{depth}.row.col.{total}.{t}.{t}.{total}"
-            others = "".join(f"shfl.sync.bfly.b32 w{4 + i}, {r}32, {5 + 6 * i}, 31, {FULL};" for i, r in enumerate("aabc"))
+            others = "".join(
+                f"shfl.sync.bfly.b32 w{4 + i}, {r}32, {5 + 6 * i}, 31, {FULL};"
+                for i, r in enumerate("aabc")
+            )
             packed = {"f16": "f16x2", "bf16": "bf16x2", "tf32": "f32"}
-            kind, sum_kind = "moderate " + packed[t] if t in packed else "b32", packed.get(total, total)
+            kind, sum_kind = (
+                "moderate " + packed[t] if t in packed else "b32",
+                packed.get(total, total),
+            )
             for result in results:
                 code = f"{others} {name} {', '.join('{' + ', '.join(p) + '}' for p in parts)}; mov.b32 d32, {result};"
-                yield Form(f"{name},{result}", code, sum_kind, (kind, kind, sum_kind if total == "s32" else "moderate " + sum_kind))
+                yield Form(
+                    f"{name},{result}",
+                    code,
+                    sum_kind,
+                    (kind, kind, sum_kind if total == "s32" else "moderate " + sum_kind),
+                )
 
 
 def all_forms():
-    families = (integer_forms, float_forms, comparison_forms, conversion_forms, warp_forms, memory_forms, matrix_forms)
+    families = (
+        integer_forms,
+        float_forms,
+        comparison_forms,
+        conversion_forms,
+        warp_forms,
+        memory_forms,
+        matrix_forms,
+    )
     return {form.name: form for family in families for form in family()}

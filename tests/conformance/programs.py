@@ -8,6 +8,7 @@ import struct
 from forms import width
 
 THREADS = 1024
+SAMPLED = 11
 FORMATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "tf32": (8, 23), "f64": (11, 52)}
 
 
@@ -41,7 +42,17 @@ def ptx(form):
 def _float_edges(exponent_bits, fraction_bits):
     one, bias = 1 << fraction_bits, (1 << exponent_bits - 1) - 1
     infinity, unit = (2 * bias + 1) * one, bias * one
-    positive = [0, 1, one - 1, one, unit - one, unit, unit + 1, unit + one // 2, unit + one + one // 4]
+    positive = [
+        0,
+        1,
+        one - 1,
+        one,
+        unit - one,
+        unit,
+        unit + 1,
+        unit + one // 2,
+        unit + one + one // 4,
+    ]
     positive += [infinity - 1, infinity, infinity + one // 2]
     return positive + [bits | 1 << exponent_bits + fraction_bits for bits in positive]
 
@@ -65,11 +76,28 @@ def _draw(kind, rng, edge):
     if kind == "pred":
         return rng.getrandbits(1) if edge is None else edge % 2
     if kind == "shift":
-        return rng.getrandbits(6) if edge is None else [*range(0, 72, 8), 1, 7, 15, 31, 33, 63, 65, 255][edge % 17]
+        return (
+            rng.getrandbits(6)
+            if edge is None
+            else [*range(0, 72, 8), 1, 7, 15, 31, 33, 63, 65, 255][edge % 17]
+        )
     bits = width(kind)
     if edge is None:
         return rng.getrandbits(bits) >> rng.getrandbits(16) % bits * rng.getrandbits(1)
-    edges = [0, 1, 2, 127, 128, 255, 1 << 15, 1 << 23, (1 << 24) + 1, 1 << 31, (1 << bits - 1) - 1, 1 << bits - 1]
+    edges = [
+        0,
+        1,
+        2,
+        127,
+        128,
+        255,
+        1 << 15,
+        1 << 23,
+        (1 << 24) + 1,
+        1 << 31,
+        (1 << bits - 1) - 1,
+        1 << bits - 1,
+    ]
     return (edges[edge // 2] if edge % 2 else ~edges[edge // 2]) % (1 << bits)
 
 
@@ -79,15 +107,26 @@ def operands(sources):
     rng = random.Random(1)
     rows = []
     for thread in range(THREADS):
-        edges = [thread % 24, thread // 24, thread * 7 // 5 % 24] if thread < 24 * 24 else [None] * 3
+        edges = (
+            [thread % 24, thread // 24, thread * 7 // 5 % 24] if thread < 24 * 24 else [None] * 3
+        )
         if len(sources) == 1 and thread >= 64:
             edges = [None]
-        rows.append([*(_draw(kind, rng, edge) for kind, edge in zip(sources, edges, strict=False)), 0, 0, 0][:4])
+        rows.append(
+            [
+                *(_draw(kind, rng, edge) for kind, edge in zip(sources, edges, strict=False)),
+                0,
+                0,
+                0,
+            ][:4]
+        )
     return rows
 
 
 def operand_bytes(form):
-    return struct.pack(f"<{4 * THREADS}Q", *(value for row in operands(form.sources) for value in row))
+    return struct.pack(
+        f"<{4 * THREADS}Q", *(value for row in operands(form.sources) for value in row)
+    )
 
 
 def unpacked(results):
@@ -101,5 +140,30 @@ def number(bits, kind):
     return struct.unpack(code, bits.to_bytes(8, "little")[: struct.calcsize(code)])[0]
 
 
-def digest(results):
-    return hashlib.sha256(struct.pack(f"<{THREADS}Q", *results)).hexdigest()[:8]
+def parts(bits, kind):
+    """A floating result as numbers: one, or two for a pair."""
+    if kind.endswith("x2"):
+        return [number(bits >> shift & 0xFFFF, kind[:-2]) for shift in (0, 16)]
+    return [number(bits, kind)]
+
+
+def is_exact(form):
+    floating_product = form.name.startswith("mma") and form.result != "s32"
+    return not (floating_product or ".approx" in form.name or ".full" in form.name)
+
+
+def digest(form, results):
+    """Neither PTX nor IEEE 754 says which NaN a result is, so all count as one."""
+    if form.result.removesuffix("x2") in FORMATS:
+        kind = form.result.replace("tf32", "f32")
+        results = [parts(bits, kind) for bits in results]
+    return hashlib.sha256(repr(results).encode()).hexdigest()[:8]
+
+
+def answer(form, results):
+    """What is stored: a digest, or for an inexact form every 11th result."""
+    return (
+        digest(form, results)
+        if is_exact(form)
+        else " ".join(f"{bits:x}" for bits in results[::SAMPLED])
+    )

@@ -42,12 +42,17 @@ class Gpu:
 
     def run(self, form, code):
         module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
-        given, results = programs.operand_bytes(form), ctypes.create_string_buffer(8 * programs.THREADS)
+        given, results = (
+            programs.operand_bytes(form),
+            ctypes.create_string_buffer(8 * programs.THREADS),
+        )
         pointers = (ctypes.c_void_p * 2)(*map(ctypes.addressof, self.buffers))
         self.call("cuModuleLoadData", ctypes.byref(module), code)
         self.call("cuModuleGetFunction", ctypes.byref(kernel), module, b"test")
         self.call("cuMemcpyHtoD_v2", self.buffers[0], given, ctypes.c_size_t(len(given)))
-        self.call("cuLaunchKernel", kernel, 1, 1, 1, programs.THREADS, 1, 1, 0, None, pointers, None)
+        self.call(
+            "cuLaunchKernel", kernel, 1, 1, 1, programs.THREADS, 1, 1, 0, None, pointers, None
+        )
         self.call("cuMemcpyDtoH_v2", results, self.buffers[1], ctypes.c_size_t(len(results)))
         self.call("cuModuleUnload", module)
         return programs.unpacked(results.raw)
@@ -57,4 +62,19 @@ def run_all(gpu):
     forms = list(all_forms().values())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         codes = pool.map(lambda form: assemble(form, gpu.architecture), forms)
-        return {form.name: gpu.run(form, code) for form, code in zip(forms, codes, strict=True) if code}
+        return {
+            form.name: gpu.run(form, code) for form, code in zip(forms, codes, strict=True) if code
+        }
+
+
+def write(gpu_name, results):
+    forms = all_forms()
+    lines = [f"{name} {programs.answer(forms[name], found)}" for name, found in results.items()]
+    ANSWERS.write_text(
+        "\n".join([f"# {gpu_name}; python3 tests/conformance/record.py", *lines, ""])
+    )
+
+
+if __name__ == "__main__":
+    gpu = Gpu()
+    write(gpu.name, run_all(gpu))

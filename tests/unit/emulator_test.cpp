@@ -1,4 +1,5 @@
 // The emulator's faults, on PTX small enough to read. tests/device covers its instructions.
+#include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/fatbin.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/launch.h"
@@ -34,6 +35,7 @@ struct Result {
 Result run_text(const std::string& text, uint32_t threads, uint64_t schedule = 0) {
   Result result;
   AddressMap memory;
+  Sanitizer sanitizer;
   auto address = reinterpret_cast<uint64_t>(result.words.data());
   memory.add({address, address + sizeof(result.words), "the buffer"});
   const std::array<void*, 1> arguments{&address};
@@ -41,7 +43,7 @@ Result run_text(const std::string& text, uint32_t threads, uint64_t schedule = 0
     Module module(text, memory);
     const Program& program = module.kernel("test");
     run_grid(program, {.block = {threads}, .arguments = arguments.data()}, memory,
-             {.schedule_seed = schedule, .instruction_budget = 10'000});
+             {.schedule_seed = schedule, .instruction_budget = 10'000}, sanitizer);
   } catch (const Fault& fault) {
     result.fault = fault.what() + (" at " + fault.source);
     result.kind = fault.kind;
@@ -75,7 +77,7 @@ TEST(Emulator, CountsInstructionsForAHang) {
 
 TEST(Emulator, SeesADeadlock) {
   EXPECT_EQ(run("setp.lt.u32 %p0, %r0, 32; @%p0 bar.sync 0; @!%p0 bar.sync 1;", 64).kind,
-            FaultKind::deadlock);
+            FaultKind::sync);
 }
 
 TEST(Emulator, NamesAnUnsupportedInstructionOnlyIfItRuns) {

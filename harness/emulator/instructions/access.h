@@ -1,7 +1,7 @@
 // What loads, stores and atomics share.
 #pragma once
 
-#include "harness/emulator/checkers/bounds.h"
+#include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/decoder.h"
 #include "harness/emulator/instructions/lanes.h"
 
@@ -17,7 +17,9 @@ inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes,
   const Lanes<uint64_t> base(warp, instruction.operands[0]);
   const uint64_t offset = instruction.offset;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) access.addresses[lane] = base[lane] + offset;
+  access.lanes = warp.active;
   translate(warp, access);
+  warp.block->grid->sanitizer.observe(warp, instruction, access);
   warp.polled = warp.polled || instruction.mode.polls;
   return access;
 }
@@ -30,8 +32,11 @@ T* host_pointer(const Access& access, uint32_t lane) {
 // Takes the state space, and drops what says nothing on a machine with one thread and no caches.
 inline void take_access_modifiers(Decoder& decoder) {
   decoder.mode.space = decoder.take_space();
-  decoder.mode.polls = decoder.take_one_of({"volatile", "relaxed", "acquire", "cv", "cg"}) >= 0;
-  decoder.take_one_of({"weak", "release", "acq_rel"});
+  const int order = decoder.take_one_of({"volatile", "relaxed", "acquire", "acq_rel", "release"});
+  decoder.mode.strong = decoder.mode.signals = order >= 0;
+  decoder.mode.releases = order >= 3;
+  decoder.mode.polls = decoder.take_one_of({"cv", "cg"}) >= 0 || (order >= 0 && order < 4);
+  decoder.take("weak");
   decoder.take_one_of({"cta", "gpu", "sys"});
   decoder.take_one_of({"ca", "cs", "lu", "wb", "wt"});
   decoder.ignore({"nc", "L1::", "L2::"});

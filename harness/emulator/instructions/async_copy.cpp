@@ -1,4 +1,5 @@
-// cp.async: copies from global to shared memory that pass no register. They are done when issued.
+// cp.async: copies from global to shared memory that pass no register. They are done when issued,
+// and the race checker learns when they are waited for.
 #include "harness/emulator/instructions/access.h"
 #include "harness/emulator/instructions/opcodes.h"
 
@@ -9,6 +10,7 @@ namespace {
 void copy(Warp& warp, const Instruction& instruction) {
   const uint32_t bytes = instruction.mode.count;
   const Access to = locate(warp, instruction, bytes, true);
+  warp.copies.push_back({to, warp.pc, warp.block->grid->sanitizer.now, warp.copy_groups});
   const Lanes<uint64_t> sources(warp, instruction.operands[1]);
   const Lanes<uint32_t> sizes(warp, instruction.operands[2]);
   const Mask all = warp.active;
@@ -19,7 +21,10 @@ void copy(Warp& warp, const Instruction& instruction) {
     for_each_lane(rest,
                   [&](uint32_t lane) { warp.active |= sizes[lane] == size ? kLaneBits[lane] : 0; });
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) from.addresses[lane] = sources[lane];
-    if (from.bytes != 0) translate(warp, from);
+    if (from.bytes != 0) {
+      translate(warp, from);
+      warp.block->grid->sanitizer.observe(warp, instruction, from);
+    }
     for_each_lane(warp.active, [&](uint32_t lane) {
       std::memset(host_pointer<void>(to, lane), 0, bytes);
       if (from.bytes != 0)
@@ -28,6 +33,18 @@ void copy(Warp& warp, const Instruction& instruction) {
     rest &= ~warp.active;
   }
   warp.active = all;
+}
+
+// The offset is how many of the newest groups may stay open, or else all ones. Groups are counted
+// for the warp, so one that has diverged waits for everything.
+void wait(Warp& warp, const Instruction& instruction) {
+  const bool all = instruction.offset > UINT32_MAX || warp.active != warp.alive;
+  while (!warp.copies.empty() &&
+         (all || warp.copies.front().group + instruction.offset < warp.copy_groups)) {
+    const OpenCopy& open = warp.copies.front();
+    warp.block->grid->sanitizer.complete_copy(warp, open.access, open.pc, open.issued);
+    warp.copies.pop_front();
+  }
 }
 
 Slot bytes_to_read(Decoder& decoder, Slot whole) {
@@ -45,7 +62,14 @@ Slot bytes_to_read(Decoder& decoder, Slot whole) {
 
 void decode_copy(Decoder& decoder) {
   if (!decoder.take("async")) decoder.reject();
-  if (decoder.take_one_of({"commit_group", "wait_group", "wait_all"}) >= 0) return;
+  if (decoder.take("commit_group")) {
+    decoder.emit([](Warp& warp, const Instruction&) { ++warp.copy_groups; });
+    return;
+  }
+  if (const int way = decoder.take_one_of({"wait_group", "wait_all"}); way >= 0) {
+    decoder.emit(wait).offset = way == 0 ? decoder.operand(0).bits : UINT64_MAX;
+    return;
+  }
   const uint64_t bytes = decoder.operand(2).bits;
   if (decoder.take_one_of({"ca", "cg"}) < 0 || decoder.take_space() != Space::shared ||
       decoder.take_space() != Space::global || (bytes != 4 && bytes != 8 && bytes != 16)) {

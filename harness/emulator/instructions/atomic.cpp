@@ -74,12 +74,13 @@ void decode_atomic(Decoder& decoder) {
   const bool returns = decoder.opcode() == "atom";
   take_access_modifiers(decoder);
   decoder.mode.polls = returns;
-  decoder.mode.atomic = true;
+  decoder.mode.atomic = decoder.mode.strong = true;
   const int position =
       decoder.take_one_of({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"});
   if (position < 0) decoder.reject();
   decoder.mode.variant = static_cast<uint8_t>(position);
   const auto update = static_cast<Update>(position);
+  decoder.mode.signals = update == Update::exch || update == Update::cas;
   const Type type = decoder.take_type();
 
   if (update == Update::cas && size_of(type) == 4) decoder.linker().program().swaps_words = true;

@@ -153,6 +153,18 @@ void decode_bfi(Decoder& decoder) {
   decoder.emit_plain(for_word(type, make), type, {type, type, Type::u32, Type::u32});
 }
 
+// Each field of four bits picks a byte. The named modes choose among four such words.
+Slot byte_selectors(Decoder& decoder) {
+  static constexpr std::array<uint64_t, 6> kModes{0x6543'5432'4321'3210, 0x0123'7012'6701'5670,
+                                                  0x3333'2222'1111'0000, 0x3333'3222'3211'3210,
+                                                  0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
+  const int mode = decoder.take_one_of({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
+  if (mode < 0) return decoder.source(3, Type::b32);
+  return decoder.compute(
+      lanewise<U32, uint64_t, U32>([](uint64_t table, U32 row) { return table >> (row % 4 * 16); }),
+      {decoder.literal(kModes[mode], Type::b64), decoder.source(3, Type::b32)});
+}
+
 void decode_prmt(Decoder& decoder) {
   const Type type = decoder.take_type();
   const Handler run = lanewise<U32, U32, U32, U32>([](U32 low, U32 high, U32 selectors) {
@@ -164,19 +176,47 @@ void decode_prmt(Decoder& decoder) {
     }
     return result;
   });
-  decoder.emit_plain(run, type, {type, type, type});
+  decoder.emit(run, {decoder.destination(0, type), decoder.source(1, type), decoder.source(2, type),
+                     byte_selectors(decoder)});
 }
 
-void decode_dp4a(Decoder& decoder) {
+void decode_bmsk(Decoder& decoder) {
+  decoder.mode.saturate = decoder.take_one_of({"wrap", "clamp"}) == 1;
+  const Handler run = lane_by_lane<U32, U32, U32>([](U32 start, U32 length, Mode mode) {
+    if (!mode.saturate) return low_bits(length % 32) << start % 32;
+    return start >= 32 ? 0 : low_bits(length) << start;
+  });
+  decoder.emit_plain(run, decoder.take_type(), {Type::u32, Type::u32});
+}
+
+void decode_szext(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  decoder.mode.saturate = decoder.take_one_of({"wrap", "clamp"}) == 1;
+  decoder.mode.variant = is_signed(type) ? 1 : 0;
+  const Handler run = lane_by_lane<U32, U32, U32>([](U32 a, U32 length, Mode mode) {
+    length = mode.saturate ? std::min(length, 32U) : length % 32;
+    const bool negative = mode.variant == 1 && length > 0 && (a >> (length - 1) & 1U) != 0;
+    return negative ? a | ~low_bits(length) : a & low_bits(length);
+  });
+  decoder.emit_plain(run, type, {type, Type::u32});
+}
+
+// dp4a, and dp2a, whose first operand has two halves and meets two of the second's bytes.
+void decode_dot_product(Decoder& decoder) {
   const bool a_signed = is_signed(decoder.take_type());
   const bool b_signed = is_signed(decoder.take_type());
-  decoder.mode.variant = (a_signed ? 1 : 0) + (b_signed ? 2 : 0);
+  decoder.mode.variant =
+      (a_signed ? 1 : 0) + (b_signed ? 2 : 0) + (decoder.take_one_of({"lo", "hi"}) == 1 ? 4 : 0);
+  decoder.mode.count = decoder.opcode() == "dp4a" ? 4 : 2;
   const Handler run = lane_by_lane<U32, U32, U32, U32>([](U32 a, U32 b, U32 sum, Mode mode) {
-    const auto byte = [](U32 x, bool with_sign) {
-      return with_sign ? static_cast<U32>(static_cast<int8_t>(x)) : x & 0xffU;
+    const auto field = [](U32 x, U32 bits, U32 index, bool with_sign) {
+      const U32 top = x << (32 - bits * (index + 1));
+      return with_sign ? static_cast<U32>(static_cast<int32_t>(top) >> (32 - bits))
+                       : top >> (32 - bits);
     };
-    for (U32 at = 0; at < 32; at += 8) {
-      sum += byte(a >> at, (mode.variant & 1U) != 0) * byte(b >> at, (mode.variant & 2U) != 0);
+    for (U32 i = 0; i < mode.count; ++i) {
+      sum += field(a, 32 / mode.count, i, (mode.variant & 1U) != 0) *
+             field(b, 8, i + mode.variant / 4 * 2, (mode.variant & 2U) != 0);
     }
     return sum;
   });
@@ -202,7 +242,10 @@ Opcodes bit_opcodes() {
           {"bfe", decode_bfe},
           {"bfi", decode_bfi},
           {"prmt", decode_prmt},
-          {"dp4a", decode_dp4a}};
+          {"bmsk", decode_bmsk},
+          {"szext", decode_szext},
+          {"dp2a", decode_dot_product},
+          {"dp4a", decode_dot_product}};
 }
 
 }  // namespace fusecheck::emulator

@@ -1,6 +1,8 @@
 // Instructions that a group of threads executes together: shuffles, votes and barriers.
 #include <algorithm>
 
+#include "harness/emulator/checkers/sanitizer.h"
+#include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/instructions/lanes.h"
 #include "harness/emulator/instructions/opcodes.h"
 #include "harness/emulator/synchronization.h"
@@ -60,7 +62,11 @@ struct Shuffle {
       in_range[lane] = (Way == Direction::up ? source >= limit : source <= limit) ? 1 : 0;
       sources[lane] = in_range[lane] != 0 ? source : lane;
     }
+    const Mask replaced = check_shuffle_sources(warp, instruction, sources);
     for (uint32_t& source : sources) source = static_cast<uint32_t>(warp.exchange[source]);
+    for_each_lane(replaced, [&](uint32_t lane) {
+      sources[lane] = warp.block->grid->sanitizer.fill() * 0x01010101U;
+    });
     write_lanes<uint32_t>(warp, instruction.operands[0], sources);
     write_lanes<bool>(warp, instruction.operands[4], in_range);
   }
@@ -177,7 +183,8 @@ void decode_barrier(Decoder& decoder) {
     emit_collective(decoder, [](Warp&, const Instruction&) {}, Type::pred, {});
     return;
   }
-  decoder.ignore({"cta", "aligned"});
+  decoder.take("cta");
+  decoder.mode.aligned = decoder.take("aligned") || decoder.opcode() == "bar";
   const bool reduces = decoder.take("red");
   const int operation = decoder.take_one_of({"sync", "arrive", "popc", "and", "or"});
   if (operation < 0 || reduces != (operation >= 2)) decoder.reject();

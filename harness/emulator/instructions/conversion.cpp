@@ -32,8 +32,12 @@ void integer_to_integer(Decoder& decoder, Type to, Type from) {
 
 void integer_to_float(Decoder& decoder, Type to, Type from) {
   take_float_modifiers(decoder, to);
-  if (decoder.mode.saturate || is_pair(to)) decoder.reject();
+  if (is_pair(to)) decoder.reject();
   const Handler run = for_any_integer(decoder, from, [&]<class From>(From) {
+    if (decoder.mode.saturate && !is_half(to)) {
+      return to == Type::f32 ? lanewise<float, From>([](From a) { return a > 0; })
+                             : lanewise<double, From>([](From a) { return a > 0; });
+    }
     if (to == Type::f32) return lanewise<float, From>([](From a) { return a; });
     if (to == Type::f64) return lane_by_lane<double, From>([](From a) { return a; });
     return lane_by_lane<uint32_t, From>(
@@ -97,7 +101,8 @@ Handler double_to_float(Type to) {
 }
 
 Handler direct_path(Type to, Type from, Mode mode) {
-  if (mode.flush || mode.relu || mode.rounding != Rounding::nearest_even) return nullptr;
+  if (mode.flush || mode.relu || mode.finite || mode.rounding != Rounding::nearest_even)
+    return nullptr;
   if (mode.saturate) {
     if (to != Type::f32 || from != Type::f32) return nullptr;
     return lanewise<float, float>([](float a) { return unit_clamped(a); });
@@ -117,6 +122,8 @@ void float_to_any(Decoder& decoder, Type to, Type from) {
   if (is_pair(from)) decoder.reject();
   take_float_modifiers(decoder, to);
   const int integer_rounding = decoder.take_one_of({"rni", "rzi", "rmi", "rpi"});
+  decoder.mode.finite = decoder.take("satfinite");
+  if (to == Type::f16) decoder.mode.flush = false;  // as hardware has it
   const Handler direct = integer_rounding < 0 ? direct_path(to, from, decoder.mode) : nullptr;
   const auto convert = [&](size_t position, Slot result) {
     if (direct != nullptr) {
@@ -152,7 +159,70 @@ void float_to_tf32(Decoder& decoder) {
   decoder.emit_plain(run, Type::b32, {Type::f32});
 }
 
+FloatFormat fp8_format(Mode mode) { return mode.variant == 0 ? kFloat8E4M3 : kFloat8E5M2; }
+
+uint32_t pack_fp8(double value, Mode mode) {
+  const FloatFormat format = fp8_format(mode);
+  const double largest = decode_float(format.largest(), format);
+  if (mode.relu && value <= 0) return 0;
+  return encode_float(std::isnan(value) ? value : std::clamp(value, -largest, largest), format);
+}
+
+// To and from pairs of fp8, the first of which is the upper.
+void convert_fp8(Decoder& decoder, int format) {
+  decoder.mode.variant = static_cast<uint8_t>(format);
+  decoder.mode.relu = decoder.take("relu");
+  if (!decoder.take("rn")) decoder.reject();
+  const Type other = decoder.take_type();
+  if (!decoder.take("satfinite")) {
+    const Handler run = lane_by_lane<uint32_t, uint32_t>([](uint32_t pair, Mode mode) {
+      return pack_half(decode_float(pair & 0xffU, fp8_format(mode)), mode) |
+             pack_half(decode_float(pair >> 8U & 0xffU, fp8_format(mode)), mode) << 16U;
+    });
+    decoder.emit_plain(run, other, {Type::b16});
+  } else if (other == Type::f32) {
+    decoder.emit_plain(lane_by_lane<uint32_t, float, float>([](float a, float b, Mode mode) {
+                         return pack_fp8(a, mode) << 8U | pack_fp8(b, mode);
+                       }),
+                       Type::b16, {other, other});
+  } else {
+    if (other != Type::f16x2) decoder.reject();
+    const Handler run = lane_by_lane<uint32_t, uint32_t>([](uint32_t pair, Mode mode) {
+      return pack_fp8(widen_float16(pair >> 16U), mode) << 8U | pack_fp8(widen_float16(pair), mode);
+    });
+    decoder.emit_plain(run, Type::b16, {other});
+  }
+}
+
+// Two integers, each clamped to a narrow type, below what is left of an optional third.
+void pack_integers(Decoder& decoder) {
+  const int type = decoder.take_one_of({"u2", "s2", "u4", "s4", "u8", "s8", "u16", "s16"});
+  if (type < 0 || !decoder.take("sat") || !decoder.take("s32")) decoder.reject();
+  decoder.mode.count = static_cast<uint8_t>(2 << type / 2);
+  decoder.mode.variant = static_cast<uint8_t>(type % 2);
+  const Handler run = lane_by_lane<uint32_t, int32_t, int32_t, uint32_t>(
+      [](int32_t a, int32_t b, uint64_t rest, Mode mode) {
+        const int32_t all = (1 << mode.count) - 1;
+        const int32_t low = mode.variant == 1 ? -(1 << (mode.count - 1)) : 0;
+        for (const int32_t part : {a, b})
+          rest = rest << mode.count | static_cast<uint32_t>(std::clamp(part, low, low + all) & all);
+        return rest;
+      });
+  decoder.emit(
+      run, {decoder.destination(0, Type::b32), decoder.source(1, Type::s32),
+            decoder.source(2, Type::s32),
+            decoder.take("b32") ? decoder.source(3, Type::b32) : decoder.literal(0, Type::b32)});
+}
+
 void decode_cvt(Decoder& decoder) {
+  if (const int format = decoder.take_one_of({"e4m3x2", "e5m2x2"}); format >= 0) {
+    convert_fp8(decoder, format);
+    return;
+  }
+  if (decoder.take("pack")) {
+    pack_integers(decoder);
+    return;
+  }
   if (decoder.take("tf32")) {
     float_to_tf32(decoder);
     return;

@@ -69,6 +69,22 @@ void decode_extreme(Decoder& decoder, Type type) {
   }
 }
 
+// Of two halves, whose product is exact. A sum that is not is made odd, so that rounding it a
+// second time gives what rounding once would.
+double half_fma(double a, double b, double c) {
+  const double sum = a * b + c;
+  const double part = sum - c;
+  const double lost = (a * b - part) + (c - (sum - part));
+  if (lost == 0 || !std::isfinite(sum) || (std::bit_cast<uint64_t>(sum) & 1U) != 0) return sum;
+  return std::nextafter(sum, lost * INFINITY);
+}
+
+// Under .ftz, a quotient is flushed before it is rounded.
+float flushed_quotient(float a, float b) {
+  const double exact = static_cast<double>(a) / b;
+  return std::fabs(exact) < 0x1p-126 * (1 - 0x1p-25) ? std::copysign(0.0F, a / b) : a / b;
+}
+
 // div.approx multiplies by a reciprocal, which is zero for the largest divisors.
 template <class T>
 T approximate_quotient(T a, T b) {
@@ -83,10 +99,15 @@ bool decode_basic(Decoder& decoder, Type type, bool approximate) {
     emit_operation<2>(decoder, type, [](auto a, auto b) { return a - b; });
   } else if (opcode == "mul") {
     emit_operation<2>(decoder, type, [](auto a, auto b) { return a * b; });
+  } else if (opcode == "fma" && is_half(type)) {
+    emit_operation<3, false>(decoder, type,
+                             [](double a, double b, double c) { return half_fma(a, b, c); });
   } else if (opcode == "fma" || opcode == "mad") {
     emit_operation<3>(decoder, type, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
   } else if (opcode == "div" && approximate) {
     emit_operation<2>(decoder, type, [](auto a, auto b) { return approximate_quotient(a, b); });
+  } else if (opcode == "div" && type == Type::f32 && decoder.mode.flush) {
+    emit_operation<2>(decoder, type, [](float a, float b) { return flushed_quotient(a, b); });
   } else if (opcode == "div") {
     emit_operation<2>(decoder, type, [](auto a, auto b) { return a / b; });
   } else if (opcode == "abs") {

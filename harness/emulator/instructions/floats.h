@@ -51,6 +51,10 @@ inline uint32_t pack_half(double value, Mode mode) {
   if (mode.saturate) value = unit_clamped(value);
   if (mode.relu && value <= 0) value = 0;
   const FloatFormat format = half_format(mode);
+  if (mode.finite) {
+    const double largest = decode_float(format.largest(), format);
+    value = std::isnan(value) ? value : std::clamp(value, -largest, largest);
+  }
   const uint32_t bits = encode_float(value, format, mode.rounding);
   return mode.flush && (bits & format.infinity()) == 0 ? bits & format.sign() : bits;
 }

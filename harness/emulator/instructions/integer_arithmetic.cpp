@@ -71,7 +71,10 @@ void decode_multiply(Decoder& decoder, Type type) {
     return;
   }
   const Slot product = decoder.compute(run, {decoder.source(1, type), decoder.source(2, type)});
-  decoder.emit(add(result), {decoder.destination(0, result), product, decoder.source(3, result)});
+  const Handler saturating = lane_by_lane<int32_t, int32_t, int32_t>(
+      [](int64_t a, int64_t b) { return saturated(a + b); });
+  decoder.emit(type == Type::s32 && decoder.take("sat") ? saturating : add(result),
+               {decoder.destination(0, result), product, decoder.source(3, result)});
 }
 
 // Division by zero is unspecified in PTX, and gives all ones on hardware.

@@ -1,9 +1,10 @@
 // Tensor-core instructions: a warp holds each matrix in fragments, a few elements in each lane.
-#include "harness/emulator/fault.h"
+
 #include "harness/emulator/instructions/access.h"
 #include "harness/emulator/instructions/fast_halves.h"
 #include "harness/emulator/instructions/floats.h"
 #include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/synchronization.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -16,12 +17,6 @@ constexpr size_t kColumns = 8;
 // An instruction's registers, which do not fit in its operands.
 const Slot* slots_of(const Warp& warp, const Instruction& instruction) {
   return &warp.block->grid->program.long_operands[instruction.target];
-}
-
-void require_whole_warp(const Warp& warp) {
-  if (warp.active != kAllLanes) {
-    throw Fault(FaultKind::deadlock, "only some threads of a warp reach a matrix instruction");
-  }
 }
 
 template <Element E>
@@ -47,7 +42,7 @@ struct Multiply {
   static constexpr size_t kPerWord = Format<A>::kPerWord;
 
   void operator()(Warp& warp, const Instruction& instruction) const {
-    require_whole_warp(warp);
+    meet_as_whole_warp(warp);
     const auto sum = static_cast<Sum>(instruction.mode.variant);
     const size_t results = sum == Sum::f16 ? 2 : 4;
     const size_t steps = instruction.mode.count;
@@ -156,7 +151,7 @@ void decode_mma(Decoder& decoder) {
 
 // Lanes 8 m to 8 m + 7 give the addresses of the rows of matrix m, each of eight 16-bit elements.
 void load_matrices(Warp& warp, const Instruction& instruction) {
-  require_whole_warp(warp);
+  meet_as_whole_warp(warp);
   const uint32_t count = instruction.mode.count;
   warp.active = kAllLanes >> (kWarpSize - 8 * count);
   const Access access = locate(warp, instruction, 16, false);
@@ -199,7 +194,7 @@ void decode_movmatrix(Decoder& decoder) {
     if (!decoder.take(modifier)) decoder.reject();
   }
   const Handler run = [](Warp& warp, const Instruction& instruction) {
-    require_whole_warp(warp);
+    meet_as_whole_warp(warp);
     const Lanes<uint32_t> source(warp, instruction.operands[1]);
     const auto at = [&](uint32_t row, uint32_t column) {
       return source[4 * row + column / 2] >> (column % 2 * 16) & 0xffffU;

@@ -91,15 +91,20 @@ void decode_access(Decoder& decoder) {
   instruction.offset = pointer.offset;
 }
 
-// Fences and prefetches change nothing where every access takes effect at once.
+// Every access takes effect at once, so a fence matters only to the race checker.
+void decode_fence(Decoder& decoder) {
+  decoder.ignore({""});
+  decoder.emit([](Warp& warp, const Instruction&) { warp.block->grid->sanitizer.release(warp); });
+}
+
 void decode_no_effect(Decoder& decoder) { decoder.ignore({""}); }
 
 }  // namespace
 
 Opcodes memory_opcodes() {
   return {{"ld", decode_access},           {"ldu", decode_access},
-          {"st", decode_access},           {"membar", decode_no_effect},
-          {"fence", decode_no_effect},     {"prefetch", decode_no_effect},
+          {"st", decode_access},           {"membar", decode_fence},
+          {"fence", decode_fence},         {"prefetch", decode_no_effect},
           {"prefetchu", decode_no_effect}, {"createpolicy", decode_no_effect}};
 }
 

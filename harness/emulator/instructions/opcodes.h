@@ -29,6 +29,7 @@ Opcodes atomic_opcodes();
 Opcodes collective_opcodes();
 Opcodes control_opcodes();
 Opcodes matrix_opcodes();
+Opcodes wmma_opcodes();
 Opcodes async_copy_opcodes();
 
 DecodeFunction find_opcode(std::string_view name);

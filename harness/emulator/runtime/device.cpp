@@ -1,4 +1,4 @@
-// The CUDA runtime's device queries, streams and events. Work is done when its call returns.
+// The CUDA runtime's device queries.
 #include <cstring>
 
 #include "harness/emulator/runtime/errors.h"
@@ -9,13 +9,6 @@ namespace {
 
 constexpr int kThreadsPerMultiprocessor = 2048;
 constexpr int kRegisters = 65536;
-
-template <class Handle>
-cudaError_t new_handle(Handle* handle) {
-  static std::atomic<uintptr_t> next = 0x100;
-  *handle = reinterpret_cast<Handle>(next++);  // NOLINT(performance-no-int-to-ptr)
-  return cudaSuccess;
-}
 
 int attribute_value(cudaDeviceAttr attribute) {
   switch (attribute) {
@@ -100,38 +93,3 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
                                                           int threads, size_t bytes) {
   return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, bytes, 0);
 }
-
-cudaError_t cudaDeviceSynchronize() { return remember(error_code(machine().sticky_fault())); }
-cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return cudaDeviceSynchronize(); }
-cudaError_t cudaStreamQuery(cudaStream_t /*stream*/) { return cudaDeviceSynchronize(); }
-cudaError_t cudaStreamCreate(cudaStream_t* stream) { return new_handle(stream); }
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  return new_handle(stream);
-}
-cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/,
-                                         int /*priority*/) {
-  return new_handle(stream);
-}
-cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return cudaSuccess; }
-cudaError_t cudaStreamWaitEvent(cudaStream_t /*stream*/, cudaEvent_t /*event*/,
-                                unsigned /*flags*/) {
-  return cudaSuccess;
-}
-cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
-  *status = cudaStreamCaptureStatusNone;
-  return cudaSuccess;
-}
-cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
-  *least = 0;
-  *greatest = -1;
-  return cudaSuccess;
-}
-
-cudaError_t cudaEventCreate(cudaEvent_t* event) { return new_handle(event); }
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  return new_handle(event);
-}
-cudaError_t cudaEventRecord(cudaEvent_t /*event*/, cudaStream_t /*stream*/) { return cudaSuccess; }
-cudaError_t cudaEventQuery(cudaEvent_t /*event*/) { return cudaDeviceSynchronize(); }
-cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return cudaDeviceSynchronize(); }
-cudaError_t cudaEventDestroy(cudaEvent_t /*event*/) { return cudaSuccess; }

@@ -9,6 +9,8 @@ namespace fusecheck::emulator {
 
 cudaError_t error_code(std::optional<FaultKind> fault);
 
+inline uintptr_t handle_of(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
+
 // Remembers an error for cudaGetLastError, and returns it.
 cudaError_t remember(cudaError_t error);
 

@@ -142,13 +142,14 @@ cudaError_t __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void**
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                             size_t shared_bytes, cudaStream_t /*stream*/) {
+                             size_t shared_bytes, cudaStream_t stream) {
   return guarded([&] {
     return error_code(machine().launch(kernel_at(kernel), {{grid.x, grid.y, grid.z},
                                                            {block.x, block.y, block.z},
                                                            shared_bytes,
                                                            symbol_at(kernel).dynamic_shared_limit,
-                                                           arguments}));
+                                                           arguments,
+                                                           handle_of(stream)}));
   });
 }
 

@@ -31,6 +31,7 @@ cudaError_t cudaFree(void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
   if (!machine().is_device_memory(pointer, 0)) return remember(cudaErrorInvalidValue);
   machine().remove_memory(pointer);
+  cudaDeviceSynchronize();
   std::free(pointer);
   return cudaSuccess;
 }
@@ -41,19 +42,22 @@ cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t /*stream*
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t /*stream*/) { return cudaFree(pointer); }
 
-cudaError_t cudaMemset(void* pointer, int value, size_t bytes) {
+cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t stream) {
   return guarded([&] {
     require_device_memory("a cudaMemset", pointer, bytes);
     if (bytes != 0) std::memset(pointer, value, bytes);
+    machine().note_host_write(pointer);
+    machine().streams.work(handle_of(stream), "a cudaMemset");
     return cudaSuccess;
   });
 }
 
-cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t /*stream*/) {
-  return cudaMemset(pointer, value, bytes);
+cudaError_t cudaMemset(void* pointer, int value, size_t bytes) {
+  return cudaMemsetAsync(pointer, value, bytes, nullptr);
 }
 
-cudaError_t cudaMemcpy(void* destination, const void* source, size_t bytes, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
+                            cudaMemcpyKind kind, cudaStream_t stream) {
   return guarded([&] {
     const bool both = kind == cudaMemcpyDeviceToDevice;
     if (both || kind == cudaMemcpyHostToDevice) {
@@ -62,11 +66,17 @@ cudaError_t cudaMemcpy(void* destination, const void* source, size_t bytes, cuda
     if (both || kind == cudaMemcpyDeviceToHost)
       require_device_memory("a cudaMemcpy", source, bytes);
     if (bytes != 0) std::memmove(destination, source, bytes);
+    machine().note_host_write(destination);
+    machine().streams.work(handle_of(stream), "a cudaMemcpy");
+    // A copy to pageable memory returns only when it is done.
+    if (!machine().is_device_memory(destination, 0))
+      machine().streams.synchronize_stream(handle_of(stream));
     return cudaSuccess;
   });
 }
 
-cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
-                            cudaMemcpyKind kind, cudaStream_t /*stream*/) {
-  return cudaMemcpy(destination, source, bytes, kind);
+cudaError_t cudaMemcpy(void* destination, const void* source, size_t bytes, cudaMemcpyKind kind) {
+  const cudaError_t error = cudaMemcpyAsync(destination, source, bytes, kind, nullptr);
+  return error != cudaSuccess || kind == cudaMemcpyDeviceToDevice ? error
+                                                                  : cudaStreamSynchronize(nullptr);
 }

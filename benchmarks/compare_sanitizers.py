@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""The twins under compute-sanitizer's four tools and in the emulator. It needs a GPU."""
+
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from measure import BUILD, fusecheck, header, row
+
+TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
+
+
+def reports(tool: str, name: str) -> bool:
+    command = ["compute-sanitizer", "--tool", tool, f"{BUILD}/tests/run_twins", name]
+    try:
+        output = subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
+    except subprocess.TimeoutExpired:
+        return False
+    return re.search(r"SUMMARY: [1-9]", output) is not None
+
+
+def main() -> int:
+    records = fusecheck("emulator", "check", f"{BUILD}/tests/libtwins.so", "--cases", 24)
+    ours = {r["name"]: sorted({finding["kind"] for finding in r["findings"]}) for r in records}
+    faulty = [name for name in ours if "/" in name]
+    with ThreadPoolExecutor(8) as pool:
+        theirs = pool.map(lambda name: [t for t in TOOLS if reports(t, name)], faulty)
+        header("Kernel", "compute-sanitizer", "Emulator")
+        for name, tools in zip(faulty, theirs, strict=True):
+            row(f"`{name}`", ", ".join(tools) or "-", ", ".join(ours[name]) or "-")
+    return 0 if all(bool(kinds) == (name in faulty) for name, kinds in ours.items()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,72 @@
+#include "cli/sanitize.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "harness/common/error.h"
+#include "harness/common/names.h"
+
+namespace fusecheck {
+namespace {
+
+constexpr std::string_view kPrefix = "========= ";
+constexpr double kSlowdown = 30;
+constexpr size_t kMaxLines = 4;
+
+constexpr std::array<std::pair<const char*, Kind>, 4> kTools{{{"memcheck", Kind::bounds},
+                                                              {"racecheck", Kind::race},
+                                                              {"initcheck", Kind::uninitialized},
+                                                              {"synccheck", Kind::sync}}};
+
+std::string find_program() {
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(std::string(path != nullptr ? path : "") + ":/usr/local/cuda/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (std::string file = folder + "/compute-sanitizer"; access(file.c_str(), X_OK) == 0)
+      return file;
+  }
+  throw InputError(
+      "--sanitize needs compute-sanitizer, which comes with the CUDA toolkit, on the PATH");
+}
+
+// The first lines of its first report.
+std::vector<std::string> first_report(const std::string& log) {
+  std::vector<std::string> lines;
+  std::istringstream text(log);
+  for (std::string line; std::getline(text, line) && lines.size() < kMaxLines;) {
+    const size_t start = line.find_first_not_of(" =");
+    if (!line.starts_with(kPrefix) || start == std::string::npos) continue;
+    line.erase(0, start);
+    if (line != "COMPUTE-SANITIZER" && line.find("SUMMARY") == std::string::npos)
+      lines.push_back(line);
+  }
+  return lines;
+}
+
+}  // namespace
+
+void sanitize(const WorkerSetup& setup, const Space& space, const Case& subject,
+              TargetRecord& record) {
+  const std::string program = find_program();
+  for (const auto& [tool, kind] : kTools) {
+    WorkerSetup watched = setup;
+    watched.timeout *= kSlowdown;
+    watched.command.insert(watched.command.begin(),
+                           {program, "--tool", tool, "--target-processes", "all", "--print-limit",
+                            "1", "--show-backtrace", "no", "--report-api-errors", "no"});
+    Worker worker(watched);
+    Case copy = subject;
+    std::string log = Runner(worker, space, false).run(copy).log;
+    const std::vector<std::string> lines = first_report(log + worker.take_last_words());
+    if (lines.empty()) continue;
+    const bool misaligned = join(lines).find("misaligned") != std::string::npos;
+    Symptom symptom{misaligned ? Kind::misaligned : kind,
+                    std::string("compute-sanitizer's ") + tool + " reports an error"};
+    for (const std::string& line : lines) symptom.details.push_back({"printed", line});
+    record.findings.push_back({.symptom = std::move(symptom), .subject = subject});
+  }
+}
+
+}  // namespace fusecheck

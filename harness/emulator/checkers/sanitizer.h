@@ -1,0 +1,115 @@
+// Hands each of a run's memory accesses to the checkers for races and for unwritten memory, and
+// keeps what they suspect. suspects.h says how that is decided.
+#pragma once
+
+#include <functional>
+
+#include "harness/emulator/checkers/bounds.h"
+#include "harness/emulator/checkers/shadow.h"
+#include "harness/emulator/checkers/suspects.h"
+
+namespace fusecheck::emulator {
+
+// The allocation, or the block's shared memory, that an address is in.
+struct Place {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  const Range* range = nullptr;  // null for shared memory
+  uint32_t born = 0;             // visits before this time were to something else
+  bool tracked = false;
+  bool fresh = false;
+};
+
+// A cell that one lane is about to read or write.
+struct Touch {
+  Warp& warp;
+  const Place& place;
+  Cell& cell;
+  uint64_t address;
+  uint32_t bytes;
+  Visit visit;
+};
+
+class Sanitizer {
+ public:
+  // Forgets the last run. An experiment's run collects no suspects.
+  void begin_run(Experiment experiment = {});
+  void begin_launch();
+  // Looks at what the last store has changed.
+  void settle_writes();
+
+  // After `translate`. An experiment may point lanes elsewhere.
+  void observe(Warp& warp, const Instruction& instruction, Access& access);
+  // The writes of a cp.async, issued at time `issued`, have been waited for.
+  void complete_copy(Warp& warp, const Access& access, uint32_t pc, uint32_t issued);
+  // The warp's earlier accesses now come before whatever any warp does after its next acquire.
+  void release(const Warp& warp) { released_[warp.block->first_thread] = now; }
+
+  // Notes an instruction or a register that gives undefined values. Returns whether the experiment
+  // replaces them with `fill()`.
+  template <class Describe>
+  bool undefined(const Program& program, uint32_t site, Describe describe) {
+    auto [known, added] = sites_.try_emplace(site);
+    if (added) known->second = add_site({program.name, site}, describe);
+    return known->second;
+  }
+  uint8_t fill() const { return experiment_.fill; }
+
+  uint32_t run = 0;
+  uint32_t now = 0;  // counts the run's accesses
+  std::vector<Suspect> suspects;
+  // For each read-only argument that a kernel wrote, by its address: the first such line.
+  std::map<uint64_t, std::string> input_writers;
+  // A barrier that warps met at different lines. It explains a race, but is harmless alone.
+  std::string split_barrier;
+  bool touched_argument = false;  // in this launch
+
+ private:
+  // A race with a write that has not been done yet, and that may change nothing.
+  struct PendingWrite {
+    const Warp* warp;
+    const Range* range;
+    uint64_t address;
+    uint32_t bytes;
+    Visit write;
+    Visit other;
+    bool other_writes;
+    std::array<std::byte, 4> before;
+  };
+
+  void locate_place(const Warp& warp, uint64_t address, bool writes);
+  template <bool Writes>
+  void visit_lanes(Warp& warp, Access& access, uint32_t code);
+  void redirect(Access& access, uint32_t lane);
+  bool add_site(SiteKey key, const std::function<Suspect()>& describe);
+
+  // race.cpp
+  bool races(const Warp& warp, const Visit& earlier, const Visit& visit) const;
+  void check_read(const Touch& touch);
+  void check_write(const Touch& touch);
+  void add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,
+                Visit other, Reversal reversal);
+  void reverse(const Warp& warp, Access& access);
+
+  // uninitialized.cpp
+  void check_unwritten(const Touch& touch, Access& access);
+
+  Shadow shadow_;
+  Experiment experiment_;
+  bool collects_ = true;
+  uint32_t launched_ = 0;  // when this launch began
+  Place place_;
+  std::unordered_map<uint32_t, bool> sites_;                  // of this launch
+  std::unordered_map<uint32_t, uint32_t> released_;           // by a block's first thread
+  std::map<std::pair<uint32_t, uint32_t>, int> race_counts_;  // of this launch, by the two pcs
+  std::unordered_map<uint32_t, size_t> races_;                // the suspect for an access's time
+  std::vector<PendingWrite> pending_;
+  alignas(16) std::array<std::array<std::byte, 16>, kWarpSize> stand_ins_{};
+};
+
+std::string describe_memory(const Range* range);
+
+// Poisons the registers and the local memory that a starting block may read before it writes them.
+void poison_thread_state(Block& block);
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,40 @@
+"""Each small faulty kernel gets its own kind of finding, and its correct twin gets none."""
+
+from support import Test, settings
+
+PLUGIN = "libtwins.so"
+
+
+class Twins(Test):
+    def records(self, status, *names):
+        targets = [f"{settings.plugins / PLUGIN}{name}" for name in names]
+        return self.report(status, "check", *targets, "--cases", "24")["targets"]
+
+    def test_on_the_emulator(self):
+        if settings.device != "emulator":
+            self.skipTest("a GPU hides most of these")
+        records = {record["name"]: record for record in self.records(1, "")}
+        found = {
+            name: sorted({f["kind"] for f in record["findings"]})
+            for name, record in records.items()
+        }
+        self.maxDiff = None
+        self.assertEqual(found, {name: name.split("/")[1:] for name in records})
+        self.assertEqual(
+            [name for name, r in records.items() if r["verdict"] == "inconclusive"], []
+        )
+        self.assertGreaterEqual(sum("/" in name for name in records), 25)
+
+        race = records["no_barrier_before_reuse/race"]["findings"][0]["details"]
+        self.assertRegex(race["error"], r"thread \(\d+, 0, 0\) .* reads shared memory while thread")
+        lines = [int(race[key].split(",")[0].rpartition(":")[2]) for key in ("source", "other")]
+        self.assertEqual(lines[1] - lines[0], 2)
+        unwritten = records["unwritten_global/uninitialized"]["findings"][0]["details"]
+        self.assertIn(
+            "of a tensor that the kernel allocated, which nobody has written", unwritten["error"]
+        )
+
+    def test_the_current_stream(self):
+        right, wrong = self.records(1, "::default_stream", "::default_stream/stream")
+        self.assertEqual(right["verdict"], "pass")
+        self.assertIn("stream", [finding["kind"] for finding in wrong["findings"]])
