@@ -46,7 +46,11 @@ bool matters(const Control& control, Indices chosen) {
 
 // The last of the fewest first suspects that matter together.
 std::optional<size_t> culprit_among(const Control& control, Indices all) {
-  if (all.empty() || !matters(control, all)) return std::nullopt;
+  if (all.empty()) return std::nullopt;
+  if (!matters(control, all)) {
+    // Their effects may cancel, which is worth a second look if something is wrong.
+    return control.wrong && all.size() > 1 ? culprit_among(control, all.first(1)) : std::nullopt;
+  }
   size_t enough = all.size();
   for (size_t too_few = 0; too_few + 1 < enough;) {
     const size_t middle = std::midpoint(too_few, enough);
