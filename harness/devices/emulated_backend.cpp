@@ -43,7 +43,7 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   }
   void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
               c10::EventFlag /*flag*/) const override {
-    *event = event;  // its own address is as good a handle as any
+    *event = static_cast<void*>(event);  // its own address is as good a handle as any
     streams().record(std::bit_cast<uintptr_t>(*event), stream.id());
   }
   void block(void* event, const c10::Stream& stream) const override {

@@ -68,7 +68,8 @@ def integer_forms():
         w = width(t)
         for first, second in product(("add", "sub"), ("addc", "subc", "madc.lo", "madc.hi")):
             if (first == "sub") == (second == "subc"):
-                code = f"{first}.cc.{t} d{w}, a{w}, b{w}; {second}.{t} d{w}, c{w}, {f'a{w}, ' * ('mad' in second)}d{w};"
+                code = f"{first}.cc.{t} d{w}, a{w}, b{w};"
+                code += f"{second}.{t} d{w}, c{w}, {f'a{w}, ' * ('mad' in second)}d{w};"
                 yield Form(f"{first}.cc+{second}.{t}", code, t, (t, t, t))
     for t in [*BITS, "pred"]:
         yield from (plain(f"{op}.{t}", t, t, t) for op in ("and", "or", "xor"))
@@ -125,7 +126,8 @@ def comparison_forms():
                 plain(f"set.{order}{ftz}.{r}.{t}", r, t, t) for r in ("u32", "f32", "f16", "f16x2")
             )
     for t, combine in product(("s32", "f32", "f16x2"), ("and", "or", "xor")):
-        code = f"setp.le.{combine}.{t} dp|ap, a32, b32, !cp; selp.u32 d32, 1, 0, dp; @ap add.u32 d32, d32, 2;"
+        code = f"setp.le.{combine}.{t} dp|ap, a32, b32, !cp;"
+        code += "selp.u32 d32, 1, 0, dp; @ap add.u32 d32, d32, 2;"
         yield Form(f"setp.le.{combine}.{t}|", code, "u32", (t, t, "pred"))
     for t in BITS:
         yield plain(f"selp.{t}", t, t, t, "pred")
@@ -167,7 +169,9 @@ def warp_forms():
     for count, transposed in product((1, 2, 4), ("", ".trans")):
         results = ", ".join(f"w{i}" for i in range(count))
         mixed = "".join(f"mad.lo.u32 d32, d32, 77, w{i};" for i in range(count))
-        code = f"st.shared.v2.b64 [own], {{a64, b64}}; bar.sync 0; ldmatrix.sync.aligned.m8n8.x{count}{transposed}.shared.b16 {{{results}}}, [own]; {mixed}"
+        code = "st.shared.v2.b64 [own], {a64, b64}; bar.sync 0;"
+        code += f"ldmatrix.sync.aligned.m8n8.x{count}{transposed}.shared.b16"
+        code += f" {{{results}}}, [own]; {mixed}"
         yield Form(f"ldmatrix.x{count}{transposed}", code, "b32", ("b64", "b64"))
 
 
@@ -176,12 +180,15 @@ def memory_forms():
     for space, update, t in product(("global", "shared"), updates, INTEGERS + BITS + FLOATS):
         w, at = width(t), "[own]" if space == "shared" else "[result]"
         more = f", c{w}" * (update == "cas")
-        code = f"st.{space}.b{w} {at}, a{w}; atom.{space}.{update}.{t} d{w}, {at}, b{w}{more}; ld.volatile.{space}.b{w} d{w}, {at};"
+        code = f"st.{space}.b{w} {at}, a{w}; atom.{space}.{update}.{t} d{w}, {at}, b{w}{more};"
+        code += f"ld.volatile.{space}.b{w} d{w}, {at};"
         yield Form(f"atom.{space}.{update}.{t}", code, t, (t, t, t))
     for t in ("u8", "s8", "u16", "s16", "u32", "s32"):
         yield Form(f"ld.{t}", f"ld.global.{t} d64, [operands];", "b64", ("b64",))
     for size, read in ((4, 4), (8, 3), (16, 0), (16, 6)):
-        code = f"st.shared.b64 [own], b64; cp.async.ca.shared.global [own], [operands], {size}, {read}; cp.async.wait_all; ld.shared.b64 d64, [own];"
+        code = "st.shared.b64 [own], b64;"
+        code += f"cp.async.ca.shared.global [own], [operands], {size}, {read};"
+        code += "cp.async.wait_all; ld.shared.b64 d64, [own];"
         yield Form(f"cp.async,{size},{read}", code, "b64", ("b64", "b64"))
 
 
@@ -209,7 +216,8 @@ def matrix_forms():
                 packed.get(total, total),
             )
             for result in results:
-                code = f"{others} {name} {', '.join('{' + ', '.join(p) + '}' for p in parts)}; mov.b32 d32, {result};"
+                code = f"{others} {name} {', '.join('{' + ', '.join(p) + '}' for p in parts)};"
+                code += f"mov.b32 d32, {result};"
                 yield Form(
                     f"{name},{result}",
                     code,

@@ -1,4 +1,4 @@
-"""A form's kernel, its operands, and the digest of its results. Stored answers depend on all three."""
+"""A form's kernel, its operands and its results' digest. Stored answers depend on all three."""
 
 import functools
 import hashlib
@@ -15,8 +15,8 @@ FORMATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "tf32": (8, 23), "f64
 def ptx(form):
     target = "sm_89" if "m3x2" in form.name or "m2x2" in form.name else "sm_80"
     loads = "".join(
-        f"ld.global.b64 {r}64, [operands+{8 * i}]; cvt.u32.u64 {r}32, {r}64; cvt.u16.u64 {r}16, {r}64;"
-        f"setp.ne.u32 {r}p, {r}32, 0;"
+        f"ld.global.b64 {r}64, [operands+{8 * i}]; cvt.u32.u64 {r}32, {r}64;"
+        f"cvt.u16.u64 {r}16, {r}64; setp.ne.u32 {r}p, {r}32, 0;"
         for i, r in enumerate("abc")
     )
     w = width(form.result)

@@ -18,7 +18,7 @@ SMALLEST = {"f32": 2**-148, "f64": 2**-1021, "f16": 2**-23, "bf16": 2**-125}
 
 
 def allowed_error(form, operand, expected):
-    """The PTX manual's bounds, with the emulator's own rounding on top."""
+    """docs/devices.md states these."""
     kind, operation = form.result.removesuffix("x2"), form.name.partition(".")[0]
     relative = 2.0 ** -RELATIVE[kind]
     if operation == "mma":  # up to 17 terms, each below 64
