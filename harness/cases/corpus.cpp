@@ -56,16 +56,8 @@ std::string format_case_file(const CaseFile& file) {
 }
 
 CaseFile parse_case_file(std::string_view text) {
-  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) throw InputError("it is empty");
-  const Json json = parse_json(text);
+  const Json json = parse_versioned(text, "a fusecheck case", "case", kCaseFormat);
   const JsonReader root(json);
-  if (!json.is_object() || !root.has("format") || !root.has("case")) {
-    throw InputError(R"(it is not a fusecheck case, which has the fields "format" and "case")");
-  }
-  if (const int64_t format = root["format"].integer(1, INT32_MAX); format > kCaseFormat) {
-    throw InputError(fmt::format("it has format {}, and this fusecheck reads up to format {}",
-                                 format, kCaseFormat));
-  }
   CaseFile file{.target = root["target"].text(),
                 .signature = root["signature"].text(),
                 .subject = read_case(root["case"])};

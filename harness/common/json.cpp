@@ -151,6 +151,21 @@ Json parse_json(std::string_view text) {
   }
 }
 
+Json parse_versioned(std::string_view text, const std::string& what, const std::string& body,
+                     int64_t newest) {
+  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) throw InputError("it is empty");
+  Json json = parse_json(text);
+  const JsonReader root(json);
+  if (!json.is_object() || !root.has("format") || !root.has(body)) {
+    throw InputError("it is not " + what + R"(, which has the fields "format" and ")" + body + '"');
+  }
+  if (const int64_t format = root["format"].integer(1, INT32_MAX); format > newest) {
+    throw InputError("it has format " + std::to_string(format) +
+                     ", and this fusecheck reads up to format " + std::to_string(newest));
+  }
+  return json;
+}
+
 std::string write_json(const Json& json, bool readable) {
   return readable ? arranged(json, 0, 0) + "\n" : compact(json);
 }

@@ -47,6 +47,11 @@ class JsonReader {
 // for a key that stands twice, and for nesting deeper than 16.
 Json parse_json(std::string_view text);
 
+// The same for one of our own files, which has a "format" up to `newest` and the field `body`.
+// `what` names it in errors: "a baseline".
+Json parse_versioned(std::string_view text, const std::string& what, const std::string& body,
+                     int64_t newest);
+
 // Never throws: bytes that are not UTF-8 are replaced. With `readable`, a list or object that fits
 // on a line gets one line.
 std::string write_json(const Json& json, bool readable);

@@ -52,16 +52,8 @@ bool covers(const Waiver& waiver, const std::string& target, const Finding& find
 }  // namespace
 
 Baseline parse_baseline(std::string_view text) {
-  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) throw InputError("it is empty");
-  const Json json = parse_json(text);
+  const Json json = parse_versioned(text, "a baseline", "waivers", kFormat);
   const JsonReader root(json);
-  if (!json.is_object() || !root.has("format") || !root.has("waivers")) {
-    throw InputError(R"(it is not a baseline, which has the fields "format" and "waivers")");
-  }
-  if (const int64_t format = root["format"].integer(1, INT32_MAX); format > kFormat) {
-    throw InputError("it has format " + std::to_string(format) +
-                     ", and this fusecheck reads up to format " + std::to_string(kFormat));
-  }
   root.allow_only({"format", "waivers"});
   Baseline baseline;
   for (const JsonReader& item : root["waivers"].items(kMaxWaivers))

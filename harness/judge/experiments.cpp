@@ -25,6 +25,7 @@ bool departs(const Control& control, const KernelRun& other) {
     return true;
   if (!run.results || !other.results || !control.tolerance.differ(*other.results, *run.results))
     return false;
+  // Judging may widen the bounds, so the runs are then compared again.
   const bool is_wrong = !control.tolerance.judge(*other.results).mismatches.empty();
   return (is_wrong || control.wrong) && control.tolerance.differ(*other.results, *run.results);
 }

@@ -217,7 +217,7 @@ class Judge {
   }
 
   // These outputs need not be the ones that the reference has seen so far.
-  void judge_random_results(Results& results) {
+  void judge_random_results(const Results& results) {
     inputs_.seen = outputs_among(results);
     std::optional<Reference> reference;
     const std::string error = attempt_reference(reference, inputs_);
@@ -230,10 +230,14 @@ class Judge {
   }
 
   // Returns whether they are wrong, which is then the last symptom.
-  bool judge_results(Results results, Tolerance& tolerance) {
-    for (size_t i = 0; i < results.size() && trial_.space.info.optional_gradients; ++i) {
-      if (results[i].missing) results[i].values = tolerance.expected(results, i).values;
+  bool judge_results(const Results& given, Tolerance& tolerance) {
+    Results filled;  // a copy, made only if a gradient is missing and may be
+    for (size_t i = 0; i < given.size() && trial_.space.info.optional_gradients; ++i) {
+      if (!given[i].missing) continue;
+      if (filled.empty()) filled = given;
+      filled[i].values = tolerance.expected(given, i).values;
     }
+    const Results& results = filled.empty() ? given : filled;
     const Judgement judgement = tolerance.judge(results);
     if (judgement.mismatches.empty()) {
       if (outcome_.status != Status::judged || !outcome_.symptoms.empty()) return false;
