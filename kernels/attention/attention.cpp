@@ -30,12 +30,15 @@ struct AttentionFunction : torch::autograd::Function<AttentionFunction> {
 
   static Tensors backward(AutogradContext* context, const Tensors& upstream) {
     const Tensors saved = context->get_saved_variables();
-    const Tensor dout = saved_operation<Attention>(context).accept_gradient(saved[3], upstream[0]);
+    Tensor dout = saved_operation<Attention>(context).accept_gradient(saved[3], upstream[0]);
+    const AttentionForward forward = forward_arguments(saved, context->saved_data["causal"].toBool());
+    // The scores must come out as they did in forward, so backward takes the same path.
+    if (suits_tensor_cores(forward) && !is_vectorisable(view_of(dout))) dout = dense_like(dout).copy_(dout);
     const Tensor dq = dense_like(saved[0]);
     const Tensor dk = dense_like(saved[1]);
     const Tensor dv = dense_like(saved[2]);
     const Tensor delta = dense_like(saved[4]);
-    launch(AttentionBackward{forward_arguments(saved, context->saved_data["causal"].toBool()),
+    launch(AttentionBackward{forward,
                              view_of(dout), view_of(dq), view_of(dk), view_of(dv),
                              delta.data_ptr<float>()},
            fusecheck::current_stream());

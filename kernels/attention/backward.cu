@@ -91,17 +91,17 @@ __global__ void attention_backward_keys(const AttentionBackward b) {
 void launch(const AttentionBackward& b, void* stream) {
   const AttentionForward& a = b.forward;
   if (a.q.sizes[0] == 0) return;
-  with_element_and_width(
-      a.element, are_vectorisable(a.q, a.k, a.v, b.dout), [&](auto value, auto width) {
-        using T = decltype(value);
-        constexpr int n = decltype(width)::value;
-        const size_t shared = SharedTiles::bytes(a.q.sizes[3]);
-        auto* const on = static_cast<cudaStream_t>(stream);
-        if (row_count(a.q) > 0)
-          attention_backward_queries<T, n>
-              <<<Place::blocks(a.q), kOwnedRows * kWarp, shared, on>>>(b);
-        attention_backward_keys<T, n><<<Place::blocks(a.k), kOwnedRows * kWarp, shared, on>>>(b);
-      });
+  if (suits_tensor_cores(a)) return launch_on_tensor_cores(b, stream);
+  with_element(a.element, [&](auto value) {
+    using T = decltype(value);
+    const bool wide = are_vectorisable(a.q, a.k, a.v, b.dout);
+    const auto queries = wide ? attention_backward_queries<T, kWidest<T>> : attention_backward_queries<T, 1>;
+    const auto keys = wide ? attention_backward_keys<T, kWidest<T>> : attention_backward_keys<T, 1>;
+    const size_t shared = SharedTiles::bytes(a.q.sizes[3]);
+    auto* const on = static_cast<cudaStream_t>(stream);
+    if (row_count(a.q) > 0) queries<<<Place::blocks(a.q), kOwnedRows * kWarp, shared, on>>>(b);
+    keys<<<Place::blocks(a.k), kOwnedRows * kWarp, shared, on>>>(b);
+  });
 }
 
 }  // namespace kernels

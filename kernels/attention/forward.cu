@@ -46,9 +46,11 @@ __global__ void attention_forward(const AttentionForward a) {
 
 void launch(const AttentionForward& a, void* stream) {
   if (row_count(a.q) == 0) return;
-  with_element_and_width(a.element, are_vectorisable(a.q, a.k, a.v), [&](auto value, auto width) {
-    attention_forward<decltype(value), decltype(width)::value>
-        <<<Place::blocks(a.q), kOwnedRows * kWarp, SharedTiles::bytes(a.q.sizes[3]),
+  if (suits_tensor_cores(a)) return launch_on_tensor_cores(a, stream);
+  with_element(a.element, [&](auto value) {
+    using T = decltype(value);
+    const auto kernel = are_vectorisable(a.q, a.k, a.v) ? attention_forward<T, kWidest<T>> : attention_forward<T, 1>;
+    kernel<<<Place::blocks(a.q), kOwnedRows * kWarp, SharedTiles::bytes(a.q.sizes[3]),
            static_cast<cudaStream_t>(stream)>>>(a);
   });
 }

@@ -31,4 +31,11 @@ struct AttentionBackward {
 void launch(const AttentionForward& arguments, void* stream);
 void launch(const AttentionBackward& arguments, void* stream);
 
+// Both of the above take this path where they can. Backward's `dout` must be vectorisable too.
+inline bool suits_tensor_cores(const AttentionForward& a) {
+  return a.element != Element::float32 && row_count(a.q) > 0 && are_vectorisable(a.q, a.k, a.v);
+}
+void launch_on_tensor_cores(const AttentionForward& arguments, void* stream);
+void launch_on_tensor_cores(const AttentionBackward& arguments, void* stream);
+
 }  // namespace kernels

@@ -1,4 +1,4 @@
-// The shape that all three attention kernels share. Each warp owns one row, of queries or of keys.
+// The shape that the three scalar attention kernels share. Each warp owns one row, of queries or of keys.
 // The other side streams through shared memory in tiles of 32 rows, one for each lane.
 #pragma once
 
@@ -9,6 +9,9 @@ namespace kernels {
 
 constexpr int kOwnedRows = 4;
 constexpr int kColumnsPerLane = kMaxHeadWidth / kWarp;
+// Half types that could be read in vectors go to the tensor cores instead.
+template <class T>
+constexpr int kWidest = sizeof(T) == 4 ? kVectorWidth : 1;
 
 // Rows of floats in shared memory. An odd pitch spreads a column over all banks.
 struct Tile {
