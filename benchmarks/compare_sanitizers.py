@@ -6,7 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from measure import BUILD, fusecheck, header, row
+from measure import BUILD, ROOT, fusecheck, header, row
 
 TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
 
@@ -20,6 +20,17 @@ def reports(tool: str, name: str) -> bool:
     return re.search(r"SUMMARY: [1-9]", output) is not None
 
 
+def reports_in_pytorch(name: str) -> bool:
+    """With the tensors inside one block of PyTorch's caching allocator."""
+    script = [sys.executable, f"{ROOT}/benchmarks/twin_in_pytorch.py"]
+    command = ["compute-sanitizer", *script, f"{BUILD}/tests/libtwins.so", name]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    reported = re.search(r"SUMMARY: [1-9]", output) is not None
+    if not reported and f"ran {name}" not in output:
+        sys.exit(output)
+    return reported
+
+
 def main() -> int:
     records = fusecheck("emulator", "check", f"{BUILD}/tests/libtwins.so", "--cases", 24)
     ours = {r["name"]: sorted({finding["kind"] for finding in r["findings"]}) for r in records}
@@ -29,6 +40,9 @@ def main() -> int:
         header("Kernel", "compute-sanitizer", "Emulator")
         for name, tools in zip(faulty, theirs, strict=True):
             row(f"`{name}`", ", ".join(tools) or "-", ", ".join(ours[name]) or "-")
+        overruns = [name for name in faulty if name.endswith("_past_end/bounds")]
+        for name, seen in zip(overruns, pool.map(reports_in_pytorch, overruns), strict=True):
+            row(f"`{name}`, in PyTorch", "memcheck" if seen else "-", ", ".join(ours[name]) or "-")
     return 0 if all(bool(kinds) == (name in faulty) for name, kinds in ours.items()) else 1
 
 

@@ -17,8 +17,8 @@ BUILD = Path(os.environ.get("FUSECHECK_BUILD_DIR", ROOT / "build"))
 Record = dict[str, Any]
 
 
-def fusecheck(device: str, *arguments: object) -> list[Record]:
-    """The targets' records of one run from an empty corpus."""
+def fusecheck(device: str, *arguments: object, corpus: str | None = None) -> list[Record]:
+    """The targets' records of one run, by default from an empty corpus."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         command = [
@@ -27,7 +27,7 @@ def fusecheck(device: str, *arguments: object) -> list[Record]:
             "--device",
             device,
             "--corpus",
-            folder,
+            corpus or folder,
             "--json",
             report,
         ]
@@ -42,6 +42,10 @@ def fusecheck(device: str, *arguments: object) -> list[Record]:
     ):
         print(result.stdout, file=sys.stderr)
     return records
+
+
+def target_names(*files: str) -> list[str]:
+    return subprocess.check_output([f"{BUILD}/bin/fusecheck", "list", *files], text=True).splitlines()
 
 
 def row(*cells: object) -> None:

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fusecheck ${sources})
-target_link_libraries(fusecheck PRIVATE fusecheck_fuzz fusecheck_reports deps::cli11 ${CMAKE_DL_LIBS})
+target_link_libraries(fusecheck PRIVATE fusecheck_fuzz fusecheck_reports deps::cli11 deps::libfuzzer ${CMAKE_DL_LIBS})
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_DEFINITIONS FUSECHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(fusecheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 

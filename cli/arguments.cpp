@@ -49,6 +49,10 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   add_path(app, "--corpus", arguments.corpus, "DIR",
            "Where cases are read and saved (default ./corpus)");
   add_path(app, "--json", arguments.json, "FILE", "Also writes the report as JSON");
+  add_path(app, "--html", arguments.html, "FILE", "Also writes it as a page");
+  add_path(app, "--junit", arguments.junit, "FILE", "Also writes it as JUnit XML");
+  add_path(app, "--sarif", arguments.sarif, "FILE", "Also writes it as SARIF");
+  app.add_flag("--first", arguments.first, "Ends each target's search at its first finding");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
   add_path(app, "--baseline", arguments.baseline, "FILE", "Waives the findings that it lists");
   app.add_flag("--update-baseline", arguments.update_baseline, "Adds a waiver for each new finding")
@@ -56,6 +60,42 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   app.add_option("--origin", arguments.origin)->group("");
   app.add_option("--payload", arguments.payload)->group("");
   app.add_option("--caller", arguments.caller)->expected(2)->group("");
+}
+
+void add_verbs(CLI::App& app, Arguments& arguments) {
+  const auto verb = [&](const char* name, const char* help) {
+    CLI::App* command = app.add_subcommand(name, help)->fallthrough();
+    command->footer("See fusecheck --help for the options that all verbs share.");
+    command->callback([&arguments, name] { arguments.verb = name; });
+    return command;
+  };
+  const auto operands = [&](CLI::App* command, const char* name, const char* help) {
+    return command->add_option(name, arguments.operands, help)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  };
+  operands(verb("list", "Prints target names, one a line"), "FILE",
+           "Default: the built-in targets");
+  operands(verb("check", "Runs the corpus, then searches"), "TARGET",
+           "Default: every correct built-in");
+  CLI::App* fuzz = verb("fuzz", "Runs a coverage-guided campaign, which resumes from the corpus");
+  operands(fuzz, "TARGET", "Default: every correct built-in");
+  add_path(*fuzz, "--ray", arguments.ray, "ADDRESS", "Spreads it over a Ray cluster; 'local' starts one");
+  operands(verb("prune", "Removes the cases that a campaign kept and others have made needless"), "TARGET", "Default: every correct built-in");
+  operands(verb("merge", "Copies other corpora's cases into the corpus"), "DIR", "A corpus")->required();
+  operands(verb("keep", "Copies a finding into the corpus, as a regression case"), "CASE", "A case file")->required();
+  operands(verb("report", "Renders saved findings"), "DIR", "A corpus, or a JSON report")->required();
+  CLI::App* replay = verb("replay", "Runs saved cases again");
+  CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
+  replay->add_flag("--sanitize", arguments.sanitize,
+                   "Also under each of compute-sanitizer's tools; needs a GPU");
+  CLI::App* show = verb("show", "Prints a case");
+  show->add_flag("--python", arguments.python,
+                 "As a script that needs only PyTorch and the target's own code");
+  for (CLI::App* command : {replay, shrink, show}) {
+    operands(command, "CASE", "A case file, or a folder of them")->required();
+    command->add_option("--target", arguments.target, "Default: the target that the file names");
+  }
+  verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel");
 }
 
 }  // namespace
@@ -72,37 +112,12 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
       "A TARGET is a built-in's name, file.py[::name] or plugin.so[::name].\n"
       "Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive.");
 
-  const auto verb = [&](const char* name, const char* help) {
-    CLI::App* command = app.add_subcommand(name, help)->fallthrough();
-    command->footer("See fusecheck --help for the options that all verbs share.");
-    command->callback([&arguments, name] { arguments.verb = name; });
-    return command;
-  };
-  const auto operands = [&](CLI::App* command, const char* name, const char* help) {
-    return command->add_option(name, arguments.operands, help)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  };
-  operands(verb("list", "Prints target names, one a line"), "FILE",
-           "Default: the built-in targets");
-  operands(verb("check", "Runs the corpus, then searches"), "TARGET",
-           "Default: every correct built-in");
-  CLI::App* replay = verb("replay", "Runs saved cases again");
-  CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
-  replay->add_flag("--sanitize", arguments.sanitize,
-                   "Also under each of compute-sanitizer's tools; needs a GPU");
-  CLI::App* show = verb("show", "Prints a case");
-  show->add_flag("--python", arguments.python,
-                 "As a script that needs only PyTorch and the target's own code");
-  for (CLI::App* command : {replay, shrink, show}) {
-    operands(command, "CASE", "A case file")->required();
-    command->add_option("--target", arguments.target, "Default: the target that the file names");
-  }
-  verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel");
+  add_verbs(app, arguments);
 
   try {
     app.parse(argc, argv);
     if (arguments.verb.empty())
-      throw CLI::RequiredError("A verb (list, check, replay, shrink, show or selftest)");
+      throw CLI::RequiredError("A verb (list, check, fuzz, replay, shrink, show, report, keep, merge, prune or selftest)");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitClean : kExitBadInput;
   }

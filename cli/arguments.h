@@ -25,6 +25,11 @@ struct Arguments {
   int jobs = 1;
   std::optional<std::string> corpus;
   std::optional<std::string> json;
+  std::optional<std::string> html;
+  std::optional<std::string> junit;
+  std::optional<std::string> sarif;
+  std::optional<std::string> ray;
+  bool first = false;  // stop at a target's first finding
   bool strict = false;
   double timeout = 10;
   std::optional<std::string> baseline;
@@ -37,6 +42,8 @@ struct Arguments {
   std::string origin;
   std::string payload;
   std::vector<int> caller;
+
+  std::string corpus_folder() const { return corpus.value_or("corpus"); }
 };
 
 // An exit status instead, once help or an error has been printed.

@@ -16,12 +16,25 @@ struct Job {
   std::string path;
   Case subject;
   FoundTarget target;
+  bool in_folder = false;
 };
 
-std::vector<CaseFile> load_all(const Arguments& arguments) {
-  std::vector<CaseFile> files;
-  files.reserve(arguments.operands.size());
-  for (const std::string& path : arguments.operands) files.push_back(load_case_file(path));
+struct Loaded : CaseFile {
+  std::string path;
+  bool in_folder = false;
+};
+
+std::vector<Loaded> load_all(const Arguments& arguments) {
+  std::vector<Loaded> files;
+  for (const std::string& path : arguments.operands) {
+    if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+      files.push_back({load_case_file(path), path});
+      continue;
+    }
+    const std::vector<std::filesystem::path> inside = case_files(path, true);
+    if (inside.empty()) throw InputError("the folder " + path + " holds no case");
+    for (const std::filesystem::path& file : inside) files.push_back({load_case_file(file), file, true});
+  }
   return files;
 }
 
@@ -33,12 +46,12 @@ FoundTarget target_for(Session& session, const CaseFile& file) {
 }
 
 // Every case is checked against its target before any runs.
-std::vector<Job> plan(Session& session, const std::vector<CaseFile>& files) {
+std::vector<Job> plan(Session& session, const std::vector<Loaded>& files) {
   std::vector<Job> jobs;
-  for (size_t i = 0; i < files.size(); ++i) {
-    const std::string& path = session.arguments.operands[i];
+  for (const Loaded& file : files) {
+    const std::string& path = file.path;
     try {
-      Job& job = jobs.emplace_back(Job{path, files[i].subject, target_for(session, files[i])});
+      Job& job = jobs.emplace_back(Job{path, file.subject, target_for(session, file), file.in_folder});
       adopt(job.target.space, job.subject);
     } catch (const InputError& error) {
       throw InputError("cannot run the case " + path + ": " + error.what());
@@ -48,8 +61,8 @@ std::vector<Job> plan(Session& session, const std::vector<CaseFile>& files) {
 }
 
 int show_script(const Arguments& arguments) {
-  if (arguments.operands.size() > 1) throw InputError("--python takes one case");
-  const std::vector<CaseFile> files = load_all(arguments);
+  const std::vector<Loaded> files = load_all(arguments);
+  if (files.size() > 1) throw InputError("--python takes one case");
   Session session(arguments);
   Job job = std::move(plan(session, files)[0]);
   Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
@@ -68,11 +81,12 @@ int show_script(const Arguments& arguments) {
 // Replays each case, lets `follow_up` work on the record, and reports it.
 template <class F>
 int run_cases(const Arguments& arguments, F follow_up) {
-  const std::vector<CaseFile> files = load_all(arguments);
+  const std::vector<Loaded> files = load_all(arguments);
   Session session(arguments);
   if (arguments.sanitize && session.run.device != "cuda") {
     throw InputError("--sanitize needs a GPU; the emulator's own checkers are always on");
   }
+  RunRecord folders;  // their cases are reported together, by target
   for (const Job& job : plan(session, files)) {
     Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
     std::string log;
@@ -87,8 +101,13 @@ int run_cases(const Arguments& arguments, F follow_up) {
       follow_up(runner, session.archive(job.target), finding);
     }
 
-    session.report(std::move(record));
+    if (job.in_folder) {
+      merge(folders, record);
+    } else {
+      session.report(std::move(record));
+    }
   }
+  for (TargetRecord& record : folders.targets) session.report(std::move(record));
   return session.finish();
 }
 

@@ -1,11 +1,10 @@
 // The selftest verb: each specimen must be found from scratch, and each correct kernel must pass.
 #include <fmt/format.h>
 
-#include <cstdlib>
 
 #include "cli/session.h"
 #include "cli/verbs.h"
-#include "harness/common/error.h"
+#include "harness/common/files.h"
 #include "harness/common/names.h"
 #include "kernels/specimens/catalogue.h"
 
@@ -22,19 +21,11 @@ bool is_expected(const kernels::Specimen& specimen, const Finding& finding) {
          words.find(specimen.trigger) != std::string::npos;
 }
 
-std::string temporary_corpus() {
-  std::string folder =
-      (std::filesystem::temp_directory_path() / "fusecheck-selftest-XXXXXX").string();
-  if (mkdtemp(folder.data()) == nullptr)
-    throw InputError("cannot create " + folder + "; give --corpus");
-  return folder;
-}
-
 }  // namespace
 
 int selftest_verb(const Arguments& arguments) {
   Session session(arguments);
-  const std::string corpus = arguments.corpus ? *arguments.corpus : temporary_corpus();
+  const std::string corpus = arguments.corpus ? *arguments.corpus : temporary_folder("selftest");
   const std::span workers = session.workers("", arguments.jobs);
   std::vector<std::string> problems;
 
@@ -76,7 +67,7 @@ int selftest_verb(const Arguments& arguments) {
       "\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n",
       problems.empty() ? "passed" : "failed", session.run.device, found, kernels::kSpecimens.size(),
       passed, session.run.targets.size() - kernels::kSpecimens.size()));
-  session.write_json();
+  write_reports(arguments, session.run);
   return problems.empty() ? kExitClean : kExitFindings;
 }
 

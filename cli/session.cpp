@@ -1,16 +1,12 @@
 #include "cli/session.h"
 
-#include <unistd.h>
-
-#include <cstdio>
-#include <cstring>
+#include <fmt/format.h>
 
 #include "cli/device_choice.h"
 #include "cli/workers.h"
 #include "harness/common/error.h"
 #include "harness/common/files.h"
 #include "harness/common/names.h"
-#include "reports/json.h"
 #include "reports/terminal.h"
 
 namespace fusecheck {
@@ -20,33 +16,27 @@ namespace {
 constexpr int64_t kDefaultCases = 1000;
 constexpr double kDefaultSeconds = 60;
 
-// Found out now, and not after an hour's search.
-void require_writable(const fs::path& path, bool is_folder) {
-  std::error_code ignored;
-  fs::path existing = fs::absolute(path);
-  while (!fs::exists(existing, ignored) && existing.has_relative_path())
-    existing = existing.parent_path();
-  const bool wants_folder = is_folder || existing != fs::absolute(path);
-  if (fs::is_directory(existing, ignored) != wants_folder) {
-    throw InputError("cannot write " + path.string() + ": " + existing.string() +
-                     (wants_folder ? " is not a folder" : " is a folder"));
+// A damaged file is an error. One that an earlier signature wrote is only passed over.
+std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
+  std::vector<Case> cases;
+  for (const fs::path& path : case_files(operation_folder(archive.corpus, space.info.name))) {
+    CaseFile file = load_case_file(path);
+    try {
+      adopt(space, file.subject);
+      cases.push_back(std::move(file.subject));
+    } catch (const InputError& error) {
+      fmt::print(stderr, "fusecheck: {} does not fit {}, and is passed over: {}\n", path.string(),
+                 space.info.name, error.what());
+    }
   }
-  // A corpus that can only be read is still of use.
-  if (!is_folder && access(existing.c_str(), W_OK) != 0) {
-    throw InputError("cannot write " + path.string() + ": " + std::strerror(errno));
-  }
+  return cases;
 }
 
 }  // namespace
 
-void print(const std::string& text) {
-  std::fputs(text.c_str(), stdout);
-  std::fflush(stdout);
-}
-
 Session::Session(Arguments given)
     : arguments(std::move(given)), run{choose_device(arguments.device), arguments.seed} {
-  if (arguments.json) require_writable(*arguments.json, false);
+  require_writable_reports(arguments);
   if (arguments.corpus) require_writable(*arguments.corpus, true);
   if (!arguments.baseline) return;
   if (arguments.update_baseline) require_writable(*arguments.baseline, false);
@@ -89,16 +79,46 @@ std::vector<FoundTarget> Session::find_all(const std::string& file) {
 }
 
 Archive Session::archive(const FoundTarget& target) const {
-  return {arguments.corpus.value_or("corpus"), target.plugin};
+  return {arguments.corpus_folder(), target.plugin};
 }
 
 CheckOptions Session::check_options(const FoundTarget& target) const {
   const bool bounded = arguments.cases || arguments.seconds;
-  return {.seed = arguments.seed,
-          .cases = bounded ? arguments.cases : kDefaultCases,
+  CheckOptions options{.seed = arguments.seed,
+          .cases = bounded || arguments.verb == "fuzz" ? arguments.cases : kDefaultCases,
           .seconds = bounded ? arguments.seconds : kDefaultSeconds,
           .strict = arguments.strict,
-          .archive = archive(target)};
+          .archive = archive(target),
+          .traced = arguments.html.has_value()};
+  if (!arguments.first) return options;
+  options.enough = [this, name = target.space.info.name](const Finding& finding) {
+    TargetRecord alone{.name = name, .findings = {finding}};
+    waive(baseline_, alone);
+    return !finding.warning && alone.findings[0].waiver.empty();
+  };
+  return options;
+}
+
+std::vector<FoundTarget> Session::chosen_targets() {
+  std::vector<FoundTarget> targets;
+  if (!arguments.origin.empty()) {
+    targets = find_all(arguments.origin);
+  } else if (arguments.operands.empty()) {
+    targets = find_all("");
+    std::erase_if(targets, [](const FoundTarget& target) { return is_specimen(target.space.info.name); });
+  }
+  for (const std::string& spec : arguments.operands) std::ranges::move(find(spec), std::back_inserter(targets));
+  return targets;
+}
+
+std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_searches() {
+  std::vector<std::pair<FoundTarget, CheckOptions>> plan;
+  for (FoundTarget& target : chosen_targets()) {
+    CheckOptions options = check_options(target);
+    options.stored = stored_cases(options.archive, target.space);
+    plan.emplace_back(std::move(target), std::move(options));
+  }
+  return plan;
 }
 
 void Session::report(TargetRecord record) {
@@ -111,19 +131,20 @@ void Session::report(TargetRecord record) {
   std::vector<std::string> stale = waive(baseline_, record);
   decide(record);
   // One case, or a search that judged too little, says nothing about the other waivers.
-  if (arguments.verb == "check" && record.verdict != Verdict::inconclusive)
+  const bool searched = arguments.verb == "check" || arguments.verb == "fuzz";
+  if (searched && !arguments.first && record.verdict != Verdict::inconclusive)
     record.stale_waivers = std::move(stale);
+  // A check that passes leaves no trace, unless an older record would then mislead.
+  const fs::path corpus = arguments.corpus_folder();
+  if (std::error_code ignored; searched && (arguments.verb == "fuzz" || !record.findings.empty() || fs::exists(record_path(corpus, record.name), ignored)))
+    save_record(corpus, run, record);
   print(render_target(record));
   run.targets.push_back(std::move(record));
 }
 
-void Session::write_json() const {
-  if (arguments.json) write_file(*arguments.json, render_json(run));
-}
-
 int Session::finish() {
   print(render_summary(run));
-  write_json();
+  write_reports(arguments, run);
   const auto any = [&](Verdict verdict) {
     return std::ranges::count(run.targets, verdict, &TargetRecord::verdict) > 0;
   };

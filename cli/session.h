@@ -4,6 +4,7 @@
 #include <map>
 
 #include "cli/arguments.h"
+#include "cli/outputs.h"
 #include "fuzz/check.h"
 #include "harness/findings/baseline.h"
 
@@ -14,6 +15,9 @@ struct FoundTarget {
   std::string plugin;  // as the user wrote it; empty for a built-in
 };
 
+// A specimen is named OPERATION/BUG.
+inline bool is_specimen(const std::string& name) { return name.find('/') != std::string::npos; }
+
 class Session {
  public:
   explicit Session(Arguments given);
@@ -21,18 +25,21 @@ class Session {
   // `spec` is a built-in's name, or FILE[::name]. Throws an InputError if there is no such.
   std::vector<FoundTarget> find(const std::string& spec);
   std::vector<FoundTarget> find_all(const std::string& file);
+  // Those that the command line names.
+  std::vector<FoundTarget> chosen_targets();
   FoundTarget find(const std::string& plugin, const std::string& name);
   const std::vector<TargetInfo>& targets_of(const std::string& plugin);
   std::span<Worker> workers(const std::string& plugin, size_t count);
 
   Archive archive(const FoundTarget& target) const;
   CheckOptions check_options(const FoundTarget& target) const;
+  // Each chosen target with its options and stored cases. Every name and file is checked now.
+  std::vector<std::pair<FoundTarget, CheckOptions>> plan_searches();
 
   // Applies the baseline to the record, prints it, and keeps it.
   void report(TargetRecord record);
-  // Prints the summary, writes the JSON, and returns the exit status.
+  // Prints the summary, writes the reports, and returns the exit status.
   int finish();
-  void write_json() const;
 
   const Arguments arguments;
   RunRecord run;
@@ -42,6 +49,5 @@ class Session {
   std::map<std::string, std::vector<Worker>> workers_;  // by plugin
 };
 
-void print(const std::string& text);
 
 }  // namespace fusecheck

@@ -11,8 +11,10 @@ int replay_verb(const Arguments& arguments);
 int shrink_verb(const Arguments& arguments);
 int show_verb(const Arguments& arguments);
 int selftest_verb(const Arguments& arguments);
-
-// A specimen is named OPERATION/BUG.
-inline bool is_specimen(const std::string& name) { return name.find('/') != std::string::npos; }
+int fuzz_verb(const Arguments& arguments);
+int report_verb(const Arguments& arguments);
+int keep_verb(const Arguments& arguments);
+int merge_verb(const Arguments& arguments);
+int prune_verb(const Arguments& arguments);
 
 }  // namespace fusecheck

@@ -9,10 +9,6 @@
 
 namespace fusecheck {
 namespace fs = std::filesystem;
-namespace {
-
-// The interpreter and the worker's script. The Python package passes them down, and a build
-// folder records them.
 std::vector<std::string> python_worker() {
   const char* python = std::getenv("FUSECHECK_PYTHON");
   const char* script = std::getenv("FUSECHECK_WORKER_SCRIPT");
@@ -25,7 +21,6 @@ std::vector<std::string> python_worker() {
       "install it with pip beside PyTorch");
 }
 
-}  // namespace
 
 bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
 

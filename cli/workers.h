@@ -11,6 +11,10 @@ namespace fusecheck {
 WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
                          const std::string& plugin);
 
+// The interpreter and the worker's script. The Python package passes them down, and a build
+// folder records them.
+std::vector<std::string> python_worker();
+
 bool is_python_file(const std::string& path);
 
 }  // namespace fusecheck

@@ -31,3 +31,26 @@ fusecheck_dependency(cudart cuda_runtime_api.h nvidia-cuda-toolkit cudart)
 if(BUILD_TESTING)
   fusecheck_dependency(gtest gtest/gtest.h libgtest-dev gtest)
 endif()
+
+# Only `fusecheck fuzz` needs libFuzzer, which any compiler can link. The last one found is taken.
+if(NOT LIBFUZZER_LIBRARY)
+  string(REPLACE ":" ";" prefixes "/usr:/usr/local:$ENV{CMAKE_PREFIX_PATH}")
+  foreach(prefix IN LISTS prefixes CMAKE_PREFIX_PATH)
+    foreach(folder "" /lib /lib/clang/*/lib /lib/clang/*/lib/linux /lib/llvm-*/lib/clang/*/lib/linux)
+      file(GLOB found "${prefix}${folder}/libclang_rt.fuzzer_no_main-x86_64.a"
+           "${prefix}${folder}/x86_64-*/libclang_rt.fuzzer_no_main.a")
+      if(found)
+        list(POP_BACK found LIBFUZZER_LIBRARY)
+      endif()
+    endforeach()
+  endforeach()
+endif()
+add_library(deps::libfuzzer INTERFACE IMPORTED GLOBAL)
+if(LIBFUZZER_LIBRARY)
+  # The program refers to it weakly, which alone would not link it.
+  target_link_options(deps::libfuzzer INTERFACE "LINKER:--undefined=LLVMFuzzerRunDriver")
+  target_link_libraries(deps::libfuzzer INTERFACE "${LIBFUZZER_LIBRARY}" ${CMAKE_DL_LIBS})
+else()
+  message(STATUS "libFuzzer was not found, so there is no `fusecheck fuzz`. Install it (on Debian: "
+                 "libclang-rt-dev), or set LIBFUZZER_LIBRARY to libclang_rt.fuzzer_no_main-x86_64.a.")
+endif()

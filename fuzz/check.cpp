@@ -10,11 +10,6 @@ namespace {
 
 constexpr size_t kBatchPerJob = 48;
 constexpr int64_t kEnoughCases = 20;        // for a pass, unless fewer were asked for
-constexpr int64_t kMaxUnjudgedInRow = 500;  // then the search gives up
-
-TargetRecord new_record(const TargetInfo& info) {
-  return {.name = info.name, .signature = info.signature, .notes = info.notes};
-}
 
 struct Slot {
   Case generated;
@@ -27,9 +22,9 @@ class Search {
       : space_(std::move(space)),
         workers_(workers),
         options_(options),
-        record_(new_record(space_.info)),
+        record_(new_record(space_)),
         runner_(workers[0], space_, options.strict),
-        triage_(runner_, options.archive, record_.findings) {}
+        triage_(space_, options.strict, options.archive) {}
 
   TargetRecord run() && {
     survey(runner_, space_);
@@ -37,7 +32,7 @@ class Search {
       const Outcome outcome = runner_.run(subject);
       ++record_.corpus_cases;
       for (const Symptom& symptom : outcome.symptoms)
-        triage_.consider(subject, symptom, 0, clock_.seconds());
+        triage_.consider(runner_, subject, symptom, 0, clock_.seconds());
     }
     while (!done()) {
       std::vector<Slot> batch = generate_batch();
@@ -46,8 +41,8 @@ class Search {
       for (size_t i = 0; i < batch.size() && !satisfied(); ++i) commit(batch[i]);
     }
     record_.seconds = clock_.seconds();
-    record_.enough = std::min(options_.cases.value_or(kEnoughCases), kEnoughCases);
-    decide(record_);
+    record_.findings = triage_.findings();
+    conclude(record_, options_);
     return std::move(record_);
   }
 
@@ -58,7 +53,7 @@ class Search {
   bool satisfied() const {
     return (options_.cases && record_.cases >= *options_.cases) ||
            unjudged_in_row_ >= kMaxUnjudgedInRow ||
-           (options_.enough && std::ranges::any_of(record_.findings, options_.enough));
+           triage_.has(options_.enough);
   }
 
   std::vector<Slot> generate_batch() const {
@@ -79,7 +74,7 @@ class Search {
       Runner runner(worker, space_, options_.strict);
       for (size_t i = next++; i < batch.size() && !out_of_time() && !costly; i = next++) {
         if (triage_.would_repeat(batch[i].generated)) continue;
-        const Attempt& attempt = batch[i].attempt.emplace(run_steered(runner, batch[i].generated));
+        const Attempt& attempt = batch[i].attempt.emplace(run_steered(runner, batch[i].generated, {.traced = options_.traced}));
         if (std::ranges::any_of(attempt.outcome.symptoms, &Symptom::costly)) costly = true;
       }
     };
@@ -103,12 +98,11 @@ class Search {
       return;
     }
     const auto& [subject, outcome, declined] = *slot.attempt;
-    for (const std::string& trait : declined) count(record_.declined, trait);
-    count(record_, outcome);
+    count(record_, *slot.attempt);
     if (outcome.status == Status::judged) unjudged_in_row_ = 0;
     const double seconds = clock_.seconds();
     for (const Symptom& symptom : outcome.symptoms)
-      triage_.consider(subject, symptom, number_, seconds);
+      triage_.consider(runner_, subject, symptom, number_, seconds);
   }
 
   Space space_;
@@ -128,11 +122,16 @@ TargetRecord check(Space space, std::span<Worker> workers, const CheckOptions& o
   return Search(std::move(space), workers, options).run();
 }
 
+void conclude(TargetRecord& record, const CheckOptions& options) {
+  record.enough = std::min(options.cases.value_or(kEnoughCases), kEnoughCases);
+  decide(record);
+}
+
 TargetRecord replay(Runner& runner, Case subject, std::string& log) {
   const Stopwatch clock;
   const Outcome outcome = runner.run(subject, {.digest = true});
   log = outcome.log;
-  TargetRecord record = new_record(runner.space().info);
+  TargetRecord record = new_record(runner.space());
   record.input_digest = outcome.input_digest;
   count(record, outcome);
   for (const Symptom& symptom : outcome.symptoms) {

@@ -8,6 +8,8 @@
 
 namespace fusecheck {
 
+constexpr int64_t kMaxUnjudgedInRow = 500;  // then a search gives up
+
 struct CheckOptions {
   uint64_t seed = 0;
   std::optional<int64_t> cases;  // judged ones
@@ -17,11 +19,15 @@ struct CheckOptions {
   std::vector<Case> stored;  // already adopted
   // Ends the run early once it holds for a finding.
   std::function<bool(const Finding&)> enough;
+  bool traced = false;  // collect line coverage
 };
 
 // Each worker is a job. With a seed and a number of cases, the result does not depend on how many
 // there are.
 TargetRecord check(Space space, std::span<Worker> workers, const CheckOptions& options);
+
+// Sets the verdict of a search that has ended.
+void conclude(TargetRecord& record, const CheckOptions& options);
 
 // Runs one case as it is.
 TargetRecord replay(Runner& runner, Case subject, std::string& log);

@@ -37,6 +37,17 @@ std::optional<Recipe> find_recipe(Runner& runner, const Failure& failure) {
   return std::nullopt;
 }
 
+// A few reruns tell whether it fails every time, and more of them how often.
+void measure_reproduction(Runner& runner, Recipe recipe, Finding& finding) {
+  const int64_t few = finding.symptom.costly || recipe.fresh_worker ? 2 : 8;
+  const RunCase run = run_by(runner, finding.symptom, {1, recipe.fresh_worker}, false);
+  while (finding.reruns < (finding.reproduced == finding.reruns ? few : 5 * few)) {
+    Case subject = finding.subject;
+    ++finding.reruns;
+    if (same_failure(run(subject), finding.symptom) != nullptr) ++finding.reproduced;
+  }
+}
+
 }  // namespace
 
 std::optional<Investigation> investigate(Runner& runner, const Failure& failure) {
@@ -59,14 +70,16 @@ std::optional<Investigation> investigate(Runner& runner, const Failure& failure)
     result.needs = explain(runner.space(), finding.subject,
                            name_output_dimensions(runner, finding.subject), probe);
     finding.explained = !probe.exhausted();
+    if (!hangs) measure_reproduction(runner, *recipe, finding);
     if (recipe->fresh_worker) finding.needs.emplace_back("the first call in a process");
   } else if (hangs) {
     return std::nullopt;
   } else {
-    finding.symptom.details.push_back(
-        {"note", "it did not happen again, so it may depend on earlier calls"});
+    measure_reproduction(runner, {}, finding);
+    finding.symptom.details.push_back({"note", "it is too rare to shrink, or depends on earlier calls"});
   }
   for (const Need& need : result.needs) finding.needs.push_back(need.text);
+  finding.first_map = failure.symptom.map;
   finding.likely = likely_cause(finding.symptom, result.needs);
   finding.warning = is_warning(finding.symptom, finding.subject, runner.strict());
   finding.shrink_seconds = clock.seconds();

@@ -24,6 +24,20 @@ std::vector<Oddity> excuses(const Space& space, const Case& subject) {
   return all;
 }
 
+// Where a symptom has no line of its own, the kernels of its phase are the place to look.
+void name_kernels(Symptom& symptom, const Trace& trace) {
+  constexpr size_t most = 3;
+  if (std::ranges::count(symptom.details, "source", &Detail::label) > 0) return;
+  const bool backward = symptom.summary.starts_with("backward") || symptom.summary.starts_with("gradient");
+  std::vector<std::string> places;
+  for (const KernelLaunch& launch : trace.launches) {
+    const std::string place = launch.source + " (" + launch.name + ")";
+    if (launch.backward == backward && !launch.source.empty() && !contains(places, place) && places.size() < most)
+      places.push_back(place);
+  }
+  for (std::string& place : places) symptom.details.push_back({"kernel", std::move(place)});
+}
+
 }  // namespace
 
 Outcome Runner::run(Case& subject, Request request) {
@@ -38,12 +52,13 @@ Outcome Runner::run(Case& subject, Request request) {
   std::erase_if(outcome.symptoms, [&](const Symptom& symptom) {
     return contains(space_.info.skip, name_of(symptom.kind));
   });
+  for (Symptom& symptom : outcome.symptoms) name_kernels(symptom, outcome.trace);
   return outcome;
 }
 
-Attempt run_steered(Runner& runner, Case subject) {
+Attempt run_steered(Runner& runner, Case subject, const Request& request) {
   Attempt attempt{subject};
-  attempt.outcome = runner.run(attempt.subject);
+  attempt.outcome = runner.run(attempt.subject, request);
   if (attempt.outcome.status != Status::declined) return attempt;
 
   // Starts with none of them, and puts back each that the kernel takes.
@@ -55,8 +70,12 @@ Attempt run_steered(Runner& runner, Case subject) {
       if (!kept[i]) oddities[i].remove(candidate);
     }
     resolve(runner.space(), candidate);
-    Outcome outcome = runner.run(candidate);
+    Outcome outcome = runner.run(candidate, request);
+    // A worker reports each line once, so those of every try are kept.
+    std::vector<KernelLines>& lines = attempt.outcome.trace.lines;
+    std::ranges::move(outcome.trace.lines, std::back_inserter(lines));
     if (outcome.status == Status::declined) return false;
+    outcome.trace.lines = std::move(lines);
     attempt.subject = std::move(candidate);
     attempt.outcome = std::move(outcome);
     return true;
@@ -68,6 +87,29 @@ Attempt run_steered(Runner& runner, Case subject) {
     if (!kept[i]) attempt.declined.push_back(oddities[i].key);
   }
   return attempt;
+}
+
+TargetRecord new_record(const Space& space) {
+  TargetRecord record{.name = space.info.name, .signature = space.info.signature, .notes = space.info.notes};
+  for (const TensorParameter& tensor : space.signature.tensors) layouts_of(record.reach, tensor.name);
+  return record;
+}
+
+void count(TargetRecord& record, const Attempt& attempt) {
+  count(record, attempt.outcome);
+  for (const std::string& key : attempt.declined) {
+    count(record.declined, key);
+    const size_t space = key.find(' ');
+    if (space != std::string::npos && from_name<TraitKind>(key.substr(space + 1)))
+      ++layouts_of(record.reach, key.substr(0, space))[key.substr(space + 1)].declined;
+  }
+  if (attempt.outcome.status != Status::judged) return;
+  for_each_tensor(attempt.subject, [&](const TensorCase& tensor, bool, size_t) {
+    for (const std::string& layout : layout_names(tensor)) {
+      LayoutCount& cell = layouts_of(record.reach, tensor.name)[layout];
+      ++(attempt.outcome.symptoms.empty() ? cell.passed : cell.failed);
+    }
+  });
 }
 
 }  // namespace fusecheck

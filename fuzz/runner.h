@@ -1,6 +1,7 @@
 // Runs one target's cases on one worker.
 #pragma once
 
+#include "harness/findings/record.h"
 #include "harness/shrink/oddities.h"
 #include "harness/worker/worker.h"
 
@@ -31,6 +32,10 @@ struct Attempt {
 };
 
 // If the kernel declines the case, finds the traits that it declines and runs it without them.
-Attempt run_steered(Runner& runner, Case subject);
+Attempt run_steered(Runner& runner, Case subject, const Request& request = {});
+
+// A record with nothing counted yet.
+TargetRecord new_record(const Space& space);
+void count(TargetRecord& record, const Attempt& attempt);
 
 }  // namespace fusecheck

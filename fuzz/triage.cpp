@@ -29,23 +29,25 @@ bool is_same_trouble(const Symptom& known, const std::vector<Need>& needs, const
 void save_finding(const Archive& archive, const Space& space, Finding& finding) {
   const CaseFile file{space.info.name,      archive.plugin,          space.info.signature,
                       finding.symptom.kind, finding.symptom.summary, finding.subject};
-  try {
-    finding.case_file = save_case_file(archive.corpus, file).string();
-  } catch (const InputError& error) {
-    finding.symptom.details.push_back({"note", error.what()});
-    finding.case_file =
-        save_case_file(std::filesystem::temp_directory_path() / "fusecheck-corpus", file).string();
+  std::error_code ignored;
+  for (const auto& corpus : {archive.corpus, std::filesystem::temp_directory_path(ignored) / "fusecheck-corpus"}) {
+    try {
+      finding.case_file = save_case_file(corpus, file).string();
+      return;
+    } catch (const InputError& error) {
+      finding.symptom.details.push_back({"note", error.what()});
+    }
   }
 }
 
 Triage::Variant* Triage::recognise(const Case& subject, const Symptom& symptom) {
-  const bool warning = is_warning(symptom, subject, runner_.strict());
+  const bool warning = is_warning(symptom, subject, strict_);
   Variant* last = nullptr;
   int64_t shrinks = 0;
   for (Variant& variant : variants_) {
     if (variant.warning && !warning) continue;  // a warning never absorbs a finding
     if (is_same_trouble(variant.symptom, variant.needs, symptom) &&
-        has_needs(runner_.space(), subject, variant.needs)) {
+        has_needs(space_, subject, variant.needs)) {
       return &variant;
     }
     if (variant.symptom.kind != symptom.kind || variant.warning != warning) continue;
@@ -70,35 +72,54 @@ void Triage::add(Investigation investigation) {
     variant.finding = known.finding;
   }
   if (variant.finding == findings_.size()) {
-    save_finding(archive_, runner_.space(), findings_.emplace_back(std::move(finding)));
+    save_finding(archive_, space_, findings_.emplace_back(std::move(finding)));
   } else if (Finding& earlier = findings_[variant.finding];
              earlier.symptom.kind == finding.symptom.kind) {
     ++earlier.occurrences;
   } else if (earlier.symptom.kind == Kind::nondeterministic) {
     finding.occurrences += earlier.occurrences;
     earlier = std::move(finding);
-    save_finding(archive_, runner_.space(), earlier);
+    save_finding(archive_, space_, earlier);
   }
   variants_.push_back(std::move(variant));
 }
 
-void Triage::consider(const Case& subject, const Symptom& symptom, int64_t number, double seconds) {
-  if (Variant* known = recognise(subject, symptom)) {
-    Finding& finding = findings_[known->finding];
-    ++finding.occurrences;
-    known->costly = known->costly || (symptom.costly && finding.explained);
-    return;
-  }
-  std::optional<Investigation> investigation = investigate(runner_, {subject, symptom});
+bool Triage::count_if_known(const Case& subject, const Symptom& symptom) {
+  const std::scoped_lock lock(mutex_);
+  Variant* known = recognise(subject, symptom);
+  if (known == nullptr) return false;
+  Finding& finding = findings_[known->finding];
+  ++finding.occurrences;
+  known->costly = known->costly || (symptom.costly && finding.explained);
+  return true;
+}
+
+void Triage::consider(Runner& runner, const Case& subject, const Symptom& symptom, int64_t number, double seconds) {
+  if (count_if_known(subject, symptom)) return;
+  const std::scoped_lock alone(investigating_);
+  if (count_if_known(subject, symptom)) return;  // another job has just explained it
+  std::optional<Investigation> investigation = investigate(runner, {subject, symptom});
   if (!investigation) return;
   investigation->finding.found_at = number;
   investigation->finding.found_after = seconds;
+  const std::scoped_lock lock(mutex_);
   add(std::move(*investigation));
 }
 
+std::vector<Finding> Triage::findings() const {
+  const std::scoped_lock lock(mutex_);
+  return findings_;
+}
+
+bool Triage::has(const std::function<bool(const Finding&)>& wanted) const {
+  const std::scoped_lock lock(mutex_);
+  return wanted && std::ranges::any_of(findings_, wanted);
+}
+
 bool Triage::would_repeat(const Case& subject) const {
+  const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(variants_, [&](const Variant& variant) {
-    return variant.costly && has_needs(runner_.space(), subject, variant.needs);
+    return variant.costly && has_needs(space_, subject, variant.needs);
   });
 }
 

@@ -21,7 +21,7 @@ file(GLOB judge CONFIGURE_DEPENDS judge/*.cpp)
 add_library(fusecheck_worker SHARED ${judge} api/registry.cpp devices/device.cpp
             devices/guarded_allocator.cpp reference/error_model.cpp reference/noise.cpp
             reference/reference.cpp reference/steps.cpp reference/widening.cpp
-            worker/host.cpp worker/serve.cpp)
+            worker/host.cpp worker/serve.cpp worker/turn.cpp)
 fusecheck_use_torch(fusecheck_worker)
 target_include_directories(fusecheck_worker PUBLIC api)
 target_link_libraries(fusecheck_worker PRIVATE fusecheck_core ${CMAKE_DL_LIBS})
@@ -34,7 +34,7 @@ add_library(device_emulator OBJECT devices/emulator_device.cpp devices/emulated_
 target_link_libraries(device_emulator PUBLIC fusecheck_emulator fusecheck_worker deps::torch)
 fusecheck_use_torch(device_emulator)
 if(TARGET deps::torch_cuda)
-  add_library(device_cuda OBJECT devices/cuda_device.cpp)
+  add_library(device_cuda OBJECT devices/cuda_device.cpp devices/launch_watch.cpp)
   target_link_libraries(device_cuda PUBLIC fusecheck_worker deps::torch_cuda ${CMAKE_DL_LIBS})
 endif()
 

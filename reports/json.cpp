@@ -1,11 +1,40 @@
 #include "reports/json.h"
 
-#include "harness/common/json.h"
+#include "harness/cases/case_json.h"
 
 namespace fusecheck {
 namespace {
 
 double rounded(double seconds) { return std::round(seconds * 1000) / 1000; }
+
+Json map_json(const ErrorMap& map) {
+  return {{"name", map.name}, {"shape", map.shape}, {"columns", map.columns}, {"cells", map.cells}};
+}
+
+Json lines_json(const Reach& reach) {
+  Json json = Json::array();
+  for (const auto& [kernel, files] : reach.kernels) {
+    for (const auto& [file, lines] : files) {
+      Json entry{{"kernel", kernel}, {"file", file}, {"reached", Json::array()}, {"missed", Json::array()}};
+      for (const auto& [line, reached] : lines) entry[reached ? "reached" : "missed"].push_back(line);
+      json.push_back(std::move(entry));
+    }
+  }
+  return json;
+}
+
+Json coverage_json(const Reach& reach) {
+  Json json{{"layouts", Json::object()}, {"lines", lines_json(reach)}, {"sources", reach.sources},
+            {"kept_cases", reach.kept_cases}, {"timeline", Json::array()}};
+  for (const auto& [tensor, counts] : reach.layouts) {
+    Json& row = json["layouts"][tensor] = Json::object();
+    for (const auto& [layout, count] : counts)
+      row[layout] = {{"passed", count.passed}, {"failed", count.failed}, {"declined", count.declined}};
+  }
+  for (const auto& [seconds, cases, features, lines] : reach.timeline)
+    json["timeline"].push_back({{"seconds", rounded(seconds)}, {"cases", cases}, {"features", features}, {"lines", lines}});
+  return json;
+}
 
 Json finding_json(const Finding& finding) {
   Json details = Json::object();
@@ -24,7 +53,12 @@ Json finding_json(const Finding& finding) {
             {"found_after_seconds", rounded(finding.found_after)},
             {"shrink_seconds", rounded(finding.shrink_seconds)},
             {"occurrences", finding.occurrences},
-            {"subjects", finding.symptom.subjects}};
+            {"subjects", finding.symptom.subjects},
+            {"reruns", finding.reruns},
+            {"reproduced", finding.reproduced},
+            {"case", to_json(finding.subject)}};
+  if (!finding.symptom.map.cells.empty()) json["errors"] = map_json(finding.symptom.map);
+  if (!finding.first_map.cells.empty()) json["errors_when_found"] = map_json(finding.first_map);
   if (!finding.waiver.empty()) json["reason"] = finding.waiver;
   return json;
 }
@@ -48,7 +82,8 @@ Json target_json(const TargetRecord& target) {
             {"unsupported", target.unsupported},
             {"worker_peak_bytes", target.peak_memory},
             {"warp_instructions", target.emulated.instructions},
-            {"emulator_seconds", rounded(target.emulated.seconds)}};
+            {"emulator_seconds", rounded(target.emulated.seconds)},
+            {"coverage", coverage_json(target.reach)}};
   for (const Finding& finding : target.findings) {
     const char* list = finding.warning ? "warnings" : "findings";
     json[finding.waiver.empty() ? list : "waived"].push_back(finding_json(finding));

@@ -56,6 +56,51 @@ std::string render_case(const Case& subject, bool in_full, bool with_gradients) 
   return text;
 }
 
+std::string render_tally(const std::string& label, const Tally& tally) {
+  constexpr size_t shown = 4;
+  std::vector<std::pair<std::string, int64_t>> entries(tally.begin(), tally.end());
+  std::ranges::stable_sort(entries, std::greater<>(), &std::pair<std::string, int64_t>::second);
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < std::min(entries.size(), shown); ++i)
+    parts.push_back(fmt::format("{} ({})", entries[i].first, entries[i].second));
+  if (entries.size() > shown) parts.push_back(fmt::format("and {} more", entries.size() - shown));
+  return parts.empty() ? "" : row(label, join(parts, "; "));
+}
+
+// "kernel.cu:7, 12-14" for each file.
+std::string missed_lines(const FileLines& files) {
+  std::vector<std::string> parts;
+  for (const auto& [file, lines] : files) {
+    std::vector<std::string> runs;
+    for (auto first = lines.begin(); first != lines.end();) {
+      const auto end = std::find_if(first, lines.end(), [](const auto& entry) { return entry.second; });
+      if (end != first) {
+        const uint32_t last = std::prev(end)->first;
+        runs.push_back(last == first->first ? std::to_string(last) : fmt::format("{}-{}", first->first, last));
+      }
+      first = end == lines.end() ? end : std::next(end);
+    }
+    if (!runs.empty()) parts.push_back(std::filesystem::path(file).filename().string() + ":" + join(runs));
+  }
+  return parts.empty() ? "" : ", but not " + join(parts, "; ");
+}
+
+std::string render_lines(const Reach& reach) {
+  std::string text;
+  std::vector<std::string> idle;
+  for (const auto& [kernel, files] : reach.kernels) {
+    const auto [reached, all] = count_lines(files);
+    if (reached == 0) {
+      idle.push_back(kernel);
+    } else {
+      text += row("lines", fmt::format("{} of {} in {}{}", reached, all, kernel, missed_lines(files)));
+    }
+  }
+  return text + (idle.empty() ? "" : row("lines", "never launched: " + join(idle)));
+}
+
+}  // namespace
+
 std::string render_finding(const std::string& target, const Finding& finding) {
   const Symptom& symptom = finding.symptom;
   if (!finding.waiver.empty()) {
@@ -78,24 +123,29 @@ std::string render_finding(const std::string& target, const Finding& finding) {
   text += render_case(finding.subject, false, !in_forward);
   for (const Detail& detail : symptom.details) text += row(detail.label, detail.text);
   if (!finding.likely.empty()) text += row("likely", finding.likely);
+  if (const std::string repeats = describe_repeats(finding); !repeats.empty()) text += row("repeats", repeats);
+  return text + (finding.case_file.empty() ? "" : row("replay", replay_command(finding))) + "\n";
+}
+
+std::string render_progress(const TargetRecord& target) {
+  const LineCount lines = count_lines(launched_lines(target.reach));
+  const Moment now = target.reach.timeline.empty() ? Moment{} : target.reach.timeline.back();
+  return printable(fmt::format("{}  {:.0f} s  {} cases  {:.0f}/s  kept {}  features {}{}  findings {}", target.name, target.seconds,
+                     target.cases, static_cast<double>(target.cases) / std::max(target.seconds, 1e-3), target.reach.kept_cases, now.features,
+                     lines.all == 0 ? "" : fmt::format("  lines {}/{}", lines.reached, lines.all), target.findings.size()));
+}
+
+std::string replay_command(const Finding& finding) {
   const std::string other =
       finding.replay_target.empty() ? "" : " --target " + shell_word(finding.replay_target);
   const std::string file = (finding.case_file.starts_with('-') ? "./" : "") + finding.case_file;
-  return text + row("replay", "fusecheck replay " + shell_word(file) + other) + "\n";
+  return "fusecheck replay " + shell_word(file) + other;
 }
 
-std::string render_tally(const std::string& label, const Tally& tally) {
-  constexpr size_t shown = 4;
-  std::vector<std::pair<std::string, int64_t>> entries(tally.begin(), tally.end());
-  std::ranges::stable_sort(entries, std::greater<>(), &std::pair<std::string, int64_t>::second);
-  std::vector<std::string> parts;
-  for (size_t i = 0; i < std::min(entries.size(), shown); ++i)
-    parts.push_back(fmt::format("{} ({})", entries[i].first, entries[i].second));
-  if (entries.size() > shown) parts.push_back(fmt::format("and {} more", entries.size() - shown));
-  return parts.empty() ? "" : row(label, join(parts, "; "));
+std::string describe_repeats(const Finding& finding) {
+  if (finding.reproduced == finding.reruns) return "";
+  return fmt::format("this case failed in {} of {} reruns", finding.reproduced, finding.reruns);
 }
-
-}  // namespace
 
 std::string render_target(const TargetRecord& target) {
   std::string text;
@@ -113,6 +163,7 @@ std::string render_target(const TargetRecord& target) {
     text += row("stale", "nothing needs the waiver for " + waiver);
   text += render_tally("declined", target.declined) + render_tally("discarded", target.discarded) +
           render_tally("too loose", target.loose) + render_tally("not run", target.unsupported);
+  text += render_lines(target.reach);
   if (target.skipped > 0)
     text += row("skipped", fmt::format("{} that would repeat a crash or a hang", target.skipped));
   return text + (target.findings.empty() ? "" : "\n");

@@ -9,6 +9,13 @@ namespace fusecheck {
 std::string render_target(const TargetRecord& target);
 std::string render_summary(const RunRecord& run);
 std::string render_case_file(const CaseFile& file);
+std::string render_finding(const std::string& target, const Finding& finding);
+// One line, with no end, on a campaign that is under way.
+std::string render_progress(const TargetRecord& target);
+
+std::string replay_command(const Finding& finding);
+// Empty for a finding that reproduces every time.
+std::string describe_repeats(const Finding& finding);
 
 // As one word of a shell command.
 std::string shell_word(const std::string& text);

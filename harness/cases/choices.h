@@ -6,6 +6,8 @@
 #include <iterator>
 #include <numeric>
 
+#include "harness/numbers/random.h"
+
 namespace fusecheck {
 
 // Zero is always the simplest choice.
@@ -37,6 +39,15 @@ class Choices {
   int64_t one_of(std::initializer_list<int64_t> options) {
     return options.begin()[below(options.size())];
   }
+};
+
+class SeededChoices : public Choices {
+ public:
+  explicit SeededChoices(uint64_t seed) : random_(seed) {}
+  uint64_t below(uint64_t count) override { return random_.next() % count; }
+
+ private:
+  RandomStream random_;
 };
 
 }  // namespace fusecheck

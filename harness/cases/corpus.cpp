@@ -13,12 +13,18 @@ namespace {
 
 constexpr size_t kMaxFileBytes = size_t{1} << 20U;
 
-std::string operation_folder(const std::string& target) {
-  std::string folder = target.substr(0, std::min<size_t>(target.find('/'), 100));
-  for (char& c : folder) {
+std::string file_name(std::string name) {
+  name.resize(std::min<size_t>(name.size(), 100));
+  for (char& c : name) {
     if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '-') c = '_';
   }
-  return folder.empty() ? "_" : folder;
+  return name.empty() ? "_" : name;
+}
+
+uint64_t hash_of(const std::string& text) {
+  uint64_t hash = 0;
+  for (const char c : text) hash = mix(hash + static_cast<unsigned char>(c));
+  return hash;
 }
 
 // The stored strides are the truth. Where the traits do not give them, the layout is custom.
@@ -80,25 +86,39 @@ CaseFile load_case_file(const fs::path& path) {
   }
 }
 
+fs::path operation_folder(const fs::path& corpus, const std::string& target) {
+  return corpus / file_name(target.substr(0, target.find('/')));
+}
+
+fs::path grown_folder(const fs::path& corpus, const std::string& target) {
+  return operation_folder(corpus, target) / "coverage";
+}
+
+fs::path record_path(const fs::path& corpus, const std::string& target) {
+  return corpus / ".records" / fmt::format("{}-{:08x}.record", file_name(target), hash_of(target) >> 32U);
+}
+
+fs::path case_path(const fs::path& corpus, const CaseFile& file) {
+  const uint64_t hash = hash_of(file.target + write_json(to_json(file.subject), false));
+  if (!file.kind) return grown_folder(corpus, file.target) / fmt::format("{:016x}.json", hash);
+  return operation_folder(corpus, file.target) / fmt::format("{}-{:08x}.json", name_of(*file.kind), hash >> 32U);
+}
+
 fs::path save_case_file(const fs::path& corpus, const CaseFile& file) {
-  uint64_t hash = 0;
-  for (const char c : file.target + write_json(to_json(file.subject), false)) {
-    hash = mix(hash + static_cast<unsigned char>(c));
-  }
-  const fs::path path =
-      corpus / operation_folder(file.target) /
-      fmt::format("{}-{:08x}.json", file.kind ? name_of(*file.kind) : "case", hash >> 32U);
+  const fs::path path = case_path(corpus, file);
   if (std::error_code error; !fs::exists(path, error)) write_file(path, format_case_file(file));
   return path;
 }
 
-std::vector<fs::path> corpus_files(const fs::path& corpus, const std::string& target) {
+std::vector<fs::path> case_files(const fs::path& folder, bool deep) {
   std::vector<fs::path> files;
-  std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(corpus / operation_folder(target), missing)) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
     // Hidden files are editors' and macOS's.
-    if (lower_case(entry.path().extension().string()) == ".json" &&
-        !entry.path().filename().string().starts_with('.')) {
+    if (entry.path().filename().string().starts_with('.')) continue;
+    if (deep && entry.is_directory(ignored) && !entry.is_symlink(ignored)) {
+      std::ranges::move(case_files(entry.path(), true), std::back_inserter(files));
+    } else if (lower_case(entry.path().extension().string()) == ".json") {
       files.push_back(entry.path());
     }
   }

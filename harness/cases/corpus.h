@@ -24,11 +24,19 @@ std::string format_case_file(const CaseFile& file);
 CaseFile parse_case_file(std::string_view text);
 CaseFile load_case_file(const std::filesystem::path& path);
 
-// Saves as CORPUS/OPERATION/KIND-HASH.json, so that one case is never stored twice.
+// Saves a finding as CORPUS/OPERATION/KIND-HASH.json and any other case in `grown_folder`, so that
+// one case is never stored twice.
 std::filesystem::path save_case_file(const std::filesystem::path& corpus, const CaseFile& file);
+std::filesystem::path case_path(const std::filesystem::path& corpus, const CaseFile& file);
 
-// The files of a target's operation, which `rope` and `rope/mutates-input` share, in order.
-std::vector<std::filesystem::path> corpus_files(const std::filesystem::path& corpus,
-                                                const std::string& target);
+// The folder of a target's operation, which `rope` and `rope/mutates-input` share.
+std::filesystem::path operation_folder(const std::filesystem::path& corpus, const std::string& target);
+// Where campaigns keep the cases that reached something new.
+std::filesystem::path grown_folder(const std::filesystem::path& corpus, const std::string& target);
+// Where the record of a target's last run is kept.
+std::filesystem::path record_path(const std::filesystem::path& corpus, const std::string& target);
+
+// The case files in a folder, in order; with `deep`, in its folders too. Hidden ones are left out.
+std::vector<std::filesystem::path> case_files(const std::filesystem::path& folder, bool deep = false);
 
 }  // namespace fusecheck

@@ -10,23 +10,6 @@ constexpr int64_t kDimChoices = 60;
 
 int64_t choose_dim(Choices& choices) { return -1 - choices.between(0, kDimChoices - 1); }
 
-Trait choose_trait(Choices& choices) {
-  Trait trait{static_cast<TraitKind>(choices.weighted({8, 7, 6, 5, 8, 9, 8, 2, 3, 0, 0, 1})),
-              choose_dim(choices)};
-  switch (trait.kind) {
-    case TraitKind::unit_stride: trait.amount = choices.one_of({0, 1, 2, 3, 8, 64, 1001}); break;
-    case TraitKind::offset: return {TraitKind::offset, -1, choices.one_of({1, 2, 3, 4, 8, 64})};
-    case TraitKind::pitch: trait.amount = choices.one_of({1, 2, 3, 4, 8, 16}); break;
-    case TraitKind::stepped: trait.amount = choices.one_of({2, 3}); break;
-    case TraitKind::sliced: trait.amount = choices.one_of({1, 2, 3, 8, 16}); break;
-    case TraitKind::permuted: trait.amount = choose_dim(choices); break;
-    case TraitKind::repeated: trait.amount = choices.one_of({2, 2, 3, 4}); break;
-    case TraitKind::broadcast: trait.dim = -1; break;
-    default: break;
-  }
-  return trait;
-}
-
 // Ties an argument to an earlier one of the same rank, if there is one.
 void choose_link(Choices& choices, Case& subject, size_t index) {
   TensorCase& tensor = subject.arguments[index];
@@ -56,6 +39,23 @@ void choose_link(Choices& choices, Case& subject, size_t index) {
 }
 
 }  // namespace
+
+Trait choose_trait(Choices& choices) {
+  Trait trait{static_cast<TraitKind>(choices.weighted({8, 7, 6, 5, 8, 9, 8, 2, 3, 0, 0, 1})),
+              choose_dim(choices)};
+  switch (trait.kind) {
+    case TraitKind::unit_stride: trait.amount = choices.one_of({0, 1, 2, 3, 8, 64, 1001}); break;
+    case TraitKind::offset: return {TraitKind::offset, -1, choices.one_of({1, 2, 3, 4, 8, 64})};
+    case TraitKind::pitch: trait.amount = choices.one_of({1, 2, 3, 4, 8, 16}); break;
+    case TraitKind::stepped: trait.amount = choices.one_of({2, 3}); break;
+    case TraitKind::sliced: trait.amount = choices.one_of({1, 2, 3, 8, 16}); break;
+    case TraitKind::permuted: trait.amount = choose_dim(choices); break;
+    case TraitKind::repeated: trait.amount = choices.one_of({2, 2, 3, 4}); break;
+    case TraitKind::broadcast: trait.dim = -1; break;
+    default: break;
+  }
+  return trait;
+}
 
 void choose_layouts(const Space& space, Choices& choices, Case& subject) {
   // Some cases are dense throughout, for the fast paths; some are odd throughout, for the pairs.

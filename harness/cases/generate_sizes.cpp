@@ -18,6 +18,25 @@ int64_t choose_edge(Choices& choices) {
   return power + choices.one_of({0, 1, -1});
 }
 
+// Moves one size towards `wanted`, unless the case's work would then pass `budget`.
+bool try_size(const Space& space, Case& subject, size_t size, int64_t wanted, double budget) {
+  Sizes before =
+      std::exchange(subject.sizes, with_size_near(space.signature, subject.sizes, size, wanted));
+  if (estimate_work(space, subject) <= budget) return true;
+  subject.sizes = std::move(before);
+  return false;
+}
+
+bool share_a_size(const Expression& size, const TensorParameter& tensor, size_t count) {
+  for (size_t name = 0; name < count; ++name) {
+    const auto mentions = [&](const Expression& other) { return other.mentions(name); };
+    if (mentions(size) && std::ranges::any_of(tensor.dimensions, mentions)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 int64_t choose_size(const Space& space, Choices& choices, const Case& subject, size_t size) {
   const bool named = size < subject.size_names.size();
   const int64_t least = simplest_size(space.signature, size);
@@ -44,25 +63,6 @@ int64_t choose_long_size(Choices& choices) {
       std::array{1024, 2048, 4096, 8192, 32768, 65535}[choices.weighted({64, 12, 4, 2, 1, 1})];
   return edge + (choices.one_in(4) ? choices.between(1, edge / 2) : choices.one_of({1, 0, 3, 8}));
 }
-
-// Moves one size towards `wanted`, unless the case's work would then pass `budget`.
-bool try_size(const Space& space, Case& subject, size_t size, int64_t wanted, double budget) {
-  Sizes before =
-      std::exchange(subject.sizes, with_size_near(space.signature, subject.sizes, size, wanted));
-  if (estimate_work(space, subject) <= budget) return true;
-  subject.sizes = std::move(before);
-  return false;
-}
-
-bool share_a_size(const Expression& size, const TensorParameter& tensor, size_t count) {
-  for (size_t name = 0; name < count; ++name) {
-    const auto mentions = [&](const Expression& other) { return other.mentions(name); };
-    if (mentions(size) && std::ranges::any_of(tensor.dimensions, mentions)) return true;
-  }
-  return false;
-}
-
-}  // namespace
 
 // As if each argument were multiplied with another along the dimensions that they share.
 double estimate_work(const Space& space, const Case& subject) {

@@ -87,17 +87,8 @@ void choose_misuse(Choices& choices, Case& subject) {
   }
 }
 
-}  // namespace
-
-Case generate(const Space& space, Choices& choices, bool small) {
-  return generate(space, choices, choices, small);
-}
-
-Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool small) {
+void choose_arguments(const Space& space, Choices& choices, Case& subject) {
   const Signature& signature = space.signature;
-  Case subject = simplest_case(space);
-  subject.dtype = for_sizes.one_of(space.info.dtypes);
-  choose_sizes(space, for_sizes, small, subject);
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     subject.scalars[i].value = choose_scalar(signature.scalars[i], choices, subject.sizes);
   }
@@ -108,18 +99,42 @@ Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool sma
     tensor.requires_grad = true;
   }
   resolve(space, subject);
+}
 
+void choose_traits(const Space& space, Choices& choices, Case& subject) {
+  choose_backward(space, choices, subject);
+  choose_values(space, choices, subject);
+  choose_layouts(space, choices, subject);
+  choose_circumstances(choices, subject.circumstances);
+}
+
+}  // namespace
+
+Case generate(const Space& space, Choices& choices, bool small) {
+  return generate(space, choices, choices, small);
+}
+
+Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool small) {
+  Case subject = simplest_case(space);
+  subject.dtype = for_sizes.one_of(space.info.dtypes);
+  choose_sizes(space, for_sizes, small, subject);
+  choose_arguments(space, choices, subject);
   // A misused argument stands alone, so that nothing else can be the reason for a refusal.
   if (choices.one_in(48) && !subject.arguments.empty() &&
       !contains(space.info.skip, "unvalidated")) {
     choose_misuse(choices, subject);
   }
-  if (!subject.misuse) {
-    choose_backward(space, choices, subject);
-    choose_values(space, choices, subject);
-    choose_layouts(space, choices, subject);
-    choose_circumstances(choices, subject.circumstances);
-  }
+  if (!subject.misuse) choose_traits(space, choices, subject);
+  resolve(space, subject);
+  return subject;
+}
+
+Case generate_like(const Space& space, const Case& model, Choices& choices) {
+  Case subject = simplest_case(space);
+  subject.dtype = model.dtype;
+  subject.sizes = model.sizes;
+  choose_arguments(space, choices, subject);
+  choose_traits(space, choices, subject);
   resolve(space, subject);
   return subject;
 }

@@ -14,6 +14,11 @@ Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool sma
 // The generator's steps.
 void choose_sizes(const Space& space, Choices& choices, bool small, Case& subject);
 void choose_layouts(const Space& space, Choices& choices, Case& subject);
+int64_t choose_size(const Space& space, Choices& choices, const Case& subject, size_t size);
+int64_t choose_long_size(Choices& choices);
+Trait choose_trait(Choices& choices);
+// Chooses all but the dtype and the sizes, which it takes from `model`. It never misuses an argument.
+Case generate_like(const Space& space, const Case& model, Choices& choices);
 
 // Roughly how many lanes of a GPU do a step of work on the case.
 double estimate_work(const Space& space, const Case& subject);

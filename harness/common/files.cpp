@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <random>
+#include <array>
 
 #include "harness/common/error.h"
 
@@ -24,13 +26,21 @@ File open_file(const fs::path& path, const char* mode) {
 std::string read_file(const fs::path& path, size_t max_bytes) {
   const File file = open_file(path, "rb");
   if (!file) throw InputError(std::strerror(errno));
-  std::string contents(max_bytes + 1, '\0');
-  contents.resize(std::fread(contents.data(), 1, contents.size(), file.get()));
+  std::string contents;
+  std::array<char, 65536> piece;
+  while (contents.size() <= max_bytes && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
+    contents.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
   if (std::ferror(file.get()) != 0) throw InputError(std::strerror(errno));
   if (contents.size() > max_bytes) {
     throw InputError("it is larger than " + std::to_string(max_bytes / 1024) + " KiB");
   }
   return contents;
+}
+
+std::string temporary_folder(const std::string& purpose) {
+  std::string folder = (fs::temp_directory_path() / ("fusecheck-" + purpose + "-XXXXXX")).string();
+  if (mkdtemp(folder.data()) == nullptr) throw InputError("cannot create " + folder + ": " + std::strerror(errno));
+  return folder;
 }
 
 void write_file(const fs::path& path, const std::string& contents) {
@@ -39,7 +49,7 @@ void write_file(const fs::path& path, const std::string& contents) {
   const fs::file_status status = fs::symlink_status(path, ignored);
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);  // as /dev/stdout
   const fs::path draft =
-      in_place ? path : fs::path(path.string() + "." + std::to_string(getpid()) + ".tmp");
+      in_place ? path : fs::path(path.string() + "." + std::to_string(std::random_device()()) + ".tmp");
   const File file = open_file(draft, "wb");
   if (file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
       std::fflush(file.get()) == 0 &&

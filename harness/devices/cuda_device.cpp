@@ -11,6 +11,7 @@
 
 #include "harness/common/error.h"
 #include "harness/devices/guarded_allocator.h"
+#include "harness/devices/launch_watch.h"
 
 namespace fusecheck {
 namespace {
@@ -27,6 +28,7 @@ F* driver_function(const char* name) {
 
 // Longer than a wrapper takes to come to its launch.
 constexpr std::chrono::milliseconds kDelay{4};
+constexpr size_t kPinnedBytes = size_t{2} << 20U;
 constexpr CUmemLocation kGpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 constexpr CUmemAllocationProp kMemory{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kGpu};
 
@@ -71,6 +73,12 @@ class CudaDevice : public Device {
     CUcontext context = nullptr;
     return DRIVER(cuCtxGetCurrent)(&context) != CUDA_ERROR_NOT_INITIALIZED;
   }
+
+  void begin_case(bool detailed, bool /*new_target*/) override {
+    if (detailed && !in_caller && !std::exchange(watching_, true)) watch_launches(trace_);
+  }
+
+  Trace take_trace() override { return std::exchange(trace_, {}); }
 
   void configure() override {
     at::Generator generator = at::globalContext().defaultGenerator(c10::Device(c10::kCUDA, 0));
@@ -155,6 +163,21 @@ class CudaDevice : public Device {
     if (!to.empty()) cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, current());
   }
 
+  // Copies to pinned memory do not wait, so all of them cost one round trip.
+  std::span<const std::byte> read_all(std::span<const std::span<const std::byte>> ranges) override {
+    size_t bytes = 0;
+    for (const std::span<const std::byte> range : ranges) bytes += range.size();
+    if (pinned_ == nullptr) cudaMallocHost(&pinned_, kPinnedBytes);
+    if (pinned_ == nullptr || bytes > kPinnedBytes) return Device::read_all(ranges);
+    auto* next = static_cast<std::byte*>(pinned_);
+    for (const std::span<const std::byte> range : ranges) {
+      read({next, range.size()}, range.data());
+      next += range.size();
+    }
+    cudaStreamSynchronize(current());
+    return {next - bytes, bytes};
+  }
+
  private:
   static cudaStream_t current() { return c10::cuda::getCurrentCUDAStream(0).stream(); }
 
@@ -170,6 +193,9 @@ class CudaDevice : public Device {
 
   std::optional<c10::cuda::CUDAStream> callers_stream_;
   bool usable_ = true;
+  void* pinned_ = nullptr;
+  Trace trace_;
+  bool watching_ = false;
 };
 
 }  // namespace

@@ -61,10 +61,12 @@ class Device {
   virtual void finish() {}
   // Whether this process holds state that a child could not use.
   virtual bool prevents_fork() const { return false; }
+  // Before each case. A `detailed` trace has all that the device can tell.
+  virtual void begin_case(bool /*detailed*/, bool /*new_target*/) {}
   // Before each run, once `settings` is set.
   virtual void configure() {}
   // Before forward, and before each backward.
-  virtual void begin_call() {}
+  virtual void begin_call(bool /*backward*/) {}
   // Poisons these bytes, and has the current stream put them back some milliseconds later. Work on
   // another stream then sees the poison. Only a device that does not check each access needs this.
   virtual void hold_back(std::span<const std::span<std::byte>> /*ranges*/) {}
@@ -75,6 +77,7 @@ class Device {
   virtual void* stream() = 0;
   // Since the last call.
   virtual Emulated take_emulated() { return {}; }
+  virtual Trace take_trace() { return {}; }
 
   // Whether every access is checked against `declare`d ranges. If not, allocations need bands.
   virtual bool checks_bounds() const = 0;
@@ -93,10 +96,15 @@ class Device {
   virtual void fill(std::byte* to, uint8_t value, size_t bytes) = 0;
   virtual void write(std::byte* to, std::span<const std::byte> from) = 0;
   virtual void read(std::span<std::byte> to, const std::byte* from) = 0;
+  // These ranges, one after another. The result lasts until the next call.
+  virtual std::span<const std::byte> read_all(std::span<const std::span<const std::byte>> ranges);
 
   bool in_caller = false;  // the worker is the user's own process
   RunSettings settings;
   Remarks remarks;  // of this run
+
+ private:
+  std::vector<std::byte> gathered_;
 };
 
 // Defined by the one implementation that a worker links.

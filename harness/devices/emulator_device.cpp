@@ -49,7 +49,17 @@ class EmulatorDevice : public Device {
     machine().sanitizer.begin_run(settings.experiment);
   }
 
-  void begin_call() override { machine().streams.begin_call(std::bit_cast<uintptr_t>(stream())); }
+  void begin_case(bool detailed, bool new_target) override {
+    if (new_target) machine().coverage.reset();
+    machine().coverage.detailed = detailed;
+  }
+
+  void begin_call(bool backward) override {
+    machine().streams.begin_call(std::bit_cast<uintptr_t>(stream()));
+    machine().coverage.backward = backward;
+  }
+
+  Trace take_trace() override { return machine().coverage.take(); }
 
   std::optional<DeviceFault> synchronize() override {
     remarks.unordered = machine().streams.end_call();

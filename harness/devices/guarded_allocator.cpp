@@ -12,6 +12,7 @@ constexpr size_t kMargin = size_t{2} << 20U;  // unmapped on each side
 constexpr size_t kMaxBytes = size_t{2} << 30U;
 constexpr size_t kMaxSpareBytes = size_t{4} << 20U;
 constexpr size_t kMaxFreedBytes = size_t{256} << 20U;
+constexpr size_t kMaxFetchedBlock = size_t{64} << 10U;
 
 size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
@@ -24,6 +25,7 @@ void GuardedAllocator::begin_run(Placement placement, Poison poison) {
   placement_ = placement;
   poison_ = poison;
   damage_.reset();
+  fetched_.clear();
   exhausted_ = false;
 }
 
@@ -92,6 +94,7 @@ void GuardedAllocator::free(void* start) {
   freed_.push_back(std::move(block));
   if (freed_bytes_ < kMaxFreedBytes) return;
   // Reading the bands also waits for the stream.
+  fetched_.clear();
   for (const Block& freed : freed_) inspect(freed);
   recycle_freed();
 }
@@ -110,16 +113,45 @@ void GuardedAllocator::recycle_freed() {
   freed_bytes_ = 0;
 }
 
+std::span<const std::byte> GuardedAllocator::with_bands(const Block& block) {
+  return {std::max(block.start - kBand, block.region.base + kMargin),
+          std::min(block.start + block.bytes + kBand, block.region.base + block.region.mapped[0].end)};
+}
+
+void GuardedAllocator::fetch_small_blocks() {
+  std::vector<std::span<const std::byte>> ranges;
+  const auto add = [&](const Block& block) {
+    if (block.banded && block.bytes <= kMaxFetchedBlock) ranges.push_back(with_bands(block));
+  };
+  for (const auto& [start, block] : live_) add(block);
+  for (const Block& block : freed_) add(block);
+  fetched_.clear();
+  std::span<const std::byte> rest = device_.read_all(ranges);
+  for (const std::span<const std::byte> range : ranges) {
+    fetched_[range.data()] = rest.first(range.size());
+    rest = rest.subspan(range.size());
+  }
+}
+
+void GuardedAllocator::read(std::span<std::byte> to, const std::byte* from) {
+  if (const auto next = fetched_.upper_bound(from); next != fetched_.begin()) {
+    const auto& [start, bytes] = *std::prev(next);
+    if (from - start + to.size() <= bytes.size()) {
+      std::copy_n(bytes.begin() + (from - start), to.size(), to.begin());
+      return;
+    }
+  }
+  device_.read(to, from);
+}
+
 void GuardedAllocator::inspect(const Block& block) {
   if (!block.banded || damage_) return;
-  const std::byte* first = block.region.base + kMargin;
-  const std::byte* last = block.region.base + block.region.mapped[0].end;
-  const std::byte* end = block.start + block.bytes;
-  const size_t before = std::min<size_t>(kBand, block.start - first);
-  const size_t after = std::min<size_t>(kBand, last - end);
-  for (const auto& [from, bytes] : {std::pair(end, after), {block.start - before, before}}) {
+  const std::span<const std::byte> whole = with_bands(block);
+  const size_t before = block.start - whole.data();
+  const size_t after = whole.size() - before - block.bytes;
+  for (const auto& [from, bytes] : {std::pair(block.start + block.bytes, after), {block.start - before, before}}) {
     std::vector<std::byte> band(bytes, std::byte{poison_.bands});
-    device_.read(band, from);
+    read(band, from);
     const auto changed =
         std::ranges::find_if(band, [&](std::byte b) { return b != std::byte{poison_.bands}; });
     if (changed == band.end()) continue;
@@ -131,6 +163,7 @@ void GuardedAllocator::inspect(const Block& block) {
 
 std::optional<std::string> GuardedAllocator::find_damage() {
   const std::scoped_lock lock(mutex_);
+  fetch_small_blocks();
   for (const auto& [start, block] : live_) inspect(block);
   for (Block& block : freed_) {
     inspect(block);

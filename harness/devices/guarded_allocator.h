@@ -25,6 +25,8 @@ class GuardedAllocator {
 
   // Describes a write just outside one of this run's allocations, if there was one.
   std::optional<std::string> find_damage();
+  // Reads device memory. What `find_damage` has fetched needs no second trip to the device.
+  void read(std::span<std::byte> to, const std::byte* from);
   bool exhausted() const { return exhausted_; }
 
  private:
@@ -44,6 +46,8 @@ class GuardedAllocator {
   std::byte* add_block(Block block);
   void recycle_freed();
   void inspect(const Block& block);
+  void fetch_small_blocks();
+  static std::span<const std::byte> with_bands(const Block& block);
 
   Device& device_;
   std::mutex mutex_;
@@ -54,6 +58,7 @@ class GuardedAllocator {
   size_t freed_bytes_ = 0;
   std::multimap<size_t, Region> spare_;  // by capacity
   std::optional<std::string> damage_;
+  std::map<const std::byte*, std::span<const std::byte>> fetched_;  // by device address
   bool exhausted_ = false;
 };
 

@@ -42,9 +42,9 @@ void check_limits(const Program& program, const Launch& launch) {
   }
 }
 
-Grid make_grid(const Program& program, const Launch& launch, const AddressMap& global,
-               const Profile& profile, Sanitizer& sanitizer) {
-  Grid grid{sanitizer, program, launch, profile, global};
+void lay_out_memory(Grid& grid) {
+  const Program& program = grid.program;
+  const Launch& launch = grid.launch;
   for (Range range : program.shared.ranges()) {
     if (range.begin == range.end) range.end += launch.dynamic_shared_bytes;
     grid.shared.add(std::move(range));
@@ -54,7 +54,6 @@ Grid make_grid(const Program& program, const Launch& launch, const AddressMap& g
   for (const Range& range : program.parameters.ranges()) {
     std::memcpy(grid.parameters.data() + range.begin, *argument++, range.end - range.begin);
   }
-  return grid;
 }
 
 class GridRunner {
@@ -129,9 +128,10 @@ class GridRunner {
 }  // namespace
 
 uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap& global,
-                  const Profile& profile, Sanitizer& sanitizer) {
+                  const Profile& profile, Sanitizer& sanitizer, Coverage& coverage) {
   check_limits(program, launch);
-  Grid grid = make_grid(program, launch, global, profile, sanitizer);
+  Grid grid{sanitizer, coverage, program, launch, profile, global};
+  lay_out_memory(grid);
   sanitizer.begin_launch();
   GridRunner(grid).run();
   return grid.executed;

@@ -10,6 +10,7 @@ namespace fusecheck::emulator {
 
 struct Program;
 class Sanitizer;
+class Coverage;
 
 struct Dim3 {
   uint32_t x = 1;
@@ -47,6 +48,6 @@ struct Launch {
 
 // Returns the number of warp instructions executed. Throws a Fault.
 uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap& global,
-                  const Profile& profile, Sanitizer& sanitizer);
+                  const Profile& profile, Sanitizer& sanitizer, Coverage& coverage);
 
 }  // namespace fusecheck::emulator

@@ -149,6 +149,8 @@ void Linker::finish() {
 Program link(Module& module, const ptx::Function& kernel) {
   Program program;
   program.name = demangle(kernel.name);
+  program.module = &module;
+  program.variant = module.hash() ^ std::hash<std::string_view>{}(kernel.name);
   program.max_threads = kernel.max_threads;
   Linker linker(module, program);
   program.entry = linker.link_function(kernel).entry;

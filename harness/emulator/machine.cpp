@@ -37,14 +37,17 @@ bool Machine::is_device_memory(const void* start, uint64_t bytes) {
 std::optional<FaultKind> Machine::launch(const Program& program, const Launch& launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
+  coverage.begin_launch(program, launch);
   try {
     used_tf32 = used_tf32 || program.uses_tf32;
     const Stopwatch clock;
-    executed += run_grid(program, launch, memory, profile, sanitizer);
+    executed += run_grid(program, launch, memory, profile, sanitizer, coverage);
+    coverage.end_launch(program);
     seconds += clock.seconds();
     streams.work(launch.stream, program.name, sanitizer.touched_argument);
     return std::nullopt;
   } catch (const Fault& inner) {
+    coverage.end_launch(program);
     Fault fault(inner.kind, inner.kind == FaultKind::unsupported
                                 ? inner.what()
                                 : program.name + ": " + inner.what());

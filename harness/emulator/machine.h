@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "harness/emulator/checkers/coverage.h"
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/checkers/streams.h"
 #include "harness/emulator/fault.h"
@@ -35,6 +36,7 @@ class Machine {
   AddressMap memory;
   Profile profile;
   Sanitizer sanitizer;
+  Coverage coverage;
   Streams streams;
   uint64_t executed = 0;   // warp instructions
   double seconds = 0;      // that they took

@@ -21,10 +21,12 @@ class Module {
   // The host memory of a __device__ or __constant__ variable.
   const Range& variable(std::string_view name);
   const ptx::Module& syntax() const { return syntax_; }
+  uint64_t hash() const { return hash_; }
 
  private:
   std::string text_;
   ptx::Module syntax_;
+  uint64_t hash_ = std::hash<std::string>{}(text_);
   AddressMap& global_;
   std::map<std::string, Program> kernels_;
   std::map<std::string_view, Range> variables_;

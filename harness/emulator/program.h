@@ -33,6 +33,9 @@ enum class Flow : uint8_t {
   barrier,     // operands: barrier, thread count, and for reductions the predicate and result
 };
 
+// What a comparison compares: 32-bit integers, 64-bit ones, or something else.
+enum class Compares : uint8_t { nothing, words, long_words, others };
+
 // The modifiers that are not worth a handler of their own.
 struct Mode {
   Rounding rounding = Rounding::nearest_even;
@@ -51,6 +54,10 @@ struct Mode {
   bool polls = false;    // an access that may be part of a spin wait
   uint8_t count = 1;     // elements of a vector
   uint8_t variant = 0;   // each opcode's own
+  // For coverage.
+  Compares compares = Compares::nothing;
+  bool with_constant = false;
+  bool orders = false;
 };
 
 struct Instruction {
@@ -89,8 +96,12 @@ struct EarlyRead {
   int location = -1;
 };
 
+class Module;
+
 struct Program {
   std::string name;
+  const Module* module = nullptr;
+  uint64_t variant = 0;  // a hash of the module and the mangled name
   std::vector<Instruction> code;
   std::vector<Slot> long_operands;  // of instructions that have more than fit
   uint32_t entry = 0;
@@ -111,6 +122,8 @@ struct Program {
   std::vector<std::string> notes;  // why an instruction cannot be run
 };
 
+// Whether a file belongs to CUDA, to Triton or to the C++ library.
+bool is_library_header(std::string_view path);
 // "file:line", then each place that it was inlined into. CUDA's own headers are left out.
 std::string describe_location(const Program& program, int location);
 

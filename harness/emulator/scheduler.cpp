@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "harness/emulator/checkers/coverage.h"
 #include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/synchronization.h"
@@ -69,9 +70,11 @@ void divert(Warp& warp, const Instruction& instruction) {
 }
 
 // Runs one path until it splits, waits, reaches `meet` or has used `turn` instructions.
+template <bool Covered>
 uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
   const Instruction* code = warp.block->grid->program.code.data();
   const uint32_t* registers = warp.registers.data();
+  [[maybe_unused]] Coverage& coverage = warp.block->grid->coverage;
   uint64_t executed = 0;
   while (path.pc < meet) {
     const Instruction& instruction = code[path.pc];
@@ -79,9 +82,11 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
     warp.pc = path.pc++;
     warp.active = active;
     ++executed;
+    if constexpr (Covered) coverage.visit(warp, path.lanes);
     if (active == 0) continue;
     if (instruction.flow == Flow::next) {
       instruction.run(warp, instruction);
+      if (Covered && instruction.mode.compares != Compares::nothing) coverage.compared(warp, instruction);
       continue;
     }
     if (instruction.flow == Flow::collective) {
@@ -128,7 +133,7 @@ void run_turn(Warp& warp, uint64_t turn, Round& round) {
     uint32_t meet = kNoPc;
     const Path path = take_next_path(warp, meet);
     if (path.lanes != 0) {
-      executed += run_path(warp, path, meet, turn - executed);
+      executed += (warp.block->grid->coverage.detailed ? run_path<true> : run_path<false>)(warp, path, meet, turn - executed);
     } else if (!finish_collectives(warp) && !wake_yielded(warp) && !arrive_at_barrier(warp)) {
       break;
     } else {

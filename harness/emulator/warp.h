@@ -27,10 +27,10 @@ constexpr uint64_t window_of(Space space) {
   }
 }
 
-class Sanitizer;
 
 struct Grid {
   Sanitizer& sanitizer;
+  Coverage& coverage;
   const Program& program;
   const Launch& launch;
   const Profile& profile;
@@ -38,6 +38,7 @@ struct Grid {
   AddressMap shared;  // the program's, with this launch's dynamic part
   std::vector<std::byte> parameters;
   uint64_t executed = 0;  // warp instructions
+  uint64_t printed = 0;   // bytes
 };
 
 enum class Wait : uint8_t { none, yielded, collective, barrier };

@@ -3,6 +3,8 @@
 
 #include "harness/cases/case.h"
 #include "harness/findings/kind.h"
+#include "harness/findings/error_map.h"
+#include "harness/findings/trace.h"
 
 namespace fusecheck {
 
@@ -19,6 +21,7 @@ struct Symptom {
   std::vector<Detail> details;
   bool imprecise = false;  // rounding intermediates to the case's dtype would explain it
   bool costly = false;     // it took the worker down, or a long wait
+  ErrorMap map;
 };
 
 enum class Status : uint8_t {
@@ -66,6 +69,8 @@ struct Outcome {
   bool tf32 = false;                 // the kernel multiplied matrices in TF32
   Sample sample;                     // when asked for
   Emulated emulated;
+  double nearness = 0;  // the largest error over its bound
+  Trace trace;
 };
 
 }  // namespace fusecheck

@@ -36,6 +36,7 @@ void count(TargetRecord& record, const Outcome& outcome) {
   record.peak_memory = std::max(record.peak_memory, outcome.peak_memory);
   record.emulated.instructions += outcome.emulated.instructions;
   record.emulated.seconds += outcome.emulated.seconds;
+  add_lines(record.reach, outcome.trace.lines);
   constexpr const char* tf32 =
       "the kernel multiplies matrices in TF32, which precision 'auto' allows";
   if (outcome.tf32 && !contains(record.notes, tf32)) record.notes.emplace_back(tf32);
@@ -48,6 +49,45 @@ void count(TargetRecord& record, const Outcome& outcome) {
     case Status::loose: count(record.loose, outcome.reason); break;
     case Status::unsupported: count(record.unsupported, outcome.reason); break;
     case Status::probed: break;
+  }
+}
+
+void merge(TargetRecord& record, const TargetRecord& other) {
+  for (const auto member : {&TargetRecord::cases, &TargetRecord::corpus_cases, &TargetRecord::skipped})
+    record.*member += other.*member;
+  for (const auto member : {&TargetRecord::declined, &TargetRecord::discarded, &TargetRecord::loose, &TargetRecord::unsupported}) {
+    for (const auto& [reason, cases] : other.*member) (record.*member)[reason] += cases;
+  }
+  for (const std::string& note : other.notes) {
+    if (!contains(record.notes, note)) record.notes.push_back(note);
+  }
+  record.seconds = std::max(record.seconds, other.seconds);
+  record.peak_memory = std::max(record.peak_memory, other.peak_memory);
+  record.emulated.instructions += other.emulated.instructions;
+  record.emulated.seconds += other.emulated.seconds;
+  record.input_digest.clear();
+  const auto cause = [](const Finding& f) { return std::tie(f.symptom.kind, f.symptom.subjects, f.needs, f.warning); };
+  for (const Finding& finding : other.findings) {
+    const auto known = std::ranges::find(record.findings, cause(finding), cause);
+    // Without an explanation, nothing says that two cases have one cause.
+    if (known == record.findings.end() || (!finding.explained && known->subject != finding.subject)) {
+      record.findings.push_back(finding);
+      continue;
+    }
+    const int64_t occurrences = known->occurrences + finding.occurrences;
+    if (largest_argument(finding.subject) < largest_argument(known->subject)) *known = finding;
+    known->occurrences = occurrences;
+  }
+  merge(record.reach, other.reach);
+  decide(record);
+}
+
+void merge(RunRecord& run, const TargetRecord& other) {
+  const auto known = std::ranges::find(run.targets, other.name, &TargetRecord::name);
+  if (known == run.targets.end()) {
+    run.targets.push_back(other);
+  } else {
+    merge(*known, other);
   }
 }
 

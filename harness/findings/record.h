@@ -4,6 +4,7 @@
 #include <map>
 
 #include "harness/findings/outcome.h"
+#include "harness/findings/reach.h"
 
 namespace fusecheck {
 
@@ -21,6 +22,9 @@ struct Finding {
   double found_after = 0;     // seconds
   double shrink_seconds = 0;
   int64_t occurrences = 1;
+  int64_t reruns = 0;  // of the minimized case
+  int64_t reproduced = 0;
+  ErrorMap first_map;  // of the case that was found
 };
 
 enum class Verdict : uint8_t { pass, fail, inconclusive };
@@ -54,6 +58,7 @@ struct TargetRecord {
   std::string input_digest;         // of a replayed case
   std::optional<bool> as_expected;  // in a selftest
   std::vector<Finding> findings;    // warnings among them
+  Reach reach;
 };
 
 struct RunRecord {
@@ -64,6 +69,10 @@ struct RunRecord {
 
 // Counts an outcome under its status.
 void count(TargetRecord& record, const Outcome& outcome);
+// Adds another run of the same target. Findings that need the same are taken as one.
+void merge(TargetRecord& record, const TargetRecord& other);
+// Merges it into the run's record of that target, if there is one.
+void merge(RunRecord& run, const TargetRecord& other);
 // Sets the verdict.
 void decide(TargetRecord& record);
 bool is_warning(const Symptom& symptom, const Case& subject, bool strict);

@@ -122,7 +122,7 @@ std::vector<std::span<std::byte>> DeviceTensors::ranges() const {
 DeviceTensors::Buffer DeviceTensors::read_back(size_t root) const {
   Buffer now = buffers_[root];
   for (Segment& segment : now.segments)
-    current_device().read(segment.bytes, now.start + segment.begin);
+    guarded_allocator().read(segment.bytes, now.start + segment.begin);
   return now;
 }
 

@@ -16,6 +16,7 @@ namespace fusecheck {
 namespace {
 
 constexpr uint64_t kCasesPerDelay = 8;
+constexpr uint64_t kThriftyCasesPerDelay = 256;
 
 // Generous enough for one thread that does all the work, at hundreds of instructions an element.
 uint64_t instruction_budget(double work, bool impatient) {
@@ -239,6 +240,7 @@ class Judge {
     }
     const Results& results = filled.empty() ? given : filled;
     const Judgement judgement = tolerance.judge(results);
+    outcome_.nearness = std::max(outcome_.nearness, judgement.nearness);
     if (judgement.mismatches.empty()) {
       if (outcome_.status != Status::judged || !outcome_.symptoms.empty()) return false;
       if (!judgement.discard.empty()) set_status(Status::discarded, judgement.discard);
@@ -261,7 +263,7 @@ class Judge {
     const Control control{trial_, inputs_, plan, run, tolerance, wrong || faulted};
     std::optional<Symptom> found = try_suspects(control);
     const bool delays = !current_device().checks_bounds() &&
-                        inputs_.subject.circumstances.schedule % kCasesPerDelay == 0;
+                        inputs_.subject.circumstances.schedule % (request_.thrifty ? kThriftyCasesPerDelay : kCasesPerDelay) == 0;
     if (delays && run.results && !control.wrong) found = try_delay(control);
     // Writes to elements that share an address race by nature, which is no news.
     if (!found || (found->kind == Kind::race && wrong && has_overlap(inputs_.subject)))

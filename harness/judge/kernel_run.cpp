@@ -10,6 +10,7 @@
 #include "harness/judge/tensors.h"
 #include "harness/numbers/random.h"
 #include "harness/worker/host.h"
+#include "harness/worker/turn.h"
 
 namespace fusecheck {
 namespace {
@@ -103,7 +104,7 @@ class Runner {
     Device& device = current_device();
     if (plan_.delayed)
       device.hold_back((phase == Phase::forward ? arguments_ : upstream_).ranges());
-    device.begin_call();
+    device.begin_call(phase == Phase::backward);
     std::optional<TargetError> error;
     try {
       action();
@@ -213,6 +214,8 @@ KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& pl
   // A random kernel then repeats with its case.
   at::Generator generator = at::detail::getDefaultCPUGenerator();
   generator.set_current_seed(device.settings.circumstances.schedule);
+  std::optional<Turn> turn;
+  if (!plan.delayed) turn.emplace();
   guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
   KernelRun run;
   try {

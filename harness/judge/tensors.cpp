@@ -5,7 +5,7 @@
 
 #include "harness/cases/values.h"
 #include "harness/common/error.h"
-#include "harness/devices/device.h"
+#include "harness/devices/guarded_allocator.h"
 
 namespace fusecheck {
 namespace {
@@ -44,7 +44,7 @@ Array to_array(std::string name, const at::Tensor& tensor) {
   Elements copy;
   if (dense.is_cuda()) {
     copy.resize(dense.nbytes());
-    current_device().read(copy, bytes);
+    guarded_allocator().read(copy, bytes);
     bytes = copy.data();
   }
   array.values = load_numbers({bytes, dense.nbytes()}, *dtype);

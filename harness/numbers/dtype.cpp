@@ -8,14 +8,29 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-FloatFormat format_of(Dtype dtype) {
+// Each call of `use` is compiled for its own format, which matters once for every element.
+template <class F>
+[[gnu::flatten]] auto with_format(Dtype dtype, F use) {
   switch (dtype) {
-    case Dtype::float16: return kFloat16;
-    case Dtype::bfloat16: return kBfloat16;
-    case Dtype::float8_e4m3fn: return kFloat8E4M3;
-    case Dtype::float8_e5m2: return kFloat8E5M2;
-    default: return kFloat32;
+    case Dtype::float16: return use(kFloat16);
+    case Dtype::bfloat16: return use(kBfloat16);
+    case Dtype::float8_e4m3fn: return use(kFloat8E4M3);
+    case Dtype::float8_e5m2: return use(kFloat8E5M2);
+    default: return use(kFloat32);
   }
+}
+
+template <class Bits>
+Bits read_bits(const std::byte* from) {
+  Bits bits = 0;
+  std::memcpy(&bits, from, sizeof(bits));
+  return bits;
+}
+
+double load_float(const std::byte* from, FloatFormat format) {
+  const int width = 1 + format.exponent_bits + format.fraction_bits;
+  if (width == 32) return read_bits<float>(from);
+  return decode_float(width == 16 ? read_bits<uint16_t>(from) : read_bits<uint8_t>(from), format);
 }
 
 }  // namespace
@@ -32,7 +47,7 @@ Limits limits_of(Dtype dtype) {
     using Double = std::numeric_limits<double>;
     return {Double::lowest(), Double::max(), Double::epsilon(), Double::min()};
   }
-  const FloatFormat format = format_of(dtype);
+  const FloatFormat format = with_format(dtype, [](FloatFormat same) { return same; });
   const double largest = decode_float(format.largest(), format);
   return {-largest, largest, power_of_two(-format.fraction_bits),
           std::max(decode_float(1, format), power_of_two(kFloat32.min_exponent()))};
@@ -43,16 +58,20 @@ void store_number(double value, Dtype dtype, std::byte* to, Rounding rounding) {
   if (!is_floating(dtype)) {
     bits = static_cast<uint64_t>(static_cast<int64_t>(value));
   } else if (dtype != Dtype::float64) {
-    bits = encode_float(value, format_of(dtype), rounding);
+    with_format(dtype, [&](FloatFormat format) {
+      const uint32_t code = encode_float(value, format, rounding);
+      std::memcpy(to, &code, (1 + format.exponent_bits + format.fraction_bits) / 8);
+    });
+    return;
   }
   std::memcpy(to, &bits, size_of(dtype));
 }
 
 double load_number(const std::byte* from, Dtype dtype) {
+  if (dtype == Dtype::float64) return read_bits<double>(from);
+  if (is_floating(dtype)) return with_format(dtype, [&](FloatFormat format) { return load_float(from, format); });
   uint64_t bits = 0;
   std::memcpy(&bits, from, size_of(dtype));
-  if (dtype == Dtype::float64) return std::bit_cast<double>(bits);
-  if (is_floating(dtype)) return decode_float(static_cast<uint32_t>(bits), format_of(dtype));
   if (dtype == Dtype::uint8 || dtype == Dtype::boolean) return static_cast<double>(bits);
   const int64_t spare = 64 - 8 * size_of(dtype);
   return static_cast<double>(static_cast<int64_t>(bits << spare) >> spare);
@@ -63,6 +82,12 @@ std::vector<double> load_numbers(std::span<const std::byte> from, Dtype dtype) {
   std::vector<double> numbers(from.size() / width);
   if (dtype == Dtype::float64 && !from.empty()) {
     std::memcpy(numbers.data(), from.data(), from.size());
+    return numbers;
+  }
+  if (is_floating(dtype)) {
+    with_format(dtype, [&](FloatFormat format) {
+      for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = load_float(&from[i * width], format);
+    });
     return numbers;
   }
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = load_number(&from[i * width], dtype);

@@ -97,7 +97,7 @@ Tolerance::PerElement Tolerance::bounds_from(const PerElement& spread) const {
   return bounds;
 }
 
-std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElement& bounds) const {
+std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElement& bounds, double* nearness) const {
   std::vector<Mismatch> mismatches;
   for (size_t array = 0; array < results.size(); ++array) {
     const size_t index = truth_index(results, array);
@@ -106,6 +106,7 @@ std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElemen
     Mismatch mismatch{.array = array};
     for (size_t i = 0; i < expected.size(); ++i) {
       const double over = excess(results[array].values[i], expected[i], bounds[index][i], largest);
+      if (nearness != nullptr) *nearness = std::max(*nearness, over);
       if (over <= 1) continue;
       ++mismatch.count;
       if (over > mismatch.excess)
@@ -114,6 +115,25 @@ std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElemen
     if (mismatch.count > 0) mismatches.push_back(mismatch);
   }
   return mismatches;
+}
+
+ErrorMap Tolerance::map_errors(const Results& results, size_t array) const {
+  const Array& got = results[array];
+  const size_t index = truth_index(results, array);
+  const int64_t width = got.shape.empty() ? 1 : got.shape.back();
+  const int64_t height = std::ssize(got.values) / width;
+  const int64_t rows = std::min(height, ErrorMap::kMaxRows);
+  ErrorMap map{got.name + (got.is_gradient ? ".grad" : ""), got.shape, std::min(width, ErrorMap::kMaxColumns)};
+  map.cells.assign(rows * map.columns, '0');
+  const double largest = limits_of(truth_[index].dtype).largest;
+  for (int64_t i = 0; i < std::ssize(got.values); ++i) {
+    const double over = excess(got.values[i], truth_[index].values[i], bounds_[index][i], largest);
+    if (!(over > 1)) continue;
+    const double digits = std::isinf(over) ? 9 : std::min(1 + std::log10(over), 8.0);
+    char& cell = map.cells[i / width * rows / height * map.columns + i % width * map.columns / width];
+    cell = std::max(cell, static_cast<char>('0' + static_cast<int>(digits)));
+  }
+  return map;
 }
 
 bool Tolerance::zeros_would_pass() const {
@@ -166,22 +186,25 @@ const Array& Tolerance::expected(const Results& results, size_t array) const {
 }
 
 Judgement Tolerance::judge(const Results& results) {
-  std::vector<Mismatch> mismatches = compare(results, bounds_);
+  double nearness = 0;
+  std::vector<Mismatch> mismatches = compare(results, bounds_, &nearness);
   while (!mismatches.empty() && stage_ < kStages.size() && trouble_.empty()) {
     run_stage();
-    mismatches = compare(results, bounds_);
+    nearness = 0;
+    mismatches = compare(results, bounds_, &nearness);
   }
   if (!trouble_.empty()) return {.discard = trouble_};
-  if (mismatches.empty()) return {.loose = zeros_would_pass() ? "zeros would pass" : ""};
+  if (mismatches.empty()) return {.loose = zeros_would_pass() ? "zeros would pass" : "", .nearness = nearness};
   if (2 * failed_reruns_ > reruns_) return {.discard = "the reference raises under rounding noise"};
 
   std::erase_if(mismatches, is_marginal);
-  if (mismatches.empty()) return {.loose = "the error is within three times its bound"};
+  if (mismatches.empty()) return {.loose = "the error is within three times its bound", .nearness = nearness};
   const Results plain = run_again_({Way::plain}).results;
   if (plain.size() != truth_.size() || !compare(plain, bounds_).empty()) {
     return {.discard = "the reference itself falls outside the bound"};
   }
   mark_imprecise(results, mismatches);
+  for (Mismatch& mismatch : mismatches) mismatch.map = map_errors(results, mismatch.array);
   return {.mismatches = std::move(mismatches)};
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "harness/checks/results.h"
+#include "harness/findings/error_map.h"
 
 namespace fusecheck {
 
@@ -32,12 +33,14 @@ struct Mismatch {
   double bound = 0;
   double excess = 0;  // the worst error over its bound
   bool imprecise = false;
+  ErrorMap map;
 };
 
 struct Judgement {
   std::vector<Mismatch> mismatches;
   std::string discard;  // if not empty, why the reference cannot judge this case
   std::string loose;    // if not empty, why a pass means little
+  double nearness = 0;  // the largest error over its bound
 };
 
 class Tolerance {
@@ -63,7 +66,8 @@ class Tolerance {
   void run_stage();
   void widen(const Rerun& how, PerElement& spread);
   PerElement bounds_from(const PerElement& spread) const;
-  std::vector<Mismatch> compare(const Results& results, const PerElement& bounds) const;
+  std::vector<Mismatch> compare(const Results& results, const PerElement& bounds, double* nearness = nullptr) const;
+  ErrorMap map_errors(const Results& results, size_t array) const;
   bool zeros_would_pass() const;
   void mark_imprecise(const Results& results, std::vector<Mismatch>& mismatches);
 

@@ -38,6 +38,15 @@ void end_groups_on_signals() {
   }
 }
 
+const std::atomic<bool>& catch_interrupt() {
+  static std::atomic<bool> interrupted = false;
+  std::signal(SIGINT, [](int) {
+    interrupted = true;
+    std::signal(SIGINT, end_all);
+  });
+  return interrupted;
+}
+
 void watch_group(pid_t leader) {
   for (std::atomic<pid_t>& place : leaders) {
     if (pid_t none = 0; place.compare_exchange_strong(none, leader)) return;

@@ -3,10 +3,14 @@
 
 #include <sys/types.h>
 
+#include <atomic>
+
 namespace fusecheck {
 
 // Makes the signals that end this process end the watched groups first.
 void end_groups_on_signals();
+// After it: makes the next Ctrl-C only set the flag that this returns.
+const std::atomic<bool>& catch_interrupt();
 void watch_group(pid_t leader);
 // Ends all of a group's processes, and waits for them.
 void end_group(pid_t leader);

@@ -11,6 +11,9 @@
 
 namespace fusecheck {
 
+// Two ends that keep messages apart.
+std::array<int, 2> socket_pair();
+
 class Descriptor {
  public:
   // Takes a system call's result, and throws if it is an error.

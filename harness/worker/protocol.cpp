@@ -7,35 +7,9 @@
 #include <system_error>
 
 #include "harness/common/error.h"
-#include "harness/worker/wire.h"
+#include "harness/worker/wire_case.h"
 
 namespace fusecheck {
-
-// Each binds all of a struct's members, so that a new one cannot be forgotten.
-
-template <class W>
-void transfer(W& wire, Layout& value) {
-  auto& [strides, offset, storage, shares] = value;
-  wire(strides, offset, storage, shares);
-}
-
-template <class W>
-void transfer(W& wire, TensorCase& value) {
-  auto& [name, present, dtype, shape, traits, layout, values, domain, grad, fitted, idle] = value;
-  wire(name, present, dtype, shape, traits, layout, values, domain, grad, fitted, idle);
-}
-
-template <class W>
-void transfer(W& wire, NamedScalar& value) {
-  auto& [name, scalar] = value;
-  wire(name, scalar);
-}
-
-template <class W>
-void transfer(W& wire, Case& value) {
-  auto& [dtype, size_names, sizes, scalars, arguments, gradients, circumstances, misuse] = value;
-  wire(dtype, size_names, sizes, scalars, arguments, gradients, circumstances, misuse);
-}
 
 template <class W>
 void transfer(W& wire, TargetInfo& value) {
@@ -57,23 +31,47 @@ void transfer(W& wire, Detail& value) {
 }
 
 template <class W>
+void transfer(W& wire, ErrorMap& value) {
+  auto& [name, shape, columns, cells] = value;
+  wire(name, shape, columns, cells);
+}
+
+template <class W>
 void transfer(W& wire, Symptom& value) {
-  auto& [kind, summary, subjects, details, imprecise, costly] = value;
-  wire(kind, summary, subjects, details, imprecise, costly);
+  auto& [kind, summary, subjects, details, imprecise, costly, map] = value;
+  wire(kind, summary, subjects, details, imprecise, costly, map);
+}
+
+template <class W>
+void transfer(W& wire, KernelLaunch& value) {
+  auto& [name, source, variant, grid, threads, backward] = value;
+  wire(name, source, variant, grid, threads, backward);
+}
+
+template <class W>
+void transfer(W& wire, KernelLines& value) {
+  auto& [kernel, file, lines, reached] = value;
+  wire(kernel, file, lines, reached);
+}
+
+template <class W>
+void transfer(W& wire, Trace& value) {
+  auto& [launches, edges, comparisons, lines] = value;
+  wire(launches, edges, comparisons, lines);
 }
 
 template <class W>
 void transfer(W& wire, Outcome& value) {
   auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
-         emulated] = value;
+         emulated, nearness, trace] = value;
   wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
-       emulated);
+       emulated, nearness, trace);
 }
 
 template <class W>
 void transfer(W& wire, Request& value) {
-  auto& [target, subject, survey, impatient, digest, sample, tf32, id] = value;
-  wire(target, subject, survey, impatient, digest, sample, tf32, id);
+  auto& [target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, id] = value;
+  wire(target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, id);
 }
 
 template <class W>
@@ -82,17 +80,8 @@ void transfer(W& wire, Reply& value) {
   wire(form, id, targets, outcome, wait_status, error);
 }
 
-namespace {
-
-template <class Message>
-std::string pack(const Message& message) {
-  Wire<true> wire;
-  wire(const_cast<Message&>(message));  // writing changes nothing
-  return std::move(wire.bytes);
-}
-
 // A packet arrives whole or not at all, so a worker that is killed leaves no half message.
-bool send_packet(int socket, const std::string& bytes) {
+bool send_packet(int socket, std::string_view bytes) {
   while (::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) {
     if (errno == EMSGSIZE)
       throw InputError("a message is too large to pass between driver and worker");
@@ -101,27 +90,21 @@ bool send_packet(int socket, const std::string& bytes) {
   return true;
 }
 
-template <class Message>
-std::optional<Message> receive_packet(int socket) {
+std::optional<std::string> receive_packet(int socket) {
   ssize_t length = 0;
   do {
     length = recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC);
   } while (length < 0 && errno == EINTR);
   if (length <= 0) return std::nullopt;
-  Wire<false> wire;
-  wire.bytes.resize(length);
-  if (recv(socket, wire.bytes.data(), wire.bytes.size(), 0) != length) return std::nullopt;
-  Message message;
-  wire(message);
-  return message;
+  std::string bytes(length, '\0');
+  if (recv(socket, bytes.data(), bytes.size(), 0) != length) return std::nullopt;
+  return bytes;
 }
-
-}  // namespace
 
 bool send(int socket, const Request& request) { return send_packet(socket, pack(request)); }
 bool send(int socket, const Reply& reply) { return send_packet(socket, pack(reply)); }
-std::optional<Request> receive_request(int socket) { return receive_packet<Request>(socket); }
-std::optional<Reply> receive_reply(int socket) { return receive_packet<Reply>(socket); }
+std::optional<Request> receive_request(int socket) { return unpack<Request>(receive_packet(socket)); }
+std::optional<Reply> receive_reply(int socket) { return unpack<Reply>(receive_packet(socket)); }
 
 Progress& map_progress(int descriptor) {
   void* page = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);

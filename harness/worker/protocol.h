@@ -13,6 +13,7 @@ namespace fusecheck {
 constexpr int kSocketFd = 3;
 constexpr int kProgressFd = 4;
 constexpr int kNoticeFd = 5;  // the driver's stderr; the worker's own goes to a log
+constexpr int kTurnFd = 6;    // a page that all the workers share
 
 enum class Phase : uint8_t { starting, reference, forward, backward, between };
 constexpr auto names_of(Phase /*tag*/) {
@@ -36,6 +37,8 @@ struct Request {
   bool digest = false;
   bool sample = false;  // run the reference alone, for a script
   bool tf32 = false;    // the kernel is known to use it
+  bool traced = false;
+  bool thrifty = false;  // the run is long, so a costly check can be rare
   uint64_t id = 0;
 };
 
@@ -50,6 +53,8 @@ struct Reply {
 };
 
 // Sending returns false, and receiving nothing, once the other side has gone.
+bool send_packet(int socket, std::string_view bytes);
+std::optional<std::string> receive_packet(int socket);
 bool send(int socket, const Request& request);
 bool send(int socket, const Reply& reply);
 std::optional<Request> receive_request(int socket);

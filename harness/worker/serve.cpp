@@ -20,6 +20,7 @@
 #include "harness/judge/judge.h"
 #include "harness/reference/modes.h"
 #include "harness/worker/supervisor.h"
+#include "harness/worker/turn.h"
 
 namespace fusecheck {
 namespace {
@@ -80,6 +81,7 @@ class Server {
         reply.outcome = answer(*request);
         reply.outcome.peak_memory = peak_memory();
         reply.outcome.emulated = current_device().take_emulated();
+        reply.outcome.trace = current_device().take_trace();
       } catch (const InputError& error) {
         reply.form = Reply::Form::error;
         reply.error = "target " + request->target + ": " + error.what();
@@ -111,6 +113,7 @@ class Server {
   Outcome answer(const Request& request) {
     if (!std::exchange(started_, true)) current_device().start();
     const auto& [declared, space, target] = find(request.target);
+    current_device().begin_case(request.traced, std::exchange(last_target_, request.target) != request.target);
     page->phase = Phase::reference;
     Outcome outcome = judge(target, space, request, *page);
     if (request.sample) {
@@ -124,6 +127,7 @@ class Server {
   int socket_;
   std::map<std::string, Ready> ready_;
   bool started_ = false;
+  std::string last_target_;
 };
 
 void prepare_process(Host& host, int progress_page) {
@@ -147,12 +151,13 @@ void prepare_process(Host& host, int progress_page) {
 // This process stays fresh. Its child loads the targets, and then forks workers in turn if it still
 // can, which spares each of them the loading.
 void serve(Host& host) {
-  for (const int descriptor : {kSocketFd, kProgressFd, kNoticeFd})
+  for (const int descriptor : {kSocketFd, kProgressFd, kNoticeFd, kTurnFd})
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   // Keeps freed memory, which the next case would otherwise fault in again.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   prepare_process(host, kProgressFd);
+  if (!current_device().checks_bounds()) join_turns();
   const auto fork = [&] { return host.fork(); };
   const auto run = [] { Server(kSocketFd).run(); };
   supervise(*page, fork, [&] {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstring>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -58,7 +59,11 @@ class Wire {
   template <class T>
   void pass(std::vector<T>& items) {
     pass_size(items);
-    for (T& item : items) pass(item);
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      if (!items.empty()) raw(items.data(), items.size() * sizeof(T));
+    } else {
+      for (T& item : items) pass(item);
+    }
   }
 
   template <class... T>
@@ -72,5 +77,23 @@ class Wire {
 
   size_t read_ = 0;
 };
+
+template <class Message>
+std::string pack(const Message& message) {
+  Wire<true> wire;
+  wire(const_cast<Message&>(message));  // writing changes nothing
+  return std::move(wire.bytes);
+}
+
+// Whatever follows the message is ignored.
+template <class Message>
+std::optional<Message> unpack(std::optional<std::string> bytes) {
+  if (!bytes) return std::nullopt;
+  Wire<false> wire;
+  wire.bytes = std::move(*bytes);
+  Message message;
+  wire(message);
+  return message;
+}
 
 }  // namespace fusecheck

@@ -120,7 +120,7 @@ Outcome Worker::obituary(const std::optional<Reply>& reply, bool timed_out, doub
   return outcome;
 }
 
-Outcome Worker::run(Request request) {
+Outcome Worker::run(Request request, int chances) {
   targets();
   request.id = ++last_id_;
   const double patience = request.impatient ? std::max(setup_.timeout / 20, 0.1) : setup_.timeout;
@@ -137,11 +137,15 @@ Outcome Worker::run(Request request) {
         "the kernel left CUDA unusable in the calling process; run it from a file, where crashes "
         "are isolated");
   }
-  Outcome outcome = obituary(reply, timed_out, patience);
+  // A person or the system may kill a worker at any time. Only a case that does so again is to blame.
+  const bool killed = !timed_out && (!reply || reply->wait_status == SIGKILL);
+  Outcome outcome = killed && chances > 1 ? Outcome{} : obituary(reply, timed_out, patience);
   if (!reply) {
     process_ = start(setup_);
     targets_.reset();
-  } else if (!request.survey && !request.sample && !outcome.symptoms.empty()) {
+  }
+  if (killed && chances > 1) return run(std::move(request), chances - 1);
+  if (reply && !request.survey && !request.sample && !outcome.symptoms.empty()) {
     request.survey = true;  // the dead worker never said what the gradients look like
     outcome.gradients = run(request).gradients;
   }

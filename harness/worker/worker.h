@@ -23,7 +23,7 @@ class Worker {
 
   // Throws an InputError if the library does not load.
   const std::vector<TargetInfo>& targets();
-  Outcome run(Request request);
+  Outcome run(Request request, int chances = 3);
   // The next case gets a process in which no target has run yet.
   void restart();
   // Lets the worker end by itself, and returns what it prints until then. It takes no more cases.

@@ -29,7 +29,7 @@ unpack_debian_packages() {
   local options=(-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
   rm -rf "$work" && mkdir -p "$work/lists/partial" "$work/cache" "$work/files" || return 1
   apt-get -qq "${options[@]}" update || true # one broken source need not matter
-  mapfile -t runtimes < <(apt-cache "${options[@]}" depends "$@" | awk '$1 == "Depends:" && $2 ~ /^lib(fmt|zstd|lz4-)[0-9]+$/ { print $2 }')
+  mapfile -t runtimes < <(apt-cache "${options[@]}" depends "$@" | awk '$1 == "Depends:" && $2 ~ /^lib((fmt|zstd|lz4-)[0-9]+|clang-rt-[0-9]+-dev)$/ { print $2 }')
   (cd "$work/files" && apt-get -qq "${options[@]}" download "$@" "${runtimes[@]}") || return 1
   for file in "$work"/files/*.deb; do dpkg-deb -x "$file" "$deps/debian" || return 1; done
   rm -rf "$work"

@@ -1,9 +1,11 @@
 """What the command-line tests share."""
 
 import argparse
+import contextlib
 import json
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -36,6 +38,38 @@ def correct(name):
     return f"{settings.plugins}/libcorrect.so::{name}"
 
 
+def narrow(name):
+    return f"{settings.plugins}/libnarrow.so::{name}"
+
+
+def wait_until(condition, seconds=120):
+    """Returns what the condition gives, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def children(pid):
+    found = []
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(OSError):
+            found += map(int, (task / "children").read_text().split())
+    return sorted(found)
+
+
+def descendants(pid):
+    return [each for child in children(pid) for each in (child, *descendants(child))]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
 def stored_case(target):
     """The corpus file of a specimen."""
     return next(
@@ -58,6 +92,28 @@ class Test(unittest.TestCase):
         report = json.loads((self.folder / "report.json").read_text())
         self.assertEqual(report["device"], device or settings.device)
         return report
+
+    def start(self, *arguments, report="report.json", **options):
+        """Starts a verb in the test's own folder."""
+        process = subprocess.Popen(
+            command(*arguments, "--json", report),
+            cwd=self.folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.terminate)
+        return process
+
+    def finish(self, process, status, report="report.json"):
+        self.output = process.communicate(timeout=300)[0]
+        self.assertEqual(process.returncode, status, self.output)
+        return json.loads((self.folder / report).read_text())["targets"]
+
+    def grown(self, corpus="corpus"):
+        return set(self.folder.glob(f"{corpus}/*/coverage/*.json"))
 
     def check(self, status, target, *options):
         """The record of a search from an empty corpus."""

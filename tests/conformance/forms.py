@@ -180,7 +180,10 @@ def memory_forms():
     for space, update, t in product(("global", "shared"), updates, INTEGERS + BITS + FLOATS):
         w, at = width(t), "[own]" if space == "shared" else "[result]"
         more = f", c{w}" * (update == "cas")
-        code = f"st.{space}.b{w} {at}, a{w}; atom.{space}.{update}.{t} d{w}, {at}, b{w}{more};"
+        # If b is the lower half of a 64-bit register, ptxas 13.0 takes a pair's second number from
+        # the upper half. So b is loaded by itself.
+        code = f"ld.volatile.global.b{w} b{w}, [operands+8];"
+        code += f"st.{space}.b{w} {at}, a{w}; atom.{space}.{update}.{t} d{w}, {at}, b{w}{more};"
         code += f"ld.volatile.{space}.b{w} d{w}, {at};"
         yield Form(f"atom.{space}.{update}.{t}", code, t, (t, t, t))
     for t in ("u8", "s8", "u16", "s16", "u32", "s32"):

@@ -9,27 +9,37 @@ from record import ANSWERS
 
 FORMS = all_forms()
 STORED = dict(line.split(" ", 1) for line in ANSWERS.read_text().splitlines()[1:])
-# Built by ptxas 13.0, this one leaves the upper half as it was. The emulator follows the manual, as
-# the same instruction does on global memory.
-UNEXPLAINED = ["atom.shared.add.noftz.f16x2"]
-# In units of 2^-n of the result. The emulator computes each to full precision.
-RELATIVE = {"f32": 21, "f64": 19, "f16": 9, "bf16": 6}
-SMALLEST = {"f32": 2**-148, "f64": 2**-1021, "f16": 2**-23, "bf16": 2**-125}
+
+# The PTX manual's bounds: n for an error of 2^-n of the result, or of 1 where it is absolute.
+RELATIVE = {"sqrt.f32": 23, "rsqrt.f32": 22.9, "lg2.f32": 22, "tanh.f32": 11, "ex2.f16": 9.9, "ex2.bf16": 7}
+ABSOLUTE = {"tanh.f16": 10.987, "tanh.bf16": 8}
+ULPS = {"div.f32": 2, "rcp.f32": 1, "ex2.f32": 2}
+# It gives none for these, but says that they keep 20 bits of the operand and of the result.
+RELATIVE |= {"rcp.f64": 19, "rsqrt.f64": 19}
+
+
+def ulp(value, kind):
+    exponent_bits, fraction_bits = programs.FORMATS[kind]
+    least = 2 - 2 ** (exponent_bits - 1)
+    return 2.0 ** (max(math.frexp(value)[1] - 1 if value else least, least) - fraction_bits)
 
 
 def allowed_error(form, operand, expected):
     """docs/devices.md states these."""
     kind, operation = form.result.removesuffix("x2"), form.name.partition(".")[0]
-    relative = 2.0 ** -RELATIVE[kind]
+    name = f"{operation}.{kind}"
     if operation == "mma":  # up to 17 terms, each below 64
         return 17 * 64 * (2**-11 if kind == "f16" else 2**-23)
     if operation in ("sin", "cos"):
-        return 2**-20 * max(1, abs(operand))
-    if operation == "tanh":
-        relative = max(relative, 2**-10)
-    if operation == "lg2":
-        return relative * max(1, abs(expected))
-    return relative * abs(expected) + SMALLEST[kind]
+        turns = abs(operand) / (2 * math.pi)
+        return 2**-20.5 if turns <= 1 else 2**-14.7 if turns <= 50 else 2
+    if name in ULPS:
+        return ULPS[name] * ulp(expected, kind)
+    if name in ABSOLUTE:
+        return 2 ** -ABSOLUTE[name]
+    if operation == "lg2" and 0.5 < operand < 2:
+        return 2**-22
+    return max(2 ** -RELATIVE[name] * abs(expected), ulp(0, kind))
 
 
 def test_exact_instructions_agree_bit_for_bit():
@@ -40,7 +50,7 @@ def test_exact_instructions_agree_bit_for_bit():
         for f, got in results.items()
         if isinstance(got, str) or programs.digest(f, got) != STORED[f.name]
     ]
-    assert len(exact) > 1400 and wrong == UNEXPLAINED
+    assert len(exact) > 1400 and wrong == []
 
 
 def test_the_others_agree_within_their_bounds():

@@ -143,3 +143,14 @@ DEVICE_TEST(Launches, BeyondTheLimitsAreRefused) {
   EXPECT_TRUE(refused(1, 32, 48 * 1024 + 1));
   EXPECT_FALSE(refused({1, 65535}, 1, 48 * 1024));
 }
+
+DEVICE_TEST(Library, Printf) {
+  testing::internal::CaptureStdout();
+  on_device<int>(1, 32, [] __device__() {
+    if (threadIdx.x == 3) printf("%s %03d|%-5.1f|%llx %c 100%%\n", "lane", threadIdx.x, 2.5F, 1ULL << 40, 'z');
+    return 0;
+  });
+  cudaDeviceSynchronize();
+  fflush(stdout);
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "lane 003|2.5  |10000000000 z 100%\n");
+}

@@ -77,12 +77,13 @@ def test_cmake_package_from_a_prefix(shell, tmp_path):
     if shutil.which("cmake") is None:
         pytest.skip("cmake is not on the PATH")
     shell.run(0, ["cmake", "--install", _install.libraries.parents[1], "--prefix", "prefix"])
+    shutil.copytree(ROOT / "examples/cmake", tmp_path / "project")
     shell.run(
         0,
         [
             "cmake",
             "-S",
-            ROOT / "examples/cmake",
+            "project",
             "-B",
             "out",
             f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix",
@@ -92,6 +93,12 @@ def test_cmake_package_from_a_prefix(shell, tmp_path):
     assert "PASS row_sum   300 cases" in shell.run(
         0, ["ctest", "--test-dir", "out", "-V", "-R", shell.device]
     )
+    shell.run(0, ["prefix/bin/fusecheck", "fuzz", "out/librow_sum.so", "--cases", "20"])
+    case = min(tmp_path.glob("corpus/*/coverage/*.json"))
+    shell.run(0, ["prefix/bin/fusecheck", "keep", case, "--corpus", "project/cases"])
+    shell.run(0, ["cmake", "--build", "out"])
+    kept = ["ctest", "--test-dir", "out", "-V", "-R", f"json.{shell.device}"]
+    assert "PASS row_sum   1 case " in shell.run(0, kept)
 
 
 @pytest.mark.parametrize(("version", "status"), [("0.5.2", 1), ("0.5.4", 0)])

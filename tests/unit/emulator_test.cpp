@@ -1,4 +1,5 @@
 // The emulator's faults, on PTX small enough to read. tests/device covers its instructions.
+#include "harness/emulator/checkers/coverage.h"
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/fatbin.h"
 #include "harness/emulator/fault.h"
@@ -36,6 +37,7 @@ Result run_text(const std::string& text, uint32_t threads, uint64_t schedule = 0
   Result result;
   AddressMap memory;
   Sanitizer sanitizer;
+  Coverage coverage;
   auto address = reinterpret_cast<uint64_t>(result.words.data());
   memory.add({address, address + sizeof(result.words), "the buffer"});
   const std::array<void*, 1> arguments{&address};
@@ -43,7 +45,7 @@ Result run_text(const std::string& text, uint32_t threads, uint64_t schedule = 0
     Module module(text, memory);
     const Program& program = module.kernel("test");
     run_grid(program, {.block = {threads}, .arguments = arguments.data()}, memory,
-             {.schedule_seed = schedule, .instruction_budget = 10'000}, sanitizer);
+             {.schedule_seed = schedule, .instruction_budget = 10'000}, sanitizer, coverage);
   } catch (const Fault& fault) {
     result.fault = fault.what() + (" at " + fault.source);
     result.kind = fault.kind;

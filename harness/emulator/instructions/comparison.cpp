@@ -63,6 +63,15 @@ Handler compare(Decoder& decoder, Type type, bool upper = false) {
   });
 }
 
+// Lets coverage watch the comparison that was emitted last.
+void mark_comparison(Decoder& decoder, Type type) {
+  Mode& mode = decoder.linker().program().code.back().mode;
+  mode.compares = size_of(type) == 8 ? Compares::long_words : Compares::words;
+  if (!is_integer(type) || size_of(type) < 4) mode.compares = Compares::others;
+  mode.with_constant = decoder.operand(2).kind == ptx::Operand::Kind::integer;
+  mode.orders = ((mode.variant & kLess) == 0) != ((mode.variant & kGreater) == 0);
+}
+
 // The two predicates of a comparison: itself and its opposite, or one for each half of a pair.
 std::array<Slot, 2> emit_comparison(Decoder& decoder, Type type, bool both) {
   const std::array<Handler, 3> combiners{lanewise<bool, bool, bool>(std::bit_and<>{}),
@@ -75,6 +84,7 @@ std::array<Slot, 2> emit_comparison(Decoder& decoder, Type type, bool both) {
   for (size_t i = 0; i < (both ? 2 : 1); ++i) {
     if (i == 1 && !is_pair(type)) decoder.mode.variant ^= kLess | kEqual | kGreater | kUnordered;
     results[i] = decoder.compute(compare(decoder, type, i == 1 && is_pair(type)), {a, b});
+    if (i == 0) mark_comparison(decoder, type);
     if (combiner < 0) continue;
     results[i] = decoder.compute(combiners[combiner], {results[i], decoder.source(3, Type::pred)});
   }
@@ -97,6 +107,7 @@ void decode_setp(Decoder& decoder) {
   const auto destinations = decoder.items(0);
   if (destinations.size() == 1 && decoder.operand_count() == 3) {
     decoder.emit_plain(compare(decoder, type), Type::pred, {type, type});
+    mark_comparison(decoder, type);
     return;
   }
   if (destinations.size() > 2) decoder.reject();

@@ -49,7 +49,9 @@ void decode_library_call(Decoder& decoder, std::string_view name) {
     decoder.emit([](Warp& warp, const Instruction&) {
       throw Fault(FaultKind::trap, first_thread(warp) + " fails an assert");
     });
-  } else if (name != "vprintf") {  // a fuzzer has no use for the text
+  } else if (name == "vprintf") {
+    decode_print(decoder);
+  } else {
     unsupported("a call to " + demangle(name) + ", which is recursive or has no body");
   }
 }

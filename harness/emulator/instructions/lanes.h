@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "harness/emulator/instructions/vectors.h"
 #include "harness/emulator/warp.h"
 
 namespace fusecheck::emulator {
@@ -105,9 +106,14 @@ void run_portable(Arguments... arguments) {
   F{}(arguments...);
 }
 
-#if defined(__x86_64__)
+#ifndef FUSECHECK_PORTABLE
 template <class F, class... Arguments>
 [[gnu::target("avx2,fma,bmi2"), gnu::flatten]] void run_avx2(Arguments... arguments) {
+  F{}(arguments...);
+}
+
+template <class F, class... Arguments>
+[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi2"), gnu::flatten]] void run_avx512(Arguments... arguments) {
   F{}(arguments...);
 }
 #endif
@@ -115,11 +121,9 @@ template <class F, class... Arguments>
 // The stateless function F, compiled for the widest vectors that this processor has.
 template <class F, class... Arguments>
 auto vectorised() -> void (*)(Arguments...) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-      __builtin_cpu_supports("bmi2")) {
-    return &run_avx2<F, Arguments...>;
-  }
+#ifndef FUSECHECK_PORTABLE
+  if (widest_vectors() == Vectors::avx512) return &run_avx512<F, Arguments...>;
+  if (widest_vectors() == Vectors::avx2) return &run_avx2<F, Arguments...>;
 #endif
   return &run_portable<F, Arguments...>;
 }

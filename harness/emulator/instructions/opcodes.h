@@ -37,6 +37,8 @@ DecodeFunction find_opcode(std::string_view name);
 // The two halves of the opcodes that integers and floats share, such as add.
 void decode_integer_arithmetic(Decoder& decoder, Type type);
 void decode_float_arithmetic(Decoder& decoder, Type type);
+// A call to vprintf.
+void decode_print(Decoder& decoder);
 // add.cc, addc and their kin.
 void decode_with_carry(Decoder& decoder, Type type, bool carry_out);
 

@@ -1,0 +1,83 @@
+#include "cli/cluster.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <set>
+
+#include "cli/device_choice.h"
+#include "cli/workers.h"
+#include "harness/common/files.h"
+#include "harness/common/json.h"
+#include "reports/json.h"
+
+namespace fusecheck {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+struct ScratchFolder {
+  fs::path path = temporary_folder("ray");
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
+Json describe_plan(const Arguments& arguments, const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
+  Json flags{"--timeout", std::to_string(arguments.timeout)};
+  if (arguments.strict) flags.push_back("--strict");
+  Json json{{"address", *arguments.ray}, {"libraries", library_folder()}, {"corpus", arguments.corpus_folder()},
+            {"device", arguments.device}, {"seed", arguments.seed}, {"jobs", arguments.jobs}, {"first", arguments.first}, {"flags", flags}};
+  for (const auto& [target, options] : plan) {
+    const std::string& name = target.space.info.name;
+    json["seconds"] = options.seconds ? Json(*options.seconds) : Json();
+    json["cases"] = options.cases ? Json(*options.cases) : Json();
+    json["targets"].push_back({{"name", name}, {"file", target.plugin}, {"folder", operation_folder("", name)}, {"record", record_path("", name)}});
+  }
+  return json;
+}
+
+int run_script(const fs::path& folder) {
+  std::vector<std::string> words = python_worker();
+  words[1] = fs::path(words[1]).replace_filename("_cluster.py");
+  words.push_back(folder);
+  std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
+  pid_t child = 0;
+  if (const int error = posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(), environ); error != 0)
+    throw InputError("cannot start " + words[0] + ": " + std::strerror(error));
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
+}  // namespace
+
+void fuzz_on_cluster(Session& session, const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
+  const ScratchFolder folder;
+  write_file(folder.path / "plan", write_json(describe_plan(session.arguments, plan), false));
+  if (run_script(folder.path) != 0) throw InputError("the campaign on " + *session.arguments.ray + " stopped; the cases so far are in the corpus");
+  std::vector<TargetRecord> records;
+  std::set<std::string> devices;
+  for (const auto& [target, options] : plan) {
+    TargetRecord record = new_record(target.space);
+    for (const fs::path& path : case_files(folder.path / std::to_string(records.size()))) {
+      const RunRecord shard = load_record(path);
+      devices.insert(shard.device);
+      merge(record, shard.targets.at(0));
+    }
+    conclude(record, options);
+    records.push_back(std::move(record));
+  }
+  if (!devices.empty()) session.run.device = devices.contains("cuda") ? "cuda" : "emulator";
+  for (TargetRecord& record : records) {
+    if (devices.size() > 1) record.notes.emplace_back("the cluster ran it on GPUs and on the emulator");
+    session.report(std::move(record));
+  }
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,84 @@
+#include "cli/outputs.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "harness/cases/corpus.h"
+#include "harness/common/error.h"
+#include "harness/common/files.h"
+#include "reports/html.h"
+#include "reports/json.h"
+#include "reports/junit.h"
+#include "reports/sarif.h"
+
+namespace fusecheck {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+struct Format {
+  std::optional<std::string> Arguments::* file;
+  std::string (*render)(const RunRecord&);
+};
+
+constexpr std::array<Format, 4> kFormats{{{&Arguments::json, render_json}, {&Arguments::html, render_html}, {&Arguments::junit, render_junit}, {&Arguments::sarif, render_sarif}}};
+
+}  // namespace
+
+void print(const std::string& text) {
+  std::fputs(text.c_str(), stdout);
+  std::fflush(stdout);
+}
+
+void require_writable(const fs::path& path, bool is_folder) {
+  std::error_code ignored;
+  fs::path existing = fs::absolute(path);
+  while (!fs::exists(existing, ignored) && existing.has_relative_path())
+    existing = existing.parent_path();
+  const bool wants_folder = is_folder || existing != fs::absolute(path);
+  if (fs::is_directory(existing, ignored) != wants_folder) {
+    throw InputError("cannot write " + path.string() + ": " + existing.string() +
+                     (wants_folder ? " is not a folder" : " is a folder"));
+  }
+  // A corpus that can only be read is still of use.
+  if (!is_folder && access(existing.c_str(), W_OK) != 0) {
+    throw InputError("cannot write " + path.string() + ": " + std::strerror(errno));
+  }
+}
+
+void require_writable_reports(const Arguments& arguments) {
+  for (const auto& [file, render] : kFormats) {
+    if (arguments.*file) require_writable(*(arguments.*file), false);
+  }
+}
+
+void write_reports(const Arguments& arguments, const RunRecord& run) {
+  std::string problem;
+  for (const auto& [file, render] : kFormats) {
+    try {
+      if (arguments.*file) write_file(*(arguments.*file), render(run));
+    } catch (const InputError& error) {
+      problem = error.what();
+    }
+  }
+  if (!problem.empty()) throw InputError(problem);
+}
+
+void save_record(const fs::path& corpus, const RunRecord& run, const TargetRecord& record) {
+  const fs::path path = record_path(corpus, record.name);
+  try {
+    // A record holds one machine's paths, so it stays out of a corpus that is committed.
+    const fs::path ignore = path.parent_path() / ".gitignore";
+    if (std::error_code ignored; !fs::exists(ignore, ignored)) write_file(ignore, "*\n");
+    write_file(path, render_json({run.device, run.seed, {record}}));
+  } catch (const InputError& error) {
+    static bool told = false;
+    if (!std::exchange(told, true)) std::fprintf(stderr, "fusecheck: %s\n", error.what());
+  }
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,12 @@
+// Sees each kernel launch on a real GPU through CUPTI, which CUDA builds of PyTorch bring with them.
+#pragma once
+
+#include "harness/findings/trace.h"
+
+namespace fusecheck {
+
+// From now on, adds each launch to `trace`, which must live for ever. It does nothing if CUPTI is
+// missing, or if a profiler has it.
+void watch_launches(Trace& trace);
+
+}  // namespace fusecheck

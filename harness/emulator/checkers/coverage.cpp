@@ -1,0 +1,115 @@
+#include "harness/emulator/checkers/coverage.h"
+
+#include "harness/emulator/fault.h"
+#include "harness/emulator/instructions/lanes.h"
+#include "harness/emulator/module.h"
+#include "harness/numbers/random.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+// All of a trace must fit in one message.
+constexpr size_t kMaxEdges = 16384;
+constexpr size_t kMaxComparisons = 256;
+constexpr size_t kMaxLineBytes = 32768;
+// Reading every kernel of a larger module would look like a hang.
+constexpr size_t kMaxAnnouncedBytes = size_t{32} << 20U;
+
+template <class Lines>
+void add_line(std::string_view file, uint64_t line, Lines& lines) {
+  if (line != 0 && !is_library_header(file)) lines[file].insert(static_cast<uint32_t>(line));
+}
+
+// An instruction is on its own line, and on each that it was inlined into.
+template <class Lines>
+void add_lines(const Program& program, int location, Lines& lines) {
+  for (; location >= 0; location = program.locations[location].inlined_at)
+    add_line(program.locations[location].file, program.locations[location].line, lines);
+}
+
+}  // namespace
+
+void Coverage::report(const std::string& kernel, const Lines& lines, bool reached) {
+  for (const auto& [file, numbers] : lines)
+    unreported_.push_back({kernel, std::string(file), {numbers.begin(), numbers.end()}, reached});
+}
+
+// A kernel or an instantiation that is never launched has lines too, so the whole module is read.
+void Coverage::announce(const Program& program) {
+  std::map<std::string, Lines> kernels;
+  for (const Instruction& instruction : program.code) add_lines(program, instruction.location, kernels[program.name]);
+  const ptx::Module& module = program.module->syntax();
+  if (announced_.insert(program.module->hash()).second && module.text.size() <= kMaxAnnouncedBytes) {
+    for (const auto& [name, function] : module.functions) {
+      if (!function.is_kernel || function.body == 0) continue;
+      ptx::Body body;
+      try {
+        body = ptx::parse_body(module, function);
+      } catch (const Fault&) {
+        continue;  // it is reported if it is ever launched
+      }
+      Lines& lines = kernels[demangle(name)];
+      for (const ptx::Statement& statement : body.statements) {
+        for (int at = statement.location; at >= 0; at = body.locations[at].inlined_at) {
+          const auto file = module.files.find(body.locations[at].file);
+          if (file != module.files.end()) add_line(file->second, body.locations[at].line, lines);
+        }
+      }
+    }
+  }
+  for (const auto& [name, lines] : kernels) report(name, lines, false);
+}
+
+void Coverage::begin_launch(const Program& program, const Launch& launch) {
+  add_launch(trace_, {program.name, describe_location(program, program.code[program.entry].location), program.variant,
+                      {launch.grid.x, launch.grid.y, launch.grid.z}, static_cast<uint32_t>(launch.block.volume()), backward});
+  marks_.assign(detailed ? program.code.size() : 0, 0);
+  operands_.clear();
+}
+
+void Coverage::note_operands(const Warp& warp, const Instruction& instruction) {
+  const Mode& mode = instruction.mode;
+  if (mode.compares == Compares::others) return;
+  const auto operand = [&](size_t i) -> int64_t {
+    const uint32_t* words = &warp.registers[instruction.operands[i]];
+    const int lane = std::countr_zero(warp.active);
+    if (mode.compares == Compares::words) return static_cast<int32_t>(words[lane]);
+    return reinterpret_cast<const int64_t*>(words)[lane];
+  };
+  operands_.push_back({warp.pc, {0, operand(1), operand(2), mode.with_constant, mode.orders}});
+}
+
+void Coverage::end_launch(const Program& program) {
+  if (!detailed) return;
+  std::vector<uint8_t>& seen = seen_[program.variant];
+  if (seen.size() != marks_.size()) {
+    seen.assign(marks_.size(), 0);
+    announce(program);
+  }
+  Lines reached;
+  for (uint32_t pc = 0; pc < marks_.size(); ++pc) {
+    if (marks_[pc] == 0) continue;
+    const Instruction& instruction = program.code[pc];
+    if (marks_[pc] > kNone && seen[pc] <= kNone) add_lines(program, instruction.location, reached);
+    seen[pc] |= marks_[pc];
+    uint32_t ways = marks_[pc] & (instruction.guard == 0 ? kTrue | kFalse : 0xff);
+    for (; ways != 0 && trace_.edges.size() < kMaxEdges; ways &= ways - 1)
+      trace_.edges.push_back(mix(program.variant + uint64_t{pc} * 8 + std::countr_zero(ways)));
+  }
+  report(program.name, reached, true);
+  for (auto [pc, comparison] : operands_) {
+    if ((seen[pc] & kTrue) != 0 && (seen[pc] & kFalse) != 0 && !comparison.asks_for_number()) continue;
+    comparison.site = mix(program.variant + pc);
+    if (trace_.comparisons.size() < kMaxComparisons) trace_.comparisons.push_back(comparison);
+  }
+}
+
+Trace Coverage::take() {
+  for (size_t bytes = 0; bytes < kMaxLineBytes && !unreported_.empty(); unreported_.pop_front()) {
+    const KernelLines& next = trace_.lines.emplace_back(std::move(unreported_.front()));
+    bytes += sizeof(next) + next.kernel.size() + next.file.size() + 4 * next.lines.size();
+  }
+  return std::exchange(trace_, {});
+}
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,53 @@
+// Watches which ways a case's branches and comparisons go, and which source lines it reaches.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "harness/emulator/warp.h"
+#include "harness/findings/trace.h"
+
+namespace fusecheck::emulator {
+
+class Coverage {
+ public:
+  // Forgets what has been seen and reported, for another target.
+  void reset() { *this = {}; }
+  // All since the last call.
+  Trace take();
+
+  void begin_launch(const Program& program, const Launch& launch);
+  void end_launch(const Program& program);
+
+  // These two are called only if `detailed`. `lanes` stand at the instruction, active or not.
+  void visit(const Warp& warp, Mask lanes) {
+    marks_[warp.pc] |= warp.active == 0 ? kNone : (warp.active == lanes ? kAll : kSome);
+  }
+  void compared(const Warp& warp, const Instruction& instruction) {
+    uint8_t& mark = marks_[warp.pc];
+    if ((mark & (kTrue | kFalse)) == 0) note_operands(warp, instruction);
+    const Mask holds = warp.registers[instruction.operands[0]] & warp.active;
+    mark |= (holds != 0 ? kTrue : 0) | (holds != warp.active ? kFalse : 0);
+  }
+
+  bool detailed = false;  // otherwise only launches are noted
+  bool backward = false;
+
+ private:
+  static constexpr uint8_t kNone = 1, kSome = 2, kAll = 4, kTrue = 8, kFalse = 16;
+  using Lines = std::map<std::string_view, std::set<uint32_t>>;  // by file
+
+  void note_operands(const Warp& warp, const Instruction& instruction);
+  void announce(const Program& program);
+  void report(const std::string& kernel, const Lines& lines, bool reached);
+
+  std::vector<uint8_t> marks_;  // of this launch, for each instruction
+  std::vector<std::pair<uint32_t, Comparison>> operands_;
+  std::map<uint64_t, std::vector<uint8_t>> seen_;  // the marks so far, by variant
+  std::set<uint64_t> announced_;                   // modules
+  std::deque<KernelLines> unreported_;
+  Trace trace_;
+};
+
+}  // namespace fusecheck::emulator

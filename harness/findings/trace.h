@@ -1,0 +1,57 @@
+// What a case did on the device, for guiding a campaign and for reports.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace fusecheck {
+
+struct KernelLaunch {
+  std::string name;
+  std::string source;    // "file:line", or empty
+  uint64_t variant = 0;  // differs between the instantiations of one kernel
+  std::array<uint32_t, 3> grid{};
+  uint32_t threads = 0;
+  bool backward = false;
+};
+
+// An integer comparison with its first operands in this case. It has only ever come out one way, or
+// it asks for one particular number.
+struct Comparison {
+  uint32_t site = 0;
+  int64_t left = 0;
+  int64_t right = 0;
+  bool constant = false;  // the right one is
+  bool ordered = false;   // it asks for more than equality
+
+  bool asks_for_number() const { return constant && !ordered && right > 1; }
+};
+
+// Source lines that hold some of a kernel's instructions.
+struct KernelLines {
+  std::string kernel;
+  std::string file;
+  std::vector<uint32_t> lines;
+  bool reached = false;
+};
+
+struct Trace {
+  std::vector<KernelLaunch> launches;
+  // The rest comes only from the emulator, and only when it is asked for.
+  std::vector<uint32_t> edges;  // a hash for each way that a branch, a mask or a comparison went
+  std::vector<Comparison> comparisons;
+  std::vector<KernelLines> lines;  // those that this worker has not reported for this target yet
+};
+
+// Keeps a trace within one message.
+inline void add_launch(Trace& trace, KernelLaunch launch) {
+  constexpr size_t most = 32;
+  for (const KernelLaunch& known : trace.launches) {
+    if (known.variant == launch.variant && known.backward == launch.backward) return;
+  }
+  if (trace.launches.size() < most) trace.launches.push_back(std::move(launch));
+}
+
+}  // namespace fusecheck

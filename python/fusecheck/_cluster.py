@@ -1,0 +1,249 @@
+"""Spreads a campaign over a Ray cluster. The driver runs it: _cluster.py FOLDER.
+
+FOLDER holds the plan, and gets each shard's record. Ray places the shards and queues those that
+find no room. This script only passes new cases between them, and replaces one that is lost.
+"""
+
+import contextlib
+import itertools
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import _cluster_shard as shards
+else:
+    import _cluster_shard as shards
+
+SOURCES = {".py", ".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp"}
+MAX_SOURCE_BYTES = 64 << 20
+SECONDS_BETWEEN_EXCHANGES = 1
+SECONDS_BETWEEN_LINES = 10
+MAX_LOSSES = 5  # of one shard
+
+
+def sources_of(spec: str) -> shards.Files:
+    """A library goes alone, and a Python file with the sources in and below its folder."""
+    if not spec:
+        return {}
+    file = Path(spec.partition("::")[0])
+    paths = [file]
+    for folder, below, names in os.walk(file.parent) if file.suffix.lower() == ".py" else []:
+        below[:] = [n for n in below if n[0] != "." and not Path(folder, n, "pyvenv.cfg").exists()]
+        paths += [Path(folder, name) for name in names if Path(name).suffix in SOURCES]
+        if len(paths) > 10_000 or sum(p.stat().st_size for p in paths if p.exists()) > MAX_SOURCE_BYTES:
+            sys.exit(f"fusecheck: {file.parent} has over 64 MiB or 10,000 files of source; give {file} a folder of its own")
+    return {str(p.relative_to(file.parent)): p.read_bytes() for p in paths if p.exists()}
+
+
+def connect(ray: Any, address: str, folder: Path) -> None:
+    options = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if address != "local":
+        ray.init(address, **options)
+        return
+    # Without this file in its home, Ray asks the clouds' metadata servers where it runs.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ |= {"HOME": str(folder), "RAY_USAGE_STATS_ENABLED": "0"}
+    ray.init("local", include_dashboard=False, **options)
+
+
+@dataclass
+class Pool:
+    """One target's cases, in the order in which they have come."""
+
+    target: dict[str, str]
+    sources: shards.Files
+    names: list[str] = field(default_factory=list)
+    files: shards.Files = field(default_factory=dict)
+    records: dict[int, dict[str, Any]] = field(default_factory=dict)  # by shard
+
+    def add(self, files: shards.Files) -> shards.Files:
+        new = {name: contents for name, contents in files.items() if name not in self.files}
+        self.files |= new
+        self.names += new
+        return new
+
+    def total(self, field: str) -> int:
+        values = (record["targets"][0][field] for record in self.records.values())
+        return sum(len(value) if isinstance(value, list) else value for value in values)
+
+
+@dataclass
+class Seat:
+    """A shard as the head sees it."""
+
+    target: int
+    gpu: bool
+    seconds: float | None
+    losses: int = 0
+    number: int = 0
+    actor: Any = None
+    sent: int = 0  # of the pool's cases
+    started: float | None = None
+    stopping: bool = False
+
+
+class Campaign:
+    def __init__(self, ray: Any, plan: dict[str, Any], folder: Path, environment: dict[str, str]) -> None:
+        self.ray, self.plan, self.folder, self.environment = ray, plan, folder, environment
+        self.pools = [Pool(target, sources_of(target["file"])) for target in plan["targets"]]
+        for pool in self.pools:
+            pool.add(shards.cases_in(Path(plan["corpus"]), pool.target["folder"], set()))
+        self.numbers = itertools.count()
+        self.calls: dict[Any, Seat] = {}
+        self.interrupted = False
+        self.warned = False
+
+    def room(self) -> Iterator[bool]:
+        """For each shard that the cluster can hold at once, whether it has a GPU."""
+        for node in self.ray.nodes():
+            has = node["Resources"] if node["Alive"] else {}
+            count = int(has.get("CPU", 0)) // self.plan["jobs"]
+            gpus = 0 if self.plan["device"] == "emulator" else min(int(has.get("GPU", 0)), count)
+            yield from [True] * gpus + [False] * (count - gpus) * (self.plan["device"] != "cuda")
+
+    def open(self, seat: Seat) -> None:
+        plan, pool = self.plan, self.pools[seat.target]
+        seat.number = next(self.numbers)
+        words = [*plan["flags"], "--jobs", plan["jobs"], "--seed", (plan["seed"] * 1_000_003 + seat.number) % 2**64]
+        words += ["--time", seat.seconds or 1e9, "--device", plan["device"] if seat.gpu else "emulator"]
+        program = str(Path(plan["libraries"]).parents[1] / "bin" / "fusecheck")
+        order = shards.Order(pool.target, pool.sources, plan["corpus"], program, self.environment, [str(word) for word in words])
+        remote = self.ray.remote(num_cpus=plan["jobs"], num_gpus=int(seat.gpu))(shards.Shard)
+        seat.actor = remote.remote(order)
+        self.call(seat)
+
+    def is_over(self, pool: Pool) -> bool:
+        enough = self.plan["cases"] is not None and pool.total("cases") >= self.plan["cases"]
+        return self.interrupted or enough or (self.plan["first"] and pool.total("findings") > 0)
+
+    def call(self, seat: Seat) -> None:
+        pool = self.pools[seat.target]
+        files = {name: pool.files[name] for name in pool.names[seat.sent :]}
+        stop = self.is_over(pool) and not seat.stopping
+        seat.sent, seat.stopping = len(pool.names), seat.stopping or stop
+        self.calls[seat.actor.exchange.remote(files, stop)] = seat
+
+    def replace(self, seat: Seat) -> None:
+        print(f"fusecheck: shard {seat.number} was lost; its cases so far are kept", file=sys.stderr)
+        if seat.losses == MAX_LOSSES:
+            sys.exit("fusecheck: a shard keeps getting lost; see Ray's logs")
+        left = seat.seconds
+        if left is not None and seat.started is not None:
+            left -= time.monotonic() - seat.started
+        if left is None or left > 0:
+            self.open(Seat(seat.target, seat.gpu and any(self.room()), left, seat.losses + 1))
+
+    def take(self, seat: Seat, news: shards.News) -> None:
+        if news.error:
+            sys.exit(news.error)
+        pool = self.pools[seat.target]
+        seat.started = seat.started or time.monotonic()
+        for name, contents in pool.add(news.cases).items():
+            try:
+                shards.write_whole(Path(self.plan["corpus"]), name, contents)
+            except OSError as error:
+                if not self.warned:
+                    print(f"fusecheck: some new cases are not saved: {error}", file=sys.stderr)
+                self.warned = True
+        if news.record is not None:
+            pool.records[seat.number] = news.record
+        if news.ended:
+            self.ray.kill(seat.actor)
+        else:
+            self.call(seat)
+
+    def step(self) -> None:
+        ready, _ = self.ray.wait(list(self.calls), num_returns=len(self.calls), timeout=0)
+        for call in ready:
+            seat = self.calls.pop(call)
+            try:
+                self.take(seat, self.ray.get(call))
+            except self.ray.exceptions.RayTaskError as error:
+                sys.exit(f"fusecheck: {error.cause}")
+            except self.ray.exceptions.RayError:
+                self.replace(seat)
+        for call, seat in list(self.calls.items()):
+            if seat.started is None and self.is_over(self.pools[seat.target]):
+                self.ray.kill(self.calls.pop(call).actor)
+
+    def show(self) -> None:
+        for index, pool in enumerate(self.pools):
+            running = sum(s.target == index and s.started is not None for s in self.calls.values())
+            name = "".join(c if c.isprintable() else " " for c in pool.target["name"])
+            print(f"{name}  {running} shards  {pool.total('cases')} cases  kept {len(pool.names)}", file=sys.stderr)
+
+    def run(self) -> None:
+        room = sorted(self.room(), reverse=True)
+        if not room:
+            gpu = " and a GPU" * (self.plan["device"] == "cuda")
+            sys.exit(f"fusecheck: no node has {self.plan['jobs']} CPUs{gpu} for a shard")
+        signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
+        for i in range(max(len(room), len(self.pools))):
+            self.open(Seat(i % len(self.pools), room[i % len(room)], self.plan["seconds"]))
+        for tick in itertools.count(1):
+            time.sleep(SECONDS_BETWEEN_EXCHANGES)
+            self.step()
+            if not self.calls:
+                break
+            if tick % SECONDS_BETWEEN_LINES == 0:
+                self.show()
+        for index, pool in enumerate(self.pools):
+            for number, record in pool.records.items():
+                shards.write_whole(self.folder, f"{index}/{number}.json", json.dumps(record).encode())
+
+
+@contextlib.contextmanager
+def patience(address: str, seconds: float = 60) -> Iterator[None]:
+    """Ray itself goes on trying for many minutes."""
+
+    def give_up() -> None:
+        print(f"fusecheck: no Ray cluster answers at {address}", file=sys.stderr, flush=True)
+        os._exit(2)
+
+    timer = threading.Timer(seconds, give_up)
+    timer.start()
+    try:
+        yield
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        sys.exit(f"fusecheck: cannot use the Ray cluster at {address}: {error}")
+    finally:
+        timer.cancel()
+
+
+def main() -> None:
+    shards.end_with_parent()
+    folder = Path(sys.argv[1])
+    plan = json.loads((folder / "plan").read_text())
+    sys.path.pop(0)  # the package's own folder
+    if extras := json.loads(Path(plan["libraries"], "build.json").read_text())["extras"]:
+        sys.path.append(extras)
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), extras]))
+    passed = ["FUSECHECK_PYTHON", "FUSECHECK_WORKER_SCRIPT"]
+    if plan["address"] == "local":
+        passed.append("HOME")
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this means loopback
+    environment = {name: os.environ[name] for name in passed if name in os.environ}
+    try:
+        import ray
+    except ImportError:
+        sys.exit(f"fusecheck: --ray needs Ray: {sys.executable} -m pip install ray")
+    ray.cloudpickle.register_pickle_by_value(shards)
+    with patience(plan["address"]):
+        connect(ray, plan["address"], folder)
+    try:
+        Campaign(ray, plan, folder, environment).run()
+    finally:
+        ray.shutdown()
+
+
+if __name__ == "__main__":
+    main()

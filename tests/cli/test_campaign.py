@@ -1,0 +1,115 @@
+"""Campaigns find, group and resume, and lose nothing whatever happens to their processes."""
+
+import json
+import os
+import pty
+import resource
+import signal
+import subprocess
+
+from support import Test, children, command, descendants, is_running, narrow, settings, wait_until
+
+ENDLESS = ("fuzz", narrow("narrow"), "--time", "600")
+
+
+class Campaigns(Test):
+    def judged_so_far(self):
+        records = list(self.folder.glob("corpus/.records/*.record"))
+        return json.loads(records[0].read_text())["targets"][0]["cases"] if records else 0
+
+    def expect_whole_corpus(self):
+        self.report(0, "replay", "corpus")
+        self.assertIn("PASS narrow", self.result.stdout)
+
+    def test_goes_on_after_a_finding_and_groups_by_cause(self):
+        record = self.report(1, "fuzz", "norm_linear/gain-sized-by-output", "--cases", "300", "--jobs", "2")["targets"][0]
+        finding = next(f for f in record["findings"] if f["kind"] == "bounds")
+        self.assertEqual((finding["needs"], finding["elements"]), (["In > Out"], 2))
+        self.assertGreater(finding["occurrences"], 10)
+        self.assertGreaterEqual(record["cases"], 300)
+        self.assertIn("bounds: forward touches memory", self.result.stderr)
+
+    def test_resumes_also_from_the_other_device(self):
+        first = self.report(0, "fuzz", "rms_norm", "--cases", "300", device="emulator")["targets"][0]
+        kept = self.grown()
+        self.assertEqual(first["coverage"]["kept_cases"], len(kept))
+        second = self.report(0, "fuzz", "rms_norm", "--cases", "100")["targets"][0]
+        self.assertEqual(second["corpus_cases"], len(kept))
+        self.assertLess(kept, self.grown())
+
+    def test_a_seed_repeats_with_one_job(self):
+        if settings.device != "emulator":
+            self.skipTest("a GPU's rounding may differ between runs")
+        for corpus in "ab":
+            self.report(0, "fuzz", "rope", "--cases", "200", "--seed", "3", "--corpus", corpus)
+        self.assertEqual(*({path.name for path in self.grown(corpus)} for corpus in "ab"))
+
+    def test_killed_workers_and_guides_are_no_finding(self):
+        process = self.start(*ENDLESS, "--jobs", "2")
+        wait_until(self.grown)
+        for choose in (lambda pid: not children(pid), lambda pid: children(pid)):
+            for pid in [pid for pid in descendants(process.pid) if choose(pid)][:3]:
+                if is_running(pid):
+                    os.kill(pid, signal.SIGKILL)
+            before = self.judged_so_far()
+            wait_until(lambda: self.judged_so_far() > before + 100)  # noqa: B023
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(self.finish(process, 0)[0]["warnings"], [])
+
+    def test_a_killed_driver_leaves_no_process_and_whole_files(self):
+        process = self.start(*ENDLESS, "--jobs", "2")
+        wait_until(lambda: len(self.grown()) > 20)
+        family = descendants(process.pid)
+        process.kill()
+        self.assertGreaterEqual(len(family), 6)
+        wait_until(lambda: not any(map(is_running, family)), 30)
+        self.expect_whole_corpus()
+        kept = len(self.grown())
+        resumed = self.report(0, "fuzz", narrow("narrow"), "--cases", "50")["targets"][0]
+        self.assertEqual(resumed["corpus_cases"], kept)
+
+    def test_two_campaigns_share_one_corpus(self):
+        both = {name: self.start(*ENDLESS, "--seed", seed, report=name) for seed, name in enumerate("ab")}
+        wait_until(lambda: self.judged_so_far() > 0 and len(self.grown()) > 20)
+        before = self.judged_so_far()
+        wait_until(lambda: self.judged_so_far() > before)
+        for process in both.values():
+            process.send_signal(signal.SIGINT)
+        taken = [self.finish(process, 0, name)[0]["corpus_cases"] for name, process in both.items()]
+        self.assertGreater(sum(taken), 0)
+        self.expect_whole_corpus()
+
+    def test_a_full_disk(self):
+        """In a mount namespace of the test's own, with a file system of 64 KiB."""
+        (self.folder / "small").mkdir()
+        script = 'mount -t tmpfs -o size=64k none small || exit 77; "$@"; s=$?; cp -r small corpus; exit $s'
+        words = command("fuzz", narrow("narrow"), "--cases", "500", "--corpus", "small")
+        result = subprocess.run(["unshare", "-rm", "sh", "-c", script, "-", *words], cwd=self.folder, capture_output=True, text=True)
+        if result.returncode == 77 or result.stderr.startswith("unshare:"):
+            self.skipTest("cannot mount a file system here")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stdout, "some new cases were not saved: .*No space left")
+        self.assertEqual(list(self.folder.rglob("*.tmp")), [])
+        self.expect_whole_corpus()
+
+    def test_a_finding_is_reported_even_if_no_file_can_be_written(self):
+        result = subprocess.run(
+            command("fuzz", "rope/constant-tail-grad", "--first"),
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            env=os.environ | {"TMPDIR": str(self.folder)},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512)),
+        )
+        self.assertEqual(result.returncode, 1, result.stderr)
+        self.assertRegex(result.stdout, "(?s)Tail ≥ 1.*File too large")
+        self.assertEqual(list(self.folder.rglob("*.json*")), [])
+
+    def test_progress_is_redrawn_only_on_a_terminal(self):
+        self.report(0, "fuzz", narrow("narrow"), "--time", "2")
+        self.assertRegex(self.result.stderr, r"^narrow  \d s  \d+ cases .* findings 0\n")
+        ours, theirs = pty.openpty()
+        with open(ours, "rb", buffering=0) as terminal, open(theirs, "wb") as end:
+            words = command("fuzz", narrow("narrow"), "--time", "1")
+            subprocess.run(words, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=end, env=os.environ | {"TERM": "xterm"})
+            self.assertRegex(terminal.read(4096), rb"^\r\x1b\[Knarrow [^\n]*$")

@@ -1,0 +1,85 @@
+"""Campaigns on Ray: its own on loopback, and a cluster of two nodes of which one is killed."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support import Test, descendants, is_running, narrow, settings, wait_until
+
+PYTHON = (settings.program.parents[1] / "lib/fusecheck/python.txt").read_text().splitlines()[0]
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+def campaigns_below(node):
+    def is_campaign(pid):
+        try:
+            return b"\0fuzz\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        except OSError:
+            return False
+
+    return [pid for pid in descendants(node.pid) if is_campaign(pid)]
+
+
+class Cluster(Test):
+    def setUp(self):
+        super().setUp()
+        if subprocess.run([PYTHON, "-c", "import ray"], capture_output=True).returncode != 0:
+            self.skipTest("Ray is not installed")
+
+    def start_node(self, *words):
+        home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.addCleanup(home.cleanup)
+        # With this file in its home, Ray asks no metadata server where it runs.
+        Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
+        options = ["--block", "--num-cpus=1", "--num-gpus=0", "--object-store-memory=100000000", "--node-ip-address=127.0.0.1"]
+        if "--head" in words:
+            options += ["--include-dashboard=false", f"--temp-dir={home.name}"]
+        node = subprocess.Popen(
+            [PYTHON, "-u", "-m", "ray.scripts.scripts", "start", *options, *words],
+            env=os.environ | LOOPBACK | {"HOME": home.name, "TMPDIR": home.name},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        self.addCleanup(node.communicate)
+        self.addCleanup(node.terminate)
+        self.assertTrue(any("--block" in line for line in node.stdout), "the node did not start")
+        return node
+
+    def test_local_merges_findings(self):
+        process = self.start("fuzz", narrow("narrow/exact_width"), "--ray", "local", "--first", "--time", "120")
+        finding = self.only(self.finish(process, 1)[0]["findings"])
+        self.assertIn("D = 896", finding["needs"])
+        self.report(1, "replay", finding["case_file"])
+
+    def test_two_nodes_of_which_one_is_killed(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        head = self.start_node("--head", f"--port={port}")
+        other = self.start_node(f"--address=127.0.0.1:{port}")
+        process = self.start("fuzz", "rms_norm", "--ray", f"127.0.0.1:{port}", "--time", "600", env=os.environ | LOOPBACK)
+        shards = [wait_until(lambda: campaigns_below(node))[0] for node in (head, other)]  # noqa: B023
+
+        def record_of(shard):
+            found = list(Path(f"/proc/{shard}/cwd").glob("corpus/.records/*.record"))
+            return json.loads(found[0].read_text())["targets"][0] if found else {}
+
+        # Each has a folder of its own, and runs cases that the other has found.
+        self.assertEqual(len({os.readlink(f"/proc/{shard}/cwd") for shard in shards}), 2)
+        wait_until(lambda: all(record_of(shard).get("corpus_cases") for shard in shards))
+        saved, family = self.grown(), descendants(other.pid)
+        raylet = next(pid for pid in family if Path(f"/proc/{pid}/comm").read_text() == "raylet\n")
+        os.kill(raylet, signal.SIGKILL)
+        wait_until(lambda: not any(map(is_running, family)), 60)
+        wait_until(lambda: self.grown() > saved)
+        process.send_signal(signal.SIGINT)
+        record = self.finish(process, 0)[0]
+        self.assertGreater(record["cases"], 100)
+        self.assertEqual(campaigns_below(head), [])
+        resumed = self.report(0, "fuzz", "rms_norm", "--cases", "20", "--jobs", "2")["targets"][0]
+        self.assertEqual(resumed["notes"], [])
+        self.assertGreater(resumed["corpus_cases"], len(saved))

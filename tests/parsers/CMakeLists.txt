@@ -1,0 +1,27 @@
+# libFuzzer on everything that reads outside input, under ASan and UBSan. It needs clang, so it is a
+# project of its own, which scripts/fuzz-parsers builds and runs.
+cmake_minimum_required(VERSION 3.22)
+project(fusecheck_parsers LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+get_filename_component(root ../.. ABSOLUTE)
+set(harness "${root}/harness")
+file(GLOB_RECURSE emulator CONFIGURE_DEPENDS "${harness}/emulator/*.cpp")
+list(FILTER emulator EXCLUDE REGEX "/emulator/runtime/")
+file(GLOB core CONFIGURE_DEPENDS "${harness}/cases/*.cpp" "${harness}/common/*.cpp" "${harness}/findings/*.cpp"
+     "${harness}/numbers/*.cpp" "${harness}/signature/*.cpp")
+add_executable(fuzz_parsers parsers.cpp "${root}/reports/json_reader.cpp" ${emulator} ${core})
+target_include_directories(fuzz_parsers PRIVATE "${root}")
+target_compile_definitions(fuzz_parsers PRIVATE FUSECHECK_PORTABLE FMT_HEADER_ONLY)
+target_precompile_headers(fuzz_parsers PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <mutex> <set> <unordered_map>)
+
+load_cache("${MAIN_BUILD}" READ_WITH_PREFIX "" FMT_INCLUDE_DIR JSON_INCLUDE_DIR ZSTD_INCLUDE_DIR LZ4_INCLUDE_DIR
+           ZSTD_LIBRARY LZ4_LIBRARY)
+target_include_directories(fuzz_parsers SYSTEM PRIVATE "${FMT_INCLUDE_DIR}" "${JSON_INCLUDE_DIR}"
+                           "${ZSTD_INCLUDE_DIR}" "${LZ4_INCLUDE_DIR}")
+target_link_libraries(fuzz_parsers PRIVATE "${ZSTD_LIBRARY}" "${LZ4_LIBRARY}")
+
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_compile_options(fuzz_parsers PRIVATE ${sanitizers} -gline-tables-only -fno-strict-aliasing -w -D_GLIBCXX_ASSERTIONS)
+target_link_options(fuzz_parsers PRIVATE ${sanitizers})
