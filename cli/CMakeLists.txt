@@ -1,7 +1,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fusecheck ${sources})
 target_link_libraries(fusecheck PRIVATE fusecheck_fuzz fusecheck_reports deps::cli11 deps::libfuzzer ${CMAKE_DL_LIBS})
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_DEFINITIONS FUSECHECK_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(fusecheck PRIVATE FUSECHECK_VERSION="${PROJECT_VERSION}")
+fusecheck_compile_together(fusecheck)
+fusecheck_compile_quickly(fusecheck)
 set_target_properties(fusecheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 add_dependencies(fusecheck fusecheck_builtins)

@@ -53,6 +53,7 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   add_path(app, "--junit", arguments.junit, "FILE", "Also writes it as JUnit XML");
   add_path(app, "--sarif", arguments.sarif, "FILE", "Also writes it as SARIF");
   app.add_flag("--first", arguments.first, "Ends each target's search at its first finding");
+  app.add_flag("--large", arguments.large, "Adds cases of over 2^31 elements; needs a GPU");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
   add_path(app, "--baseline", arguments.baseline, "FILE", "Waives the findings that it lists");
   app.add_flag("--update-baseline", arguments.update_baseline, "Adds a waiver for each new finding")
@@ -81,6 +82,9 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
   operands(fuzz, "TARGET", "Default: every correct built-in");
   add_path(*fuzz, "--ray", arguments.ray, "ADDRESS", "Spreads it over a Ray cluster; 'local' starts one");
   operands(verb("prune", "Removes the cases that a campaign kept and others have made needless"), "TARGET", "Default: every correct built-in");
+  CLI::App* mutate = verb("mutate", "Plants faults in the device code, and reports those that a check would miss");
+  operands(mutate, "TARGET", "Default: every correct built-in");
+  add_number<int64_t>(*mutate, "--mutants", arguments.mutants, 1, 1'000'000, "an integer from 1 to 1000000", "Faults for each target (default 100)");
   operands(verb("merge", "Copies other corpora's cases into the corpus"), "DIR", "A corpus")->required();
   operands(verb("keep", "Copies a finding into the corpus, as a regression case"), "CASE", "A case file")->required();
   operands(verb("report", "Renders saved findings"), "DIR", "A corpus, or a JSON report")->required();
@@ -117,7 +121,7 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (arguments.verb.empty())
-      throw CLI::RequiredError("A verb (list, check, fuzz, replay, shrink, show, report, keep, merge, prune or selftest)");
+      throw CLI::RequiredError("A verb (list, check, fuzz, replay, shrink, show, report, keep, merge, prune, mutate or selftest)");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitClean : kExitBadInput;
   }

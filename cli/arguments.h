@@ -31,6 +31,8 @@ struct Arguments {
   std::optional<std::string> ray;
   bool first = false;  // stop at a target's first finding
   bool strict = false;
+  bool large = false;
+  int64_t mutants = 100;
   double timeout = 10;
   std::optional<std::string> baseline;
   bool update_baseline = false;

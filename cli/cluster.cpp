@@ -30,6 +30,7 @@ struct ScratchFolder {
 Json describe_plan(const Arguments& arguments, const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
   Json flags{"--timeout", std::to_string(arguments.timeout)};
   if (arguments.strict) flags.push_back("--strict");
+  if (arguments.large) flags.push_back("--large");
   Json json{{"address", *arguments.ray}, {"libraries", library_folder()}, {"corpus", arguments.corpus_folder()},
             {"device", arguments.device}, {"seed", arguments.seed}, {"jobs", arguments.jobs}, {"first", arguments.first}, {"flags", flags}};
   for (const auto& [target, options] : plan) {

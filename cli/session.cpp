@@ -37,6 +37,7 @@ std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
 Session::Session(Arguments given)
     : arguments(std::move(given)), run{choose_device(arguments.device), arguments.seed} {
   require_writable_reports(arguments);
+  if (arguments.large && run.device != "cuda") throw InputError("--large needs a GPU");
   if (arguments.corpus) require_writable(*arguments.corpus, true);
   if (!arguments.baseline) return;
   if (arguments.update_baseline) require_writable(*arguments.baseline, false);
@@ -108,6 +109,7 @@ std::vector<FoundTarget> Session::chosen_targets() {
     std::erase_if(targets, [](const FoundTarget& target) { return is_specimen(target.space.info.name); });
   }
   for (const std::string& spec : arguments.operands) std::ranges::move(find(spec), std::back_inserter(targets));
+  for (FoundTarget& target : targets) target.space.large = arguments.large;
   return targets;
 }
 

@@ -16,5 +16,6 @@ int report_verb(const Arguments& arguments);
 int keep_verb(const Arguments& arguments);
 int merge_verb(const Arguments& arguments);
 int prune_verb(const Arguments& arguments);
+int mutate_verb(const Arguments& arguments);
 
 }  // namespace fusecheck

@@ -34,3 +34,25 @@ add_compile_options(
 if(FUSECHECK_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
 endif()
+
+# Compiles a target's C++ files a folder at a time, which halves the build. Two files of one folder
+# must therefore not define the same private name. With a GROUP, all of them go together.
+function(fusecheck_compile_together target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" GROUP "")
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    get_filename_component(path "${source}" ABSOLUTE)
+    string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" group "${path}")
+    if(given_GROUP)
+      set(group ${given_GROUP})
+    endif()
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# For code whose own speed does not matter.
+function(fusecheck_compile_quickly target)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Og>")
+endfunction()

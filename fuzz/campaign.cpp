@@ -26,7 +26,7 @@ class Campaign {
         record_(new_record(space_)) {}
 
   TargetRecord run(const Watcher& watcher) && {
-    for (Worker& worker : workers_) worker.targets();
+    warm_up();
     clock_ = {};
     Runner runner(workers_[0], space_, options_.strict);
     survey(runner, space_);
@@ -40,6 +40,19 @@ class Campaign {
   }
 
  private:
+  // The time is for the search, and not for starting processes and devices.
+  void warm_up() {
+    std::vector<std::future<void>> starts;
+    for (Worker& worker : workers_) {
+      starts.push_back(std::async(std::launch::async, [&] {
+        worker.targets();
+        Case simplest = simplest_case(space_);
+        Runner(worker, space_, false).run(simplest, {.survey = true});
+      }));
+    }
+    for (std::future<void>& start : starts) start.get();
+  }
+
   // Whichever thread fails, the others end too.
   template <class F>
   void or_stop(F action) {

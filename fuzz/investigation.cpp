@@ -48,39 +48,75 @@ void measure_reproduction(Runner& runner, Recipe recipe, Finding& finding) {
   }
 }
 
+std::optional<Failure> fails_afresh(Runner& runner, const Case& subject, const Symptom& symptom) {
+  return Probe(run_by(runner, symptom, {1, true}, false), symptom, {}).fails(subject);
+}
+
+// The case, with other calls of its own that bring the failure about in a new process.
+std::optional<Failure> find_sequence(Runner& runner, const Failure& failure) {
+  Case subject = failure.subject;
+  for (const Calls calls : {Calls::after_smaller, Calls::interleaved}) {
+    subject.circumstances.calls = calls;
+    // The schedule also decides which size the other call changes.
+    for (size_t size = 0; size < std::max<size_t>(subject.sizes.size(), 1); ++size) {
+      subject.circumstances.schedule = size;
+      if (std::optional<Failure> found = fails_afresh(runner, subject, failure.symptom)) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+// Shrinks and explains, if there is a recipe.
+std::optional<Investigation> follow(Runner& runner, const Failure& failure, std::optional<Recipe> recipe) {
+  const bool hangs = failure.symptom.kind == Kind::hang;
+  Investigation result{{failure.symptom, failure.subject}};
+  Finding& finding = result.finding;
+  if (!recipe) {
+    if (hangs) return std::nullopt;
+    measure_reproduction(runner, {}, finding);
+    finding.symptom.details.push_back({"note", "it is too rare to shrink, or depends on earlier calls"});
+    return result;
+  }
+  Probe probe(run_by(runner, failure.symptom, *recipe, hangs), failure.symptom, {});
+  std::optional<Failure> smallest = shrink(runner.space(), failure, probe);
+  if (hangs) {
+    Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom, {.seconds = 1e9});
+    smallest = patient.fails(smallest->subject);
+    if (!smallest) smallest = patient.fails(failure.subject);
+    if (!smallest) return std::nullopt;
+  }
+  finding = {smallest->symptom, smallest->subject};
+  probe.renew({.runs = 300, .seconds = 20});
+  result.needs = explain(runner.space(), finding.subject, name_output_dimensions(runner, finding.subject), probe);
+  finding.explained = !probe.exhausted();
+  if (!hangs) measure_reproduction(runner, *recipe, finding);
+  if (recipe->fresh_worker && finding.subject.circumstances.calls == Calls::once) finding.needs.emplace_back("the first call in a process");
+  return result;
+}
+
 }  // namespace
 
 std::optional<Investigation> investigate(Runner& runner, const Failure& failure) {
   const Stopwatch clock;
-  const bool hangs = failure.symptom.kind == Kind::hang;
-  Investigation result{{failure.symptom, failure.subject}};
-  Finding& finding = result.finding;
-  if (const std::optional<Recipe> recipe = find_recipe(runner, failure)) {
-    Probe probe(run_by(runner, failure.symptom, *recipe, hangs), failure.symptom, {});
-    std::optional<Failure> smallest = shrink(runner.space(), failure, probe);
-    if (hangs) {
-      Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom,
-                    {.seconds = 1e9});
-      smallest = patient.fails(smallest->subject);
-      if (!smallest) smallest = patient.fails(failure.subject);
-      if (!smallest) return std::nullopt;
+  const std::optional<Recipe> recipe = find_recipe(runner, failure);
+  std::optional<Investigation> result = follow(runner, failure, recipe);
+  if (!result) return std::nullopt;
+  const Finding& first = result->finding;
+  // A case that fails every time here and not in a new process owes that to earlier cases.
+  const bool steady = recipe && first.reruns > 0 && first.reproduced == first.reruns;
+  if ((!recipe || (steady && !recipe->fresh_worker && !fails_afresh(runner, first.subject, first.symptom))) && !first.symptom.costly) {
+    result->stateful = steady;
+    if (const std::optional<Failure> sequence = find_sequence(runner, failure)) {
+      result = follow(runner, *sequence, Recipe{1, true});
+      result->stateful = true;
+    } else if (steady) {
+      result->finding.symptom.details.push_back({"note", "it fails only after other calls in the same process"});
     }
-    finding = {smallest->symptom, smallest->subject};
-    probe.renew({.runs = 300, .seconds = 20});
-    result.needs = explain(runner.space(), finding.subject,
-                           name_output_dimensions(runner, finding.subject), probe);
-    finding.explained = !probe.exhausted();
-    if (!hangs) measure_reproduction(runner, *recipe, finding);
-    if (recipe->fresh_worker) finding.needs.emplace_back("the first call in a process");
-  } else if (hangs) {
-    return std::nullopt;
-  } else {
-    measure_reproduction(runner, {}, finding);
-    finding.symptom.details.push_back({"note", "it is too rare to shrink, or depends on earlier calls"});
   }
-  for (const Need& need : result.needs) finding.needs.push_back(need.text);
+  Finding& finding = result->finding;
+  for (const Need& need : result->needs) finding.needs.push_back(need.text);
   finding.first_map = failure.symptom.map;
-  finding.likely = likely_cause(finding.symptom, result.needs);
+  finding.likely = likely_cause(finding.symptom, result->needs);
   finding.warning = is_warning(finding.symptom, finding.subject, runner.strict());
   finding.shrink_seconds = clock.seconds();
   return result;

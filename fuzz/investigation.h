@@ -10,6 +10,7 @@ namespace fusecheck {
 struct Investigation {
   Finding finding;
   std::vector<Need> needs;
+  bool stateful = false;  // what one call leaves behind makes others fail
 };
 
 // Nothing for a hang that does not happen again, which a busy machine explains.

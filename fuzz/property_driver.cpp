@@ -6,6 +6,7 @@
 
 #include "harness/cases/generator.h"
 #include "harness/numbers/random.h"
+#include <cmath>
 
 namespace fusecheck {
 namespace {
@@ -23,6 +24,17 @@ class RandomChoices : public Choices {
 // others take those of an earlier one, whose code is likely to be there, and vary all else.
 constexpr uint64_t kCasesPerCompile = 3;
 
+// Long cases cost as much as a thousand others, so they come ever more rarely: as the 350th case, the
+// 900th, the 1,650th and so on.
+std::optional<uint64_t> long_round(uint64_t number) {
+  const auto round = static_cast<uint64_t>(std::sqrt(static_cast<double>(number) / 100));
+  
+  for (uint64_t j = round; j > 0 && j + 2 >= round; --j) {
+    if (number == 100 * j * j + 250 * j) return j - 1;
+  }
+  return std::nullopt;
+}
+
 rc::Random randomness(uint64_t seed, uint64_t number) { return rc::Random({seed, number, 0, 0}); }
 
 rc::Gen<Case> cases_of(const Space& space, std::optional<rc::Random> of_sizes) {
@@ -37,6 +49,10 @@ rc::Gen<Case> cases_of(const Space& space, std::optional<rc::Random> of_sizes) {
 }  // namespace
 
 Case property_case(const Space& space, uint64_t seed, uint64_t number) {
+  if (const std::optional<uint64_t> round = long_round(number)) {
+    RandomChoices choices(randomness(seed, number));
+    return generate_long(space, choices, *round);
+  }
   uint64_t model = number;
   std::optional<rc::Random> of_sizes;
   if (space.info.compiles && number % kCasesPerCompile != 0) {

@@ -11,7 +11,7 @@ std::vector<Oddity> excuses(const Space& space, const Case& subject) {
   std::vector<Oddity> all = find_oddities(space, subject);
   std::erase_if(all, [&](const Oddity& oddity) {
     if (oddity.aspect == Aspect::layout) return oddity.key.starts_with("upstream gradient ");
-    return oddity.aspect != Aspect::dtype && oddity.aspect != Aspect::values;
+    return oddity.aspect != Aspect::dtype && oddity.aspect != Aspect::values && oddity.key != "tiled";
   });
   const auto is_empty = [](const TensorCase& t) {
     return t.present && element_count(t.shape) == 0;
@@ -43,6 +43,8 @@ void name_kernels(Symptom& symptom, const Trace& trace) {
 Outcome Runner::run(Case& subject, Request request) {
   request.target = space_.info.name;
   request.subject = subject;
+  // Only in a new process is the call before the replay the largest so far.
+  if (subject.circumstances.calls == Calls::replayed && !request.survey) restart();
   Outcome outcome = worker_.run(std::move(request));
   if (!outcome.gradients.empty()) subject.gradients = outcome.gradients;
   if (strict_ && outcome.status == Status::declined) {

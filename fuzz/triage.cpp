@@ -50,6 +50,7 @@ Triage::Variant* Triage::recognise(const Case& subject, const Symptom& symptom) 
         has_needs(space_, subject, variant.needs)) {
       return &variant;
     }
+    if (variant.stateful && variant.symptom.kind == symptom.kind) return &variant;
     if (variant.symptom.kind != symptom.kind || variant.warning != warning) continue;
     last = &variant;
     ++shrinks;
@@ -62,6 +63,7 @@ void Triage::add(Investigation investigation) {
   Variant variant{findings_.size(), finding.symptom, std::move(investigation.needs)};
   variant.cause = cause_of(variant.symptom, variant.needs);
   variant.warning = finding.warning;
+  variant.stateful = investigation.stateful;
   variant.costly = finding.symptom.costly && finding.explained;
   for (const Variant& known : variants_) {
     if (known.warning != variant.warning) continue;

@@ -40,6 +40,7 @@ private:
     std::string cause;
     bool warning = false;
     bool costly = false;
+    bool stateful = false;
   };
 
   Variant* recognise(const Case& subject, const Symptom& symptom);

@@ -4,6 +4,7 @@ file(GLOB core CONFIGURE_DEPENDS cases/*.cpp common/*.cpp findings/*.cpp numbers
 add_library(fusecheck_core STATIC ${core} reference/tolerance.cpp worker/groups.cpp
             worker/process.cpp worker/protocol.cpp worker/supervisor.cpp worker/worker.cpp)
 target_link_libraries(fusecheck_core PUBLIC deps::fmt deps::json)
+fusecheck_compile_together(fusecheck_core)
 
 # The emulator, which is also the CUDA runtime of whatever links it first.
 include(../cmake/emulator.cmake)
@@ -11,6 +12,7 @@ fusecheck_write_runtime_stubs("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
 file(GLOB_RECURSE emulator CONFIGURE_DEPENDS emulator/*.cpp)
 add_library(fusecheck_emulator SHARED ${emulator} "${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
 target_link_libraries(fusecheck_emulator PRIVATE deps::cuda_headers deps::zstd deps::lz4)
+fusecheck_compile_together(fusecheck_emulator)
 target_link_options(fusecheck_emulator PRIVATE "LINKER:-Bsymbolic-functions")  # never the real runtime's
 target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-math-errno
                        -fno-trapping-math -fno-semantic-interposition
@@ -23,6 +25,7 @@ add_library(fusecheck_worker SHARED ${judge} api/registry.cpp devices/device.cpp
             reference/reference.cpp reference/steps.cpp reference/widening.cpp
             worker/host.cpp worker/serve.cpp worker/turn.cpp)
 fusecheck_use_torch(fusecheck_worker)
+fusecheck_compile_together(fusecheck_worker)
 target_include_directories(fusecheck_worker PUBLIC api)
 target_link_libraries(fusecheck_worker PRIVATE fusecheck_core ${CMAKE_DL_LIBS})
 add_library(fusecheck::api INTERFACE IMPORTED GLOBAL)
@@ -33,6 +36,7 @@ add_library(device_emulator OBJECT devices/emulator_device.cpp devices/emulated_
             devices/emulated_operators.cpp)
 target_link_libraries(device_emulator PUBLIC fusecheck_emulator fusecheck_worker deps::torch)
 fusecheck_use_torch(device_emulator)
+fusecheck_compile_together(device_emulator)
 if(TARGET deps::torch_cuda)
   add_library(device_cuda OBJECT devices/cuda_device.cpp devices/launch_watch.cpp)
   target_link_libraries(device_cuda PUBLIC fusecheck_worker deps::torch_cuda ${CMAKE_DL_LIBS})

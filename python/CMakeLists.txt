@@ -23,10 +23,13 @@ target_include_directories(python_bindings SYSTEM PUBLIC "${python_headers}")
 target_link_libraries(python_bindings PUBLIC fusecheck_worker fusecheck_core deps::torch
                       "${TORCH_ROOT}/lib/libtorch_python.so")
 target_compile_options(python_bindings PUBLIC -fvisibility=hidden)
+fusecheck_compile_together(python_bindings)
+fusecheck_compile_quickly(python_bindings)
 
 foreach(device IN LISTS FUSECHECK_DEVICES)
   add_library(python_${device} MODULE native/${device}_module.cpp)
   target_link_libraries(python_${device} PRIVATE python_bindings device_${device})
+  fusecheck_compile_quickly(python_${device})
   set_target_properties(python_${device} PROPERTIES PREFIX "" OUTPUT_NAME _${device})
   add_dependencies(fusecheck python_${device})
 endforeach()

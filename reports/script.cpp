@@ -5,6 +5,7 @@
 
 #include "harness/common/json.h"
 #include "reports/terminal.h"
+#include "harness/cases/space.h"
 
 namespace fusecheck {
 namespace {
@@ -71,6 +72,15 @@ for tuner in gc.get_objects():
         tuner.configs = [tuner.configs[{} % len(tuner.configs)]]{}
 )py";
 
+constexpr const char* kAutocast = R"py(
+def kernel(*values, plain=kernel, **keywords):  # under autocast, with these arguments in float32
+    wide = lambda key, value: value.float() if key in [{1}] else value
+    with torch.autocast("cuda", torch.{0}):
+        outputs = as_list(plain(*(wide(*pair) for pair in enumerate(values)), **{{k: wide(k, v) for k, v in keywords.items()}}))
+    return [o if o is None or o.dtype == model.dtype else o.to(model.dtype) for o, model in zip(outputs, as_list(reference(*values, **keywords)))]
+
+)py";
+
 // Python's keywords, and the names that `run` uses.
 // clang-format off
 constexpr std::array kTaken = std::to_array<std::string_view>({
@@ -128,6 +138,7 @@ class Script {
     if (is(Kind::uninitialized))
       add("torch.use_deterministic_algorithms(True, warn_only=True)  # fills torch.empty with NaN");
     text_ += kHelpers;
+    circumstances();
     const char* margins =
         "torch.cat([whole[: 256 * tensor.itemsize], whole[-256 * tensor.itemsize :]])";
     if (watches())
@@ -203,6 +214,20 @@ class Script {
     if (!watches()) return;
     add("    watched = {{{}}} if tensor is on_device else {{}}", join(watched_));
     add("    before = [storage_bytes(watch) for watch in watched.values()]");
+  }
+
+  void circumstances() {
+    const Circumstances& run = subject_.circumstances;
+    if (run.tiled || run.calls > Calls::twice) {
+      add("# The fault may need other calls or far larger tensors, which only `fusecheck replay` makes.");
+    }
+    if (run.autocast == Autocast::off) return;
+    std::vector<std::string> keys;
+    for (size_t i = 0; i < signature_.call_order.size(); ++i) {
+      const Position& at = signature_.call_order[i];
+      if (at.is_tensor && is_widened(signature_, subject_, at.index)) keys.push_back(at.by_keyword ? quoted(subject_.arguments[at.index].name) : std::to_string(i));
+    }
+    text_ += fmt::format(fmt::runtime(kAutocast), name_of(subject_.dtype), join(keys));
   }
 
   void forward() {

@@ -10,7 +10,7 @@ namespace {
 
 std::string line(const std::string& text) { return printable(text) + "\n"; }
 
-std::string row(const std::string& label, const std::string& text) {
+std::string labelled(const std::string& label, const std::string& text) {
   return line(fmt::format("  {:<9} {}", label, text));
 }
 
@@ -39,19 +39,19 @@ std::string render_case(const Case& subject, bool in_full, bool with_gradients) 
   sizes.reserve(subject.size_names.size());
   for (size_t i = 0; i < subject.size_names.size(); ++i)
     sizes.push_back(fmt::format("{} = {}", subject.size_names[i], subject.sizes[i]));
-  std::string text = sizes.empty() ? "" : row("sizes", join(sizes));
+  std::string text = sizes.empty() ? "" : labelled("sizes", join(sizes));
   for (const TensorCase& tensor : subject.arguments) {
     if (tensor.present || in_full)
-      text += row(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "None");
+      text += labelled(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "None");
   }
   std::vector<std::string> scalars;
   scalars.reserve(subject.scalars.size());
   for (const NamedScalar& scalar : subject.scalars)
     scalars.push_back(scalar.name + " = " + describe(scalar.value));
-  if (!scalars.empty()) text += row("scalars", join(scalars));
+  if (!scalars.empty()) text += labelled("scalars", join(scalars));
   for (const TensorCase& tensor : subject.gradients) {
     if (with_gradients && !tensor.idle)
-      text += row(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "unused");
+      text += labelled(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "unused");
   }
   return text;
 }
@@ -64,7 +64,7 @@ std::string render_tally(const std::string& label, const Tally& tally) {
   for (size_t i = 0; i < std::min(entries.size(), shown); ++i)
     parts.push_back(fmt::format("{} ({})", entries[i].first, entries[i].second));
   if (entries.size() > shown) parts.push_back(fmt::format("and {} more", entries.size() - shown));
-  return parts.empty() ? "" : row(label, join(parts, "; "));
+  return parts.empty() ? "" : labelled(label, join(parts, "; "));
 }
 
 // "kernel.cu:7, 12-14" for each file.
@@ -93,10 +93,10 @@ std::string render_lines(const Reach& reach) {
     if (reached == 0) {
       idle.push_back(kernel);
     } else {
-      text += row("lines", fmt::format("{} of {} in {}{}", reached, all, kernel, missed_lines(files)));
+      text += labelled("lines", fmt::format("{} of {} in {}{}", reached, all, kernel, missed_lines(files)));
     }
   }
-  return text + (idle.empty() ? "" : row("lines", "never launched: " + join(idle)));
+  return text + (idle.empty() ? "" : labelled("lines", "never launched: " + join(idle)));
 }
 
 }  // namespace
@@ -104,7 +104,7 @@ std::string render_lines(const Reach& reach) {
 std::string render_finding(const std::string& target, const Finding& finding) {
   const Symptom& symptom = finding.symptom;
   if (!finding.waiver.empty()) {
-    return line("WAIVED " + target + "   " + symptom.summary) + row("reason", finding.waiver) +
+    return line("WAIVED " + target + "   " + symptom.summary) + labelled("reason", finding.waiver) +
            "\n";
   }
   std::string when = finding.found_at > 0 ? fmt::format("found at case {}", finding.found_at)
@@ -113,18 +113,18 @@ std::string render_finding(const std::string& target, const Finding& finding) {
   if (finding.occurrences > 1) when += fmt::format(", seen {} times", finding.occurrences);
   std::string text = line(fmt::format("{} {}   {}      {}", finding.warning ? "WARN" : "FAIL",
                                       target, symptom.summary, when));
-  text += row("kind", name_of(symptom.kind));
+  text += labelled("kind", name_of(symptom.kind));
   if (!finding.needs.empty()) {
-    text += row("needs", join(finding.needs, ", and "));
+    text += labelled("needs", join(finding.needs, ", and "));
   } else if (finding.explained) {
-    text += row("needs", "nothing unusual: the simplest case fails");
+    text += labelled("needs", "nothing unusual: the simplest case fails");
   }
   const bool in_forward = symptom.kind == Kind::output || symptom.summary.starts_with("forward");
   text += render_case(finding.subject, false, !in_forward);
-  for (const Detail& detail : symptom.details) text += row(detail.label, detail.text);
-  if (!finding.likely.empty()) text += row("likely", finding.likely);
-  if (const std::string repeats = describe_repeats(finding); !repeats.empty()) text += row("repeats", repeats);
-  return text + (finding.case_file.empty() ? "" : row("replay", replay_command(finding))) + "\n";
+  for (const Detail& detail : symptom.details) text += labelled(detail.label, detail.text);
+  if (!finding.likely.empty()) text += labelled("likely", finding.likely);
+  if (const std::string repeats = describe_repeats(finding); !repeats.empty()) text += labelled("repeats", repeats);
+  return text + (finding.case_file.empty() ? "" : labelled("replay", replay_command(finding))) + "\n";
 }
 
 std::string render_progress(const TargetRecord& target) {
@@ -157,15 +157,15 @@ std::string render_target(const TargetRecord& target) {
                            target.corpus_cases > 0
                                ? fmt::format(", after {} from the corpus", target.corpus_cases)
                                : ""));
-  if (!target.reason.empty()) text += row("because", target.reason);
-  for (const std::string& note : target.notes) text += row("note", note);
+  if (!target.reason.empty()) text += labelled("because", target.reason);
+  for (const std::string& note : target.notes) text += labelled("note", note);
   for (const std::string& waiver : target.stale_waivers)
-    text += row("stale", "nothing needs the waiver for " + waiver);
+    text += labelled("stale", "nothing needs the waiver for " + waiver);
   text += render_tally("declined", target.declined) + render_tally("discarded", target.discarded) +
           render_tally("too loose", target.loose) + render_tally("not run", target.unsupported);
   text += render_lines(target.reach);
   if (target.skipped > 0)
-    text += row("skipped", fmt::format("{} that would repeat a crash or a hang", target.skipped));
+    text += labelled("skipped", fmt::format("{} that would repeat a crash or a hang", target.skipped));
   return text + (target.findings.empty() ? "" : "\n");
 }
 
@@ -180,10 +180,10 @@ std::string render_summary(const RunRecord& run) {
 std::string render_case_file(const CaseFile& file) {
   const Circumstances& run = file.subject.circumstances;
   std::string text = line(file.plugin.empty() ? file.target : file.plugin + "::" + file.target) +
-                     row("signature", file.signature);
-  if (file.kind) text += row("finding", name_of(*file.kind) + ": " + file.summary);
+                     labelled("signature", file.signature);
+  if (file.kind) text += labelled("finding", name_of(*file.kind) + ": " + file.summary);
   return text + render_case(file.subject, true, true) +
-         row("run", fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
+         labelled("run", fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
                                 "multiprocessors, autotune {}{}",
                                 name_of(run.calls), run.backward_twice ? "twice" : "once",
                                 name_of(run.placement), run.schedule, run.multiprocessors,

@@ -18,6 +18,7 @@ file(GLOB unit CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit} ../harness/devices/device.cpp ../harness/devices/guarded_allocator.cpp)
 target_link_libraries(unit_tests PRIVATE fusecheck_fuzz fusecheck_reports fusecheck_emulator deps::gtest)
 target_compile_options(unit_tests PRIVATE -O0)  # the tests' own code only; it halves their build time
+fusecheck_compile_together(unit_tests)
 include(GoogleTest)
 gtest_discover_tests(unit_tests TEST_PREFIX unit. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
@@ -43,6 +44,9 @@ fusecheck_use_torch(narrow)
 add_library(twin_kernels OBJECT sanitizer/twins.cu)
 fusecheck_plugin(twins sanitizer/targets.cpp $<TARGET_OBJECTS:twin_kernels>)
 fusecheck_use_torch(twins)
+foreach(plugin faulty correct narrow twins)
+  fusecheck_compile_quickly(${plugin})
+endforeach()
 add_executable(run_twins sanitizer/main.cpp)
 target_link_libraries(run_twins PRIVATE twin_kernels deps::cudart)
 

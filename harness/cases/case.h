@@ -104,8 +104,18 @@ struct TensorCase {
   bool operator==(const TensorCase&) const = default;
 };
 
-enum class Calls : uint8_t { once, twice, interleaved };
-constexpr auto names_of(Calls /*tag*/) { return std::array{"once", "twice", "interleaved"}; }
+enum class Calls : uint8_t {
+  once,
+  twice,
+  interleaved,    // twice, with a larger call in between
+  after_smaller,  // once, after a smaller call
+  replayed,       // once, then recorded in a graph, which is replayed after a larger call
+};
+constexpr auto names_of(Calls /*tag*/) { return std::array{"once", "twice", "interleaved", "after_smaller", "replayed"}; }
+
+// Under autocast to the case's dtype, the arguments of that dtype that arrive as float32.
+enum class Autocast : uint8_t { off, all, all_but_first };
+constexpr auto names_of(Autocast /*tag*/) { return std::array{"off", "all", "all_but_first"}; }
 
 // On a GPU: poisoned memory on both sides of each allocation, or unmapped pages against one end.
 enum class Placement : uint8_t { banded, flush_end, flush_start };
@@ -128,6 +138,8 @@ struct Circumstances {
   int64_t multiprocessors = 4;
   int64_t autotune = 0;  // each autotuned kernel takes this configuration, modulo how many it has
   bool tunes = false;    // and first runs others on the same arguments, as its tuner does
+  Autocast autocast = Autocast::off;
+  std::optional<int64_t> tiled;  // the size along which the arguments repeat past 2^31 elements
   bool operator==(const Circumstances&) const = default;
 };
 

@@ -55,6 +55,12 @@ void choose_values(const Space& space, Choices& choices, Case& subject) {
   });
 }
 
+// Products leave a dtype's range only where both factors are large, or both small.
+void choose_common_scale(Choices& choices, Case& subject) {
+  const int64_t scale = choices.one_of({1, 2, 3, 5, 7, 8, 9, -4, -8});
+  for (TensorCase& tensor : subject.arguments) tensor.values.scale = scale;
+}
+
 void choose_backward(const Space& space, Choices& choices, Case& subject) {
   if (!space.info.backward) return;
   if (choices.one_in(4)) {
@@ -67,14 +73,15 @@ void choose_backward(const Space& space, Choices& choices, Case& subject) {
   subject.circumstances.backward_twice = choices.one_in(12);
 }
 
-void choose_circumstances(Choices& choices, Circumstances& circumstances) {
-  circumstances.calls = static_cast<Calls>(choices.weighted({14, 2, 1}));
+void choose_circumstances(const Space& space, Choices& choices, Circumstances& circumstances) {
+  circumstances.calls = static_cast<Calls>(choices.weighted({80, 10, 5, 4, space.info.graphs ? 1U : 0U}));
   circumstances.placement = static_cast<Placement>(choices.weighted({6, 1, 1}));
   circumstances.schedule = choices.below(1 << 16);
   circumstances.multiprocessors = choices.one_of({4, 1, 2, 3, 7, 108});
   // Each configuration costs compiles, so the first few come most often.
   circumstances.autotune = choices.between(0, choices.one_in(2) ? 719 : 3);
   circumstances.tunes = choices.one_in(12);
+  if (space.info.autocast) circumstances.autocast = static_cast<Autocast>(choices.weighted({4, 1, 1}));
 }
 
 void choose_misuse(Choices& choices, Case& subject) {
@@ -104,8 +111,9 @@ void choose_arguments(const Space& space, Choices& choices, Case& subject) {
 void choose_traits(const Space& space, Choices& choices, Case& subject) {
   choose_backward(space, choices, subject);
   choose_values(space, choices, subject);
+  if (choices.one_in(32)) choose_common_scale(choices, subject);
   choose_layouts(space, choices, subject);
-  choose_circumstances(choices, subject.circumstances);
+  choose_circumstances(space, choices, subject.circumstances);
 }
 
 }  // namespace
@@ -126,6 +134,7 @@ Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool sma
   }
   if (!subject.misuse) choose_traits(space, choices, subject);
   resolve(space, subject);
+  if (space.large && !subject.misuse && choices.one_in(32)) choose_tiling(space, choices, subject);
   return subject;
 }
 

@@ -11,12 +11,17 @@ Case generate(const Space& space, Choices& choices, bool small = false);
 // The same, with the dtype and the sizes from a source of their own.
 Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool small);
 
+// The `round`-th of the cases in which one size is past 65,535 and the others are tiny. Rounds take
+// each size in turn, in each dtype.
+Case generate_long(const Space& space, Choices& choices, uint64_t round);
+
 // The generator's steps.
 void choose_sizes(const Space& space, Choices& choices, bool small, Case& subject);
 void choose_layouts(const Space& space, Choices& choices, Case& subject);
 int64_t choose_size(const Space& space, Choices& choices, const Case& subject, size_t size);
 int64_t choose_long_size(Choices& choices);
 Trait choose_trait(Choices& choices);
+void choose_tiling(const Space& space, Choices& choices, Case& subject);
 // Chooses all but the dtype and the sizes, which it takes from `model`. It never misuses an argument.
 Case generate_like(const Space& space, const Case& model, Choices& choices);
 

@@ -7,7 +7,7 @@
 namespace fusecheck {
 namespace {
 
-constexpr size_t kMaxTraits = 4;
+constexpr size_t kMaxMutatedTraits = 4;
 
 void set_size(const Space& space, Case& subject, size_t size, int64_t wanted) {
   subject.sizes = with_size_near(space.signature, subject.sizes, size, std::max<int64_t>(wanted, 0));
@@ -41,7 +41,7 @@ void change_traits(const Space& space, Case& subject, Choices& choices) {
   const bool is_gradient = at >= subject.arguments.size();
   TensorCase& tensor = tensor_at(subject, is_gradient, is_gradient ? at - subject.arguments.size() : at);
   std::vector<Trait>& traits = tensor.traits;
-  if (!traits.empty() && (traits.size() >= kMaxTraits || choices.one_in(2))) {
+  if (!traits.empty() && (traits.size() >= kMaxMutatedTraits || choices.one_in(2))) {
     traits.erase(traits.begin() + choices.between(0, std::ssize(traits) - 1));
     if (choices.one_in(2)) return;
   }
@@ -105,6 +105,14 @@ bool fit_budget(const Space& space, Case& subject, double budget, std::optional<
 }
 
 Case mutate(const Space& space, Case subject, Choices& choices) {
+  // These cost a hundred ordinary cases, so they seldom run in the family.
+  if (!choices.one_in(8)) {
+    for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) {
+      std::erase_if(tensor.traits, [](const Trait& trait) { return trait.kind == TraitKind::far; });
+    });
+    subject.circumstances.tiled.reset();
+    if (subject.circumstances.calls == Calls::replayed) subject.circumstances.calls = Calls::once;
+  }
   // New sizes or a new dtype may cost a compile.
   const uint64_t reshapes = space.info.compiles ? 1 : 4;
   switch (choices.weighted({7 * reshapes, reshapes, 28, 30, 6})) {

@@ -18,6 +18,8 @@ struct TargetInfo {
   bool optional_gradients = false;
   bool compiles = false;           // new sizes or a new dtype may cost a compile
   std::vector<std::string> notes;  // for the report
+  bool autocast = false;
+  bool graphs = false;
 };
 
 struct Space {
@@ -35,6 +37,7 @@ struct Space {
   // largest tensor grows, or zero where that is unknown.
   size_t outputs = 1;
   std::vector<int> growth;
+  bool large = false;  // some cases are tiled past 2^31 elements
 };
 
 // The smallest sizes, dense layouts, normal values and the first of every choice.
@@ -46,6 +49,15 @@ void resolve(const Space& space, Case& subject);
 
 Shape shape_of(const TensorParameter& parameter, const Case& subject);
 std::vector<Dtype> dtypes_of(const TensorParameter& parameter, Dtype case_dtype);
+// The axis of a tensor that is this size. Nothing if there is none.
+std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case& subject, size_t size);
+// Whether the arguments can be repeated along a size: it stands alone in each shape that has it, and
+// no value, limit or written argument depends on it.
+bool can_tile(const Space& space, const Case& subject, size_t size);
+
+// Whether an argument reaches the kernel as float32, under the case's autocast.
+bool is_widened(const Signature& signature, const Case& subject, size_t index);
+
 // A resolved copy with one size changed, and others if the limits demand it.
 std::optional<Case> resized(const Space& space, Case subject, size_t size, int64_t value);
 

@@ -45,7 +45,7 @@ bool may_decline(const Space& space, const Case& subject) {
       return true;
     }
   }
-  return has_extreme_values(subject);
+  return has_extreme_values(subject) || subject.circumstances.tiled;
 }
 
 Symptom misuse_symptom(const Case& subject, const Misuse& misuse, const std::string& consequence) {

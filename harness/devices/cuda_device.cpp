@@ -103,6 +103,27 @@ class CudaDevice : public Device {
     }
   }
 
+  // The relaxed mode lets the allocator map memory meanwhile.
+  void begin_capture() override {
+    if (graph_ != nullptr) cudaGraphDestroy(std::exchange(graph_, nullptr));
+    cudaStreamBeginCapture(current(), cudaStreamCaptureModeRelaxed);
+  }
+
+  std::string end_capture() override {
+    const cudaError_t error = cudaStreamEndCapture(current(), &graph_);
+    cudaGetLastError();
+    return error == cudaSuccess ? "" : cudaGetErrorString(error);
+  }
+
+  std::string replay_capture() override {
+    cudaGraphExec_t runnable = nullptr;
+    if (const cudaError_t error = cudaGraphInstantiate(&runnable, graph_, 0); error != cudaSuccess) return cudaGetErrorString(error);
+    cudaGraphLaunch(runnable, current());
+    cudaStreamSynchronize(current());
+    cudaGraphExecDestroy(runnable);
+    return "";
+  }
+
   std::optional<DeviceFault> synchronize() override {
     const cudaError_t sticky = cudaDeviceSynchronize();
     const cudaError_t last = cudaGetLastError();
@@ -194,6 +215,7 @@ class CudaDevice : public Device {
   std::optional<c10::cuda::CUDAStream> callers_stream_;
   bool usable_ = true;
   void* pinned_ = nullptr;
+  cudaGraph_t graph_ = nullptr;
   Trace trace_;
   bool watching_ = false;
 };

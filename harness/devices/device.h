@@ -63,6 +63,8 @@ class Device {
   virtual bool prevents_fork() const { return false; }
   // Before each case. A `detailed` trace has all that the device can tell.
   virtual void begin_case(bool /*detailed*/, bool /*new_target*/) {}
+  // As Request::mutant.
+  virtual void plant(std::optional<uint64_t> /*mutant*/) {}
   // Before each run, once `settings` is set.
   virtual void configure() {}
   // Before forward, and before each backward.
@@ -70,6 +72,10 @@ class Device {
   // Poisons these bytes, and has the current stream put them back some milliseconds later. Work on
   // another stream then sees the poison. Only a device that does not check each access needs this.
   virtual void hold_back(std::span<const std::span<std::byte>> /*ranges*/) {}
+  // Records the current stream's work as a graph. The latter two return what went wrong, if anything.
+  virtual void begin_capture() {}
+  virtual std::string end_capture() { return ""; }
+  virtual std::string replay_capture() { return ""; }
   // Waits for all work, and reports the first thing that went wrong since the last call.
   virtual std::optional<DeviceFault> synchronize() = 0;
   // False after an error from which this process cannot recover.

@@ -59,7 +59,32 @@ class EmulatorDevice : public Device {
     machine().coverage.backward = backward;
   }
 
-  Trace take_trace() override { return machine().coverage.take(); }
+  void plant(std::optional<uint64_t> mutant) override { machine().mutants.chosen = mutant; }
+
+  Trace take_trace() override {
+    Trace trace = machine().coverage.take();
+    machine().mutants.take(trace);
+    return trace;
+  }
+
+  // The work runs as it is recorded. A replay then only needs the same memory to be there.
+  void begin_capture() override {
+    machine().sanitizer.older_memory.emplace();
+    machine().streams.host_waited = false;
+  }
+
+  std::string end_capture() override {
+    recorded_ = *std::exchange(machine().sanitizer.older_memory, std::nullopt);
+    std::erase_if(recorded_, [](const auto& entry) { return machine().memory.find(entry.first) == nullptr; });
+    return machine().streams.host_waited ? "it waits for the stream that is being recorded" : "";
+  }
+
+  std::string replay_capture() override {
+    for (const auto& [start, source] : recorded_) {
+      if (machine().memory.find(start) == nullptr) return "memory that a later call has freed is used at " + source;
+    }
+    return "";
+  }
 
   std::optional<DeviceFault> synchronize() override {
     remarks.unordered = machine().streams.end_call();
@@ -118,6 +143,7 @@ class EmulatorDevice : public Device {
  private:
   Installation backend_;
   Installation operators_;
+  std::map<uint64_t, std::string> recorded_;
 };
 
 }  // namespace

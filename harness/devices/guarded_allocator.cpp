@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace fusecheck {
 namespace {
@@ -10,6 +11,7 @@ constexpr size_t kAlignment = 256;            // what cudaMalloc promises
 constexpr size_t kBand = 4096;                // checked for writes on each side
 constexpr size_t kMargin = size_t{2} << 20U;  // unmapped on each side
 constexpr size_t kMaxBytes = size_t{2} << 30U;
+constexpr size_t kMaxLargeBytes = size_t{40} << 30U;
 constexpr size_t kMaxSpareBytes = size_t{4} << 20U;
 constexpr size_t kMaxFreedBytes = size_t{256} << 20U;
 constexpr size_t kMaxFetchedBlock = size_t{64} << 10U;
@@ -21,7 +23,8 @@ size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * 
 void GuardedAllocator::begin_run(Placement placement, Poison poison) {
   const std::scoped_lock lock(mutex_);
   recycle_freed();
-  for (auto& [start, block] : live_) block.banded = false;
+  for (auto& [start, block] : live_) { block.banded = false; block.earlier = true; }
+  large_ = keeps_freed_ = false;
   placement_ = placement;
   poison_ = poison;
   damage_.reset();
@@ -39,13 +42,14 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   if (bytes == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   const bool banded = !device_.checks_bounds();
-  const size_t padded = round_up(std::min(bytes, kMaxBytes), kAlignment);
-  const size_t capacity =
-      std::bit_ceil(std::max(padded + (banded ? 2 * kBand : 0), device_.granule()));
+  const size_t limit = large_ ? kMaxLargeBytes : kMaxBytes;
+  const size_t padded = round_up(std::min(bytes, limit), kAlignment);
+  size_t capacity = round_up(padded + (banded ? 2 * kBand : 0), device_.granule());
+  if (capacity <= kMaxSpareBytes) capacity = std::bit_ceil(capacity);
   Region region{nullptr, capacity + 2 * kMargin, {{kMargin, kMargin + capacity}}};
   if (auto spare = spare_.extract(capacity)) {
     region = std::move(spare.mapped());
-  } else if (bytes <= kMaxBytes) {
+  } else if (bytes <= limit) {
     region.base = device_.reserve(region.reserved, region.mapped);
   }
   if (region.base == nullptr) {
@@ -92,11 +96,19 @@ void GuardedAllocator::free(void* start) {
   device_.forget(block.start);
   for (const ByteRange& range : block.region.mapped) freed_bytes_ += range.end - range.begin;
   freed_.push_back(std::move(block));
-  if (freed_bytes_ < kMaxFreedBytes) return;
+  if (freed_bytes_ < kMaxFreedBytes || keeps_freed_) return;
   // Reading the bands also waits for the stream.
   fetched_.clear();
   for (const Block& freed : freed_) inspect(freed);
   recycle_freed();
+}
+
+void GuardedAllocator::poison_freed() {
+  const std::scoped_lock lock(mutex_);
+  for (Block& block : freed_) {
+    block.dead = block.earlier && block.bytes <= kMaxSpareBytes;
+    if (block.dead) device_.fill(block.start, poison_.bands, block.bytes);
+  }
 }
 
 void GuardedAllocator::recycle_freed() {
@@ -145,6 +157,11 @@ void GuardedAllocator::read(std::span<std::byte> to, const std::byte* from) {
 }
 
 void GuardedAllocator::inspect(const Block& block) {
+  if (block.dead && !damage_) {
+    std::vector<std::byte> bytes(block.bytes);
+    read(bytes, block.start);
+    if (std::cmp_not_equal(std::ranges::count(bytes, std::byte{poison_.bands}), bytes.size())) damage_ = "a write to memory that a later call has freed";
+  }
   if (!block.banded || damage_) return;
   const std::span<const std::byte> whole = with_bands(block);
   const size_t before = block.start - whole.data();

@@ -16,7 +16,7 @@ class GuardedAllocator {
   // Recycles what the last run freed. The device must be idle.
   void begin_run(Placement placement, Poison poison);
 
-  // Filled with the fresh poison. Returns null, and sets `exhausted`, above 2 GiB.
+  // Filled with the fresh poison. Returns null, and sets `exhausted`, above the limit.
   std::byte* allocate(size_t bytes, const std::string& name = "a tensor that the kernel allocated");
   // Only the pages of `used` have memory behind them.
   std::byte* allocate_sparse(size_t bytes, const std::string& name,
@@ -28,6 +28,13 @@ class GuardedAllocator {
   // Reads device memory. What `find_damage` has fetched needs no second trip to the device.
   void read(std::span<std::byte> to, const std::byte* from);
   bool exhausted() const { return exhausted_; }
+
+  // For the rest of this run, allocations may pass 2 GiB.
+  void allow_large() { large_ = true; }
+  // For the rest of this run, freed memory stays mapped and is not used again, as a graph needs.
+  void keep_freed() { keeps_freed_ = true; }
+  // Poisons what an earlier run allocated and this one has freed. A write there is then damage.
+  void poison_freed();
 
  private:
   struct Region {
@@ -41,6 +48,8 @@ class GuardedAllocator {
     size_t bytes = 0;
     std::string name;
     bool banded = false;  // its bands hold this run's poison
+    bool earlier = false;  // an earlier run allocated it
+    bool dead = false;  // all of it holds the bands' poison
   };
 
   std::byte* add_block(Block block);
@@ -60,6 +69,8 @@ class GuardedAllocator {
   std::optional<std::string> damage_;
   std::map<const std::byte*, std::span<const std::byte>> fetched_;  // by device address
   bool exhausted_ = false;
+  bool large_ = false;
+  bool keeps_freed_ = false;
 };
 
 // The current device's.

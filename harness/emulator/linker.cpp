@@ -36,8 +36,7 @@ Call read_call(const ptx::Statement& statement) {
 
 }  // namespace
 
-Linker::Linker(Module& module, Program& program)
-    : module_(module), program_(program), registers_(program) {}
+Linker::Linker(Module& module, Program& program, EditBody edit) : module_(module), program_(program), registers_(program), edit_(std::move(edit)) {}
 
 const Frame* Linker::callee(std::string_view name) const {
   const auto frame = frames_.find(name);
@@ -118,6 +117,7 @@ void Linker::decode(Frame& frame) {
     program_.code[jump].target = starts[program_.code[jump].target];
   }
   frame.entry = starts[0];
+  program_.statements = std::move(starts);  // the kernel comes last
 }
 
 // Callees come first in the program, so that the lanes inside a call run before those after it.
@@ -128,6 +128,7 @@ const Frame& Linker::link_function(const ptx::Function& function) {
   if (++depth_ > kMaxCallDepth) unsupported("calls nested more than 100 deep");
   frame.function = &function;
   frame.body = ptx::parse_body(module_.syntax(), function);
+  if (edit_ && function.is_kernel) edit_(frame.body);
   frame.registers = registers_.assign(frame.body);
   frame.return_pc = registers_.allocate(Type::u32);
   place_variables(frame);
@@ -146,13 +147,14 @@ void Linker::finish() {
   program_.shared.add({kDynamicSharedBase, kDynamicSharedBase, "dynamic shared memory"});
 }
 
-Program link(Module& module, const ptx::Function& kernel) {
+Program link(Module& module, const ptx::Function& kernel, const EditBody& edit) {
   Program program;
   program.name = demangle(kernel.name);
   program.module = &module;
   program.variant = module.hash() ^ std::hash<std::string_view>{}(kernel.name);
   program.max_threads = kernel.max_threads;
-  Linker linker(module, program);
+  program.function = &kernel;
+  Linker linker(module, program, edit);
   program.entry = linker.link_function(kernel).entry;
   linker.finish();
   return program;

@@ -3,6 +3,7 @@
 
 #include "harness/emulator/module.h"
 #include "harness/emulator/register_file.h"
+#include <functional>
 
 namespace fusecheck::emulator {
 
@@ -24,9 +25,12 @@ struct Frame {
   std::vector<uint32_t> jumps;
 };
 
+// Changes a kernel's statements before they are decoded.
+using EditBody = std::function<void(ptx::Body&)>;
+
 class Linker {
  public:
-  Linker(Module& module, Program& program);
+  Linker(Module& module, Program& program, EditBody edit = {});
 
   const Frame& link_function(const ptx::Function& function);
   // Null for a function with no body, and for one that is being linked, which means recursion.
@@ -46,11 +50,12 @@ class Linker {
   Module& module_;
   Program& program_;
   RegisterFile registers_;
+  EditBody edit_;
   std::map<std::string_view, Frame> frames_;
   std::map<std::string_view, Address> shared_;
   int depth_ = 0;
 };
 
-Program link(Module& module, const ptx::Function& kernel);
+Program link(Module& module, const ptx::Function& kernel, const EditBody& edit = {});
 
 }  // namespace fusecheck::emulator

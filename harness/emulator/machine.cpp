@@ -34,15 +34,17 @@ bool Machine::is_device_memory(const void* start, uint64_t bytes) {
   return memory.holds(begin, begin, bytes);
 }
 
-std::optional<FaultKind> Machine::launch(const Program& program, const Launch& launch) {
+std::optional<FaultKind> Machine::launch(const Program& given, const Launch& launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
+  const Program& program = mutants.version_of(given);
   coverage.begin_launch(program, launch);
   try {
     used_tf32 = used_tf32 || program.uses_tf32;
     const Stopwatch clock;
     executed += run_grid(program, launch, memory, profile, sanitizer, coverage);
     coverage.end_launch(program);
+    mutants.note_launch(program, coverage);
     seconds += clock.seconds();
     streams.work(launch.stream, program.name, sanitizer.touched_argument);
     return std::nullopt;

@@ -11,6 +11,7 @@
 #include "harness/emulator/checkers/streams.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/launch.h"
+#include "harness/emulator/mutants.h"
 
 namespace fusecheck::emulator {
 
@@ -38,6 +39,7 @@ class Machine {
   Sanitizer sanitizer;
   Coverage coverage;
   Streams streams;
+  Mutants mutants;
   uint64_t executed = 0;   // warp instructions
   double seconds = 0;      // that they took
   bool used_tf32 = false;  // set by a launch whose kernel multiplies matrices in TF32

@@ -97,14 +97,19 @@ struct EarlyRead {
 };
 
 class Module;
+namespace ptx {
+struct Function;
+}
 
 struct Program {
   std::string name;
-  const Module* module = nullptr;
+  Module* module = nullptr;
+  const ptx::Function* function = nullptr;
   uint64_t variant = 0;  // a hash of the module and the mangled name
   std::vector<Instruction> code;
   std::vector<Slot> long_operands;  // of instructions that have more than fit
   uint32_t entry = 0;
+  std::vector<uint32_t> statements;  // where each of the kernel's own starts in `code`
   uint64_t max_threads = 1024;
   bool uses_tf32 = false;
   bool swaps_words = false;  // it has a 32-bit compare-and-swap

@@ -71,6 +71,7 @@ struct Outcome {
   Emulated emulated;
   double nearness = 0;  // the largest error over its bound
   Trace trace;
+  uint64_t result_digest = 0;  // of the first run, if the request has a mutant
 };
 
 }  // namespace fusecheck

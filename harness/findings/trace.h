@@ -37,12 +37,32 @@ struct KernelLines {
   bool reached = false;
 };
 
+enum class Plant : uint8_t { bound, barrier, predicate, stride, offset, constant, precision };
+constexpr auto names_of(Plant /*tag*/) {
+  return std::array{"bound off by one", "dropped barrier", "dropped predicate", "swapped stride", "32-bit offset", "changed constant", "lower precision"};
+}
+
+// A fault that can be planted in a launched kernel.
+struct MutantSite {
+  uint64_t id = 0;
+  Plant plant = Plant::bound;
+  bool reached = false;
+};
+
+struct Planted {
+  std::string kernel;
+  std::string source;
+  std::string instruction;
+};
+
 struct Trace {
   std::vector<KernelLaunch> launches;
   // The rest comes only from the emulator, and only when it is asked for.
   std::vector<uint32_t> edges;  // a hash for each way that a branch, a mask or a comparison went
   std::vector<Comparison> comparisons;
   std::vector<KernelLines> lines;  // those that this worker has not reported for this target yet
+  std::vector<MutantSite> sites;
+  Planted planted;
 };
 
 // Keeps a trace within one message.

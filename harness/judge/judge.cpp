@@ -11,6 +11,12 @@
 #include "harness/judge/sample.h"
 #include "harness/judge/tensors.h"
 #include "harness/worker/host.h"
+#include <bit>
+#include "harness/judge/attempts.h"
+#include "harness/judge/misuse.h"
+#include "harness/judge/sequences.h"
+#include "harness/judge/wrappers.h"
+#include "harness/numbers/random.h"
 
 namespace fusecheck {
 namespace {
@@ -37,52 +43,17 @@ bool has_non_finite_input(const Case& subject) {
   return any;
 }
 
-bool roughly_equal(const Results& got, const Results& truth, double share) {
-  return std::ranges::equal(got, truth, [&](const Array& a, const Array& b) {
-    double scale = 1;
-    for (const double value : b.values) scale = std::max(scale, std::fabs(value));
-    return std::ranges::equal(a.values, b.values, [&](double x, double y) {
-      return !std::isfinite(y) || std::fabs(x - y) <= share * scale;
-    });
-  });
-}
-
-std::string describe_error(const std::exception& error) {
-  const auto* placed = dynamic_cast<const TargetError*>(&error);
-  return message_of(error) +
-         (placed != nullptr && !placed->source.empty() ? ", at " + placed->source : "");
-}
-
-// Returns what the step raised, if it did.
-template <class F>
-std::string attempt(const std::string& name, F step) {
-  try {
-    step();
-    return "";
-  } catch (const InputError&) {
-    throw;
-  } catch (const std::exception& error) {
-    return name + " raises: " + describe_error(error);
+uint64_t digest_of(const Results& results) {
+  uint64_t hash = 0;
+  for (const Array& array : results) {
+    for (const double value : array.values) hash = mix(hash + std::bit_cast<uint64_t>(value));
   }
+  return hash;
 }
 
 Results outputs_among(Results results) {
   std::erase_if(results, [](const Array& array) { return !array.name.starts_with("output "); });
   return results;
-}
-
-// The call in between: dense, with other values, and with one size changed if that is allowed.
-Case neighbour(const Space& space, const Case& subject) {
-  Case other = subject;
-  other.gradients.clear();
-  for (TensorCase& tensor : other.arguments) {
-    tensor.traits.clear();
-    tensor.values = {.seed = tensor.values.seed + 1000};
-  }
-  resolve(space, other);
-  if (other.sizes.empty()) return other;
-  const size_t size = subject.circumstances.schedule % other.sizes.size();
-  return resized(space, other, size, other.sizes[size] + 1).value_or(other);
 }
 
 class Judge {
@@ -97,14 +68,14 @@ class Judge {
   Outcome run() && {
     double work = estimate_work(trial_.space, inputs_.subject);
     trial_.instruction_budget = instruction_budget(work, request_.impatient);
-    std::string error = attempt_prepare(inputs_);
+    std::string error = attempt_prepare(trial_, inputs_);
     if (!error.empty()) {
       set_status(inputs_.subject.misuse ? Status::probed : Status::discarded, error);
       return std::move(outcome_);
     }
     if (sees_outputs() && !look_at_outputs()) return std::move(outcome_);
     std::optional<Reference> reference;
-    error = attempt_reference(reference, inputs_);
+    error = attempt_reference(trial_, inputs_, reference);
     if (reference) {
       outcome_.gradients = inputs_.subject.gradients;
       outcome_.largest_intermediate = reference->largest_tensor();
@@ -122,11 +93,16 @@ class Judge {
     } else if (request_.survey && reference) {
       outcome_.status = Status::probed;
     } else if (!request_.survey && inputs_.subject.misuse) {
-      judge_misuse(*inputs_.subject.misuse, reference ? &*reference : nullptr, error);
+      outcome_.status = Status::probed;
+      outcome_.symptoms = judge_misuse(trial_, inputs_, reference ? &*reference : nullptr, error);
     } else if (!reference) {
       set_status(Status::discarded, error);
     } else if (has_nan(reference->truth()) && !has_non_finite_input(inputs_.subject)) {
       set_status(Status::discarded, "the reference turns finite inputs into NaN");
+    } else if (inputs_.subject.circumstances.tiled && current_device().checks_bounds()) {
+      set_status(Status::unsupported, "more than 2^31 elements");
+    } else if (inputs_.subject.circumstances.tiled && !is_separable(trial_, inputs_, *reference)) {
+      set_status(Status::discarded, "it cannot be tiled");
     } else {
       judge_calls(*reference);
     }
@@ -135,15 +111,6 @@ class Judge {
 
  private:
   bool sees_outputs() const { return trial_.target.options.reference_sees_outputs; }
-
-  std::string attempt_prepare(Inputs& inputs) const {
-    return attempt("prepare", [&] { inputs.prepare(trial_.target, trial_.space); });
-  }
-
-  std::string attempt_reference(std::optional<Reference>& reference, Inputs& inputs) const {
-    return attempt("the reference",
-                   [&] { reference.emplace(trial_.target, trial_.space, inputs); });
-  }
 
   // Runs forward for the reference's sake. Returns whether there are outputs to show it.
   bool look_at_outputs() {
@@ -179,28 +146,23 @@ class Judge {
   void judge_calls(const Reference& reference) {
     Tolerance tolerance = tolerance_for(reference);
     const Calls calls = sees_outputs() ? Calls::once : inputs_.subject.circumstances.calls;
+    if (calls == Calls::after_smaller && !call_neighbour(trial_, inputs_.subject, -1)) return set_status(Status::discarded, "the call before it fails");
     judge_call(tolerance, {&reference.outputs()});
-    if (calls == Calls::once || outcome_.status != Status::judged || !outcome_.symptoms.empty())
-      return;
-    if (calls == Calls::interleaved && !call_in_between()) {
+    if (calls == Calls::once || calls == Calls::after_smaller || outcome_.status != Status::judged || !outcome_.symptoms.empty()) return;
+    if (calls == Calls::replayed) {
+      if (std::optional<Symptom> symptom = try_replay(trial_, inputs_, reference.outputs(), tolerance)) outcome_.symptoms.push_back(std::move(*symptom));
+    } else if (calls == Calls::interleaved && !call_neighbour(trial_, inputs_.subject, 1)) {
       set_status(Status::discarded, "the call in between fails");
-      return;
+    } else {
+      judge_call(tolerance, {&reference.outputs(), {kOtherPoison, kOtherPoison, kOtherPoison}, 1});
     }
-    judge_call(tolerance, {&reference.outputs(), {kOtherPoison, kOtherPoison, kOtherPoison}, 1});
-  }
-
-  bool call_in_between() const {
-    Inputs other(neighbour(trial_.space, inputs_.subject));
-    std::optional<Reference> reference;
-    if (attempt_prepare(other).empty()) attempt_reference(reference, other);
-    if (reference) run_kernel(trial_, other, {.expected = &reference->outputs(), .between = true});
-    return current_device().usable();
   }
 
   void judge_call(Tolerance& tolerance, const RunPlan& plan) {
     KernelRun run = run_kernel(trial_, inputs_, plan);
     if (request_.digest && plan.attempt == 0)
       outcome_.input_digest = fmt::format("{:016x}", run.digest);
+    if (request_.mutant && run.results && plan.attempt == 0) outcome_.result_digest = digest_of(*run.results);
     outcome_.symptoms = run.symptoms;
     set_status(run.status, run.reason);
     outcome_.tf32 = outcome_.tf32 || run.remarks.tf32;
@@ -221,7 +183,7 @@ class Judge {
   void judge_random_results(const Results& results) {
     inputs_.seen = outputs_among(results);
     std::optional<Reference> reference;
-    const std::string error = attempt_reference(reference, inputs_);
+    const std::string error = attempt_reference(trial_, inputs_, reference);
     if (!reference) {
       set_status(Status::discarded, error);
       return;
@@ -287,39 +249,6 @@ class Judge {
                return run_kernel(trial_, inputs_, {plan.expected, poison, plan.attempt + number})
                    .results;
              });
-  }
-
-  // Any clean refusal is right. If the reference takes the misuse too, so are the right numbers.
-  void judge_misuse(const Misuse& misuse, const Reference* reference, const std::string& error) {
-    outcome_.status = Status::probed;
-    if (reference != nullptr && misuse.dim) return;  // it broadcasts, or the size is free
-    const KernelRun run = run_kernel(trial_, inputs_, {});
-    if (run.refused || run.status != Status::judged) return;
-    if (!is_to_blame(run, reference != nullptr && current_device().usable())) return;
-    outcome_.symptoms = {misuse_symptom(inputs_.subject, misuse,
-                                        reference != nullptr ? "its results are wrong" : error)};
-    outcome_.symptoms[0].costly = !current_device().usable();
-  }
-
-  // The misuse is to blame only if the reference takes the proper call. A mistyped argument holds
-  // the proper one's values but for rounding, so `by_results` that call's truth applies, at its
-  // precision.
-  bool is_to_blame(const KernelRun& run, bool by_results) const {
-    Case proper = inputs_.subject;
-    proper.misuse.reset();
-    for (TensorCase& tensor : proper.arguments) tensor.requires_grad = false;
-    resolve(trial_.space, proper);
-    Inputs inputs(proper);
-    std::optional<Reference> reference;
-    if (attempt_prepare(inputs).empty()) attempt_reference(reference, inputs);
-    if (!reference || !by_results) return reference.has_value();
-    const double epsilon =
-        std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
-    if (run.results && roughly_equal(*run.results, reference->truth(), std::sqrt(epsilon)))
-      return false;
-    // A kernel that is wrong anyway has a finding of its own.
-    return judge(trial_.target, trial_.space, {.subject = proper}, trial_.progress)
-        .symptoms.empty();
   }
 
   const Request& request_;

@@ -11,6 +11,8 @@
 #include "harness/numbers/random.h"
 #include "harness/worker/host.h"
 #include "harness/worker/turn.h"
+#include <c10/util/ScopeExit.h>
+#include "harness/judge/wrappers.h"
 
 namespace fusecheck {
 namespace {
@@ -32,7 +34,7 @@ class Runner {
       : trial_(trial),
         subject_(inputs.subject),
         plan_(plan),
-        arguments_(subject_.arguments, inputs.arguments, argument_roles(), plan.poison),
+        arguments_(subject_.arguments, inputs.arguments, argument_roles(trial.space), plan.poison),
         upstream_(subject_.gradients, inputs.gradients, gradient_roles(), plan.poison) {}
 
   KernelRun run() && {
@@ -45,21 +47,13 @@ class Runner {
   }
 
  private:
-  std::vector<Role> argument_roles() const {
-    std::vector<Role> roles;
-    roles.reserve(subject_.arguments.size());
-    for (const TensorParameter& parameter : trial_.space.signature.tensors)
-      roles.push_back(parameter.role);
-    return roles;
-  }
-
   std::vector<Role> gradient_roles() const {
     return std::vector(subject_.gradients.size(),
                        trial_.target.options.consumes_grads ? Role::consumed : Role::input);
   }
 
   bool forward(Call& call) {
-    if (!step(Phase::forward, [&] { call.forward(trial_.target.kernel); })) return false;
+    if (!step(Phase::forward, [&] { call.forward(kernel_for(trial_, subject_, plan_.expected)); })) return false;
     const std::vector<std::string> mutated = check_mutation("forward");
     if (plan_.expected == nullptr) {
       call.read_outputs(run_.results.emplace());
@@ -204,26 +198,41 @@ class Runner {
 
 }  // namespace
 
-KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
+std::vector<Role> argument_roles(const Space& space) {
+  std::vector<Role> roles;
+  roles.reserve(space.signature.tensors.size());
+  for (const TensorParameter& parameter : space.signature.tensors) roles.push_back(parameter.role);
+  return roles;
+}
+
+void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
   Device& device = current_device();
-  device.settings = {inputs.subject.circumstances, plan.poison, trial.instruction_budget,
-                     &trial.progress.heartbeat, plan.experiment};
+  device.settings = {subject.circumstances, plan.poison, trial.instruction_budget, &trial.progress.heartbeat, plan.experiment};
   device.settings.circumstances.schedule += plan.attempt;
   device.remarks = {};
   device.configure();
   // A random kernel then repeats with its case.
   at::Generator generator = at::detail::getDefaultCPUGenerator();
   generator.set_current_seed(device.settings.circumstances.schedule);
+  guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
+  if (subject.circumstances.tiled) guarded_allocator().allow_large();
+}
+
+KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
   std::optional<Turn> turn;
   if (!plan.delayed) turn.emplace();
-  guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
+  begin_run(trial, inputs.subject, plan);
+  // Billions of elements need as much patience as a compile.
+  const int patience = inputs.subject.circumstances.tiled ? 1 : 0;
+  trial.progress.compiling += patience;
+  const auto restore = c10::make_scope_exit([&] { trial.progress.compiling -= patience; });
   KernelRun run;
   try {
     run = Runner(trial, inputs, plan).run();
   } catch (const std::bad_alloc&) {
     run = {.status = Status::discarded, .reason = "the case needs too much device memory"};
   }
-  run.remarks = device.remarks;
+  run.remarks = current_device().remarks;
   trial.progress.phase = Phase::reference;
   ++trial.progress.heartbeat;
   return run;

@@ -37,6 +37,10 @@ struct RunPlan {
   emulator::Experiment experiment;
 };
 
+std::vector<Role> argument_roles(const Space& space);
+// Sets the device and the allocator up, as `run_kernel` does first.
+void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan);
+
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan);
 
 }  // namespace fusecheck

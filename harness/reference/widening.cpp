@@ -8,12 +8,12 @@
 namespace fusecheck {
 namespace {
 
-constexpr c10::DispatchKey kKey = c10::DispatchKey::TESTING_ONLY_GenericMode;
+constexpr c10::DispatchKey kWideningKey = c10::DispatchKey::TESTING_ONLY_GenericMode;
 
-thread_local Widening* active = nullptr;
+thread_local Widening* current_widening = nullptr;
 
 void widen(const c10::OperatorHandle& op, c10::Stack* stack) {
-  const c10::impl::ExcludeDispatchKeyGuard once(kKey);
+  const c10::impl::ExcludeDispatchKeyGuard once(kWideningKey);
   const c10::FunctionSchema& schema = op.schema();
   TORCH_CHECK(schema.overload_name() != "dtype" || schema.name() != "aten::view",
               "a bit cast has no float64 form");
@@ -29,25 +29,25 @@ void widen(const c10::OperatorHandle& op, c10::Stack* stack) {
   }
   op.callBoxed(stack);
   for (const c10::IValue& result : last(*stack, schema.returns().size())) {
-    if (active == nullptr || !result.isTensor() || !result.toTensor().defined()) continue;
-    active->largest_tensor = std::max(active->largest_tensor, result.toTensor().numel());
+    if (current_widening == nullptr || !result.isTensor() || !result.toTensor().defined()) continue;
+    current_widening->largest_tensor = std::max(current_widening->largest_tensor, result.toTensor().numel());
   }
 }
 
 }  // namespace
 
 void install_widening() {
-  static auto* library = new torch::Library(torch::Library::IMPL, "_", kKey, __FILE__, __LINE__);
+  static auto* library = new torch::Library(torch::Library::IMPL, "_", kWideningKey, __FILE__, __LINE__);
   library->fallback(torch::CppFunction::makeFromBoxedFunction<widen>());
 }
 
-Widening::Widening() : key_(kKey), default_dtype_(c10::get_default_dtype()) {
+Widening::Widening() : key_(kWideningKey), default_dtype_(c10::get_default_dtype()) {
   c10::set_default_dtype(caffe2::TypeMeta::Make<double>());
-  active = this;
+  current_widening = this;
 }
 
 Widening::~Widening() {
-  active = nullptr;
+  current_widening = nullptr;
   c10::set_default_dtype(default_dtype_);
 }
 

@@ -10,11 +10,14 @@ struct Hint {
   const char* text;
 };
 
-constexpr std::array<Hint, 22> kHints{{
+constexpr std::array<Hint, 26> kHints{{
     {Kind::mutation, "",
      "work done in place: write to a new tensor, or declare the argument inout or consumed"},
     {{}, "tunes", "a kernel that updates its arguments, with no reset_to_zero or restore_value"},
-    {Kind::rejected, "unit_stride",
+    {{}, "autocast", "a buffer that takes its dtype from an argument, and not from autocast"},
+{{}, "tiled", "an offset or a count in 32 bits"},
+{Kind::stream, "calls", "memory that moves after a graph has recorded its address, or a wait for the GPU"},
+{Kind::rejected, "unit_stride",
      "a check that compares strides: a dimension of size 1 may have any stride"},
     {Kind::rejected, "dtype", "a dtype that the kernel does not take: narrow the target's dtypes"},
     {Kind::rejected, "",
@@ -27,7 +30,8 @@ constexpr std::array<Hint, 22> kHints{{
     {Kind::race, "", "a missing barrier, or an update that needs an atomic"},
     {Kind::sync, "", "a barrier or a shuffle under a condition that differs between threads"},
     {Kind::stream, "", "a launch that names no stream: pass it PyTorch's current one"},
-    {{}, "far", "an offset computed in 32 bits"},
+    {{}, "calls", "something that one call leaves behind for the next"},
+{{}, "far", "an offset computed in 32 bits"},
     {{},
      "gradient expanded",
      "a write through a zero stride, or a gradient taken as dense: materialise it, then read its "

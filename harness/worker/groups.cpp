@@ -32,6 +32,10 @@ void end_all(int signal) {
 
 void end_groups_on_signals() {
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // a worker's children become ours to wait for
+  // A signal mask is inherited, and Ray's workers block SIGINT.
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     // Under nohup, a hang-up stays ignored.
     if (std::signal(signal, end_all) == SIG_IGN && signal == SIGHUP) std::signal(signal, SIG_IGN);

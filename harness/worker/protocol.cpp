@@ -13,9 +13,8 @@ namespace fusecheck {
 
 template <class W>
 void transfer(W& wire, TargetInfo& value) {
-  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes] =
-      value;
-  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes);
+  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes, autocast, graphs] = value;
+  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes, autocast, graphs);
 }
 
 template <class W>
@@ -55,23 +54,29 @@ void transfer(W& wire, KernelLines& value) {
 }
 
 template <class W>
+void transfer(W& wire, Planted& value) {
+  auto& [kernel, source, instruction] = value;
+  wire(kernel, source, instruction);
+}
+
+template <class W>
 void transfer(W& wire, Trace& value) {
-  auto& [launches, edges, comparisons, lines] = value;
-  wire(launches, edges, comparisons, lines);
+  auto& [launches, edges, comparisons, lines, sites, planted] = value;
+  wire(launches, edges, comparisons, lines, sites, planted);
 }
 
 template <class W>
 void transfer(W& wire, Outcome& value) {
   auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
-         emulated, nearness, trace] = value;
+         emulated, nearness, trace, results] = value;
   wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
-       emulated, nearness, trace);
+       emulated, nearness, trace, results);
 }
 
 template <class W>
 void transfer(W& wire, Request& value) {
-  auto& [target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, id] = value;
-  wire(target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, id);
+  auto& [target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, mutant, id] = value;
+  wire(target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, mutant, id);
 }
 
 template <class W>

@@ -39,6 +39,8 @@ struct Request {
   bool tf32 = false;    // the kernel is known to use it
   bool traced = false;
   bool thrifty = false;  // the run is long, so a costly check can be rare
+  // The fault to plant in the emulator. Zero plants none, and asks where they could go.
+  std::optional<uint64_t> mutant;
   uint64_t id = 0;
 };
 

@@ -1,67 +1,52 @@
 #include "kernels/attention/attention.h"
-
-#include "kernels/attention/launch.h"
 #include "oracles/attention.h"
+#include "oracles/packed_attention.h"
+#include "oracles/window_attention.h"
 
 namespace kernels {
-namespace {
 
-// `tensors` are q, k, v, out and lse.
-AttentionForward forward_arguments(const Tensors& tensors, bool causal) {
-  return {element_of(tensors[0]),
-          view_of(tensors[0]),
-          view_of(tensors[1]),
-          view_of(tensors[2]),
-          view_of(tensors[3]),
-          tensors[4].data_ptr<float>(),
-          causal};
-}
-
-struct AttentionFunction : torch::autograd::Function<AttentionFunction> {
-  static Tensor forward(AutogradContext* context, const Attention* operation, const Tensor& q,
-                        const Tensor& k, const Tensor& v, bool causal) {
-    const Tensors tensors{q, k, v, dense_like(q), float_workspace(q.sizes().slice(0, 3), q)};
-    launch(forward_arguments(tensors, causal), fusecheck::current_stream());
-    save_operation(context, operation);
-    context->save_for_backward(tensors);
-    context->saved_data["causal"] = causal;
-    return tensors[3];
-  }
-
-  static Tensors backward(AutogradContext* context, const Tensors& upstream) {
-    const Tensors saved = context->get_saved_variables();
-    Tensor dout = saved_operation<Attention>(context).accept_gradient(saved[3], upstream[0]);
-    const AttentionForward forward = forward_arguments(saved, context->saved_data["causal"].toBool());
-    // The scores must come out as they did in forward, so backward takes the same path.
-    if (suits_tensor_cores(forward) && !is_vectorisable(view_of(dout))) dout = dense_like(dout).copy_(dout);
-    const Tensor dq = dense_like(saved[0]);
-    const Tensor dk = dense_like(saved[1]);
-    const Tensor dv = dense_like(saved[2]);
-    const Tensor delta = dense_like(saved[4]);
-    launch(AttentionBackward{forward,
-                             view_of(dout), view_of(dq), view_of(dk), view_of(dv),
-                             delta.data_ptr<float>()},
-           fusecheck::current_stream());
-    return {Tensor(), dq, dk, dv, Tensor()};
-  }
-};
-
-FUSECHECK_TARGET("attention", function_of<Attention>(&Attention::apply), oracles::attention,
-                 oracles::kAttentionSignature);
-
-}  // namespace
-
-Tensor Attention::apply(const Tensor& q, const Tensor& k, const Tensor& v, bool causal) const {
-  TORCH_CHECK(q.is_cuda() && q.dim() == 4 && k.dim() == 4,
-              "q and k must be CUDA tensors of 4 dimensions");
-  TORCH_CHECK(q.size(3) > 0 && q.size(3) <= kMaxHeadWidth, "a head must have 1 to ", kMaxHeadWidth,
-              " features");
-  TORCH_CHECK(k.size(1) > 0 && q.size(1) % k.size(1) == 0,
-              "the key heads must divide the query heads");
+Tensor Attention::attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal, int64_t window, const Tensor& offsets) const {
+  TORCH_CHECK(q.is_cuda() && q.dim() == 4 && k.dim() == 4, "q and k must be CUDA tensors of 4 dimensions");
+  TORCH_CHECK(q.size(3) > 0 && q.size(3) <= kMaxHeadWidth, "a head must have 1 to ", kMaxHeadWidth, " features");
+  TORCH_CHECK(k.size(1) > 0 && shares_heads(q.size(1), k.size(1)), "the key heads must divide the query heads");
   TORCH_CHECK(k.size(2) > 0, "there must be at least one key");
-  check_tensor("k", k, {q.size(0), k.size(1), k.size(2), q.size(3)}, q.scalar_type());
+  const bool is_whole = window == kNoWindow && !offsets.defined();
+  check_tensor("k", k, {q.size(0), k.size(1), is_whole ? k.size(2) : q.size(2), q.size(3)}, q.scalar_type());
   check_tensor("v", v, k.sizes(), q.scalar_type());
-  return AttentionFunction::apply(this, q, k, v, causal);
+  return differentiable({q, k, v}, [&] {
+    const Tensor out = dense_like(q);
+    const Tensor lse = float_workspace(q.sizes().slice(0, 3), q);
+    const auto arguments = [=] {
+      return AttentionForward{element_of(q), view_of(q), view_of(k), view_of(v), view_of(out), lse.data_ptr<float>(), causal, window, view_of(offsets)};
+    };
+    run(arguments());
+    return Pass{{out}, [=, this](const Tensors& upstream) {
+      Tensor dout = accept_gradient(out, upstream[0]);
+      // The scores must come out as they did in forward, so backward takes the same path.
+      if (suits_tensor_cores(arguments()) && !is_vectorisable(view_of(dout))) dout = dense_like(dout).copy_(dout);
+      Tensors gradients{dense_like(q), dense_like(k), dense_like(v)};
+      const Tensor delta = dense_like(lse);
+      run_backward({element_of(q), arguments(), view_of(dout), view_of(gradients[0]), view_of(gradients[1]), view_of(gradients[2]), delta.data_ptr<float>()});
+      return gradients;
+    }};
+  })[0];
 }
+
+Tensor Attention::apply(const Tensor& q, const Tensor& k, const Tensor& v, bool causal) const { return attend(q, k, v, causal, kNoWindow, {}); }
+
+Tensor Attention::in_window(const Tensor& q, const Tensor& k, const Tensor& v, int64_t window) const {
+  TORCH_CHECK(window >= 0, "the window must not be negative");
+  return attend(q, k, v, true, window, {});
+}
+
+Tensor Attention::packed(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& offsets) const {
+  check_tensor("offsets", offsets, {std::max<int64_t>(offsets.numel(), 2)}, at::kInt);
+  const auto as_batch = [](const Tensor& tensor) { return tensor.transpose(0, 1).unsqueeze(0); };
+  return attend(as_batch(q), as_batch(k), as_batch(v), true, kNoWindow, offsets).squeeze(0).transpose(0, 1);
+}
+
+FUSECHECK_TARGET("attention", function_of<Attention>(&Attention::apply), oracles::attention, oracles::kAttentionSignature);
+FUSECHECK_TARGET("window_attention", function_of<Attention>(&Attention::in_window), oracles::window_attention, oracles::kWindowAttentionSignature);
+FUSECHECK_TARGET("packed_attention", function_of<Attention>(&Attention::packed), oracles::packed_attention, oracles::kPackedAttentionSignature);
 
 }  // namespace kernels

@@ -1,5 +1,5 @@
 // The launchers of attention: out = softmax(q k^T / sqrt(D)) v, with grouped key and value heads.
-// Under `causal`, query i sees the keys up to i.
+// Under `causal`, query i sees the keys up to i, and may see only the last of those.
 #pragma once
 
 #include "kernels/common/views.h"
@@ -7,6 +7,7 @@
 namespace kernels {
 
 constexpr int kMaxHeadWidth = 128;
+constexpr int64_t kNoWindow = INT64_MAX;
 
 // Tensors are [batch, heads, sequence, features].
 struct AttentionForward {
@@ -17,9 +18,12 @@ struct AttentionForward {
   View out;
   float* lse;  // the log of each query's softmax denominator
   bool causal;
+  int64_t window = kNoWindow;  // how many earlier keys a query sees
+  View offsets{};  // int32: where each packed sequence begins, and the end; or None
 };
 
 struct AttentionBackward {
+  Element element;
   AttentionForward forward;
   View dout;
   View dq;
@@ -28,12 +32,11 @@ struct AttentionBackward {
   float* delta;  // workspace: out · dout for each query
 };
 
-void launch(const AttentionForward& arguments, void* stream);
-void launch(const AttentionBackward& arguments, void* stream);
+struct AttentionSteps;
 
-// Both of the above take this path where they can. Backward's `dout` must be vectorisable too.
+// Both passes take this path where they can. Backward's `dout` must be vectorisable too.
 inline bool suits_tensor_cores(const AttentionForward& a) {
-  return a.element != Element::float32 && row_count(a.q) > 0 && are_vectorisable(a.q, a.k, a.v);
+  return a.element != Element::float32 && row_count(a.q) > 0 && a.window == kNoWindow && a.offsets.data == nullptr && are_vectorisable(a.q, a.k, a.v);
 }
 void launch_on_tensor_cores(const AttentionForward& arguments, void* stream);
 void launch_on_tensor_cores(const AttentionBackward& arguments, void* stream);

@@ -88,9 +88,37 @@ __device__ inline int64_t visible_keys(const AttentionForward& a, const Place& p
   return a.causal ? min(a.k.sizes[2], place.first.inner + kOwnedRows) : a.k.sizes[2];
 }
 
-__device__ inline float dot(const float* a, const float* b, int width) {
+// Where a query's window or its packed sequence begins.
+__device__ inline int64_t first_key(const AttentionForward& a, int64_t query) {
+  if (a.offsets.data == nullptr) return max(query - a.window, int64_t{0});
+  const Row<int32_t> offsets = row_at<int32_t>(a.offsets);
+  int64_t low = 0;
+  for (int64_t high = a.offsets.sizes[3] - 1; high - low > 1;) {
+    const int64_t middle = (low + high) / 2;
+    (offsets[middle] <= query ? low : high) = middle;
+  }
+  return offsets[low];
+}
+
+__device__ inline int64_t first_tile(const AttentionForward& a, const Place& place) { return first_key(a, place.first.inner) / kWarp * kWarp; }
+
+__device__ inline bool sees(const AttentionForward& a, int64_t query, int64_t earliest, int64_t key) { return !a.causal || (earliest <= key && key <= query); }
+
+struct AttentionSteps {
+  template <class T>
+  __device__ static float product(float a, float b) { return a * b; }
+  // What the scores are measured from. A query may not have seen a key yet.
+  __device__ static float pivot(float largest) { return largest == -INFINITY ? 0 : largest; }
+  __device__ static void meet(bool /*has_key*/) { __syncthreads(); }
+  // The gradient of the score of a key that the query does not see.
+  template <class T>
+  __device__ static float hidden_key(float /*lse*/) { return 0; }
+};
+
+template <class T = float, class Steps = AttentionSteps>
+__device__ float dot(const float* a, const float* b, int width) {
   float sum = 0;
-  for (int i = 0; i < width; ++i) sum += a[i] * b[i];
+  for (int i = 0; i < width; ++i) sum += Steps::template product<T>(a[i], b[i]);
   return sum;
 }
 

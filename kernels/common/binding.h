@@ -2,7 +2,6 @@
 #pragma once
 
 #include <ATen/ATen.h>
-#include <torch/csrc/autograd/custom_function.h>
 
 #include "fusecheck/target.h"
 #include "kernels/common/views.h"
@@ -10,7 +9,7 @@
 namespace kernels {
 
 using at::Tensor;
-using torch::autograd::AutogradContext;
+
 using Tensors = std::vector<Tensor>;
 
 inline Element element_of(const Tensor& tensor) {
@@ -50,22 +49,33 @@ inline Tensor float_workspace(at::IntArrayRef shape, const Tensor& beside) {
   return at::empty(shape, beside.options().dtype(at::kFloat));
 }
 
-// Lets backward find the operation object that forward was called on, which must outlive the graph.
-inline void save_operation(AutogradContext* context, const void* operation) {
-  context->saved_data["operation"] = reinterpret_cast<int64_t>(operation);
+inline void check_rank(const char* name, const Tensor& tensor, int64_t least, int64_t most) {
+  TORCH_CHECK(tensor.is_cuda() && tensor.dim() >= least && tensor.dim() <= most, name, " must be a CUDA tensor of ", least, " to ", most, " dimensions");
 }
 
-template <class Operation>
-const Operation& saved_operation(AutogradContext* context) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return *reinterpret_cast<const Operation*>(context->saved_data["operation"].toInt());
-}
+// What a forward pass leaves behind. `backward` maps the outputs' gradients to the inputs'.
+struct Pass {
+  Tensors outputs;
+  std::function<Tensors(const Tensors& upstream)> backward;
+};
+
+// Runs `forward` as an autograd function of `inputs`, some of which may be undefined.
+Tensors differentiable(const Tensors& inputs, const std::function<Pass()>& forward);
+
+// An operation's virtual functions are the steps of its host code that a specimen replaces.
+template <class Arguments, class Steps = NoSteps>
+class Operation {
+ public:
+  using Launch = Arguments;
+  virtual ~Operation() = default;
+  virtual void run(const Launch& arguments) const { launch_with<Steps>(arguments, fusecheck::current_stream()); }
+};
 
 // The operation's `apply` as a plain function.
-template <class Operation, class Base, class Result, class... Parameters>
+template <class Derived, class Base, class Result, class... Parameters>
 auto function_of(Result (Base::*apply)(Parameters...) const) {
   return [apply](Parameters... arguments) {
-    static const Operation operation;
+    static const Derived operation;
     return (operation.*apply)(arguments...);
   };
 }

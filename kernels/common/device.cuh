@@ -46,6 +46,7 @@ struct Row {
   }
 
   __device__ float get(int64_t column) const { return load<1>(column)[0]; }
+  __device__ T& operator[](int64_t column) const { return data[column * step]; }
   __device__ void set(int64_t column, float value) const { store<1>(column, {value}); }
 };
 
@@ -70,6 +71,9 @@ __device__ Row<T> row_at(const View& view, RowIndex at = {}) {
           view.strides[3]};
 }
 
+template <class T>
+__device__ Row<T> nth_row(const View& view, int64_t row) { return row_at<T>(view, row_index(view, row)); }
+
 __device__ inline float warp_sum(float value) {
   for (int distance = kWarp / 2; distance > 0; distance /= 2)
     value += __shfl_xor_sync(kAllLanes, value, distance);
@@ -83,17 +87,44 @@ __device__ inline float warp_max(float value) {
   return value;
 }
 
-// Every thread of the block calls it, and gets the sum. The block is a multiple of a warp.
-__device__ inline float block_sum(float value) {
+// Every thread of the block calls it, and gets the result. The block is a multiple of a warp.
+template <float (*InWarp)(float)>
+__device__ float block_reduce(float value, float neutral) {
   __shared__ float partial[kWarp];
-  value = warp_sum(value);
+  value = InWarp(value);
   if (blockDim.x == kWarp) return value;
   const unsigned lane = threadIdx.x % kWarp;
   __syncthreads();  // an earlier call may still be reading
   if (lane == 0) partial[threadIdx.x / kWarp] = value;
   __syncthreads();
-  return warp_sum(lane < blockDim.x / kWarp ? partial[lane] : 0.0F);
+  return InWarp(lane < blockDim.x / kWarp ? partial[lane] : neutral);
 }
+
+__device__ inline float block_sum(float value) { return block_reduce<warp_sum>(value, 0); }
+__device__ inline float block_max(float value) { return block_reduce<warp_max>(value, -INFINITY); }
+
+// Calls `visit` for each index below `count`, spread over the block's threads.
+template <class F>
+__device__ void for_each(int64_t count, F visit) {
+#pragma unroll 1
+  for (int64_t i = threadIdx.x; i < count; i += blockDim.x) visit(i);
+}
+
+template <class F>
+__device__ float sum_over(int64_t count, F term) {
+  float sum = 0;
+  for_each(count, [&](int64_t i) { sum += term(i); });
+  return block_sum(sum);
+}
+
+template <class F>
+__device__ float max_over(int64_t count, F term) {
+  float largest = -INFINITY;
+  for_each(count, [&](int64_t i) { largest = fmaxf(largest, term(i)); });
+  return block_max(largest);
+}
+
+__device__ inline float sigmoid(float x) { return 1 / (1 + expf(-x)); }
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -115,6 +146,12 @@ void with_element(Element element, F launch) {
   if (element == Element::float16) launch(__half{});
   if (element == Element::bfloat16) launch(__nv_bfloat16{});
   check_launch();
+}
+
+// Each operation has an `enqueue` for its arguments.
+template <class Steps, class Arguments>
+void launch_with(const Arguments& arguments, void* stream) {
+  with_element(arguments.element, [&](auto value) { enqueue(arguments, Steps{}, value, static_cast<cudaStream_t>(stream)); });
 }
 
 // The same, and with the vector width as an integral constant.

@@ -34,6 +34,11 @@ bool are_vectorisable(const Views&... views) {
   return (is_vectorisable(views) && ...);
 }
 
+// Launches an operation's kernels. `Steps` holds the few steps of their code that a specimen replaces.
+template <class Steps, class Arguments>
+void launch_with(const Arguments& arguments, void* stream);
+struct NoSteps {};
+
 inline int64_t row_count(const View& view) { return view.sizes[0] * view.sizes[1] * view.sizes[2]; }
 
 }  // namespace kernels

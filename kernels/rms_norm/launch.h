@@ -8,12 +8,13 @@ namespace kernels {
 struct RmsNormForward {
   Element element;
   View x;
-  View residual;  // may be None; then `h` is None too
+  View residual;  // may be None; then `h` is x
   View weight;    // x's dtype, or float32
   View y;
   View h;
   float* rstd;  // one for each row
   float eps;
+  bool vectorised;
 };
 
 struct RmsNormBackward {

@@ -13,7 +13,7 @@ __global__ void rms_norm_forward(const RmsNormForward a) {
   const int64_t width = a.x.sizes[3];
   const bool adds = a.residual.data != nullptr;
   const Row<T> x = row_at<T>(a.x, at);
-  const Row<T> h = adds ? row_at<T>(a.h, at) : x;
+  const Row<T> h = row_at<T>(a.h, at);
 
   float squares = 0;
   for (int64_t column = threadIdx.x * N; column < width; column += blockDim.x * N) {
@@ -91,7 +91,7 @@ void launch_backward(const RmsNormBackward& a, cudaStream_t stream) {
 
 void launch(const RmsNormForward& a, void* stream) {
   if (row_count(a.x) == 0) return;
-  with_element_and_width(a.element, are_vectorisable(a.x, a.residual, a.weight, a.y, a.h),
+  with_element_and_width(a.element, a.vectorised,
                          [&](auto value, auto width) {
                            using T = decltype(value);
                            constexpr int n = decltype(width)::value;

@@ -20,6 +20,9 @@ struct RopeLaunch {
   bool inverse;      // the transposed rotation, which is the backward pass
 };
 
-void launch(const RopeLaunch& arguments, void* stream);
+// `Tail` maps each feature that is not rotated.
+template <class Tail>
+void launch_rope(const RopeLaunch& arguments, void* stream);
+struct KeepTail;
 
 }  // namespace kernels

@@ -32,28 +32,6 @@ Tensors rotate_shards(const Rope& operation, const Rope::Buffers& q, const Rope:
   return {q.destination, k.destination};
 }
 
-struct RopeFunction : torch::autograd::Function<RopeFunction> {
-  static Tensors forward(AutogradContext* context, const Rope* operation, const Tensor& q,
-                         const Tensor& k, const Angles& angles) {
-    save_operation(context, operation);
-    context->save_for_backward({angles.cos, angles.sin, angles.positions});
-    context->saved_data["interleaved"] = angles.interleaved;
-    context->saved_data["shards"] = angles.shards;
-    return rotate_shards(*operation, operation->forward_buffers(q), operation->forward_buffers(k),
-                         angles, false);
-  }
-
-  static Tensors backward(AutogradContext* context, const Tensors& upstream) {
-    const auto& operation = saved_operation<Rope>(context);
-    const Tensors saved = context->get_saved_variables();
-    const Angles angles{saved[0], saved[1], saved[2], context->saved_data["interleaved"].toBool(),
-                        context->saved_data["shards"].toInt()};
-    const Tensors gradients = rotate_shards(operation, operation.backward_buffers(upstream[0]),
-                                            operation.backward_buffers(upstream[1]), angles, true);
-    return {Tensor(), gradients[0], gradients[1], Tensor()};
-  }
-};
-
 FUSECHECK_TARGET("rope", function_of<Rope>(&Rope::apply), oracles::rope, oracles::kRopeSignature);
 
 }  // namespace
@@ -71,8 +49,12 @@ Tensors Rope::apply(const Tensor& q, const Tensor& k, const Tensor& cos, const T
   check_tensor("cos", cos, cos.sizes(), at::kFloat);
   check_tensor("sin", sin, cos.sizes(), at::kFloat);
   if (positions) check_tensor("positions", *positions, {q.size(0), q.size(2)}, at::kLong);
-  return RopeFunction::apply(this, q, k,
-                             Angles{cos, sin, positions.value_or(Tensor()), interleaved, shards});
+  const Angles angles{cos, sin, positions.value_or(Tensor()), interleaved, shards};
+  return differentiable({q, k}, [&] {
+    return Pass{rotate_shards(*this, forward_buffers(q), forward_buffers(k), angles, false), [this, angles](const Tensors& upstream) {
+      return rotate_shards(*this, backward_buffers(upstream[0]), backward_buffers(upstream[1]), angles, true);
+    }};
+  });
 }
 
 }  // namespace kernels

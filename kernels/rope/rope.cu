@@ -2,14 +2,11 @@
 #include "kernels/rope/rope.cuh"
 
 namespace kernels {
-namespace {
 
 struct KeepTail {
   __device__ float operator()(float value) const { return value; }
 };
 
-}  // namespace
-
-void launch(const RopeLaunch& arguments, void* stream) { launch_rope<KeepTail>(arguments, stream); }
+template void launch_rope<KeepTail>(const RopeLaunch&, void*);
 
 }  // namespace kernels

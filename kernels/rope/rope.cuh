@@ -1,4 +1,4 @@
-// The RoPE kernel. `Tail` maps each feature that is not rotated.
+// The RoPE kernel.
 #pragma once
 
 #include "kernels/common/device.cuh"

@@ -30,7 +30,7 @@ class Rope {
   }
 
   virtual void rotate(const RopeLaunch& arguments) const {
-    launch(arguments, fusecheck::current_stream());
+    launch_rope<KeepTail>(arguments, fusecheck::current_stream());
   }
 };
 

@@ -1,10 +1,17 @@
 // Bugs that shipped in RoPE kernels. docs/specimens.md says where.
 #include "kernels/rope/rope.h"
 
-#include "kernels/specimens/rope_constant_tail.h"
+#include "kernels/qk_norm_rope/qk_norm_rope.h"
+#include "kernels/specimens/specimen.h"
+#include "oracles/qk_norm_rope.h"
 #include "oracles/rope.h"
 
 namespace kernels {
+
+struct ConstantTail;
+struct SkipsPadding;
+struct DivergentShuffle;
+
 namespace {
 
 // Backward rotates its copy of the gradient in place, and the copy keeps the zero strides.
@@ -24,11 +31,10 @@ class MutatesInput : public Rope {
   Buffers forward_buffers(const Tensor& input) const override { return {input, input}; }
 };
 
-// Backward stores 1 in the features that are not rotated, which a .sum() loss hides.
 class ConstantTailGrad : public Rope {
   void rotate(const RopeLaunch& arguments) const override {
     if (arguments.inverse) {
-      launch_with_constant_tail(arguments, fusecheck::current_stream());
+      launch_rope<ConstantTail>(arguments, fusecheck::current_stream());
     } else {
       Rope::rotate(arguments);
     }
@@ -42,6 +48,18 @@ class ShardedTableSlice : public Rope {
   }
 };
 
+// Every sample is rotated by the first one's angles.
+class OneTableForBatch : public Rope {
+  void rotate(const RopeLaunch& given) const override {
+    RopeLaunch arguments = given;
+    arguments.positions.strides[2] = 0;
+    Rope::rotate(arguments);
+  }
+};
+
+FUSECHECK_TARGET("rope/one-table-for-batch", function_of<OneTableForBatch>(&Rope::apply), oracles::rope, oracles::kRopeSignature);
+FUSECHECK_TARGET("qk_norm_rope/unwritten-rows", function_of<WithSteps<QkNormRope, SkipsPadding>>(&QkNormRope::apply), oracles::qk_norm_rope, oracles::kQkNormRopeSignature, {.backward = false});
+FUSECHECK_TARGET("qk_norm_rope/divergent-shuffle", function_of<WithSteps<QkNormRope, DivergentShuffle>>(&QkNormRope::apply), oracles::qk_norm_rope, oracles::kQkNormRopeSignature, {.backward = false});
 FUSECHECK_TARGET("rope/zero-stride-grad", function_of<ZeroStrideGrad>(&Rope::apply), oracles::rope,
                  oracles::kRopeSignature);
 FUSECHECK_TARGET("rope/mutates-input", function_of<MutatesInput>(&Rope::apply), oracles::rope,

@@ -170,6 +170,8 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
         backward=bool(target.backward),
         consumes_grads=bool(target.consumes_grads),
         non_finite=bool(target.non_finite),
+        autocast=bool(target.autocast),
+        graphs=bool(target.graphs),
         differentiable=target.differentiable,
         reference_sees_outputs=bool(target.reference_sees_outputs),
         precision=str(target.precision).removeprefix("torch."),

@@ -84,6 +84,8 @@ class Target:
     differentiable: Iterable[int] | None = None
     backward: bool = True
     non_finite: bool = False
+    autocast: bool = False
+    graphs: bool = False
     _of_modules: bool = dataclasses.field(default=False, init=False)
 
     def __post_init__(self) -> None:

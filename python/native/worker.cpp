@@ -118,6 +118,8 @@ void declare(const py::kwargs& given) {
   read("reference_sees_outputs", options.reference_sees_outputs);
   read("precision", options.precision);
   read("rtol", options.rtol);
+  read("autocast", options.autocast);
+  read("graphs", options.graphs);
   read("optional_gradients", declared.optional_gradients);
   read("notes", declared.notes);
   read("compiles", declared.compiles);

@@ -121,7 +121,7 @@ class Test(unittest.TestCase):
         return self.report(status, "check", target, "--corpus", corpus, *options)["targets"][0]
 
     def only(self, findings):
-        self.assertEqual(len(findings), 1, self.result.stdout)
+        self.assertEqual(len(findings), 1, findings)
         return findings[0]
 
     def expect_finding(self, target, kind, needs, elements, *options):

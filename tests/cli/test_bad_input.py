@@ -30,7 +30,8 @@ class BadInput(Test):
             for verb in ("replay", "shrink", "show"):
                 self.expect_error([verb, "my case.json"], "my case.json", cause)
         self.expect_error(["replay", "absent.json"], "absent.json", "No such file")
-        self.expect_error(["show", "."], "Is a directory")
+        (self.folder / "empty").mkdir()
+        self.expect_error(["show", "empty"], "empty", "holds no case")
 
     def test_a_case_of_another_target(self):
         case = stored_case("rope/constant-tail-grad")

@@ -40,6 +40,10 @@ struct Options {
   std::string precision = "auto";
   // A relative error that is allowed on top of rounding, for a deliberate approximation.
   double rtol = 0;
+  // Whether the kernel promises to work under autocast, with float32 arguments.
+  bool autocast = false;
+  // Whether it promises that a CUDA graph can record its forward and replay it.
+  bool graphs = false;
 };
 
 struct Target {

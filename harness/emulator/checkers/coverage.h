@@ -19,6 +19,8 @@ class Coverage {
 
   void begin_launch(const Program& program, const Launch& launch);
   void end_launch(const Program& program);
+  // Whether some lane stood at this instruction in the last launch.
+  bool reached(uint32_t pc) const { return pc < marks_.size() && marks_[pc] != 0; }
 
   // These two are called only if `detailed`. `lanes` stand at the instruction, active or not.
   void visit(const Warp& warp, Mask lanes) {

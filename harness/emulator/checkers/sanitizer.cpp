@@ -54,6 +54,10 @@ void Sanitizer::locate_place(const Warp& warp, uint64_t address, bool writes) {
   place_ = {range->begin,      range->end, range, range->run == run ? range->born : 0,
             !range->read_only, fresh};
   touched_argument = touched_argument || range->argument;
+  if (older_memory && range->run != run && !older_memory->contains(range->begin)) {
+    const Program& program = block.grid->program;
+    (*older_memory)[range->begin] = describe_location(program, program.code[warp.pc].location);
+  }
   if (range->read_only && writes && !input_writers.contains(range->begin)) {
     const Program& program = block.grid->program;
     input_writers[range->begin] = describe_location(program, program.code[warp.pc].location);

@@ -7,6 +7,7 @@
 #include "harness/emulator/checkers/bounds.h"
 #include "harness/emulator/checkers/shadow.h"
 #include "harness/emulator/checkers/suspects.h"
+#include <optional>
 
 namespace fusecheck::emulator {
 
@@ -63,6 +64,9 @@ class Sanitizer {
   // A barrier that warps met at different lines. It explains a race, but is harmless alone.
   std::string split_barrier;
   bool touched_argument = false;  // in this launch
+
+ // If it is set: the allocations of earlier runs that are touched, each with a line that does so.
+  std::optional<std::map<uint64_t, std::string>> older_memory;
 
  private:
   // A race with a write that has not been done yet, and that may change nothing.

@@ -25,6 +25,8 @@ class Streams {
   void synchronize_event(Handle event);
   void synchronize_device();
 
+  bool host_waited = false;  // for the caller's stream
+
  private:
   // For each stream, how much of its work is known to be done.
   using Clock = std::map<Handle, uint64_t>;

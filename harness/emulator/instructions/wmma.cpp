@@ -8,20 +8,20 @@
 namespace fusecheck::emulator {
 namespace {
 
-enum class Element : uint8_t { f16, bf16, tf32, s8, u8, f32, s32 };
+enum class WmmaElement : uint8_t { f16, bf16, tf32, s8, u8, f32, s32 };
 
 // Kept in front of its registers, in the program's long operands.
 struct Fragment {
   uint32_t rows;
   uint32_t columns;
-  Element element;
+  WmmaElement element;
   uint32_t registers;
   bool accumulates;
   const Slot* slots = nullptr;
 
   static constexpr size_t kHeader = 5;
   static Fragment at(const Slot*& next) {
-    const Fragment fragment{next[0], next[1],      static_cast<Element>(next[2]),
+    const Fragment fragment{next[0], next[1],      static_cast<WmmaElement>(next[2]),
                             next[3], next[4] != 0, next + kHeader};
     next += kHeader + fragment.registers;
     return fragment;
@@ -55,11 +55,11 @@ struct Fragment {
 
   double number(uint32_t bits) const {
     switch (element) {
-      case Element::f16: return decode_float(bits, kFloat16);
-      case Element::bf16: return decode_float(bits, kBfloat16);
-      case Element::tf32: return std::bit_cast<float>(bits & 0xffffe000U);
-      case Element::s8: return static_cast<int8_t>(bits);
-      case Element::f32: return std::bit_cast<float>(bits);
+      case WmmaElement::f16: return decode_float(bits, kFloat16);
+      case WmmaElement::bf16: return decode_float(bits, kBfloat16);
+      case WmmaElement::tf32: return std::bit_cast<float>(bits & 0xffffe000U);
+      case WmmaElement::s8: return static_cast<int8_t>(bits);
+      case WmmaElement::f32: return std::bit_cast<float>(bits);
       default: return static_cast<int32_t>(bits);
     }
   }
@@ -111,8 +111,8 @@ void multiply(Warp& warp, const Instruction& instruction) {
       sum +=
           matrices[0][at / d.columns * a.columns + k] * matrices[1][k * d.columns + at % d.columns];
     uint32_t bits =
-        d.element == Element::f16 ? pack_half(sum, Mode{}) : to_word(static_cast<float>(sum));
-    if (d.element == Element::s32) {
+        d.element == WmmaElement::f16 ? pack_half(sum, Mode{}) : to_word(static_cast<float>(sum));
+    if (d.element == WmmaElement::s32) {
       bits = static_cast<uint32_t>(static_cast<int64_t>(
           instruction.mode.saturate ? std::clamp<double>(sum, INT32_MIN, INT32_MAX) : sum));
     }
@@ -120,15 +120,15 @@ void multiply(Warp& warp, const Instruction& instruction) {
   }
 }
 
-Element take_element(Decoder& decoder) {
+WmmaElement take_element(Decoder& decoder) {
   const int element = decoder.take_first_of({"f16", "bf16", "tf32", "s8", "u8", "f32", "s32"});
   if (element < 0) decoder.reject();
-  return static_cast<Element>(element);
+  return static_cast<WmmaElement>(element);
 }
 
 // `which` is 0 for A, 1 for B and 2 for an accumulator.
 Fragment add_fragment(Decoder& decoder, size_t position, int which, std::array<uint32_t, 3> shape,
-                      Element element, bool written) {
+                      WmmaElement element, bool written) {
   const auto [m, n, k] = shape;
   const auto items = decoder.items(position);
   const Fragment fragment{which == 1 ? k : m, which == 0 ? k : n, element,
@@ -158,10 +158,10 @@ void decode_wmma(Decoder& decoder) {
     decoder.ignore({"row", "col"});
     decoder.mode.saturate = decoder.take("satfinite");
     // With f16 factors only the types of D and C are given.
-    std::array types{take_element(decoder), Element::f16, Element::f16, take_element(decoder)};
-    if (types[3] != Element::f16 && types[3] != Element::f32)
+    std::array types{take_element(decoder), WmmaElement::f16, WmmaElement::f16, take_element(decoder)};
+    if (types[3] != WmmaElement::f16 && types[3] != WmmaElement::f32)
       types = {types[0], types[3], take_element(decoder), take_element(decoder)};
-    program.uses_tf32 = program.uses_tf32 || types[1] == Element::tf32;
+    program.uses_tf32 = program.uses_tf32 || types[1] == WmmaElement::tf32;
     for (int i = 0; i < 4; ++i)
       add_fragment(decoder, i, (i + 2) % 3, shapes[shape], types[i], i == 0);
     decoder.emit(multiply).target = first;

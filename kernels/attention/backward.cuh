@@ -1,12 +1,13 @@
 // Attention's backward pass, which recomputes p = exp(score - lse). With delta = out · dout:
 //   ds = p * (dout · v - delta) / sqrt(D)      dq = Σ ds k      dk = Σ ds q      dv = Σ p dout
+#pragma once
+
 #include "kernels/attention/tiles.cuh"
 
 namespace kernels {
-namespace {
 
 // Warps own queries. Also writes `delta`.
-template <class T, int N>
+template <class T, int N, class Steps>
 __global__ void attention_backward_queries(const AttentionBackward b) {
   const AttentionForward& a = b.forward;
   const int width = static_cast<int>(a.q.sizes[3]);
@@ -26,17 +27,18 @@ __global__ void attention_backward_queries(const AttentionBackward b) {
   delta = warp_sum(delta);
 
   Accumulator dq;
-  for (int64_t start = 0; start < visible_keys(a, place); start += kWarp) {
+  const int64_t earliest = first_key(a, place.at.inner);
+  for (int64_t start = first_tile(a, place); start < visible_keys(a, place); start += kWarp) {
     __syncthreads();
     const int rows = keys.template load<T, N>(a.k, {place.at.outer, key_head, start}, kWarp);
     values.template load<T, N>(a.v, {place.at.outer, key_head, start}, kWarp);
     __syncthreads();
     if (!place.has_row) continue;
 
-    float ds = 0;
-    if (place.lane < rows && (!a.causal || start + place.lane <= place.at.inner)) {
-      const float score = dot(queries[place.warp], keys[place.lane], width) * scale;
-      const float p = expf(score - a.lse[query_number(a.q, place.at)]);
+    const float lse = a.lse[query_number(a.q, place.at)];
+    float ds = Steps::template hidden_key<T>(lse);
+    if (place.lane < rows && sees(a, place.at.inner, earliest, start + place.lane)) {
+      const float p = expf(dot(queries[place.warp], keys[place.lane], width) * scale - lse);
       ds = p * (dot(upstream[place.warp], values[place.lane], width) - delta) * scale;
     }
     dq.add(keys, rows, ds, place.lane);
@@ -72,7 +74,7 @@ __global__ void attention_backward_keys(const AttentionBackward b) {
 
       float p = 0;
       float ds = 0;
-      if (place.lane < rows && (!a.causal || place.at.inner <= start + place.lane)) {
+      if (place.lane < rows && sees(a, start + place.lane, first_key(a, start + place.lane), place.at.inner)) {
         const int64_t query = query_number(a.q, {place.at.outer, head, start + place.lane});
         p = expf(dot(queries[place.lane], keys[place.warp], width) * scale - a.lse[query]);
         ds = p * (dot(upstream[place.lane], values[place.warp], width) - b.delta[query]) * scale;
@@ -86,22 +88,18 @@ __global__ void attention_backward_keys(const AttentionBackward b) {
   dv.store<T>(b.dv, place);
 }
 
-}  // namespace
 
-void launch(const AttentionBackward& b, void* stream) {
+template <class Steps, class T>
+void enqueue(const AttentionBackward& b, Steps /*steps*/, T /*value*/, cudaStream_t stream) {
   const AttentionForward& a = b.forward;
   if (a.q.sizes[0] == 0) return;
   if (suits_tensor_cores(a)) return launch_on_tensor_cores(b, stream);
-  with_element(a.element, [&](auto value) {
-    using T = decltype(value);
-    const bool wide = are_vectorisable(a.q, a.k, a.v, b.dout);
-    const auto queries = wide ? attention_backward_queries<T, kWidest<T>> : attention_backward_queries<T, 1>;
-    const auto keys = wide ? attention_backward_keys<T, kWidest<T>> : attention_backward_keys<T, 1>;
-    const size_t shared = SharedTiles::bytes(a.q.sizes[3]);
-    auto* const on = static_cast<cudaStream_t>(stream);
-    if (row_count(a.q) > 0) queries<<<Place::blocks(a.q), kOwnedRows * kWarp, shared, on>>>(b);
-    keys<<<Place::blocks(a.k), kOwnedRows * kWarp, shared, on>>>(b);
-  });
+  const bool wide = are_vectorisable(a.q, a.k, a.v, b.dout);
+  const auto queries = wide ? attention_backward_queries<T, kWidest<T>, Steps> : attention_backward_queries<T, 1, Steps>;
+  const auto keys = wide ? attention_backward_keys<T, kWidest<T>> : attention_backward_keys<T, 1>;
+  const size_t shared = SharedTiles::bytes(a.q.sizes[3]);
+  if (row_count(a.q) > 0) queries<<<Place::blocks(a.q), kOwnedRows * kWarp, shared, stream>>>(b);
+  keys<<<Place::blocks(a.k), kOwnedRows * kWarp, shared, stream>>>(b);
 }
 
 }  // namespace kernels

@@ -1,0 +1,51 @@
+#include "harness/emulator/mutants.h"
+
+#include "harness/emulator/checkers/coverage.h"
+#include "harness/emulator/linker.h"
+#include "harness/emulator/module.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+constexpr size_t kMaxListed = 8192;  // a trace must fit in one message
+
+// A site's id is its kernel's, plus its position among the kernel's sites.
+constexpr uint64_t kMaxSites = 1 << 20;
+uint64_t first_id(const Program& program) { return program.variant * kMaxSites + 1; }
+
+}  // namespace
+
+const std::vector<ptx::FaultSite>& Mutants::sites_of(const Program& program) {
+  const auto [known, added] = sites_.try_emplace(program.variant);
+  if (added) known->second = ptx::find_fault_sites(ptx::parse_body(program.module->syntax(), *program.function));
+  return known->second;
+}
+
+const Program& Mutants::version_of(const Program& program) {
+  const uint64_t position = chosen.value_or(0) - first_id(program);
+  if (chosen.value_or(0) == 0 || position >= kMaxSites || position >= sites_of(program).size()) return program;
+  if (built_ == *chosen && mutant_.module == program.module) return mutant_;
+  const ptx::FaultSite& site = sites_of(program)[position];
+  planted_ = {program.name, describe_location(program, program.code[program.statements[site.statement]].location)};
+  mutant_ = link(*program.module, *program.function, [&](ptx::Body& body) { planted_.instruction = ptx::plant_fault(body, site); });
+  built_ = *chosen;
+  return mutant_;
+}
+
+void Mutants::note_launch(const Program& program, const Coverage& coverage) {
+  if (chosen != 0U) return;
+  uint64_t id = first_id(program);
+  for (const ptx::FaultSite& site : sites_of(program)) {
+    MutantSite& listed = listed_[id];
+    listed = {id++, site.plant, listed.reached || coverage.reached(program.statements[site.statement])};
+  }
+}
+
+void Mutants::take(Trace& trace) {
+  for (const auto& [id, site] : std::exchange(listed_, {})) {
+    if (trace.sites.size() < kMaxListed) trace.sites.push_back(site);
+  }
+  if (chosen == built_) trace.planted = planted_;
+}
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,15 @@
+// The other calls around a case's own, which show what a kernel keeps from one call to the next.
+#pragma once
+
+#include "harness/judge/attempts.h"
+
+namespace fusecheck {
+
+// Calls the kernel, unjudged, with dense arguments, other values, and one size changed by `step` if
+// that is allowed. Returns whether the device is still usable.
+bool call_neighbour(const Trial& trial, const Case& subject, int64_t step);
+
+// After a call that has passed: records forward in a graph, makes a larger call, and replays.
+std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs, const std::vector<OutputInfo>& expected, Tolerance& tolerance);
+
+}  // namespace fusecheck

@@ -1,0 +1,33 @@
+// Bugs that shipped in quantisation kernels. docs/specimens.md says where.
+#include "kernels/quantize_fp8/quantize_fp8.h"
+#include "kernels/quantize_int8/quantize_int8.h"
+#include "kernels/specimens/specimen.h"
+#include "oracles/quantize_fp8.h"
+#include "oracles/quantize_int8.h"
+
+namespace kernels {
+
+struct SwappedMask;
+
+namespace {
+
+// The kernel gets x's address, and none of its strides.
+class BaseAddressOnly : public QuantizeInt8 {
+  View input_view(const Tensor& x) const override {
+    View view = view_of(dense_like(x));
+    view.data = x.data_ptr();
+    return view;
+  }
+};
+
+class DefaultStream : public QuantizeInt8 {
+  void run(const Int8Launch& arguments) const override { launch_with<NoSteps>(arguments, nullptr); }
+};
+
+FUSECHECK_TARGET("quantize_int8/base-address-only", function_of<BaseAddressOnly>(&QuantizeInt8::apply), oracles::quantize_int8, oracles::kQuantizeInt8Signature, {.backward = false});
+FUSECHECK_TARGET("quantize_int8/default-stream", function_of<DefaultStream>(&QuantizeInt8::apply), oracles::quantize_int8, oracles::kQuantizeInt8Signature, {.backward = false});
+FUSECHECK_TARGET("quantize_fp8/swapped-mask", function_of<WithSteps<QuantizeFp8, SwappedMask>>(&QuantizeFp8::apply), oracles::quantize_fp8, oracles::kQuantizeFp8Signature, {.backward = false});
+
+}  // namespace
+
+}  // namespace kernels
