@@ -99,7 +99,7 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
     operands(command, "CASE", "A case file, or a folder of them")->required();
     command->add_option("--target", arguments.target, "Default: the target that the file names");
   }
-  verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel");
+  operands(verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel"), "NAME", "Default: every built-in");
 }
 
 }  // namespace

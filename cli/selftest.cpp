@@ -11,14 +11,38 @@
 namespace fusecheck {
 namespace {
 
-constexpr int64_t kMaxShrunkElements = 64;
-constexpr double kHuntSeconds = 60;
 
-bool is_expected(const kernels::Specimen& specimen, const Finding& finding) {
+constexpr double kHuntSeconds = 60;
+constexpr int64_t kCasesForCorrect = 300;
+
+bool is_expected(const kernels::Specimen& specimen, const Finding& finding, bool on_gpu) {
+  const std::string kind = name_of(finding.symptom.kind);
   const std::string words = finding.symptom.summary + "; " + join(finding.needs, "; ");
-  return !finding.warning && name_of(finding.symptom.kind) == specimen.kind &&
-         largest_argument(finding.subject) <= kMaxShrunkElements &&
+  return !finding.warning && (kind == specimen.kind || kind == specimen.also || (on_gpu && kind == specimen.on_gpu)) && largest_argument(finding.subject) <= specimen.elements &&
          words.find(specimen.trigger) != std::string::npos;
+}
+
+struct Score {
+  size_t right = 0;
+  size_t all = 0;
+  std::vector<std::string> problems;
+
+  void add(Session& session, bool as_expected, std::string problem) {
+    session.run.targets.back().as_expected = as_expected;
+    ++all;
+    right += as_expected ? 1 : 0;
+    if (!as_expected) problems.push_back(std::move(problem));
+  }
+};
+
+void hunt(Session& session, const kernels::Specimen& specimen, const std::string& corpus, Score& score) {
+  const Arguments& arguments = session.arguments;
+  const bool on_gpu = session.run.device == "cuda";
+  if (on_gpu && specimen.on_gpu == kernels::kHidden) return print(fmt::format("SKIPPED {}: it needs the emulator\n", specimen.name));
+  const auto expected = [&](const Finding& finding) { return is_expected(specimen, finding, on_gpu); };
+  session.report(check(session.find("", std::string(specimen.name)).space, session.workers("", arguments.jobs),
+                       {.seed = arguments.seed, .seconds = arguments.seconds.value_or(kHuntSeconds), .strict = specimen.strict, .archive = {corpus}, .enough = expected}));
+  score.add(session, std::ranges::any_of(session.run.targets.back().findings, expected), fmt::format("{} was not found as a small {} that says '{}'", specimen.name, specimen.kind, specimen.trigger));
 }
 
 }  // namespace
@@ -26,49 +50,31 @@ bool is_expected(const kernels::Specimen& specimen, const Finding& finding) {
 int selftest_verb(const Arguments& arguments) {
   Session session(arguments);
   const std::string corpus = arguments.corpus ? *arguments.corpus : temporary_folder("selftest");
-  const std::span workers = session.workers("", arguments.jobs);
-  std::vector<std::string> problems;
+  for (const std::string& name : arguments.operands) session.find("", name);
+  const auto is_chosen = [&](std::string_view name) { return arguments.operands.empty() || contains(arguments.operands, name); };
 
-  size_t found = 0;
+  Score specimens;
   for (const kernels::Specimen& specimen : kernels::kSpecimens) {
-    const FoundTarget target = session.find("", std::string(specimen.name));
-    const auto expected = [&](const Finding& finding) { return is_expected(specimen, finding); };
-    session.report(check(target.space, workers,
-                         {.seed = arguments.seed,
-                          .seconds = arguments.seconds.value_or(kHuntSeconds),
-                          .archive = {corpus},
-                          .enough = expected}));
-    TargetRecord& record = session.run.targets.back();
-    if (record.as_expected.emplace(std::ranges::any_of(record.findings, expected))) {
-      ++found;
-    } else {
-      problems.push_back(fmt::format("{} was not found as a small {} that says '{}'", specimen.name,
-                                     specimen.kind, specimen.trigger));
-    }
+    if (is_chosen(specimen.name)) hunt(session, specimen, corpus, specimens);
   }
-
-  size_t passed = 0;
+  Score correct;
   for (const TargetInfo& info : std::vector(session.targets_of(""))) {
-    if (is_specimen(info.name)) continue;
+    if (is_specimen(info.name) || !is_chosen(info.name)) continue;
     const FoundTarget target = session.find("", info.name);
     CheckOptions options = session.check_options(target);
     options.archive = {corpus};
-    session.report(check(target.space, workers, options));
-    TargetRecord& record = session.run.targets.back();
-    if (record.as_expected.emplace(record.verdict == Verdict::pass)) {
-      ++passed;
-    } else {
-      problems.push_back(info.name + " is correct, and did not pass");
-    }
+    if (!arguments.cases && !arguments.seconds) options.cases = kCasesForCorrect;
+    session.report(check(target.space, session.workers("", arguments.jobs), options));
+    correct.add(session, session.run.targets.back().verdict == Verdict::pass, info.name + " is correct, and did not pass");
   }
 
-  for (const std::string& problem : problems) print("WRONG " + problem + "\n");
-  print(fmt::format(
-      "\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n",
-      problems.empty() ? "passed" : "failed", session.run.device, found, kernels::kSpecimens.size(),
-      passed, session.run.targets.size() - kernels::kSpecimens.size()));
+  for (const Score* score : {&specimens, &correct}) {
+    for (const std::string& problem : score->problems) print("WRONG " + problem + "\n");
+  }
+  const bool passed = specimens.problems.empty() && correct.problems.empty();
+  print(fmt::format("\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n", passed ? "passed" : "failed", session.run.device, specimens.right, specimens.all, correct.right, correct.all));
   write_reports(arguments, session.run);
-  return problems.empty() ? kExitClean : kExitFindings;
+  return passed ? kExitClean : kExitFindings;
 }
 
 }  // namespace fusecheck

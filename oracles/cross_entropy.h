@@ -5,7 +5,7 @@
 
 namespace oracles {
 
-inline constexpr const char* kCrossEntropySignature = "logits[N, V], labels[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'}";
+inline constexpr const char* kCrossEntropySignature = "logits[N, V], labels[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'} where V >= 2";
 
 // The loss is float32. The mean of no labels is zero.
 inline at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels, const std::string& reduction) {

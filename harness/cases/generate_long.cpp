@@ -7,7 +7,7 @@
 namespace fusecheck {
 namespace {
 
-constexpr double kMaxLongWork = 1 << 23;
+constexpr double kMaxLongWork = 1 << 22;
 constexpr int64_t kTiledWidth = 256;
 constexpr double kMaxTiledWork = 1 << 18;
 

@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "harness/common/names.h"
+#include "harness/signature/solver.h"
 
 namespace fusecheck {
 namespace {
+
+constexpr double kMaxMisusedWork = 16384;
 
 Scalar choose_scalar(const ScalarParameter& parameter, Choices& choices, const Sizes& sizes) {
   if (parameter.formula) return {};
@@ -84,13 +87,25 @@ void choose_circumstances(const Space& space, Choices& choices, Circumstances& c
   if (space.info.autocast) circumstances.autocast = static_cast<Autocast>(choices.weighted({4, 1, 1}));
 }
 
-void choose_misuse(Choices& choices, Case& subject) {
+// A dimension that is a product or a sum hides a condition, such as that one count divides another.
+void choose_misuse(const Space& space, Choices& choices, Case& subject) {
   const auto argument = static_cast<int64_t>(choices.below(subject.arguments.size()));
   TensorCase& tensor = subject.arguments[argument];
   if (!tensor.present) return;
   subject.misuse = {.argument = argument};
-  if (!tensor.shape.empty() && choices.below(3) < 2) {
-    subject.misuse->dim = -1 - static_cast<int64_t>(choices.below(tensor.shape.size()));
+  if (tensor.shape.empty() || choices.one_in(3)) return;
+  const std::vector<Expression>& named = space.signature.tensors[argument].dimensions;
+  std::vector<int64_t> dims;
+  for (int64_t dim = -1; dim >= -std::ssize(tensor.shape); --dim) {
+    const bool compound = -dim <= std::ssize(named) && !named.end()[dim].operands.empty();
+    dims.insert(dims.end(), compound ? 6 : 1, dim);
+  }
+  subject.misuse->dim = choices.one_of(dims);
+  // Beside a size of 1, one too many only broadcasts.
+  for (size_t size = 0; size < subject.sizes.size(); ++size) {
+    const Sizes before = subject.sizes;
+    if (before[size] == 1) subject.sizes = with_size_near(space.signature, before, size, 2);
+    if (estimate_work(space, subject) > kMaxMisusedWork) subject.sizes = before;
   }
 }
 
@@ -130,7 +145,7 @@ Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool sma
   // A misused argument stands alone, so that nothing else can be the reason for a refusal.
   if (choices.one_in(48) && !subject.arguments.empty() &&
       !contains(space.info.skip, "unvalidated")) {
-    choose_misuse(choices, subject);
+    choose_misuse(space, choices, subject);
   }
   if (!subject.misuse) choose_traits(space, choices, subject);
   resolve(space, subject);

@@ -36,6 +36,9 @@ constexpr auto names_of(Status /*tag*/) {
   return std::array{"judged", "declined", "discarded", "loose", "unsupported", "probed"};
 }
 
+// A reason for `loose` that says nothing against the bounds: a loss whose labels are all ignored.
+constexpr const char* kAllZeros = "every result is zero";
+
 // A case as a stand-alone script needs it.
 struct Sample {
   using Numbers = std::vector<std::vector<double>>;

@@ -13,7 +13,7 @@ std::string commonest(const TargetRecord& record) {
   std::pair<std::string, int64_t> most;
   for (const Tally* tally : {&record.discarded, &record.loose}) {
     for (const auto& entry : *tally) {
-      if (entry.second > most.second) most = entry;
+      if (entry.second > most.second && entry.first != kAllZeros) most = entry;
     }
   }
   return most.first;
@@ -92,7 +92,8 @@ void merge(RunRecord& run, const TargetRecord& other) {
 }
 
 void decide(TargetRecord& record) {
-  const int64_t unjudged = total(record.discarded) + total(record.loose);
+  const int64_t zeros = record.loose.contains(kAllZeros) ? record.loose.at(kAllZeros) : 0;
+  const int64_t unjudged = total(record.discarded) + total(record.loose) - zeros;
   record.verdict = Verdict::inconclusive;
   record.reason.clear();
   const auto fails = [](const Finding& finding) {

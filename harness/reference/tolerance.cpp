@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
+#include "harness/findings/outcome.h"
 
 namespace fusecheck {
 namespace {
@@ -51,6 +53,11 @@ double excess(double got, double expected, double bound, double largest) {
 }
 
 bool is_marginal(const Mismatch& mismatch) { return mismatch.excess <= kMargin; }
+
+const char* why_zeros_pass(const Results& truth) {
+  const auto is_zero = [](const Array& array) { return std::cmp_equal(std::ranges::count(array.values, 0.0), array.values.size()); };
+  return std::ranges::all_of(truth, is_zero) ? kAllZeros : "zeros would pass";
+}
 
 }  // namespace
 
@@ -194,7 +201,7 @@ Judgement Tolerance::judge(const Results& results) {
     mismatches = compare(results, bounds_, &nearness);
   }
   if (!trouble_.empty()) return {.discard = trouble_};
-  if (mismatches.empty()) return {.loose = zeros_would_pass() ? "zeros would pass" : "", .nearness = nearness};
+  if (mismatches.empty()) return {.loose = zeros_would_pass() ? why_zeros_pass(truth_) : "", .nearness = nearness};
   if (2 * failed_reruns_ > reruns_) return {.discard = "the reference raises under rounding noise"};
 
   std::erase_if(mismatches, is_marginal);

@@ -19,7 +19,7 @@ Tensor CrossEntropy::apply(const Tensor& logits, const Tensor& labels, const std
     run({element_of(logits), view_of(logits), view_of(labels), losses.data_ptr<float>(), view_of(gradient)});
     const Tensor count = reduction == "mean" ? divisor(labels) : at::ones({}, labels.options());
     return Pass{{reduction == "none" ? losses : losses.sum() / count}, [=, this](const Tensors& upstream) {
-      return Tensors{(gradient * (factor(upstream[0]) / count).reshape({-1, 1})).to(gradient.scalar_type())};
+      return Tensors{gradient * (factor(upstream[0]) / count).reshape({-1, 1})};  // autograd casts it
     }};
   })[0];
 }
@@ -43,9 +43,9 @@ Tensor CrossEntropy::after_linear(const Tensor& x, const Tensor& weight, const s
       const Tensor rows = at::empty(chunk(x).sizes(), matrix.options()).copy_(chunk(x));
       Tensor logits = at::empty({rows.size(0), weight.size(0)}, x.options().dtype(logits_dtype(x, type)));
       logits = bias ? at::addmm(bias->to(type), rows, matrix.t()) : at::mm_out(logits, rows, matrix.t());
-      run({element_of(logits), view_of(logits), view_of(chunk(labels)), chunk(losses).data_ptr<float>(), view_of(logits)});
-      if (!needs_gradients(inputs)) continue;
-      const Tensor gradient = logits.to(at::kFloat);
+      const Tensor gradient = needs_gradients(inputs) ? float_workspace(logits.sizes(), x) : Tensor();
+      run({element_of(logits), view_of(logits), view_of(chunk(labels)), chunk(losses).data_ptr<float>(), view_of(gradient)});
+      if (!gradient.defined()) continue;
       chunk(sums[0]).addmm_(gradient, matrix.to(at::kFloat));
       sums[1].addmm_(gradient.t(), rows.to(at::kFloat));
       sums[2].add_(gradient.sum(0));

@@ -16,8 +16,9 @@ __global__ void cross_entropy(const CrossEntropyLaunch a) {
   for_each(width, [&](int64_t i) {
     const float score = logits.get(i) - largest;
     if (i == label) a.losses[blockIdx.x] = logf(sum) - score;
-    if (a.gradient.data == nullptr) return;
-    row_at<T>(a.gradient, {0, 0, blockIdx.x}).set(i, label < 0 ? 0 : expf(score) / sum - (i == label ? 1 : 0));
+    const float gradient = label < 0 ? 0 : expf(score) / sum - (i == label ? 1 : 0);
+    if (a.gradient.element_bytes == 4) row_at<float>(a.gradient, {0, 0, blockIdx.x}).set(i, gradient);
+    if (a.gradient.element_bytes == 2) row_at<T>(a.gradient, {0, 0, blockIdx.x}).set(i, gradient);
   });
 }
 

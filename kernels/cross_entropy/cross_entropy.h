@@ -12,7 +12,8 @@ class CrossEntropy : public Operation<CrossEntropyLaunch> {
   // The logits exist only for a few rows at a time.
   Tensor after_linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias, const Tensor& labels) const;
 
-  virtual Tensor gradient_buffer(const Tensor& logits) const { return dense_like(logits); }
+  // In float16, small probabilities would be lost before a scaled loss could lift them.
+  virtual Tensor gradient_buffer(const Tensor& logits) const { return float_workspace(logits.sizes(), logits); }
   virtual Tensor divisor(const Tensor& labels) const { return (labels >= 0).sum().clamp_min(1); }
   // What the stored gradient is multiplied by.
   virtual Tensor factor(const Tensor& upstream) const { return upstream; }

@@ -10,7 +10,7 @@ struct CrossEntropyLaunch {
   View logits;
   View labels;  // int64; a negative one is ignored
   float* losses;
-  View gradient;  // may be None, or the logits themselves
+  View gradient;  // None; float32; or of the logits' dtype, and then it may be the logits
 };
 
 }  // namespace kernels

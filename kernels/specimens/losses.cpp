@@ -18,7 +18,7 @@ class OverwritesUpstreamGrad : public MaskedSoftmax {
 
 // Forward saves memory by leaving the gradient in the logits.
 class GradientInLogits : public CrossEntropy {
-  Tensor gradient_buffer(const Tensor& logits) const override { return logits.is_contiguous() ? logits.detach() : dense_like(logits); }
+  Tensor gradient_buffer(const Tensor& logits) const override { return logits.is_contiguous() ? logits.detach() : CrossEntropy::gradient_buffer(logits); }
 };
 
 // Backward assumes that the loss is the last step.
