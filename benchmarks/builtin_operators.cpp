@@ -48,7 +48,7 @@ std::tuple<Optionals, std::string> make(const std::string& name, at::IntArrayRef
     tensor = {.name = tensor.name, .present = tensor.present, .dtype = subject.dtype, .values = {.seed = tensor.values.seed}};
   }
   resolve(space, subject);
-  TORCH_CHECK(estimate_work(space, subject) < 1 << 26, "too large");
+  TORCH_CHECK(estimate_work(space, subject) < 1 << 27, "too large");
   Inputs inputs(subject);
   inputs.prepare(target, space);
   Optionals tensors;
@@ -86,7 +86,7 @@ std::string describe_builtin(const std::string& name) {
   const Space& space = builtin(name).space;
   Json json{{"sizes", space.signature.size_names}, {"leading", space.signature.has_leading()}, {"dtypes", space.info.dtypes.size()}};
   for (const TensorParameter& tensor : space.signature.tensors) {
-    json["tensors"].push_back({{"written", tensor.role != Role::input}, {"gradient", space.info.backward && tensor.wants_gradient()}});
+    json["tensors"].push_back({{"written", tensor.role != Role::input}, {"compared", tensor.role == Role::inout || tensor.role == Role::out}, {"gradient", space.takes_gradient(tensor, tensor.dtypes[0].value_or(Dtype::float32))}});
   }
   return json.dump();
 }

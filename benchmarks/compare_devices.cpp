@@ -1,65 +1,68 @@
-// Runs the same generated cases of every built-in on the GPU and on the emulator:
-// compare_devices CASES JOBS FOLDER. Each case that only one device fails is saved in FOLDER.
+// Compares the two devices on the same generated cases of every built-in.
+//   compare_devices record DEVICE CASES JOBS >FILE    once for each device, on any machine
+//   compare_devices join EMULATOR_FILE GPU_FILE       prints the table
 #include <fmt/format.h>
 
+#include <atomic>
+#include <fstream>
 #include <future>
 
 #include "benchmarks/builtins.h"
 #include "fuzz/property_driver.h"
 #include "fuzz/survey.h"
-#include "harness/cases/corpus.h"
-#include "harness/common/names.h"
-#include "harness/findings/record.h"
 
 namespace fusecheck {
 namespace {
 
 constexpr uint64_t kSeed = 1;
-constexpr uint64_t kFirstCase = 100;  // those before it are all small
+constexpr int64_t kFirstCase = 100;  // those before it are all small
 
-// "pass", "fail" or "unjudged", and for a failure its first kind.
-std::pair<std::string, std::optional<Kind>> result_of(Runner& runner, Case& subject) {
-  const Outcome outcome = runner.run(subject);
-  if (!outcome.symptoms.empty()) return {"fail", outcome.symptoms[0].kind};
-  return {outcome.status == Status::judged || outcome.status == Status::probed ? "pass" : "unjudged", {}};
-}
-
-Tally compare(int64_t cases, int64_t job, int64_t jobs, const std::string& folder) {
-  Worker gpu = builtin_worker("cuda");
-  Worker emulator = builtin_worker("emulator");
-  const std::vector<TargetInfo> targets = emulator.targets();
-  Tally tally;
-  for (const TargetInfo& info : targets) {
-    Space space(info);
-    Runner on_gpu(gpu, space, false);
-    Runner emulated(emulator, space, false);
-    survey(emulated, space);
-    for (int64_t number = job; number * std::ssize(targets) < cases; number += jobs) {
-      Case subject = property_case(space, kSeed, kFirstCase + number);
-      const auto [ours, our_kind] = result_of(emulated, subject);
-      const auto [theirs, their_kind] = result_of(on_gpu, subject);
-      std::string row = fmt::format("| {} | {} | ", ours, theirs);
-      if (our_kind.has_value() != their_kind.has_value()) {
-        const Kind kind = our_kind ? *our_kind : *their_kind;
-        row += info.name + ", " + name_of(kind);
-        save_case_file(folder + (our_kind ? "/emulator" : "/cuda"), {info.name, "", info.signature, kind, "", subject});
-      }
-      ++tally[row];
-    }
+// A line for each case: its target, its number, and "pass", "unjudged" or the kind of its failure.
+void record_target(Worker& worker, Space space, int64_t cases) {
+  Runner runner(worker, space, false);
+  survey(runner, space);
+  for (int64_t number = kFirstCase; number < kFirstCase + cases; ++number) {
+    Case subject = property_case(space, kSeed, number);
+    const Outcome outcome = runner.run(subject);
+    const bool passed = outcome.status == Status::judged || outcome.status == Status::probed;
+    fmt::print("{} {} {}\n", space.info.name, number, outcome.symptoms.empty() ? (passed ? "pass" : "unjudged") : name_of(outcome.symptoms[0].kind));
+    std::fflush(stdout);
   }
-  return tally;
 }
 
-int run(int64_t cases, int64_t jobs, const std::string& folder) {
-  std::vector<std::future<Tally>> parts(jobs);
-  for (int64_t job = 0; job < jobs; ++job) parts[job] = std::async(std::launch::async, compare, cases, job, jobs, folder);
-  Tally all;
-  for (std::future<Tally>& part : parts) {
-    for (const auto& [row, number] : part.get()) all[row] += number;
+void record(const std::string& device, int64_t cases, int64_t jobs) {
+  std::atomic<size_t> next = 0;
+  std::vector<std::future<void>> parts(jobs);
+  for (std::future<void>& part : parts) {
+    part = std::async(std::launch::async, [&] {
+      Worker worker = builtin_worker(device);
+      const std::vector<TargetInfo> targets = worker.targets();
+      for (size_t i = next++; i < targets.size(); i = next++) record_target(worker, Space(targets[i]), cases / std::ssize(targets) + 1);
+    });
+  }
+  for (std::future<void>& part : parts) part.get();
+}
+
+std::map<std::pair<std::string, int64_t>, std::string> read(const std::string& path) {
+  std::map<std::pair<std::string, int64_t>, std::string> results;
+  std::ifstream file(path);
+  for (std::pair<std::string, int64_t> key; file >> key.first >> key.second;) file >> results[key];
+  return results;
+}
+
+int join_records(const std::string& emulator, const std::string& gpu) {
+  const auto fails = [](const std::string& result) { return result != "pass" && result != "unjudged"; };
+  const auto on_gpu = read(gpu);
+  Tally rows;
+  for (const auto& [key, ours] : read(emulator)) {
+    if (!on_gpu.contains(key)) continue;
+    const std::string& theirs = on_gpu.at(key);
+    const std::string where = fails(ours) == fails(theirs) ? "" : key.first + ", " + (fails(ours) ? ours : theirs);
+    ++rows[fmt::format("| {} | {} | {}", fails(ours) ? "fail" : ours, fails(theirs) ? "fail" : theirs, where)];
   }
   fmt::print("| Emulator | GPU | Where they differ | Cases |\n|---|---|---|---|\n");
-  for (const auto& [row, number] : all) fmt::print("{} | {} |\n", row, number);
-  return std::ranges::any_of(all, [](const auto& entry) { return entry.first.starts_with("| pass | fail"); }) ? 1 : 0;
+  for (const auto& [row, number] : rows) fmt::print("{} | {} |\n", row, number);
+  return rows.empty() || std::ranges::any_of(rows, [](const auto& row) { return row.first.starts_with("| pass | fail"); }) ? 1 : 0;
 }
 
 }  // namespace
@@ -67,8 +70,13 @@ int run(int64_t cases, int64_t jobs, const std::string& folder) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc == 4) return fusecheck::run(std::stoll(argv[1]), std::stoll(argv[2]), argv[3]);
-    std::fputs("usage: compare_devices CASES JOBS FOLDER\n", stderr);
+    const std::vector<std::string> words(argv + 1, argv + argc);
+    if (words.size() == 3 && words[0] == "join") return fusecheck::join_records(words[1], words[2]);
+    if (words.size() == 4 && words[0] == "record") {
+      fusecheck::record(words[1], std::stoll(words[2]), std::stoll(words[3]));
+      return 0;
+    }
+    std::fputs("usage: compare_devices record DEVICE CASES JOBS | join EMULATOR_FILE GPU_FILE\n", stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
   }

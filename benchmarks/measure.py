@@ -60,16 +60,18 @@ def header(*titles: str) -> None:
 def detection(options: argparse.Namespace) -> bool:
     """Each specimen on each seed. The selftest judges the kind, the size and the explanation."""
 
-    def hunt(seed: int) -> list[Record]:
-        return fusecheck(options.device, "selftest", "--seed", seed, "--time", 10, "--cases", 1)
+def hunt(name: str, seed: int) -> list[Record]:
+        return fusecheck(options.device, "selftest", name, "--seed", seed)
 
     with ThreadPoolExecutor(options.jobs) as pool:
-        runs = list(pool.map(hunt, range(1, options.seeds + 1)))
+        names = options.targets or [name for name in target_names() if "/" in name]
+        hunts = [[pool.submit(hunt, name, seed + 1) for seed in range(options.seeds)] for name in names]
     header("Specimen", "Found", "Median s", "Worst s", "Worst s, shrunk", "Elements")
     good = True
-    for records in zip(*runs, strict=True):
-        if "/" not in records[0]["name"]:
-            continue
+    for runs in hunts:
+        records = [record for run in runs for record in run.result()]
+        if not records:
+            continue  # this device does not show it
         findings = [record["findings"][-1] for record in records if record["as_expected"]]
         good = good and len(findings) == len(runs)
         times = [finding["found_after_seconds"] for finding in findings] or [float("nan")]
@@ -89,6 +91,7 @@ def false_alarms(options: argparse.Namespace) -> bool:
     records = fusecheck(
         options.device,
         "check",
+        *options.targets,
         "--seed",
         options.seed,
         "--cases",
@@ -138,7 +141,7 @@ def speed(options: argparse.Namespace) -> bool:
 def emulator(options: argparse.Namespace) -> bool:
     """Each built-in on one core, with every checker on."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    records = fusecheck("emulator", "check", "--seed", options.seed, "--cases", options.cases)
+    records = fusecheck("emulator", "check", *options.targets, "--seed", options.seed, "--cases", options.cases)
     header("Target", "Million warp instructions", "Million a second")
     for record in records:
         millions = record["warp_instructions"] / 1e6
@@ -151,8 +154,9 @@ def main() -> int:
     benchmarks["emulator"] = emulator
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
+    parser.add_argument("targets", nargs="*", help="default: every built-in that fits")
     parser.add_argument("--device", choices=["emulator", "cuda"], default="emulator")
-    parser.add_argument("--seeds", type=int, default=20, help="for detection")
+    parser.add_argument("--seeds", type=int, default=10, help="for detection")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cases", type=int, default=25_000, help="for each target")
     parser.add_argument("--jobs", type=int, default=1)

@@ -41,7 +41,8 @@ std::optional<Recipe> find_recipe(Runner& runner, const Failure& failure) {
 void measure_reproduction(Runner& runner, Recipe recipe, Finding& finding) {
   const int64_t few = finding.symptom.costly || recipe.fresh_worker ? 2 : 8;
   const RunCase run = run_by(runner, finding.symptom, {1, recipe.fresh_worker}, false);
-  while (finding.reruns < (finding.reproduced == finding.reruns ? few : 5 * few)) {
+  const Stopwatch clock;
+  while (finding.reruns < (finding.reproduced == finding.reruns ? few : 5 * few) && clock.seconds() < (finding.reproduced == finding.reruns ? 1 : 20)) {
     Case subject = finding.subject;
     ++finding.reruns;
     if (same_failure(run(subject), finding.symptom) != nullptr) ++finding.reproduced;
@@ -103,7 +104,7 @@ std::optional<Investigation> investigate(Runner& runner, const Failure& failure)
   if (!result) return std::nullopt;
   const Finding& first = result->finding;
   // A case that fails every time here and not in a new process owes that to earlier cases.
-  const bool steady = recipe && first.reruns > 0 && first.reproduced == first.reruns;
+  const bool steady = recipe && first.reruns > 1 && first.reproduced == first.reruns;
   if ((!recipe || (steady && !recipe->fresh_worker && !fails_afresh(runner, first.subject, first.symptom))) && !first.symptom.costly) {
     result->stateful = steady;
     if (const std::optional<Failure> sequence = find_sequence(runner, failure)) {

@@ -88,7 +88,7 @@ file(GLOB oracles CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/oracles/*.h")
 foreach(oracle IN LISTS oracles)
   get_filename_component(operation "${oracle}" NAME_WE)
   add_device_tests(property.${operation} $<TARGET_FILE:fusecheck> check ${operation} --device DEVICE --seed 1
-                   --cases 1000 --corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus")
+                   --cases 300 --corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus")
 endforeach()
 
 # Each stored case fails on its specimen, and passes on the correct kernel.

@@ -40,6 +40,7 @@ Case generate_long(const Space& space, Choices& choices, uint64_t round) {
   // A long sum loses most where its terms have one sign. Small gradients keep it in range.
   Case subject = generate_like(space, model, choices);
   subject.circumstances = {.schedule = subject.circumstances.schedule};
+  for (TensorCase& gradient : subject.gradients) gradient.present = true;
   for_each_tensor(subject, [](TensorCase& tensor, bool is_gradient, size_t) {
     tensor.traits.clear();
     tensor.values = {.seed = tensor.values.seed, .scale = is_gradient ? -6 : 0, .shift = 1};
