@@ -10,6 +10,7 @@
 #include "benchmarks/builtins.h"
 #include "fuzz/property_driver.h"
 #include "fuzz/survey.h"
+#include "harness/common/names.h"
 
 namespace fusecheck {
 namespace {

@@ -55,11 +55,13 @@ set(driver "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cli/run.py" -
 foreach(suite campaign findings isolation no_false_alarm sanitizer specimens)
   add_device_tests(${suite} ${driver} --device DEVICE test_${suite})
 endforeach()
-foreach(suite bad_input baseline corpus_care guidance reports verbs)
+foreach(suite bad_input baseline corpus_care guidance mutate reports verbs)
   add_test(NAME ${suite} COMMAND ${driver} --device emulator test_${suite})
 endforeach()
-add_test(NAME both_devices COMMAND ${driver} --device cuda test_both_devices)
-set_tests_properties(both_devices PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
+foreach(suite both_devices large)
+  add_test(NAME ${suite} COMMAND ${driver} --device cuda test_${suite})
+  set_tests_properties(${suite} PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
+endforeach()
 
 # The Python package, straight from the source tree.
 if(FUSECHECK_WORKER_PYTHON)
@@ -93,6 +95,7 @@ endforeach()
 
 # Each stored case fails on its specimen, and passes on the correct kernel.
 file(GLOB cases CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/corpus" "${PROJECT_SOURCE_DIR}/corpus/*/*.json")
+list(FILTER cases EXCLUDE REGEX "^scan/")  # the Python tests replay it
 foreach(case IN LISTS cases)
   add_device_tests(corpus.${case} ${driver} --device DEVICE --case "${PROJECT_SOURCE_DIR}/corpus/${case}" test_corpus)
 endforeach()

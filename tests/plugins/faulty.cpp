@@ -41,6 +41,13 @@ DEVICE_FAULT(recurses);
 FUSECHECK_TARGET("empty_grid", with_fault(Fault::none), twice, "x[N, D] where N >= 0",
                  forward_only());
 
+// No stride reaches the kernel, so only a tensor that really is large shows its fault.
+Tensor copies_first(const Tensor& x) {
+  const Tensor dense = at::empty(x.sizes(), x.options()).copy_(x);
+  return with_fault(Fault::narrow_offsets)(dense);
+}
+FUSECHECK_TARGET("offset_32_after_copy", copies_first, twice, kMatrix, forward_only());
+
 // A segfault, and a second bug that the run must still find.
 Tensor segfaults(const Tensor& x) {
   if (x.size(1) >= 5) std::raise(SIGSEGV);

@@ -58,3 +58,15 @@ def test_a_kernel_from_a_notebook_cell(shell):
     output = shell.python(0, script)
     assert "PASS double" in output and "proposed signature: x[N]" in output
     assert "not isolated" not in output
+
+
+def test_the_scan_specimen(shell):
+    root = HERE.parents[1]
+    targets = root / "kernels/specimens/scan.py"
+    shell(0, "check", f"{targets}::scan", "--cases", 30)
+    record = shell.report(1, "check", f"{targets}::scan/bad-autotune-config", "--first")
+    finding = record["scan/bad-autotune-config"]["findings"][0]
+    assert finding["kind"] == "gradient" and "STRIDE: 16" in finding["details"]["autotune"]
+    (stored,) = root.glob("corpus/scan/*.json")
+    shell(1, "replay", stored, "--target", f"{targets}::scan/bad-autotune-config")
+    shell(0, "replay", stored, "--target", f"{targets}::scan")

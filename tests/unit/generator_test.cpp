@@ -151,5 +151,23 @@ TEST(Generator, KeepsToTheTargetsOptions) {
              "unknown layout 'twisted'");
 }
 
+TEST(Generator, EachSizeIsSoonPast65535) {
+  const Space space = space_of("x[..., D], weight[D]");
+  const Case rows = property_case(space, 1, 350);
+  EXPECT_GT(rows.sizes[1], 65535);
+  EXPECT_TRUE(rows.arguments[0].requires_grad && rows.gradients[0].present);
+  EXPECT_GT(property_case(space, 1, 900).sizes[0], 65535);
+}
+
+TEST(Generator, TilesOnlyAlongSizesThatNothingElseDependsOn) {
+  const Space space = space_of("x[B, S, G*H, K], at[B, N]: int64 in 0..S, y[M]: inout, n = N where K <= 8");
+  const Case subject = simplest_case(space);
+  std::set<std::string> names;
+  for (size_t size = 0; size < subject.sizes.size(); ++size) {
+    if (can_tile(space, subject, size)) names.insert(size_name(subject, size));
+  }
+  EXPECT_EQ(names, std::set<std::string>{"B"});
+}
+
 }  // namespace
 }  // namespace fusecheck

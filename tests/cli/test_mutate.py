@@ -1,0 +1,28 @@
+"""`mutate` plants each sort of fault, and tells a strong signature from a weak one."""
+
+from support import Test, run
+
+
+class Mutate(Test):
+    def mutants(self, target, *options):
+        return self.report(0, "mutate", target, "--jobs", "2", *options)["targets"][0]["mutants"]
+
+    def test_each_fault_is_planted_and_caught(self):
+        mutants = self.mutants("quantize_int8", "--mutants", "1000", "--cases", "150")
+        caught = {mutant["fault"] for mutant in mutants if mutant["fate"] == "caught"}
+        self.assertEqual(len(caught), 7, caught)
+        self.assertIn("race", {m.get("kind") for m in mutants if m["fault"] == "dropped barrier"})
+        survivors = [mutant for mutant in mutants if mutant["fate"] != "caught"]
+        self.assertTrue(0 < len(survivors) < len(mutants) / 2)
+        for survivor in survivors:
+            self.assertRegex(survivor["source"], r"\.cuh?:\d+")
+            self.assertIn(survivor["source"], self.result.stdout)
+
+    def test_fewer_cases_catch_fewer(self):
+        few, many = (self.mutants("adam", "--mutants", "30", "--cases", n) for n in ("3", "200"))
+        share = [sum(m["fate"] == "caught" for m in side) / len(side) for side in (few, many)]
+        self.assertLess(*share)
+
+    def test_it_needs_the_emulator_and_a_case_that_passes(self):
+        self.assertIn("in the emulator", run("mutate", "adam", device="cuda").stderr)
+        self.report(3, "mutate", "quantize_int8/default-stream", "--cases", "5")
