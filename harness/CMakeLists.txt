@@ -23,7 +23,7 @@ file(GLOB judge CONFIGURE_DEPENDS judge/*.cpp)
 add_library(fusecheck_worker SHARED ${judge} api/registry.cpp devices/device.cpp
             devices/guarded_allocator.cpp reference/error_model.cpp reference/noise.cpp
             reference/reference.cpp reference/steps.cpp reference/widening.cpp
-            worker/host.cpp worker/serve.cpp worker/turn.cpp)
+            worker/host.cpp worker/serve.cpp)
 fusecheck_use_torch(fusecheck_worker)
 fusecheck_compile_together(fusecheck_worker)
 target_include_directories(fusecheck_worker PUBLIC api)

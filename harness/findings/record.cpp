@@ -108,6 +108,7 @@ void decide(TargetRecord& record) {
                                 unjudged + record.cases, commonest(record));
   } else if (record.cases < record.enough) {
     record.reason = fmt::format("only {} cases were judged", record.cases);
+    if (zeros > 0) record.reason += fmt::format(", and in {} zeros would pass", zeros);
   } else {
     record.verdict = Verdict::pass;
   }

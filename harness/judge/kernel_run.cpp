@@ -10,7 +10,6 @@
 #include "harness/judge/tensors.h"
 #include "harness/numbers/random.h"
 #include "harness/worker/host.h"
-#include "harness/worker/turn.h"
 #include <c10/util/ScopeExit.h>
 #include "harness/judge/wrappers.h"
 
@@ -219,8 +218,6 @@ void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
 }
 
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
-  std::optional<Turn> turn;
-  if (!plan.delayed) turn.emplace();
   begin_run(trial, inputs.subject, plan);
   // Billions of elements need as much patience as a compile.
   const int patience = inputs.subject.circumstances.tiled ? 1 : 0;

@@ -32,7 +32,7 @@ std::array<int, 2> socket_pair() {
 
 // Moved above the numbers that a worker inherits, so that handing one over cannot clobber another.
 Descriptor::Descriptor(int descriptor)
-    : descriptor_(checked(fcntl(checked(descriptor), F_DUPFD_CLOEXEC, kTurnFd + 1))) {
+    : descriptor_(checked(fcntl(checked(descriptor), F_DUPFD_CLOEXEC, kNoticeFd + 1))) {
   close(descriptor);
 }
 
@@ -50,8 +50,6 @@ Process::Process(const std::vector<std::string>& command, std::array<int, 2> soc
   const Descriptor theirs(sockets[1]);
   const Descriptor page(memfd_create("fusecheck-progress", MFD_CLOEXEC));
   checked(ftruncate(page.get(), sizeof(Progress)));
-  static const Descriptor turns(memfd_create("fusecheck-turns", MFD_CLOEXEC));
-  checked(ftruncate(turns.get(), sizeof(int64_t)));
   checked(fcntl(log_.get(), F_SETFL, O_APPEND));
   progress_ = &map_progress(page.get());
 
@@ -67,7 +65,6 @@ Process::Process(const std::vector<std::string>& command, std::array<int, 2> soc
   posix_spawn_file_actions_adddup2(&actions, log_.get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), kSocketFd);
   posix_spawn_file_actions_adddup2(&actions, page.get(), kProgressFd);
-  posix_spawn_file_actions_adddup2(&actions, turns.get(), kTurnFd);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);

@@ -13,7 +13,6 @@ namespace fusecheck {
 constexpr int kSocketFd = 3;
 constexpr int kProgressFd = 4;
 constexpr int kNoticeFd = 5;  // the driver's stderr; the worker's own goes to a log
-constexpr int kTurnFd = 6;    // a page that all the workers share
 
 enum class Phase : uint8_t { starting, reference, forward, backward, between };
 constexpr auto names_of(Phase /*tag*/) {

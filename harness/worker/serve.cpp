@@ -20,7 +20,6 @@
 #include "harness/judge/judge.h"
 #include "harness/reference/modes.h"
 #include "harness/worker/supervisor.h"
-#include "harness/worker/turn.h"
 
 namespace fusecheck {
 namespace {
@@ -152,13 +151,12 @@ void prepare_process(Host& host, int progress_page) {
 // This process stays fresh. Its child loads the targets, and then forks workers in turn if it still
 // can, which spares each of them the loading.
 void serve(Host& host) {
-  for (const int descriptor : {kSocketFd, kProgressFd, kNoticeFd, kTurnFd})
+  for (const int descriptor : {kSocketFd, kProgressFd, kNoticeFd})
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   // Keeps freed memory, which the next case would otherwise fault in again.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   prepare_process(host, kProgressFd);
-  if (!current_device().checks_bounds()) join_turns();
   const auto fork = [&] { return host.fork(); };
   const auto run = [] { Server(kSocketFd).run(); };
   supervise(*page, fork, [&] {

@@ -126,10 +126,10 @@ bool decode_basic(Decoder& decoder, Type type, bool approximate) {
 
 double flushed_double(double value) { return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0, value) : value; }
 
-void decode_function(Decoder& decoder, Type type) {
+void decode_function(Decoder& decoder, Type type, bool approximate) {
   const std::string_view opcode = decoder.opcode();
-  if (opcode == "rcp" && type == Type::f64 && decoder.mode.flush) {
-    // This and rsqrt are the only ones that flush a double.
+  if (opcode == "rcp" && approximate && type == Type::f64 && decoder.mode.flush) {
+    // Only these two approximations flush a double.
     emit_operation<1, false>(decoder, type, [](double a) { return flushed_double(1 / flushed_double(a)); });
   } else if (opcode == "rsqrt" && type == Type::f64 && decoder.mode.flush) {
     emit_operation<1, false>(decoder, type, [](double a) { return 1 / std::sqrt(flushed_double(a)); });
@@ -188,7 +188,7 @@ void decode_float_arithmetic(Decoder& decoder, Type type) {
   if (type == Type::pred) decoder.reject();
   take_float_modifiers(decoder, type);
   const bool approximate = decoder.take_one_of({"approx", "full"}) == 0;
-  if (!decode_basic(decoder, type, approximate)) decode_function(decoder, type);
+  if (!decode_basic(decoder, type, approximate)) decode_function(decoder, type, approximate);
 }
 
 }  // namespace fusecheck::emulator

@@ -58,7 +58,7 @@ std::vector<uint32_t> stride_loads(const Body& body) {
   for (uint32_t at = 0; at < body.statements.size(); ++at) {
     const Statement& load = body.statements[at];
     if (is_one_of(load, {"ld.param."}) && load.operands.size() == 2 && is_register(load.operands[0], factors) &&
-        load.operands[1].items.size() == 1 && load.operands[1].items[0].kind == Kind::variable) loads.push_back(at);
+        load.operands[1].items.size() == 1) loads.push_back(at);
   }
   return loads;
 }
@@ -67,12 +67,16 @@ std::vector<uint32_t> stride_loads(const Body& body) {
 void add_strides(const Body& body, std::vector<uint32_t> loads, std::vector<FaultSite>& sites) {
   const auto place = [&](uint32_t at) {
     const Operand& address = body.statements[at].operands[1];
-    return std::pair(address.items[0].index, address.bits);
+    return std::tuple(address.items[0].kind, address.items[0].index, static_cast<int64_t>(address.bits));
   };
   std::ranges::stable_sort(loads, {}, place);
   for (const uint32_t load : loads) {
     const auto next = std::ranges::upper_bound(loads, place(load), {}, place);
-    if (next != loads.end() && body.statements[*next].opcode == body.statements[load].opcode) sites.push_back({Plant::stride, load, *next});
+    if (next == loads.end() || body.statements[*next].opcode != body.statements[load].opcode) continue;
+    // A register that holds the parameters' address may not be set yet where the other load stands.
+    const Operand& ours = body.statements[load].operands[1].items[0];
+    const Operand& theirs = body.statements[*next].operands[1].items[0];
+    if (ours.kind == theirs.kind && (ours.kind == Kind::variable || ours.index == theirs.index)) sites.push_back({Plant::stride, load, *next});
   }
 }
 
