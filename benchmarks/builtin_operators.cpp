@@ -1,4 +1,5 @@
-// Lets Python call the built-in targets with no harness, for the tools that fusecheck is compared with.
+// Lets Python call the built-in targets with no harness, for the tools that fusecheck is compared
+// with.
 #include <ATen/ATen.h>
 #include <torch/library.h>
 
@@ -16,7 +17,8 @@ namespace {
 using Optionals = c10::List<std::optional<at::Tensor>>;
 
 struct Builtin {
-  explicit Builtin(const Declared& declared) : space(describe_target(declared)), target(runnable(declared.target, space.signature)) {}
+  explicit Builtin(const Declared& declared)
+      : space(describe_target(declared)), target(runnable(declared.target, space.signature)) {}
   Space space;
   Target target;
 };
@@ -34,18 +36,24 @@ const Builtin& builtin(const std::string& name) {
 Case case_of(const Space& space, at::IntArrayRef sizes, int64_t seed) {
   Case model = simplest_case(space);
   if (space.signature.has_leading()) model.sizes.resize(sizes.size(), 1);
-  for (size_t i = 0; i < model.sizes.size(); ++i) model.sizes = with_size_near(space.signature, model.sizes, i, sizes[i]);
+  for (size_t i = 0; i < model.sizes.size(); ++i)
+    model.sizes = with_size_near(space.signature, model.sizes, i, sizes[i]);
   SeededChoices choices(seed);
   return generate_like(space, model, choices);
 }
 
-// Dense CPU tensors of normal values, or of the values that the signature asks for; and the scalars.
-std::tuple<Optionals, std::string> make(const std::string& name, at::IntArrayRef sizes, int64_t dtype, int64_t seed) {
+// Dense CPU tensors of normal values, or of the values that the signature asks for; and the
+// scalars.
+std::tuple<Optionals, std::string> make(const std::string& name, at::IntArrayRef sizes,
+                                        int64_t dtype, int64_t seed) {
   const auto& [space, target] = builtin(name);
   Case subject = case_of(space, sizes, seed);
   subject.dtype = space.info.dtypes[dtype % space.info.dtypes.size()];
   for (TensorCase& tensor : subject.arguments) {
-    tensor = {.name = tensor.name, .present = tensor.present, .dtype = subject.dtype, .values = {.seed = tensor.values.seed}};
+    tensor = {.name = tensor.name,
+              .present = tensor.present,
+              .dtype = subject.dtype,
+              .values = {.seed = tensor.values.seed}};
   }
   resolve(space, subject);
   TORCH_CHECK(estimate_work(space, subject) < 1 << 27, "too large");
@@ -56,18 +64,21 @@ std::tuple<Optionals, std::string> make(const std::string& name, at::IntArrayRef
     tensors.push_back(tensor.defined() ? std::optional(tensor) : std::nullopt);
   Json scalars = Json::array();
   for (const NamedScalar& scalar : subject.scalars) {
-    std::visit([&]<class T>(const T& value) {
-      if constexpr (std::is_same_v<T, std::monostate>) {
-        scalars.emplace_back();
-      } else {
-        scalars.push_back(value);
-      }
-    }, scalar.value);
+    std::visit(
+        [&]<class T>(const T& value) {
+          if constexpr (std::is_same_v<T, std::monostate>) {
+            scalars.emplace_back();
+          } else {
+            scalars.push_back(value);
+          }
+        },
+        scalar.value);
   }
   return {tensors, scalars.dump()};
 }
 
-Tensors call(const std::string& name, bool reference, const Optionals& given, const std::string& scalars) {
+Tensors call(const std::string& name, bool reference, const Optionals& given,
+             const std::string& scalars) {
   const auto& [space, target] = builtin(name);
   Case subject;
   for (const Json& value : Json::parse(scalars)) {
@@ -78,15 +89,22 @@ Tensors call(const std::string& name, bool reference, const Optionals& given, co
     if (value.is_string()) scalar = value.get<std::string>();
   }
   Tensors tensors;
-  for (const std::optional<at::Tensor> tensor : given) tensors.push_back(tensor.value_or(at::Tensor()));
-  return invoke(reference ? target.reference : target.kernel, in_call_order(space.signature, subject, tensors));
+  for (const std::optional<at::Tensor> tensor : given)
+    tensors.push_back(tensor.value_or(at::Tensor()));
+  return invoke(reference ? target.reference : target.kernel,
+                in_call_order(space.signature, subject, tensors));
 }
 
 std::string describe_builtin(const std::string& name) {
   const Space& space = builtin(name).space;
-  Json json{{"sizes", space.signature.size_names}, {"leading", space.signature.has_leading()}, {"dtypes", space.info.dtypes.size()}};
+  Json json{{"sizes", space.signature.size_names},
+            {"leading", space.signature.has_leading()},
+            {"dtypes", space.info.dtypes.size()}};
   for (const TensorParameter& tensor : space.signature.tensors) {
-    json["tensors"].push_back({{"written", tensor.role != Role::input}, {"compared", tensor.role == Role::inout || tensor.role == Role::out}, {"gradient", space.takes_gradient(tensor, tensor.dtypes[0].value_or(Dtype::float32))}});
+    json["tensors"].push_back(
+        {{"written", tensor.role != Role::input},
+         {"compared", tensor.role == Role::inout || tensor.role == Role::out},
+         {"gradient", space.takes_gradient(tensor, tensor.dtypes[0].value_or(Dtype::float32))}});
   }
   return json.dump();
 }

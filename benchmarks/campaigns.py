@@ -19,28 +19,53 @@ def guidance(options: argparse.Namespace) -> bool:
     names = [name for name in target_names(plugin) if name.startswith("narrow/")]
 
     def hunt(verb: str, name: str, seed: int) -> float:
-        record = fusecheck("emulator", verb, f"{plugin}::{name}", "--seed", seed, "--time", options.time, "--first")[0]
-        return min((float(f["found_after_seconds"]) for f in record["findings"]), default=float("inf"))
+        record = fusecheck(
+            "emulator", verb, f"{plugin}::{name}", "--seed", seed, "--time", options.time, "--first"
+        )[0]
+        return min(
+            (float(f["found_after_seconds"]) for f in record["findings"]), default=float("inf")
+        )
 
     header("Fault", "`fuzz` finds", "Median s", "`check` finds", "Median s", "Ratio")
     with ThreadPoolExecutor(options.jobs) as pool:
-        runs = {name: [[pool.submit(hunt, verb, name, seed) for seed in range(1, 11)] for verb in ("fuzz", "check")] for name in names}
+        runs = {
+            name: [
+                [pool.submit(hunt, verb, name, seed) for seed in range(1, 11)]
+                for verb in ("fuzz", "check")
+            ]
+            for name in names
+        }
         for name, both in runs.items():
             guided, blind = ([run.result() for run in side] for side in both)
             ours, theirs = statistics.median(guided), statistics.median(blind)
             over, theirs = "> " * (theirs > options.time), min(theirs, options.time)
-            found = [f"{sum(seconds <= options.time for seconds in side)}/10" for side in (guided, blind)]
-            row(f"`{name}`", found[0], f"{ours:.2f}", found[1], f"{over}{theirs:.1f}", f"{over}{theirs / ours:.0f}")
+            found = [
+                f"{sum(seconds <= options.time for seconds in side)}/10" for side in (guided, blind)
+            ]
+            row(
+                f"`{name}`",
+                found[0],
+                f"{ours:.2f}",
+                found[1],
+                f"{over}{theirs:.1f}",
+                f"{over}{theirs / ours:.0f}",
+            )
     return True
 
 
 def lines(options: argparse.Namespace) -> bool:
     """The source lines that a campaign reaches in each built-in kernel."""
     reached: dict[str, dict[tuple[str, int], bool]] = {}
-    records = fusecheck("emulator", "fuzz", *options.targets, "--time", options.time, "--jobs", options.jobs)
+    records = fusecheck(
+        "emulator", "fuzz", *options.targets, "--time", options.time, "--jobs", options.jobs
+    )
     for entry in (entry for record in records for entry in record["coverage"]["lines"]):
         known = reached.setdefault(entry["kernel"], {})
-        known |= {(entry["file"], line): False for line in entry["missed"] if (entry["file"], line) not in known}
+        known |= {
+            (entry["file"], line): False
+            for line in entry["missed"]
+            if (entry["file"], line) not in known
+        }
         known |= {(entry["file"], line): True for line in entry["reached"]}
     header("Kernel", "Lines", "Reached", "Missed")
     for kernel, known in reached.items():
@@ -54,7 +79,9 @@ def scaling(options: argparse.Namespace) -> bool:
     header("Jobs", "Judged cases a second", "Speed-up")
     rates = []
     for jobs in (2**power for power in range(options.jobs.bit_length())):
-        record = fusecheck(options.device, "fuzz", "rms_norm", "--time", options.time, "--jobs", jobs)[0]
+        record = fusecheck(
+            options.device, "fuzz", "rms_norm", "--time", options.time, "--jobs", jobs
+        )[0]
         rates.append(record["cases"] / record["seconds"])
         row(jobs, round(rates[-1]), f"{rates[-1] / rates[0]:.1f}")
     return True
@@ -73,7 +100,9 @@ def proportional_megabytes() -> float:
     kilobytes = 0
     for pid in descendants("self"):
         with contextlib.suppress(OSError, IndexError):
-            kilobytes += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+            kilobytes += int(
+                Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]
+            )
     return kilobytes / 1000
 
 
@@ -81,14 +110,29 @@ def endurance(options: argparse.Namespace) -> bool:
     """False alarms and memory in one long campaign over the correct kernels."""
     samples = []
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(fusecheck, options.device, "fuzz", *options.targets, "--cases", options.cases, "--jobs", options.jobs, "--seed", options.seed)
+        run = pool.submit(
+            fusecheck,
+            options.device,
+            "fuzz",
+            *options.targets,
+            "--cases",
+            options.cases,
+            "--jobs",
+            options.jobs,
+            "--seed",
+            options.seed,
+        )
         while not run.done():
             samples.append(proportional_megabytes())
             time.sleep(2)
     totals: Counter[str] = Counter()
     header("Target", "Judged", "Findings", "Warnings", "Not judged", "Seconds")
     for r in run.result():
-        counts = {"judged": r["cases"], "findings": len(r["findings"]), "warnings": len(r["warnings"])}
+        counts = {
+            "judged": r["cases"],
+            "findings": len(r["findings"]),
+            "warnings": len(r["warnings"]),
+        }
         counts["others"] = sum(r["discarded"].values()) + sum(r["too_loose"].values())
         row(f"`{r['name']}`", *counts.values(), round(r["seconds"]))
         totals.update(counts)

@@ -26,7 +26,9 @@ void record_target(Worker& worker, Space space, int64_t cases) {
     Case subject = property_case(space, kSeed, number);
     const Outcome outcome = runner.run(subject);
     const bool passed = outcome.status == Status::judged || outcome.status == Status::probed;
-    fmt::print("{} {} {}\n", space.info.name, number, outcome.symptoms.empty() ? (passed ? "pass" : "unjudged") : name_of(outcome.symptoms[0].kind));
+    fmt::print("{} {} {}\n", space.info.name, number,
+               outcome.symptoms.empty() ? (passed ? "pass" : "unjudged")
+                                        : name_of(outcome.symptoms[0].kind));
     std::fflush(stdout);
   }
 }
@@ -38,7 +40,8 @@ void record(const std::string& device, int64_t cases, int64_t jobs) {
     part = std::async(std::launch::async, [&] {
       Worker worker = builtin_worker(device);
       const std::vector<TargetInfo> targets = worker.targets();
-      for (size_t i = next++; i < targets.size(); i = next++) record_target(worker, Space(targets[i]), cases / std::ssize(targets) + 1);
+      for (size_t i = next++; i < targets.size(); i = next++)
+        record_target(worker, Space(targets[i]), cases / std::ssize(targets) + 1);
     });
   }
   for (std::future<void>& part : parts) part.get();
@@ -52,18 +55,26 @@ std::map<std::pair<std::string, int64_t>, std::string> read(const std::string& p
 }
 
 int join_records(const std::string& emulator, const std::string& gpu) {
-  const auto fails = [](const std::string& result) { return result != "pass" && result != "unjudged"; };
+  const auto fails = [](const std::string& result) {
+    return result != "pass" && result != "unjudged";
+  };
   const auto on_gpu = read(gpu);
   Tally rows;
   for (const auto& [key, ours] : read(emulator)) {
     if (!on_gpu.contains(key)) continue;
     const std::string& theirs = on_gpu.at(key);
-    const std::string where = fails(ours) == fails(theirs) ? "" : key.first + ", " + (fails(ours) ? ours : theirs);
-    ++rows[fmt::format("| {} | {} | {}", fails(ours) ? "fail" : ours, fails(theirs) ? "fail" : theirs, where)];
+    const std::string where =
+        fails(ours) == fails(theirs) ? "" : key.first + ", " + (fails(ours) ? ours : theirs);
+    ++rows[fmt::format("| {} | {} | {}", fails(ours) ? "fail" : ours,
+                       fails(theirs) ? "fail" : theirs, where)];
   }
   fmt::print("| Emulator | GPU | Where they differ | Cases |\n|---|---|---|---|\n");
   for (const auto& [row, number] : rows) fmt::print("{} | {} |\n", row, number);
-  return rows.empty() || std::ranges::any_of(rows, [](const auto& row) { return row.first.starts_with("| pass | fail"); }) ? 1 : 0;
+  return rows.empty() ||
+                 std::ranges::any_of(
+                     rows, [](const auto& row) { return row.first.starts_with("| pass | fail"); })
+             ? 1
+             : 0;
 }
 
 }  // namespace
@@ -77,7 +88,8 @@ int main(int argc, char** argv) {
       fusecheck::record(words[1], std::stoll(words[2]), std::stoll(words[3]));
       return 0;
     }
-    std::fputs("usage: compare_devices record DEVICE CASES JOBS | join EMULATOR_FILE GPU_FILE\n", stderr);
+    std::fputs("usage: compare_devices record DEVICE CASES JOBS | join EMULATOR_FILE GPU_FILE\n",
+               stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
   }

@@ -23,23 +23,43 @@ def with_fusecheck(device: str, names: list[str]) -> Cells:
 def with_test(test: str, names: list[str], sanitizer: str = "") -> Cells:
     """A test that takes its process down with a CUDA error, or hangs, has found something."""
     cells: Cells = {}
-    prefix = ["compute-sanitizer", "--tool", sanitizer, "--print-limit", "0", "--show-backtrace", "no"] * bool(sanitizer)
+    prefix = [
+        "compute-sanitizer",
+        "--tool",
+        sanitizer,
+        "--print-limit",
+        "0",
+        "--show-backtrace",
+        "no",
+    ] * bool(sanitizer)
     # With its cache, PyTorch would hide small overruns and unwritten memory from the sanitizer.
     environment = os.environ | ({"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"} if sanitizer else {})
     while names:
-        command = ["timeout", "150", *prefix, sys.executable, f"{ROOT}/benchmarks/usual_tests.py", test, *names]
+        command = [
+            "timeout",
+            "150",
+            *prefix,
+            sys.executable,
+            f"{ROOT}/benchmarks/usual_tests.py",
+            test,
+            *names,
+        ]
         result = subprocess.run(command, capture_output=True, text=True, env=environment)
         parts = re.split(r"^begin \S+\n", result.stdout, flags=re.MULTILINE)[1:]
         if not parts:
             sys.exit(result.stdout + result.stderr)
         for name, part in zip(names, parts, strict=False):
             end = re.search(r"^end \S+ (\d) (\S+)", part, re.MULTILINE)
-            if sanitizer and re.search(r"=== (Invalid|Uninit|Barrier|Error|Warning: Race|Program hit)", part):
+            if sanitizer and re.search(
+                r"=== (Invalid|Uninit|Barrier|Error|Warning: Race|Program hit)", part
+            ):
                 cells[name] = sanitizer
             elif end is None:
                 crashed = "CUDA error" in result.stderr
                 cells[name] = "crash" if crashed else "?"
-                print(test, sanitizer, name, "" if crashed else result.stderr[-1500:], file=sys.stderr)
+                print(
+                    test, sanitizer, name, "" if crashed else result.stderr[-1500:], file=sys.stderr
+                )
             elif end[1] == "1":
                 cells[name] = f"{float(end[2]):.1f} s"
         names = names[len(parts) :]
@@ -58,18 +78,28 @@ def main() -> None:
 
     with ThreadPoolExecutor(options.jobs) as pool:
         runs = {
-            "fusecheck, emulator": [pool.submit(with_fusecheck, "emulator", part) for part in shards(4)],
+            "fusecheck, emulator": [
+                pool.submit(with_fusecheck, "emulator", part) for part in shards(4)
+            ],
             "fusecheck, GPU": [pool.submit(with_fusecheck, "cuda", part) for part in shards(4)],
             "Unit test": [pool.submit(with_test, "unit", names)],
             "opcheck": [pool.submit(with_test, "opcheck", names)],
-            "compute-sanitizer": [pool.submit(with_test, "run_only", names, tool) for tool in reversed(SANITIZERS)],
+            "compute-sanitizer": [
+                pool.submit(with_test, "run_only", names, tool) for tool in reversed(SANITIZERS)
+            ],
             "Hypothesis": [pool.submit(with_test, "hypothesis", part) for part in shards(2)],
         }
-    columns = {title: {name: cell for run in parts for name, cell in run.result().items()} for title, parts in runs.items()}
+    columns = {
+        title: {name: cell for run in parts for name, cell in run.result().items()}
+        for title, parts in runs.items()
+    }
     header("Specimen", *columns)
     for name in names:
         row(f"`{name}`", *(cells.get(name, "-") for cells in columns.values()))
-    row(f"Found, of {len(names)}", *(sum(cell != "?" for cell in cells.values()) for cells in columns.values()))
+    row(
+        f"Found, of {len(names)}",
+        *(sum(cell != "?" for cell in cells.values()) for cells in columns.values()),
+    )
 
 
 if __name__ == "__main__":

@@ -30,7 +30,8 @@ void measure(const Workload& workload, int64_t factor) {
   const int64_t idle = runner.run(subject).peak_memory;
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     const std::string name = size_name(subject, size);
-    if (workload.sizes.contains(name)) subject.sizes[size] = workload.sizes.at(name) * (name == workload.grown ? factor : 1);
+    if (workload.sizes.contains(name))
+      subject.sizes[size] = workload.sizes.at(name) * (name == workload.grown ? factor : 1);
   }
   resolve(space, subject);
   Outcome best = runner.run(subject);
@@ -39,15 +40,18 @@ void measure(const Workload& workload, int64_t factor) {
     if (outcome.emulated.seconds < best.emulated.seconds) best.emulated = outcome.emulated;
   }
   const auto [instructions, seconds] = best.emulated;
-  fmt::print("| `{}` | {} | {} | {:.2f} | {:.1f} | {:.1f} |\n", workload.target, factor, instructions, seconds * 1e3,
-             static_cast<double>(instructions) / seconds / 1e6, static_cast<double>(best.peak_memory - idle) / 1e6);
+  fmt::print("| `{}` | {} | {} | {:.2f} | {:.1f} | {:.1f} |\n", workload.target, factor,
+             instructions, seconds * 1e3, static_cast<double>(instructions) / seconds / 1e6,
+             static_cast<double>(best.peak_memory - idle) / 1e6);
 }
 
 }  // namespace
 }  // namespace fusecheck
 
 int main() {
-  std::puts("| Target | Size | Warp instructions | ms | Million a second | MB more than idle |\n|---|---|---|---|---|---|");
+  std::puts(
+      "| Target | Size | Warp instructions | ms | Million a second | MB more than idle "
+      "|\n|---|---|---|---|---|---|");
   try {
     for (const auto& workload : fusecheck::kWorkloads) {
       for (const int64_t factor : {1, 10, 100}) fusecheck::measure(workload, factor);

@@ -23,7 +23,9 @@ from measure import fusecheck, header, row
 
 def reference(x: Any, weight: Any, residual: Any, eps: float) -> list[Any]:
     h = x if residual is None else x + residual
-    y = (h.float() * torch.rsqrt(h.float().square().mean(-1, keepdim=True) + eps) * weight.float()).to(x.dtype)
+    y = (
+        h.float() * torch.rsqrt(h.float().square().mean(-1, keepdim=True) + eps) * weight.float()
+    ).to(x.dtype)
     return [y] if residual is None else [y, h]
 
 
@@ -39,12 +41,21 @@ def loop(shapes: list[tuple[list[int], str]], examples: int) -> float:
 
         def tensor(sizes: list[int]) -> Any:
             step = data.draw(st.sampled_from([1, 2]))
-            whole = torch.randn(*sizes[:-1], sizes[-1] * step, device="cuda", dtype=getattr(torch, name))
+            whole = torch.randn(
+                *sizes[:-1], sizes[-1] * step, device="cuda", dtype=getattr(torch, name)
+            )
             return whole[..., ::step].requires_grad_()
 
-        tensors = [tensor(shape), tensor(shape[-1:]), tensor(shape) if data.draw(st.booleans()) else None]
+        tensors = [
+            tensor(shape),
+            tensor(shape[-1:]),
+            tensor(shape) if data.draw(st.booleans()) else None,
+        ]
         eps = data.draw(st.sampled_from([1e-6, 1e-5]))
-        sides = [operators.call("rms_norm", False, tensors, json.dumps([eps])), reference(tensors[0], tensors[1], tensors[2], eps)]
+        sides = [
+            operators.call("rms_norm", False, tensors, json.dumps([eps])),
+            reference(tensors[0], tensors[1], tensors[2], eps),
+        ]
         upstream = [torch.randn_like(output) for output in sides[0]]
         leaves = [leaf for leaf in tensors if leaf is not None]
         got, expected = ([*side, *torch.autograd.grad(side, leaves, upstream)] for side in sides)
@@ -52,7 +63,12 @@ def loop(shapes: list[tuple[list[int], str]], examples: int) -> float:
         judged += 1
 
     def run(count: int) -> None:
-        options = {"deadline": None, "database": None, "phases": [Phase.generate], "suppress_health_check": list(HealthCheck)}
+        options = {
+            "deadline": None,
+            "database": None,
+            "phases": [Phase.generate],
+            "suppress_health_check": list(HealthCheck),
+        }
         settings(max_examples=count, **options)(given(st.data())(lambda data: test(data)))()
 
     run(50)  # loads PyTorch's kernels
@@ -70,10 +86,22 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as corpus:
         for jobs in (options.jobs, 1):
             os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-jobs:])
-            record = fusecheck("cuda", "fuzz", "rms_norm", "--time", options.time, "--jobs", jobs, corpus=f"{corpus}/{jobs}")[0]
+            record = fusecheck(
+                "cuda",
+                "fuzz",
+                "rms_norm",
+                "--time",
+                options.time,
+                "--jobs",
+                jobs,
+                corpus=f"{corpus}/{jobs}",
+            )[0]
             assert record["verdict"] == "pass"
             rates[jobs] = record["cases"] / record["seconds"]
-        cases = [json.loads(path.read_text())["case"] for path in Path(corpus).glob("*/rms_norm/coverage/*.json")]
+        cases = [
+            json.loads(path.read_text())["case"]
+            for path in Path(corpus).glob("*/rms_norm/coverage/*.json")
+        ]
     shapes = [(case["arguments"][0]["shape"], case["dtype"]) for case in cases]
     baseline = loop([shape for shape in shapes if math.prod(shape[0]) <= 4096], 1500)
     header("Loop", "Cores", "Judged cases a second", "Ratio")

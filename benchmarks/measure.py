@@ -45,7 +45,9 @@ def fusecheck(device: str, *arguments: object, corpus: str | None = None) -> lis
 
 
 def target_names(*files: str) -> list[str]:
-    return subprocess.check_output([f"{BUILD}/bin/fusecheck", "list", *files], text=True).splitlines()
+    return subprocess.check_output(
+        [f"{BUILD}/bin/fusecheck", "list", *files], text=True
+    ).splitlines()
 
 
 def row(*cells: object) -> None:
@@ -60,12 +62,14 @@ def header(*titles: str) -> None:
 def detection(options: argparse.Namespace) -> bool:
     """Each specimen on each seed. The selftest judges the kind, the size and the explanation."""
 
-def hunt(name: str, seed: int) -> list[Record]:
+    def hunt(name: str, seed: int) -> list[Record]:
         return fusecheck(options.device, "selftest", name, "--seed", seed)
 
     with ThreadPoolExecutor(options.jobs) as pool:
         names = options.targets or [name for name in target_names() if "/" in name]
-        hunts = [[pool.submit(hunt, name, seed + 1) for seed in range(options.seeds)] for name in names]
+        hunts = [
+            [pool.submit(hunt, name, seed + 1) for seed in range(options.seeds)] for name in names
+        ]
     header("Specimen", "Found", "Median s", "Worst s", "Worst s, shrunk", "Elements")
     good = True
     for runs in hunts:
@@ -141,7 +145,9 @@ def speed(options: argparse.Namespace) -> bool:
 def emulator(options: argparse.Namespace) -> bool:
     """Each built-in on one core, with every checker on."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    records = fusecheck("emulator", "check", *options.targets, "--seed", options.seed, "--cases", options.cases)
+    records = fusecheck(
+        "emulator", "check", *options.targets, "--seed", options.seed, "--cases", options.cases
+    )
     header("Target", "Million warp instructions", "Million a second")
     for record in records:
         millions = record["warp_instructions"] / 1e6

@@ -29,7 +29,9 @@ def cross_entropy(logits: Tensor, labels: Tensor, reduction: str) -> Tensor:
     losses = -log_p.gather(1, labels.clamp(min=0)[:, None])[:, 0] * (labels >= 0)
     if reduction == "none":
         return losses
-    return (losses.float().sum() / ((labels >= 0).sum() if reduction == "mean" else 1)).to(logits.dtype)
+    return (losses.float().sum() / ((labels >= 0).sum() if reduction == "mean" else 1)).to(
+        logits.dtype
+    )
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
@@ -42,9 +44,33 @@ def attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
 
 EPS = "eps in {1e-5, 1e-6}"
 targets = [
-    fusecheck.Target("layer_norm", lambda x, weight, bias, eps: functional.layer_norm(x, x.shape[-1:], weight, bias, eps), layer_norm, f"x[..., D], weight[D], bias[D], {EPS}"),
-    fusecheck.Target("rms_norm", lambda x, weight, eps: functional.rms_norm(x, x.shape[-1:], weight, eps), lambda x, weight, eps: (normalised(x.float(), eps) * weight).to(x.dtype), f"x[..., D], weight[D], {EPS}"),
+    fusecheck.Target(
+        "layer_norm",
+        lambda x, weight, bias, eps: functional.layer_norm(x, x.shape[-1:], weight, bias, eps),
+        layer_norm,
+        f"x[..., D], weight[D], bias[D], {EPS}",
+    ),
+    fusecheck.Target(
+        "rms_norm",
+        lambda x, weight, eps: functional.rms_norm(x, x.shape[-1:], weight, eps),
+        lambda x, weight, eps: (normalised(x.float(), eps) * weight).to(x.dtype),
+        f"x[..., D], weight[D], {EPS}",
+    ),
     fusecheck.Target("softmax", lambda x: x.softmax(-1), softmax, "x[..., D]"),
-    fusecheck.Target("cross_entropy", lambda logits, labels, reduction: functional.cross_entropy(logits, labels, reduction=reduction), cross_entropy, "logits[N, V], labels[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'}"),
-    fusecheck.Target("attention", lambda q, k, v, causal: functional.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True), attention, "q[B, G*H, Sq, D], k[B, H, Sk, D], v[B, H, Sk, D], causal in {false, true} where D <= 128"),
+    fusecheck.Target(
+        "cross_entropy",
+        lambda logits, labels, reduction: functional.cross_entropy(
+            logits, labels, reduction=reduction
+        ),
+        cross_entropy,
+        "logits[N, V], labels[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'}",
+    ),
+    fusecheck.Target(
+        "attention",
+        lambda q, k, v, causal: functional.scaled_dot_product_attention(
+            q, k, v, is_causal=causal, enable_gqa=True
+        ),
+        attention,
+        "q[B, G*H, Sq, D], k[B, H, Sk, D], v[B, H, Sk, D], causal in {false, true} where D <= 128",
+    ),
 ]

@@ -19,7 +19,12 @@ from hypothesis import HealthCheck, Phase, errors, given, settings
 from hypothesis import strategies as st
 
 OPERATORS = builtin_operators.load()
-TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float8_e4m3fn: 0.13, torch.int8: 1e-2}
+TOLERANCES = {
+    torch.float16: 1e-2,
+    torch.bfloat16: 5e-2,
+    torch.float8_e4m3fn: 0.13,
+    torch.int8: 1e-2,
+}
 HYPOTHESIS_EXAMPLES, HYPOTHESIS_SECONDS = 1000, 5
 Layout = Callable[[Any], Any]
 LAYOUTS: list[Layout] = [
@@ -56,9 +61,14 @@ class Example:
             made.append(value)
         return made
 
-    def run(self, name: str, reference: bool, arguments: list[Any], upstream: Any = None) -> list[Any]:
+    def run(
+        self, name: str, reference: bool, arguments: list[Any], upstream: Any = None
+    ) -> list[Any]:
         outputs = OPERATORS.call(name, reference, arguments, self.scalars)
-        results = [*outputs, *(a for a, r in zip(arguments, self.roles, strict=True) if r["compared"])]
+        results = [
+            *outputs,
+            *(a for a, r in zip(arguments, self.roles, strict=True) if r["compared"]),
+        ]
         roots = [output for output in outputs if output.requires_grad]
         leaves = [a for a in arguments if a is not None and a.requires_grad]
         if roots:
@@ -80,17 +90,30 @@ class Example:
             torch.cuda.synchronize()  # raises again if the process cannot go on
             return True
         for a, b, role in zip(arguments, self.arguments("cpu"), self.roles, strict=True):
-            if checks_inputs and a is not None and not role["written"] and not a.cpu().nan_to_num().equal(b.nan_to_num()):
+            if (
+                checks_inputs
+                and a is not None
+                and not role["written"]
+                and not a.cpu().nan_to_num().equal(b.nan_to_num())
+            ):
                 return True
-        rounding = max(TOLERANCES.get(value.dtype, 1e-4) for value in self.values if value is not None and value.is_floating_point())
+        rounding = max(
+            TOLERANCES.get(value.dtype, 1e-4)
+            for value in self.values
+            if value is not None and value.is_floating_point()
+        )
         for a, b in zip(got, expected, strict=True):
             share = max(rounding, TOLERANCES.get(b.dtype, 0))
-            if b.numel() and not torch.allclose(a.float(), b.float(), share, share * b.float().abs().max().item(), True):
+            if b.numel() and not torch.allclose(
+                a.float(), b.float(), share, share * b.float().abs().max().item(), True
+            ):
                 return True
         return False
 
     def shows_bug(self, checks_inputs: bool = False) -> bool:
-        return self.is_wrong(self.name, checks_inputs) and not self.is_wrong(self.name.partition("/")[0], checks_inputs)
+        return self.is_wrong(self.name, checks_inputs) and not self.is_wrong(
+            self.name.partition("/")[0], checks_inputs
+        )
 
 
 def size_names(name: str) -> list[str]:
@@ -102,7 +125,10 @@ def usual_examples(name: str) -> Iterator[Example]:
     """A round shape and an odd one, in each dtype, with dense tensors and random options."""
     few = {"B", "G", "Hk", "C", "Shards", "K", "M", "Tail", "Spare"}
     for seed, (dtype, (small, large)) in enumerate(itertools.product(range(3), [(2, 64), (3, 41)])):
-        sizes = [small if size in few else large + (small == 3) * 2 * i for i, size in enumerate(size_names(name))]
+        sizes = [
+            small if size in few else large + (small == 3) * 2 * i
+            for i, size in enumerate(size_names(name))
+        ]
         yield Example(name, sizes, dtype, seed)
 
 
@@ -123,7 +149,9 @@ def fails_opcheck(example: Example, label: str) -> bool:
     outputs = OPERATORS.call(example.name, True, example.arguments("cpu"), example.scalars)
     upstream = [x.cuda() for x in example.upstream([o for o in outputs if o.requires_grad])]
     count = len(arguments)
-    marks = [f"(a{i}!)" * role["written"] for i, role in enumerate(example.roles)] + [""] * len(upstream)
+    marks = [f"(a{i}!)" * role["written"] for i, role in enumerate(example.roles)] + [""] * len(
+        upstream
+    )
     schema = ", ".join(f"Tensor{mark}? x{i}" for i, mark in enumerate(marks))
 
     def body(*given: Any) -> None:
@@ -138,7 +166,12 @@ def fails_opcheck(example: Example, label: str) -> bool:
     torch.library.define(f"compared::{label}", f"({schema}) -> ()")
     torch.library.impl(f"compared::{label}", "cuda", operator)
     plain = [a if a is None else a.detach() for a in arguments]
-    results = torch.library.opcheck(getattr(torch.ops.compared, label), (*plain, *upstream), test_utils="test_schema", raise_exception=False)
+    results = torch.library.opcheck(
+        getattr(torch.ops.compared, label),
+        (*plain, *upstream),
+        test_utils="test_schema",
+        raise_exception=False,
+    )
     return bool(results["test_schema"] != "SUCCESS")
 
 
@@ -156,14 +189,29 @@ def hypothesis(name: str) -> bool:
             raise KeyboardInterrupt
         sizes = data.draw(st.lists(size, min_size=count, max_size=count))
         layouts = data.draw(st.tuples(*[st.integers(0, len(LAYOUTS) - 1)] * 4))
-        options = data.draw(st.tuples(st.integers(-1, 2), st.booleans(), st.sampled_from([1, 0.1, 10])))
+        options = data.draw(
+            st.tuples(st.integers(-1, 2), st.booleans(), st.sampled_from([1, 0.1, 10]))
+        )
         try:
-            example = Example(name, sizes, data.draw(st.integers(0, 2)), data.draw(st.integers(0, 999)), layouts, *options)
+            example = Example(
+                name,
+                sizes,
+                data.draw(st.integers(0, 2)),
+                data.draw(st.integers(0, 999)),
+                layouts,
+                *options,
+            )
         except RuntimeError:
             return  # too large, or empty
         assert not example.shows_bug(checks_inputs=True)
 
-    limits = settings(max_examples=HYPOTHESIS_EXAMPLES, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    limits = settings(
+        max_examples=HYPOTHESIS_EXAMPLES,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
     try:
         limits(given(st.data())(lambda data: test(data)))()
     except KeyboardInterrupt:
@@ -174,7 +222,9 @@ def hypothesis(name: str) -> bool:
 
 
 def main() -> None:
-    test = {function.__name__: function for function in (unit, run_only, opcheck, hypothesis)}[sys.argv[1]]
+    test = {function.__name__: function for function in (unit, run_only, opcheck, hypothesis)}[
+        sys.argv[1]
+    ]
     torch.set_num_threads(1)
     unit("swiglu")  # loads PyTorch's kernels
     for name in sys.argv[2:]:

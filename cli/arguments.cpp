@@ -80,14 +80,22 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
            "Default: every correct built-in");
   CLI::App* fuzz = verb("fuzz", "Runs a coverage-guided campaign, which resumes from the corpus");
   operands(fuzz, "TARGET", "Default: every correct built-in");
-  add_path(*fuzz, "--ray", arguments.ray, "ADDRESS", "Spreads it over a Ray cluster; 'local' starts one");
-  operands(verb("prune", "Removes the cases that a campaign kept and others have made needless"), "TARGET", "Default: every correct built-in");
-  CLI::App* mutate = verb("mutate", "Plants faults in the device code, and reports those that a check would miss");
+  add_path(*fuzz, "--ray", arguments.ray, "ADDRESS",
+           "Spreads it over a Ray cluster; 'local' starts one");
+  operands(verb("prune", "Removes the cases that a campaign kept and others have made needless"),
+           "TARGET", "Default: every correct built-in");
+  CLI::App* mutate =
+      verb("mutate", "Plants faults in the device code, and reports those that a check would miss");
   operands(mutate, "TARGET", "Default: every correct built-in");
-  add_number<int64_t>(*mutate, "--mutants", arguments.mutants, 1, 1'000'000, "an integer from 1 to 1000000", "Faults for each target (default 100)");
-  operands(verb("merge", "Copies other corpora's cases into the corpus"), "DIR", "A corpus")->required();
-  operands(verb("keep", "Copies a finding into the corpus, as a regression case"), "CASE", "A case file")->required();
-  operands(verb("report", "Renders saved findings"), "DIR", "A corpus, or a JSON report")->required();
+  add_number<int64_t>(*mutate, "--mutants", arguments.mutants, 1, 1'000'000,
+                      "an integer from 1 to 1000000", "Faults for each target (default 100)");
+  operands(verb("merge", "Copies other corpora's cases into the corpus"), "DIR", "A corpus")
+      ->required();
+  operands(verb("keep", "Copies a finding into the corpus, as a regression case"), "CASE",
+           "A case file")
+      ->required();
+  operands(verb("report", "Renders saved findings"), "DIR", "A corpus, or a JSON report")
+      ->required();
   CLI::App* replay = verb("replay", "Runs saved cases again");
   CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
   replay->add_flag("--sanitize", arguments.sanitize,
@@ -99,7 +107,8 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
     operands(command, "CASE", "A case file, or a folder of them")->required();
     command->add_option("--target", arguments.target, "Default: the target that the file names");
   }
-  operands(verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel"), "NAME", "Default: every built-in");
+  operands(verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel"),
+           "NAME", "Default: every built-in");
 }
 
 }  // namespace
@@ -121,7 +130,9 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (arguments.verb.empty())
-      throw CLI::RequiredError("A verb (list, check, fuzz, replay, shrink, show, report, keep, merge, prune, mutate or selftest)");
+      throw CLI::RequiredError(
+          "A verb (list, check, fuzz, replay, shrink, show, report, keep, merge, prune, mutate or "
+          "selftest)");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitClean : kExitBadInput;
   }

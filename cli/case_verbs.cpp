@@ -33,7 +33,8 @@ std::vector<Loaded> load_all(const Arguments& arguments) {
     }
     const std::vector<std::filesystem::path> inside = case_files(path, true);
     if (inside.empty()) throw InputError("the folder " + path + " holds no case");
-    for (const std::filesystem::path& file : inside) files.push_back({load_case_file(file), file, true});
+    for (const std::filesystem::path& file : inside)
+      files.push_back({load_case_file(file), file, true});
   }
   return files;
 }
@@ -51,7 +52,8 @@ std::vector<Job> plan(Session& session, const std::vector<Loaded>& files) {
   for (const Loaded& file : files) {
     const std::string& path = file.path;
     try {
-      Job& job = jobs.emplace_back(Job{path, file.subject, target_for(session, file), file.in_folder});
+      Job& job =
+          jobs.emplace_back(Job{path, file.subject, target_for(session, file), file.in_folder});
       adopt(job.target.space, job.subject);
     } catch (const InputError& error) {
       throw InputError("cannot run the case " + path + ": " + error.what());

@@ -27,17 +27,27 @@ struct ScratchFolder {
   }
 };
 
-Json describe_plan(const Arguments& arguments, const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
+Json describe_plan(const Arguments& arguments,
+                   const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
   Json flags{"--timeout", std::to_string(arguments.timeout)};
   if (arguments.strict) flags.push_back("--strict");
   if (arguments.large) flags.push_back("--large");
-  Json json{{"address", *arguments.ray}, {"libraries", library_folder()}, {"corpus", arguments.corpus_folder()},
-            {"device", arguments.device}, {"seed", arguments.seed}, {"jobs", arguments.jobs}, {"first", arguments.first}, {"flags", flags}};
+  Json json{{"address", *arguments.ray},
+            {"libraries", library_folder()},
+            {"corpus", arguments.corpus_folder()},
+            {"device", arguments.device},
+            {"seed", arguments.seed},
+            {"jobs", arguments.jobs},
+            {"first", arguments.first},
+            {"flags", flags}};
   for (const auto& [target, options] : plan) {
     const std::string& name = target.space.info.name;
     json["seconds"] = options.seconds ? Json(*options.seconds) : Json();
     json["cases"] = options.cases ? Json(*options.cases) : Json();
-    json["targets"].push_back({{"name", name}, {"file", target.plugin}, {"folder", operation_folder("", name)}, {"record", record_path("", name)}});
+    json["targets"].push_back({{"name", name},
+                               {"file", target.plugin},
+                               {"folder", operation_folder("", name)},
+                               {"record", record_path("", name)}});
   }
   return json;
 }
@@ -48,7 +58,8 @@ int run_script(const fs::path& folder) {
   words.push_back(folder);
   std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
   pid_t child = 0;
-  if (const int error = posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(), environ); error != 0)
+  if (const int error = posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(), environ);
+      error != 0)
     throw InputError("cannot start " + words[0] + ": " + std::strerror(error));
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
@@ -58,10 +69,13 @@ int run_script(const fs::path& folder) {
 
 }  // namespace
 
-void fuzz_on_cluster(Session& session, const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
+void fuzz_on_cluster(Session& session,
+                     const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
   const ScratchFolder folder;
   write_file(folder.path / "plan", write_json(describe_plan(session.arguments, plan), false));
-  if (run_script(folder.path) != 0) throw InputError("the campaign on " + *session.arguments.ray + " stopped; the cases so far are in the corpus");
+  if (run_script(folder.path) != 0)
+    throw InputError("the campaign on " + *session.arguments.ray +
+                     " stopped; the cases so far are in the corpus");
   std::vector<TargetRecord> records;
   std::set<std::string> devices;
   for (const auto& [target, options] : plan) {
@@ -76,7 +90,8 @@ void fuzz_on_cluster(Session& session, const std::vector<std::pair<FoundTarget, 
   }
   if (!devices.empty()) session.run.device = devices.contains("cuda") ? "cuda" : "emulator";
   for (TargetRecord& record : records) {
-    if (devices.size() > 1) record.notes.emplace_back("the cluster ran it on GPUs and on the emulator");
+    if (devices.size() > 1)
+      record.notes.emplace_back("the cluster ran it on GPUs and on the emulator");
     session.report(std::move(record));
   }
 }

@@ -7,6 +7,7 @@
 namespace fusecheck {
 
 // Reports each target through the session. Throws an InputError if the cluster cannot be used.
-void fuzz_on_cluster(Session& session, const std::vector<std::pair<FoundTarget, CheckOptions>>& plan);
+void fuzz_on_cluster(Session& session,
+                     const std::vector<std::pair<FoundTarget, CheckOptions>>& plan);
 
 }  // namespace fusecheck

@@ -17,11 +17,13 @@ namespace fs = std::filesystem;
 namespace {
 
 void require_folder(const std::string& path) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) throw InputError(path + " is not a folder");
+  if (std::error_code ignored; !fs::is_directory(path, ignored))
+    throw InputError(path + " is not a folder");
 }
 
 void add_records(const RunRecord& more, RunRecord& run) {
-  if (run.device.find(more.device) == std::string::npos) run.device += (run.device.empty() ? "" : ", ") + more.device;
+  if (run.device.find(more.device) == std::string::npos)
+    run.device += (run.device.empty() ? "" : ", ") + more.device;
   run.seed = more.seed;
   for (const TargetRecord& target : more.targets) merge(run, target);
 }
@@ -48,8 +50,12 @@ void add_corpus(const fs::path& corpus, RunRecord& run) {
       fmt::print(stderr, "fusecheck: passed over: {}\n", error.what());
     }
     if (!file.kind || is_superseded(corpus, path, file)) continue;
-    const Finding finding{.symptom = {*file.kind, file.summary}, .subject = file.subject, .case_file = path};
-    merge(run, {.name = file.target, .verdict = Verdict::fail, .signature = file.signature, .findings = {finding}});
+    const Finding finding{
+        .symptom = {*file.kind, file.summary}, .subject = file.subject, .case_file = path};
+    merge(run, {.name = file.target,
+                .verdict = Verdict::fail,
+                .signature = file.signature,
+                .findings = {finding}});
   }
 }
 
@@ -59,7 +65,8 @@ int keep_verb(const Arguments& arguments) {
   for (const std::string& path : arguments.operands) {
     const CaseFile file = load_case_file(path);
     // Beside the findings, even if it is none, since `check` runs only those.
-    const fs::path kept = operation_folder(arguments.corpus_folder(), file.target) / case_path("", file).filename();
+    const fs::path kept =
+        operation_folder(arguments.corpus_folder(), file.target) / case_path("", file).filename();
     write_file(kept, format_case_file(file));
     print(printable(kept) + "\n");
   }
@@ -91,7 +98,8 @@ int prune_verb(const Arguments& arguments) {
   for (const FoundTarget& target : session.chosen_targets()) {
     Runner runner(session.workers(target.plugin, 1)[0], target.space, arguments.strict);
     const auto [kept, removed] = prune(runner, arguments.corpus_folder());
-    print(fmt::format("{}   {} cases kept, {} removed\n", printable(target.space.info.name), kept, removed));
+    print(fmt::format("{}   {} cases kept, {} removed\n", printable(target.space.info.name), kept,
+                      removed));
   }
   return kExitClean;
 }

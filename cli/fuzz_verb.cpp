@@ -11,16 +11,19 @@ namespace {
 
 constexpr double kSecondsBetweenRecords = 3;
 
-TargetRecord fuzz_here(Session& session, const FoundTarget& target, const CheckOptions& options, const std::atomic<bool>& interrupted) {
+TargetRecord fuzz_here(Session& session, const FoundTarget& target, const CheckOptions& options,
+                       const std::atomic<bool>& interrupted) {
   ProgressLine progress;
   Stopwatch since_saved;
-  return run_campaign(target.space, session.workers(target.plugin, session.arguments.jobs), options, [&](const TargetRecord& record) {
-    if (progress.show(record) || since_saved.seconds() >= kSecondsBetweenRecords) {
-      save_record(options.archive.corpus, session.run, record);
-      since_saved = {};
-    }
-    return !interrupted;
-  });
+  return run_campaign(
+      target.space, session.workers(target.plugin, session.arguments.jobs), options,
+      [&](const TargetRecord& record) {
+        if (progress.show(record) || since_saved.seconds() >= kSecondsBetweenRecords) {
+          save_record(options.archive.corpus, session.run, record);
+          since_saved = {};
+        }
+        return !interrupted;
+      });
 }
 
 }  // namespace
@@ -35,7 +38,8 @@ int fuzz_verb(const Arguments& arguments) {
     return session.finish();
   }
   for (const auto& [target, options] : plan) {
-    TargetRecord record = interrupted ? new_record(target.space) : fuzz_here(session, target, options, interrupted);
+    TargetRecord record =
+        interrupted ? new_record(target.space) : fuzz_here(session, target, options, interrupted);
     conclude(record, options);
     session.report(std::move(record));
   }

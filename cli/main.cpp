@@ -18,8 +18,10 @@ int main(int argc, char** argv) {
     end_groups_on_signals();
     std::signal(SIGXFSZ, SIG_IGN);  // a file that may not grow is an error like a full disk
     const std::map<std::string, int (*)(const Arguments&)> verbs{
-        {"list", list_verb},     {"check", check_verb}, {"replay", replay_verb},
-        {"shrink", shrink_verb}, {"show", show_verb},   {"selftest", selftest_verb}, {"fuzz", fuzz_verb}, {"report", report_verb}, {"keep", keep_verb}, {"merge", merge_verb}, {"prune", prune_verb}, {"mutate", mutate_verb}};
+        {"list", list_verb},     {"check", check_verb},   {"replay", replay_verb},
+        {"shrink", shrink_verb}, {"show", show_verb},     {"selftest", selftest_verb},
+        {"fuzz", fuzz_verb},     {"report", report_verb}, {"keep", keep_verb},
+        {"merge", merge_verb},   {"prune", prune_verb},   {"mutate", mutate_verb}};
     return verbs.at(arguments.verb)(arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "fusecheck: %s\n", error.what());

@@ -10,14 +10,17 @@
 namespace fusecheck {
 
 int mutate_verb(const Arguments& given) {
-  if (given.device == "cuda") throw InputError("mutate plants its faults in the emulator; leave out --device cuda");
-  if (given.seconds || given.html || given.junit || given.sarif) throw InputError("mutate takes --cases and --json, and neither --time nor other reports");
+  if (given.device == "cuda")
+    throw InputError("mutate plants its faults in the emulator; leave out --device cuda");
+  if (given.seconds || given.html || given.junit || given.sarif)
+    throw InputError("mutate takes --cases and --json, and neither --time nor other reports");
   Arguments arguments = given;
   arguments.device = "emulator";
   Session session(arguments);
   std::vector<MutationRecord> records;
   for (const FoundTarget& target : session.chosen_targets()) {
-    records.push_back(mutate_target(target.space, session.workers(target.plugin, arguments.jobs), session.check_options(target), arguments.mutants));
+    records.push_back(mutate_target(target.space, session.workers(target.plugin, arguments.jobs),
+                                    session.check_options(target), arguments.mutants));
     print(render_mutation(records.back()));
     if (arguments.json) write_file(*arguments.json, render_mutation_json(records, arguments.seed));
   }

@@ -25,7 +25,10 @@ struct Format {
   std::string (*render)(const RunRecord&);
 };
 
-constexpr std::array<Format, 4> kFormats{{{&Arguments::json, render_json}, {&Arguments::html, render_html}, {&Arguments::junit, render_junit}, {&Arguments::sarif, render_sarif}}};
+constexpr std::array<Format, 4> kFormats{{{&Arguments::json, render_json},
+                                          {&Arguments::html, render_html},
+                                          {&Arguments::junit, render_junit},
+                                          {&Arguments::sarif, render_sarif}}};
 
 }  // namespace
 

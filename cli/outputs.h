@@ -18,6 +18,7 @@ void require_writable_reports(const Arguments& arguments);
 void write_reports(const Arguments& arguments, const RunRecord& run);
 
 // Keeps a target's record for `fusecheck report`. Failing to is no reason to stop a search.
-void save_record(const std::filesystem::path& corpus, const RunRecord& run, const TargetRecord& record);
+void save_record(const std::filesystem::path& corpus, const RunRecord& run,
+                 const TargetRecord& record);
 
 }  // namespace fusecheck

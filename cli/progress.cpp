@@ -24,7 +24,8 @@ size_t terminal_width() {
 
 ProgressLine::ProgressLine() {
   const char* terminal = std::getenv("TERM");
-  redraws_ = isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+  redraws_ =
+      isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
 ProgressLine::~ProgressLine() {
@@ -36,7 +37,9 @@ bool ProgressLine::show(const TargetRecord& record) {
   const bool news = findings_ < record.findings.size();
   for (; findings_ < record.findings.size(); ++findings_) {
     const Finding& finding = record.findings[findings_];
-    text += printable(fmt::format("{}  {}: {}  {}", record.name, name_of(finding.symptom.kind), finding.symptom.summary, finding.case_file)) + "\n";
+    text += printable(fmt::format("{}  {}: {}  {}", record.name, name_of(finding.symptom.kind),
+                                  finding.symptom.summary, finding.case_file)) +
+            "\n";
   }
   if (redraws_) {
     text += render_progress(record).substr(0, terminal_width() - 1);

@@ -1,7 +1,6 @@
 // The selftest verb: each specimen must be found from scratch, and each correct kernel must pass.
 #include <fmt/format.h>
 
-
 #include "cli/session.h"
 #include "cli/verbs.h"
 #include "harness/common/files.h"
@@ -11,14 +10,15 @@
 namespace fusecheck {
 namespace {
 
-
 constexpr double kHuntSeconds = 60;
 constexpr int64_t kCasesForCorrect = 300;
 
 bool is_expected(const kernels::Specimen& specimen, const Finding& finding, bool on_gpu) {
   const std::string kind = name_of(finding.symptom.kind);
   const std::string words = finding.symptom.summary + "; " + join(finding.needs, "; ");
-  return !finding.warning && (kind == specimen.kind || kind == specimen.also || (on_gpu && kind == specimen.on_gpu)) && largest_argument(finding.subject) <= specimen.elements &&
+  return !finding.warning &&
+         (kind == specimen.kind || kind == specimen.also || (on_gpu && kind == specimen.on_gpu)) &&
+         largest_argument(finding.subject) <= specimen.elements &&
          words.find(specimen.trigger) != std::string::npos;
 }
 
@@ -35,14 +35,25 @@ struct Score {
   }
 };
 
-void hunt(Session& session, const kernels::Specimen& specimen, const std::string& corpus, Score& score) {
+void hunt(Session& session, const kernels::Specimen& specimen, const std::string& corpus,
+          Score& score) {
   const Arguments& arguments = session.arguments;
   const bool on_gpu = session.run.device == "cuda";
-  if (on_gpu && specimen.on_gpu == kernels::kHidden) return print(fmt::format("SKIPPED {}: it needs the emulator\n", specimen.name));
-  const auto expected = [&](const Finding& finding) { return is_expected(specimen, finding, on_gpu); };
-  session.report(check(session.find("", std::string(specimen.name)).space, session.workers("", arguments.jobs),
-                       {.seed = arguments.seed, .seconds = arguments.seconds.value_or(kHuntSeconds), .strict = specimen.strict, .archive = {corpus}, .enough = expected}));
-  score.add(session, std::ranges::any_of(session.run.targets.back().findings, expected), fmt::format("{} was not found as a small {} that says '{}'", specimen.name, specimen.kind, specimen.trigger));
+  if (on_gpu && specimen.on_gpu == kernels::kHidden)
+    return print(fmt::format("SKIPPED {}: it needs the emulator\n", specimen.name));
+  const auto expected = [&](const Finding& finding) {
+    return is_expected(specimen, finding, on_gpu);
+  };
+  session.report(check(session.find("", std::string(specimen.name)).space,
+                       session.workers("", arguments.jobs),
+                       {.seed = arguments.seed,
+                        .seconds = arguments.seconds.value_or(kHuntSeconds),
+                        .strict = specimen.strict,
+                        .archive = {corpus},
+                        .enough = expected}));
+  score.add(session, std::ranges::any_of(session.run.targets.back().findings, expected),
+            fmt::format("{} was not found as a small {} that says '{}'", specimen.name,
+                        specimen.kind, specimen.trigger));
 }
 
 }  // namespace
@@ -51,7 +62,9 @@ int selftest_verb(const Arguments& arguments) {
   Session session(arguments);
   const std::string corpus = arguments.corpus ? *arguments.corpus : temporary_folder("selftest");
   for (const std::string& name : arguments.operands) session.find("", name);
-  const auto is_chosen = [&](std::string_view name) { return arguments.operands.empty() || contains(arguments.operands, name); };
+  const auto is_chosen = [&](std::string_view name) {
+    return arguments.operands.empty() || contains(arguments.operands, name);
+  };
 
   Score specimens;
   for (const kernels::Specimen& specimen : kernels::kSpecimens) {
@@ -65,14 +78,18 @@ int selftest_verb(const Arguments& arguments) {
     options.archive = {corpus};
     if (!arguments.cases && !arguments.seconds) options.cases = kCasesForCorrect;
     session.report(check(target.space, session.workers("", arguments.jobs), options));
-    correct.add(session, session.run.targets.back().verdict == Verdict::pass, info.name + " is correct, and did not pass");
+    correct.add(session, session.run.targets.back().verdict == Verdict::pass,
+                info.name + " is correct, and did not pass");
   }
 
   for (const Score* score : {&specimens, &correct}) {
     for (const std::string& problem : score->problems) print("WRONG " + problem + "\n");
   }
   const bool passed = specimens.problems.empty() && correct.problems.empty();
-  print(fmt::format("\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n", passed ? "passed" : "failed", session.run.device, specimens.right, specimens.all, correct.right, correct.all));
+  print(fmt::format(
+      "\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n",
+      passed ? "passed" : "failed", session.run.device, specimens.right, specimens.all,
+      correct.right, correct.all));
   write_reports(arguments, session.run);
   return passed ? kExitClean : kExitFindings;
 }

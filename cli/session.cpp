@@ -85,12 +85,13 @@ Archive Session::archive(const FoundTarget& target) const {
 
 CheckOptions Session::check_options(const FoundTarget& target) const {
   const bool bounded = arguments.cases || arguments.seconds;
-  CheckOptions options{.seed = arguments.seed,
-          .cases = bounded || arguments.verb == "fuzz" ? arguments.cases : kDefaultCases,
-          .seconds = bounded ? arguments.seconds : kDefaultSeconds,
-          .strict = arguments.strict,
-          .archive = archive(target),
-          .traced = arguments.html.has_value()};
+  CheckOptions options{
+      .seed = arguments.seed,
+      .cases = bounded || arguments.verb == "fuzz" ? arguments.cases : kDefaultCases,
+      .seconds = bounded ? arguments.seconds : kDefaultSeconds,
+      .strict = arguments.strict,
+      .archive = archive(target),
+      .traced = arguments.html.has_value()};
   if (!arguments.first) return options;
   options.enough = [this, name = target.space.info.name](const Finding& finding) {
     TargetRecord alone{.name = name, .findings = {finding}};
@@ -106,9 +107,11 @@ std::vector<FoundTarget> Session::chosen_targets() {
     targets = find_all(arguments.origin);
   } else if (arguments.operands.empty()) {
     targets = find_all("");
-    std::erase_if(targets, [](const FoundTarget& target) { return is_specimen(target.space.info.name); });
+    std::erase_if(targets,
+                  [](const FoundTarget& target) { return is_specimen(target.space.info.name); });
   }
-  for (const std::string& spec : arguments.operands) std::ranges::move(find(spec), std::back_inserter(targets));
+  for (const std::string& spec : arguments.operands)
+    std::ranges::move(find(spec), std::back_inserter(targets));
   for (FoundTarget& target : targets) target.space.large = arguments.large;
   return targets;
 }
@@ -138,7 +141,8 @@ void Session::report(TargetRecord record) {
     record.stale_waivers = std::move(stale);
   // A check that passes leaves no trace, unless an older record would then mislead.
   const fs::path corpus = arguments.corpus_folder();
-  if (std::error_code ignored; searched && (arguments.verb == "fuzz" || !record.findings.empty() || fs::exists(record_path(corpus, record.name), ignored)))
+  if (std::error_code ignored; searched && (arguments.verb == "fuzz" || !record.findings.empty() ||
+                                            fs::exists(record_path(corpus, record.name), ignored)))
     save_record(corpus, run, record);
   print(render_target(record));
   run.targets.push_back(std::move(record));

@@ -49,5 +49,4 @@ class Session {
   std::map<std::string, std::vector<Worker>> workers_;  // by plugin
 };
 
-
 }  // namespace fusecheck

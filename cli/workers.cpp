@@ -21,7 +21,6 @@ std::vector<std::string> python_worker() {
       "install it with pip beside PyTorch");
 }
 
-
 bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
 
 WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,

@@ -30,10 +30,12 @@ class Campaign {
     clock_ = {};
     Runner runner(workers_[0], space_, options_.strict);
     survey(runner, space_);
-    for (const Case& subject : options_.stored) run_case(runner, subject, GrownCorpus::kNoJob, true);
+    for (const Case& subject : options_.stored)
+      run_case(runner, subject, GrownCorpus::kNoJob, true);
     corpus_.look_for_files();
     std::vector<std::future<void>> jobs(workers_.size());
-    for (size_t job = 0; job < jobs.size(); ++job) jobs[job] = std::async(std::launch::async, [this, job] { or_stop([&] { work(job); }); });
+    for (size_t job = 0; job < jobs.size(); ++job)
+      jobs[job] = std::async(std::launch::async, [this, job] { or_stop([&] { work(job); }); });
     or_stop([&] { watch(jobs, watcher); });
     for (std::future<void>& job : jobs) job.get();
     return look();
@@ -78,7 +80,8 @@ class Campaign {
     const std::scoped_lock lock(mutex_);
     record_.seconds = clock_.seconds();
     TargetRecord record = record_;
-    add_moment(record_.reach, {record.seconds, record.cases, corpus_.describe(record), count_lines(launched_lines(record.reach)).reached});
+    add_moment(record_.reach, {record.seconds, record.cases, corpus_.describe(record),
+                               count_lines(launched_lines(record.reach)).reached});
     record.reach.timeline = record_.reach.timeline;
     record.findings = triage_.findings();
     conclude(record, options_);
@@ -88,8 +91,8 @@ class Campaign {
   bool done() {
     const std::scoped_lock lock(mutex_);
     return stopped_ || (options_.seconds && clock_.seconds() >= *options_.seconds) ||
-           (options_.cases && record_.cases >= *options_.cases) || unjudged_in_row_ >= kMaxUnjudgedInRow ||
-           triage_.has(options_.enough);
+           (options_.cases && record_.cases >= *options_.cases) ||
+           unjudged_in_row_ >= kMaxUnjudgedInRow || triage_.has(options_.enough);
   }
 
   void work(size_t job) {
@@ -134,11 +137,13 @@ class Campaign {
       unjudged_in_row_ += stored ? 0 : 1;
       return {};
     }
-    Attempt attempt = run_steered(runner, generated, {.traced = true, .thrifty = number_ > kThriftyFrom});
+    Attempt attempt =
+        run_steered(runner, generated, {.traced = true, .thrifty = number_ > kThriftyFrom});
     const int64_t number = stored ? 0 : ++number_;
     tally(attempt, stored);
     const double seconds = clock_.seconds();
-    for (const Symptom& symptom : attempt.outcome.symptoms) triage_.consider(runner, attempt.subject, symptom, number, seconds);
+    for (const Symptom& symptom : attempt.outcome.symptoms)
+      triage_.consider(runner, attempt.subject, symptom, number, seconds);
     Features features = features_of(attempt.subject, attempt.outcome);
     // The guide does not know the case that a declined one was turned into.
     const bool steered = !attempt.declined.empty();
@@ -174,7 +179,8 @@ class Campaign {
 
 }  // namespace
 
-TargetRecord run_campaign(Space space, std::span<Worker> workers, const CheckOptions& options, const Watcher& watcher) {
+TargetRecord run_campaign(Space space, std::span<Worker> workers, const CheckOptions& options,
+                          const Watcher& watcher) {
   return Campaign(std::move(space), workers, options).run(watcher);
 }
 

@@ -9,6 +9,7 @@ namespace fusecheck {
 using Watcher = std::function<bool(const TargetRecord&)>;
 
 // Each worker is a job, with a libFuzzer of its own. Jobs share what they find, in no fixed order.
-TargetRecord run_campaign(Space space, std::span<Worker> workers, const CheckOptions& options, const Watcher& watcher);
+TargetRecord run_campaign(Space space, std::span<Worker> workers, const CheckOptions& options,
+                          const Watcher& watcher);
 
 }  // namespace fusecheck

@@ -9,7 +9,7 @@ namespace fusecheck {
 namespace {
 
 constexpr size_t kBatchPerJob = 48;
-constexpr int64_t kEnoughCases = 20;        // for a pass, unless fewer were asked for
+constexpr int64_t kEnoughCases = 20;  // for a pass, unless fewer were asked for
 
 struct Slot {
   Case generated;
@@ -52,8 +52,7 @@ class Search {
 
   bool satisfied() const {
     return (options_.cases && record_.cases >= *options_.cases) ||
-           unjudged_in_row_ >= kMaxUnjudgedInRow ||
-           triage_.has(options_.enough);
+           unjudged_in_row_ >= kMaxUnjudgedInRow || triage_.has(options_.enough);
   }
 
   std::vector<Slot> generate_batch() const {
@@ -74,7 +73,8 @@ class Search {
       Runner runner(worker, space_, options_.strict);
       for (size_t i = next++; i < batch.size() && !out_of_time() && !costly; i = next++) {
         if (triage_.would_repeat(batch[i].generated)) continue;
-        const Attempt& attempt = batch[i].attempt.emplace(run_steered(runner, batch[i].generated, {.traced = options_.traced}));
+        const Attempt& attempt = batch[i].attempt.emplace(
+            run_steered(runner, batch[i].generated, {.traced = options_.traced}));
         if (std::ranges::any_of(attempt.outcome.symptoms, &Symptom::costly)) costly = true;
       }
     };

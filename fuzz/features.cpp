@@ -11,7 +11,18 @@
 namespace fusecheck {
 namespace {
 
-enum class Source : uint8_t { launch, distance, nearness, size, scalar, tensor, layout, values, calls, finding };
+enum class Source : uint8_t {
+  launch,
+  distance,
+  nearness,
+  size,
+  scalar,
+  tensor,
+  layout,
+  values,
+  calls,
+  finding
+};
 
 template <class... Parts>
 void add(Features& features, Source source, Parts... parts) {
@@ -25,7 +36,8 @@ void add_trace(const Trace& trace, Features& features) {
   for (const KernelLaunch& launch : trace.launches) {
     add(features, Source::launch, launch.variant, std::bit_width(launch.threads));
     for (size_t axis = 0; axis < launch.grid.size(); ++axis)
-      add(features, Source::launch, launch.variant, axis, (std::bit_width(launch.grid[axis]) + 1) / 3);
+      add(features, Source::launch, launch.variant, axis,
+          (std::bit_width(launch.grid[axis]) + 1) / 3);
   }
   for (const Comparison& comparison : trace.comparisons) {
     const uint64_t left = comparison.left;
@@ -52,7 +64,8 @@ void add_traits(const Case& subject, Features& features) {
     const size_t which = 2 * index + (is_gradient ? 1 : 0);
     add(features, Source::tensor, which, tensor.dtype, tensor.requires_grad);
     add(features, Source::values, which, tensor.values.family);
-    for (const Trait& trait : tensor.traits) add(features, Source::layout, which, trait.kind, trait.dim);
+    for (const Trait& trait : tensor.traits)
+      add(features, Source::layout, which, trait.kind, trait.dim);
   });
   const Circumstances& run = subject.circumstances;
   add(features, Source::calls, run.calls, run.backward_twice, run.tunes);
@@ -61,15 +74,18 @@ void add_traits(const Case& subject, Features& features) {
 }  // namespace
 
 Features features_of(const Case& subject, const Outcome& outcome) {
-  bool fit = (outcome.status == Status::judged || outcome.status == Status::loose) && !subject.misuse &&
-             std::ranges::none_of(outcome.symptoms, &Symptom::costly);
+  bool fit = (outcome.status == Status::judged || outcome.status == Status::loose) &&
+             !subject.misuse && std::ranges::none_of(outcome.symptoms, &Symptom::costly);
   // Strides that a person wrote hold for one shape only.
-  for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) { fit = fit && !has_trait(tensor, TraitKind::custom); });
+  for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
+    fit = fit && !has_trait(tensor, TraitKind::custom);
+  });
   Features features;
   if (!fit) return features;
   add_trace(outcome.trace, features);
   add_traits(subject, features);
-  add(features, Source::nearness, subject.dtype, std::ilogb(std::clamp(outcome.nearness, 0x1p-6, 4.0)));
+  add(features, Source::nearness, subject.dtype,
+      std::ilogb(std::clamp(outcome.nearness, 0x1p-6, 4.0)));
   for (const Symptom& symptom : outcome.symptoms) add(features, Source::finding, symptom.kind);
   return features;
 }

@@ -29,7 +29,8 @@ void remove_old_drafts(const fs::path& folder) {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
     const fs::path& path = entry.path();
-    if (path.extension() == ".tmp" && path.stem().stem().extension() == ".json" && entry.last_write_time(ignored) < old)
+    if (path.extension() == ".tmp" && path.stem().stem().extension() == ".json" &&
+        entry.last_write_time(ignored) < old)
       fs::remove(path, ignored);
   }
 }
@@ -67,7 +68,8 @@ void GrownCorpus::offer(const Case& subject, const Features& features, size_t jo
   if (entry.features.empty() && !stored) return;
   entry.subject = pack(subject);
   // It was kept for something, which this device may be unable to see.
-  if (entry.features.empty()) entry.features = {static_cast<uint32_t>(mix(entries_.size()) % kFeatures)};
+  if (entry.features.empty())
+    entry.features = {static_cast<uint32_t>(mix(entries_.size()) % kFeatures)};
   entries_.emplace_back(job, std::move(entry));
   if (stored) return;
   const CaseFile file{space_.info.name, archive_.plugin, space_.info.signature, {}, "", subject};
@@ -118,7 +120,9 @@ Pruned prune(Runner& runner, const fs::path& corpus) {
       ++pruned.kept;
     }
   }
-  std::ranges::stable_sort(cases, {}, [](const auto& one) { return std::pair(std::get<0>(one), -std::ssize(std::get<2>(one))); });
+  std::ranges::stable_sort(cases, {}, [](const auto& one) {
+    return std::pair(std::get<0>(one), -std::ssize(std::get<2>(one)));
+  });
   FeatureTable table;
   for (const auto& [cost, path, features] : cases) {
     const bool needed = features.empty() || !table.add(features, cost).empty();

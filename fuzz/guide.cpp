@@ -38,7 +38,8 @@ constexpr size_t kMaxInputBytes = 65536;
 constexpr size_t kPaddingPerCost = 256;
 constexpr uint64_t kSmallCases = 100;  // that a campaign starts with
 
-[[gnu::section("__libfuzzer_extra_counters"), gnu::used]] alignas(64) std::array<uint8_t, kFeatures> counters;
+[[gnu::section("__libfuzzer_extra_counters"),
+  gnu::used]] alignas(64) std::array<uint8_t, kFeatures> counters;
 
 std::optional<Case> case_in(const uint8_t* data, size_t size) {
   if (size < sizeof(uint64_t)) return std::nullopt;  // libFuzzer starts with inputs of its own
@@ -49,7 +50,8 @@ class Fuzzer {
  public:
   explicit Fuzzer(const Space& space) : space_(space), leads_(space) { await_feedback(); }
 
-  size_t propose(const std::optional<Case>& parent, const std::optional<Case>& donor, unsigned seed, std::span<uint8_t> out) {
+  size_t propose(const std::optional<Case>& parent, const std::optional<Case>& donor, unsigned seed,
+                 std::span<uint8_t> out) {
     SeededChoices choices(mix(seed, ++proposed_));
     const Case subject = choose(parent, donor, choices);
     std::string bytes = pack(subject);
@@ -80,7 +82,8 @@ class Fuzzer {
     return std::move(*feedback);
   }
 
-  Case choose(const std::optional<Case>& parent, const std::optional<Case>& donor, Choices& choices) {
+  Case choose(const std::optional<Case>& parent, const std::optional<Case>& donor,
+              Choices& choices) {
     // Another job's entry enters the corpus as a mutation whose features are known already.
     if (!arrived_.empty()) {
       Entry entry = std::move(arrived_.front());
@@ -93,7 +96,8 @@ class Fuzzer {
     }
     if (!parent || parent->misuse || choices.one_in(space_.info.compiles ? 8 : 4))
       return generate(space_, choices, proposed_ < kSmallCases);
-    if (donor && !donor->misuse && choices.one_in(4)) return cross(space_, *parent, *donor, choices);
+    if (donor && !donor->misuse && choices.one_in(4))
+      return cross(space_, *parent, *donor, choices);
     return mutate(space_, *parent, choices);
   }
 
@@ -113,9 +117,12 @@ Fuzzer* fuzzer = nullptr;
   close_range(kSocketFd + 1, ~0U, 0);
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(descriptor);
   fuzzer = new Fuzzer(space);
-  std::vector<std::string> words{"fusecheck", "-seed=" + std::to_string(seed % 0x7fffffff + 1), "-max_len=" + std::to_string(kMaxInputBytes)};
-  for (const char* word : {"-len_control=0", "-shrink=1", "-mutate_depth=3", "-verbosity=0", "-timeout=0", "-rss_limit_mb=0",
-                           "-report_slow_units=2000000000", "-detect_leaks=0", "-handle_int=0", "-handle_term=0", "-handle_abrt=0", "-handle_segv=0"})
+  std::vector<std::string> words{"fusecheck", "-seed=" + std::to_string(seed % 0x7fffffff + 1),
+                                 "-max_len=" + std::to_string(kMaxInputBytes)};
+  for (const char* word :
+       {"-len_control=0", "-shrink=1", "-mutate_depth=3", "-verbosity=0", "-timeout=0",
+        "-rss_limit_mb=0", "-report_slow_units=2000000000", "-detect_leaks=0", "-handle_int=0",
+        "-handle_term=0", "-handle_abrt=0", "-handle_segv=0"})
     words.emplace_back(word);
   std::vector<char*> pointers;
   pointers.reserve(words.size());
@@ -133,7 +140,8 @@ Fuzzer* fuzzer = nullptr;
 void require_libfuzzer() {
   if (&LLVMFuzzerRunDriver != nullptr) return;
   throw InputError(
-      "this fusecheck was built without libFuzzer; install it (on Debian: libclang-rt-dev), and build again");
+      "this fusecheck was built without libFuzzer; install it (on Debian: libclang-rt-dev), and "
+      "build again");
 }
 
 Guide::Guide(const Space& space, uint64_t seed) : Guide(space, seed, socket_pair()) {}
@@ -166,8 +174,9 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t roo
   return fuzzer->propose(case_in(data, size), std::nullopt, seed, {data, room});
 }
 
-extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* other, size_t other_size,
-                                            uint8_t* out, size_t room, unsigned seed) {
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* other,
+                                            size_t other_size, uint8_t* out, size_t room,
+                                            unsigned seed) {
   using namespace fusecheck;
   return fuzzer->propose(case_in(data, size), case_in(other, other_size), seed, {out, room});
 }

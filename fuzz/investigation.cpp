@@ -42,7 +42,8 @@ void measure_reproduction(Runner& runner, Recipe recipe, Finding& finding) {
   const int64_t few = finding.symptom.costly || recipe.fresh_worker ? 2 : 8;
   const RunCase run = run_by(runner, finding.symptom, {1, recipe.fresh_worker}, false);
   const Stopwatch clock;
-  while (finding.reruns < (finding.reproduced == finding.reruns ? few : 5 * few) && clock.seconds() < (finding.reproduced == finding.reruns ? 1 : 20)) {
+  while (finding.reruns < (finding.reproduced == finding.reruns ? few : 5 * few) &&
+         clock.seconds() < (finding.reproduced == finding.reruns ? 1 : 20)) {
     Case subject = finding.subject;
     ++finding.reruns;
     if (same_failure(run(subject), finding.symptom) != nullptr) ++finding.reproduced;
@@ -61,37 +62,43 @@ std::optional<Failure> find_sequence(Runner& runner, const Failure& failure) {
     // The schedule also decides which size the other call changes.
     for (size_t size = 0; size < std::max<size_t>(subject.sizes.size(), 1); ++size) {
       subject.circumstances.schedule = size;
-      if (std::optional<Failure> found = fails_afresh(runner, subject, failure.symptom)) return found;
+      if (std::optional<Failure> found = fails_afresh(runner, subject, failure.symptom))
+        return found;
     }
   }
   return std::nullopt;
 }
 
 // Shrinks and explains, if there is a recipe.
-std::optional<Investigation> follow(Runner& runner, const Failure& failure, std::optional<Recipe> recipe) {
+std::optional<Investigation> follow(Runner& runner, const Failure& failure,
+                                    std::optional<Recipe> recipe) {
   const bool hangs = failure.symptom.kind == Kind::hang;
   Investigation result{{failure.symptom, failure.subject}};
   Finding& finding = result.finding;
   if (!recipe) {
     if (hangs) return std::nullopt;
     measure_reproduction(runner, {}, finding);
-    finding.symptom.details.push_back({"note", "it is too rare to shrink, or depends on earlier calls"});
+    finding.symptom.details.push_back(
+        {"note", "it is too rare to shrink, or depends on earlier calls"});
     return result;
   }
   Probe probe(run_by(runner, failure.symptom, *recipe, hangs), failure.symptom, {});
   std::optional<Failure> smallest = shrink(runner.space(), failure, probe);
   if (hangs) {
-    Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom, {.seconds = 1e9});
+    Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom,
+                  {.seconds = 1e9});
     smallest = patient.fails(smallest->subject);
     if (!smallest) smallest = patient.fails(failure.subject);
     if (!smallest) return std::nullopt;
   }
   finding = {smallest->symptom, smallest->subject};
   probe.renew({.runs = 300, .seconds = 20});
-  result.needs = explain(runner.space(), finding.subject, name_output_dimensions(runner, finding.subject), probe);
+  result.needs = explain(runner.space(), finding.subject,
+                         name_output_dimensions(runner, finding.subject), probe);
   finding.explained = !probe.exhausted();
   if (!hangs) measure_reproduction(runner, *recipe, finding);
-  if (recipe->fresh_worker && finding.subject.circumstances.calls == Calls::once) finding.needs.emplace_back("the first call in a process");
+  if (recipe->fresh_worker && finding.subject.circumstances.calls == Calls::once)
+    finding.needs.emplace_back("the first call in a process");
   return result;
 }
 
@@ -105,13 +112,16 @@ std::optional<Investigation> investigate(Runner& runner, const Failure& failure)
   const Finding& first = result->finding;
   // A case that fails every time here and not in a new process owes that to earlier cases.
   const bool steady = recipe && first.reruns > 1 && first.reproduced == first.reruns;
-  if ((!recipe || (steady && !recipe->fresh_worker && !fails_afresh(runner, first.subject, first.symptom))) && !first.symptom.costly) {
+  if ((!recipe ||
+       (steady && !recipe->fresh_worker && !fails_afresh(runner, first.subject, first.symptom))) &&
+      !first.symptom.costly) {
     result->stateful = steady;
     if (const std::optional<Failure> sequence = find_sequence(runner, failure)) {
       result = follow(runner, *sequence, Recipe{1, true});
       result->stateful = true;
     } else if (steady) {
-      result->finding.symptom.details.push_back({"note", "it fails only after other calls in the same process"});
+      result->finding.symptom.details.push_back(
+          {"note", "it fails only after other calls in the same process"});
     }
   }
   Finding& finding = result->finding;

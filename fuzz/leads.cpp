@@ -16,9 +16,12 @@ bool is_size_like(int64_t value) { return value >= 0 && value <= kMaxSize; }
 // Gives an axis a longer stride, by a gap after each of its steps.
 void widen_stride(TensorCase& tensor, size_t axis, int64_t stride) {
   const int64_t dim = static_cast<int64_t>(axis) - std::ssize(tensor.shape);
-  auto gap = std::ranges::find_if(tensor.traits, [&](const Trait& trait) { return trait.kind == TraitKind::pitch && trait.dim == dim; });
+  auto gap = std::ranges::find_if(tensor.traits, [&](const Trait& trait) {
+    return trait.kind == TraitKind::pitch && trait.dim == dim;
+  });
   if (gap == tensor.traits.end()) gap = tensor.traits.insert(gap, {TraitKind::pitch, dim});
-  gap->amount = std::clamp<int64_t>(gap->amount + stride - tensor.layout.strides[axis], 0, kMaxAmount);
+  gap->amount =
+      std::clamp<int64_t>(gap->amount + stride - tensor.layout.strides[axis], 0, kMaxAmount);
 }
 
 }  // namespace
@@ -26,7 +29,8 @@ void widen_stride(TensorCase& tensor, size_t axis, int64_t stride) {
 std::vector<Leads::Number> Leads::numbers_in(const Case& subject) const {
   std::vector<Number> numbers;
   numbers.reserve(subject.sizes.size());
-  for (size_t i = 0; i < subject.sizes.size(); ++i) numbers.push_back({Number::Of::size, i, 0, subject.sizes[i]});
+  for (size_t i = 0; i < subject.sizes.size(); ++i)
+    numbers.push_back({Number::Of::size, i, 0, subject.sizes[i]});
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     const ScalarParameter& parameter = space_.signature.scalars[i];
     const auto* whole = std::get_if<int64_t>(&subject.scalars[i].value);
@@ -37,16 +41,19 @@ std::vector<Leads::Number> Leads::numbers_in(const Case& subject) const {
     const TensorCase& tensor = subject.arguments[i];
     const std::vector<Trait>& traits = tensor.traits;
     for (size_t axis = 0; axis < tensor.shape.size() && traits.size() < 4; ++axis) {
-      if (tensor.shape[axis] > 1 && is_size_like(tensor.layout.strides[axis])) numbers.push_back({Number::Of::stride, i, axis, tensor.layout.strides[axis]});
+      if (tensor.shape[axis] > 1 && is_size_like(tensor.layout.strides[axis]))
+        numbers.push_back({Number::Of::stride, i, axis, tensor.layout.strides[axis]});
     }
     for (size_t t = 0; t < traits.size(); ++t) {
-      if (traits[t].kind <= TraitKind::sliced) numbers.push_back({Number::Of::trait, i, t, traits[t].amount});
+      if (traits[t].kind <= TraitKind::sliced)
+        numbers.push_back({Number::Of::trait, i, t, traits[t].amount});
     }
   }
   return numbers;
 }
 
-void Leads::suggest(const std::shared_ptr<const Case>& subject, int64_t from, int64_t to, bool ordered, bool urgent) {
+void Leads::suggest(const std::shared_ptr<const Case>& subject, int64_t from, int64_t to,
+                    bool ordered, bool urgent) {
   for (const Number& number : numbers_in(*subject)) {
     const auto add = [&](std::deque<Lead>& queue, int64_t value) {
       Lead lead{subject, number};
@@ -69,13 +76,16 @@ void Leads::suggest(const std::shared_ptr<const Case>& subject, int64_t from, in
 }
 
 bool Leads::is_rare_match(const Comparison& comparison) {
-  return comparison.asks_for_number() && comparison.left == comparison.right && std::has_single_bit(++matches_[comparison.site]);
+  return comparison.asks_for_number() && comparison.left == comparison.right &&
+         std::has_single_bit(++matches_[comparison.site]);
 }
 
 void Leads::note(const Case& subject, const std::vector<Comparison>& comparisons) {
   // A case that meets one narrow condition is the place to try the others, since a branch may need
   // several at once.
-  const bool promising = std::ranges::count_if(comparisons, [&](const Comparison& one) { return is_rare_match(one); }) > 0;
+  const bool promising = std::ranges::count_if(comparisons, [&](const Comparison& one) {
+                           return is_rare_match(one);
+                         }) > 0;
   std::shared_ptr<const Case> shared;
   for (const Comparison& comparison : comparisons) {
     const auto& [site, left, right, constant, ordered] = comparison;
@@ -90,7 +100,8 @@ void Leads::note(const Case& subject, const std::vector<Comparison>& comparisons
 }
 
 std::optional<Case> Leads::next(Choices& choices) {
-  std::deque<Lead>& queue = likely_.empty() || (!possible_.empty() && choices.one_in(4)) ? possible_ : likely_;
+  std::deque<Lead>& queue =
+      likely_.empty() || (!possible_.empty() && choices.one_in(4)) ? possible_ : likely_;
   if (queue.empty()) return std::nullopt;
   Case subject = *queue.front().subject;
   const Number number = queue.front().number;

@@ -34,14 +34,15 @@ class Leads {
   };
 
   std::vector<Number> numbers_in(const Case& subject) const;
-  void suggest(const std::shared_ptr<const Case>& subject, int64_t from, int64_t to, bool ordered, bool urgent);
+  void suggest(const std::shared_ptr<const Case>& subject, int64_t from, int64_t to, bool ordered,
+               bool urgent);
   bool is_rare_match(const Comparison& comparison);
 
   const Space& space_;
   std::unordered_map<uint32_t, uint64_t> sightings_;  // by site
   std::unordered_map<uint32_t, uint64_t> matches_;
-  std::deque<Lead> likely_;                           // the number itself was compared
-  std::deque<Lead> possible_;                         // a multiple, a part or a remainder may have been
+  std::deque<Lead> likely_;    // the number itself was compared
+  std::deque<Lead> possible_;  // a multiple, a part or a remainder may have been
 };
 
 }  // namespace fusecheck

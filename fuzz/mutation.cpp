@@ -25,7 +25,12 @@ struct Site {
 
 class Experiment {
  public:
-  Experiment(Space space, std::span<Worker> workers, const CheckOptions& options) : space_(std::move(space)), workers_(workers), options_(options), passed_(*options.cases), record_{space_.info.name} {}
+  Experiment(Space space, std::span<Worker> workers, const CheckOptions& options)
+      : space_(std::move(space)),
+        workers_(workers),
+        options_(options),
+        passed_(*options.cases),
+        record_{space_.info.name} {}
 
   MutationRecord run(size_t count) && {
     Runner runner(workers_[0], space_, options_.strict);
@@ -38,7 +43,9 @@ class Experiment {
     record_.sites = std::ssize(ids);
     std::ranges::sort(ids, {}, [&](uint64_t id) { return mix(options_.seed, id); });
     record_.mutants.resize(std::min(count, ids.size()));
-    in_parallel(record_.mutants.size(), [&](Runner& one, size_t i) { record_.mutants[i] = run_mutant(one, ids[i], sites_.at(ids[i])); });
+    in_parallel(record_.mutants.size(), [&](Runner& one, size_t i) {
+      record_.mutants[i] = run_mutant(one, ids[i], sites_.at(ids[i]));
+    });
     return std::move(record_);
   }
 
@@ -57,7 +64,8 @@ class Experiment {
   }
 
   void run_unchanged(Runner& runner, size_t number) {
-    const Attempt attempt = run_steered(runner, property_case(space_, options_.seed, number), {.mutant = 0});
+    const Attempt attempt =
+        run_steered(runner, property_case(space_, options_.seed, number), {.mutant = 0});
     const Outcome& outcome = attempt.outcome;
     const std::scoped_lock lock(mutex_);
     record_.failing += outcome.symptoms.empty() ? 0 : 1;
@@ -75,9 +83,12 @@ class Experiment {
   }
 
   Mutant run_mutant(Runner& runner, uint64_t id, Site site) const {
-    Mutant mutant{.plant = site.plant, .fate = site.reaching.empty() ? Fate::unreached : Fate::identical};
+    Mutant mutant{.plant = site.plant,
+                  .fate = site.reaching.empty() ? Fate::unreached : Fate::identical};
     if (site.reaching.empty()) site.reaching.push_back(site.launching);  // to learn its line
-    std::ranges::sort(site.reaching, {}, [&](size_t number) { return std::pair(std::bit_width(passed_[number].cost >> 16U), number); });
+    std::ranges::sort(site.reaching, {}, [&](size_t number) {
+      return std::pair(std::bit_width(passed_[number].cost >> 16U), number);
+    });
     for (const size_t number : site.reaching) {
       Case subject = passed_[number].subject;
       const Outcome outcome = runner.run(subject, {.mutant = id});
@@ -105,7 +116,8 @@ class Experiment {
 
 }  // namespace
 
-MutationRecord mutate_target(Space space, std::span<Worker> workers, const CheckOptions& options, size_t mutants) {
+MutationRecord mutate_target(Space space, std::span<Worker> workers, const CheckOptions& options,
+                             size_t mutants) {
   return Experiment(std::move(space), workers, options).run(mutants);
 }
 

@@ -9,6 +9,7 @@
 namespace fusecheck {
 
 // Takes the seed and the number of cases from `options`. The workers are on the emulator.
-MutationRecord mutate_target(Space space, std::span<Worker> workers, const CheckOptions& options, size_t mutants);
+MutationRecord mutate_target(Space space, std::span<Worker> workers, const CheckOptions& options,
+                             size_t mutants);
 
 }  // namespace fusecheck

@@ -4,9 +4,9 @@
 
 #include <rapidcheck.h>
 
+#include <cmath>
 #include "harness/cases/generator.h"
 #include "harness/numbers/random.h"
-#include <cmath>
 
 namespace fusecheck {
 namespace {
@@ -24,11 +24,11 @@ class RandomChoices : public Choices {
 // others take those of an earlier one, whose code is likely to be there, and vary all else.
 constexpr uint64_t kCasesPerCompile = 3;
 
-// Long cases cost as much as a thousand others, so they come ever more rarely: as the 350th case, the
-// 900th, the 1,650th and so on.
+// Long cases cost as much as a thousand others, so they come ever more rarely: as the 350th case,
+// the 900th, the 1,650th and so on.
 std::optional<uint64_t> long_round(uint64_t number) {
   const auto round = static_cast<uint64_t>(std::sqrt(static_cast<double>(number) / 100));
-  
+
   for (uint64_t j = round; j > 0 && j + 2 >= round; --j) {
     if (number == 100 * j * j + 250 * j) return j - 1;
   }

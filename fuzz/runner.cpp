@@ -11,7 +11,8 @@ std::vector<Oddity> excuses(const Space& space, const Case& subject) {
   std::vector<Oddity> all = find_oddities(space, subject);
   std::erase_if(all, [&](const Oddity& oddity) {
     if (oddity.aspect == Aspect::layout) return oddity.key.starts_with("upstream gradient ");
-    return oddity.aspect != Aspect::dtype && oddity.aspect != Aspect::values && oddity.key != "tiled";
+    return oddity.aspect != Aspect::dtype && oddity.aspect != Aspect::values &&
+           oddity.key != "tiled";
   });
   const auto is_empty = [](const TensorCase& t) {
     return t.present && element_count(t.shape) == 0;
@@ -28,11 +29,13 @@ std::vector<Oddity> excuses(const Space& space, const Case& subject) {
 void name_kernels(Symptom& symptom, const Trace& trace) {
   constexpr size_t most = 3;
   if (std::ranges::count(symptom.details, "source", &Detail::label) > 0) return;
-  const bool backward = symptom.summary.starts_with("backward") || symptom.summary.starts_with("gradient");
+  const bool backward =
+      symptom.summary.starts_with("backward") || symptom.summary.starts_with("gradient");
   std::vector<std::string> places;
   for (const KernelLaunch& launch : trace.launches) {
     const std::string place = launch.source + " (" + launch.name + ")";
-    if (launch.backward == backward && !launch.source.empty() && !contains(places, place) && places.size() < most)
+    if (launch.backward == backward && !launch.source.empty() && !contains(places, place) &&
+        places.size() < most)
       places.push_back(place);
   }
   for (std::string& place : places) symptom.details.push_back({"kernel", std::move(place)});
@@ -92,8 +95,10 @@ Attempt run_steered(Runner& runner, Case subject, const Request& request) {
 }
 
 TargetRecord new_record(const Space& space) {
-  TargetRecord record{.name = space.info.name, .signature = space.info.signature, .notes = space.info.notes};
-  for (const TensorParameter& tensor : space.signature.tensors) layouts_of(record.reach, tensor.name);
+  TargetRecord record{
+      .name = space.info.name, .signature = space.info.signature, .notes = space.info.notes};
+  for (const TensorParameter& tensor : space.signature.tensors)
+    layouts_of(record.reach, tensor.name);
   return record;
 }
 

@@ -30,7 +30,8 @@ void save_finding(const Archive& archive, const Space& space, Finding& finding) 
   const CaseFile file{space.info.name,      archive.plugin,          space.info.signature,
                       finding.symptom.kind, finding.symptom.summary, finding.subject};
   std::error_code ignored;
-  for (const auto& corpus : {archive.corpus, std::filesystem::temp_directory_path(ignored) / "fusecheck-corpus"}) {
+  for (const auto& corpus :
+       {archive.corpus, std::filesystem::temp_directory_path(ignored) / "fusecheck-corpus"}) {
     try {
       finding.case_file = save_case_file(corpus, file).string();
       return;
@@ -96,7 +97,8 @@ bool Triage::count_if_known(const Case& subject, const Symptom& symptom) {
   return true;
 }
 
-void Triage::consider(Runner& runner, const Case& subject, const Symptom& symptom, int64_t number, double seconds) {
+void Triage::consider(Runner& runner, const Case& subject, const Symptom& symptom, int64_t number,
+                      double seconds) {
   if (count_if_known(subject, symptom)) return;
   const std::scoped_lock alone(investigating_);
   if (count_if_known(subject, symptom)) return;  // another job has just explained it

@@ -25,13 +25,14 @@ class Triage {
       : space_(space), strict_(strict), archive_(std::move(archive)) {}
 
   // `number` is the case's, or zero for a stored one; `seconds` is the time so far.
-  void consider(Runner& runner, const Case& subject, const Symptom& symptom, int64_t number, double seconds);
+  void consider(Runner& runner, const Case& subject, const Symptom& symptom, int64_t number,
+                double seconds);
   // Whether a case would only repeat a crash or a hang. Once true for a case, it stays true.
   bool would_repeat(const Case& subject) const;
   std::vector<Finding> findings() const;
   bool has(const std::function<bool(const Finding&)>& wanted) const;
 
-private:
+ private:
   // One way in which a finding has shown itself.
   struct Variant {
     size_t finding = 0;

@@ -6,10 +6,13 @@
 
 namespace oracles {
 
-inline constexpr const char* kGatedLinearSignature = "x[N, In]: consumed, gate[Out, In], up[Out, In]";
+inline constexpr const char* kGatedLinearSignature =
+    "x[N, In]: consumed, gate[Out, In], up[Out, In]";
 
 inline at::Tensor gated_linear(const at::Tensor& x, const at::Tensor& gate, const at::Tensor& up) {
-  const auto project = [&](const at::Tensor& weight) { return at::mm(x.to(at::kFloat), weight.to(at::kFloat).t()); };
+  const auto project = [&](const at::Tensor& weight) {
+    return at::mm(x.to(at::kFloat), weight.to(at::kFloat).t());
+  };
   return swiglu(project(gate), project(up)).to(x.scalar_type());
 }
 

@@ -5,7 +5,8 @@
 
 namespace oracles {
 
-inline constexpr const char* kMaskedSoftmaxSignature = "x[..., D], mask[..., D]: bool, scale in {1.0, 0.125}";
+inline constexpr const char* kMaskedSoftmaxSignature =
+    "x[..., D], mask[..., D]: bool, scale in {1.0, 0.125}";
 
 // A row that is masked throughout gives zeros.
 inline at::Tensor masked_softmax(const at::Tensor& x, const at::Tensor& mask, double scale) {

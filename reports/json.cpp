@@ -15,8 +15,12 @@ Json lines_json(const Reach& reach) {
   Json json = Json::array();
   for (const auto& [kernel, files] : reach.kernels) {
     for (const auto& [file, lines] : files) {
-      Json entry{{"kernel", kernel}, {"file", file}, {"reached", Json::array()}, {"missed", Json::array()}};
-      for (const auto& [line, reached] : lines) entry[reached ? "reached" : "missed"].push_back(line);
+      Json entry{{"kernel", kernel},
+                 {"file", file},
+                 {"reached", Json::array()},
+                 {"missed", Json::array()}};
+      for (const auto& [line, reached] : lines)
+        entry[reached ? "reached" : "missed"].push_back(line);
       json.push_back(std::move(entry));
     }
   }
@@ -24,15 +28,22 @@ Json lines_json(const Reach& reach) {
 }
 
 Json coverage_json(const Reach& reach) {
-  Json json{{"layouts", Json::object()}, {"lines", lines_json(reach)}, {"sources", reach.sources},
-            {"kept_cases", reach.kept_cases}, {"timeline", Json::array()}};
+  Json json{{"layouts", Json::object()},
+            {"lines", lines_json(reach)},
+            {"sources", reach.sources},
+            {"kept_cases", reach.kept_cases},
+            {"timeline", Json::array()}};
   for (const auto& [tensor, counts] : reach.layouts) {
     Json& row = json["layouts"][tensor] = Json::object();
     for (const auto& [layout, count] : counts)
-      row[layout] = {{"passed", count.passed}, {"failed", count.failed}, {"declined", count.declined}};
+      row[layout] = {
+          {"passed", count.passed}, {"failed", count.failed}, {"declined", count.declined}};
   }
   for (const auto& [seconds, cases, features, lines] : reach.timeline)
-    json["timeline"].push_back({{"seconds", rounded(seconds)}, {"cases", cases}, {"features", features}, {"lines", lines}});
+    json["timeline"].push_back({{"seconds", rounded(seconds)},
+                                {"cases", cases},
+                                {"features", features},
+                                {"lines", lines}});
   return json;
 }
 

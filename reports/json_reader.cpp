@@ -10,9 +10,15 @@ constexpr size_t kMaxFileBytes = size_t{256} << 20U;
 constexpr size_t kMaxItems = size_t{1} << 20U;
 constexpr int64_t kMaxCount = int64_t{1} << 53;
 
-int64_t count_in(const JsonReader& json, const char* key) { return json.has(key) ? json[key].integer(0, kMaxCount) : 0; }
-double number_in(const JsonReader& json, const char* key) { return json.has(key) ? json[key].number() : 0; }
-std::string text_in(const JsonReader& json, const char* key) { return json.has(key) ? json[key].text() : ""; }
+int64_t count_in(const JsonReader& json, const char* key) {
+  return json.has(key) ? json[key].integer(0, kMaxCount) : 0;
+}
+double number_in(const JsonReader& json, const char* key) {
+  return json.has(key) ? json[key].number() : 0;
+}
+std::string text_in(const JsonReader& json, const char* key) {
+  return json.has(key) ? json[key].text() : "";
+}
 
 std::vector<JsonReader> items_in(const JsonReader& json, const char* key) {
   return json.has(key) ? json[key].items(kMaxItems) : std::vector<JsonReader>();
@@ -32,15 +38,21 @@ std::vector<std::string> texts_in(const JsonReader& json, const char* key) {
 ErrorMap map_in(const JsonReader& finding, const char* key) {
   if (!finding.has(key)) return {};
   const JsonReader json = finding[key];
-  ErrorMap map{json["name"].text(), {}, json["columns"].integer(1, ErrorMap::kMaxColumns), json["cells"].text()};
-  for (const JsonReader& size : items_in(json, "shape")) map.shape.push_back(size.integer(0, kMaxCount));
+  ErrorMap map{json["name"].text(),
+               {},
+               json["columns"].integer(1, ErrorMap::kMaxColumns),
+               json["cells"].text()};
+  for (const JsonReader& size : items_in(json, "shape"))
+    map.shape.push_back(size.integer(0, kMaxCount));
   json["cells"].require(map.cells.find_first_not_of("0123456789") == std::string::npos &&
-                            std::ssize(map.cells) <= map.columns * ErrorMap::kMaxRows, "at most 32 rows of digits");
+                            std::ssize(map.cells) <= map.columns * ErrorMap::kMaxRows,
+                        "at most 32 rows of digits");
   return map;
 }
 
 Finding read_finding(const JsonReader& json) {
-  Finding finding{.symptom = {json["kind"].choice<Kind>(), text_in(json, "summary"), texts_in(json, "subjects")},
+  Finding finding{.symptom = {json["kind"].choice<Kind>(), text_in(json, "summary"),
+                              texts_in(json, "subjects")},
                   .needs = texts_in(json, "needs"),
                   .likely = text_in(json, "likely"),
                   .explained = count_in(json, "reproduced") > 0,
@@ -54,7 +66,8 @@ Finding read_finding(const JsonReader& json) {
                   .reproduced = count_in(json, "reproduced"),
                   .first_map = map_in(json, "errors_when_found")};
   finding.symptom.map = map_in(json, "errors");
-  for (const auto& [label, text] : fields_in(json, "details")) finding.symptom.details.push_back({label, text.text()});
+  for (const auto& [label, text] : fields_in(json, "details"))
+    finding.symptom.details.push_back({label, text.text()});
   if (json.has("case")) finding.subject = read_case(json["case"]);
   return finding;
 }
@@ -64,17 +77,20 @@ Reach read_reach(const JsonReader& json) {
   for (const auto& [tensor, row] : fields_in(json, "layouts")) {
     std::map<std::string, LayoutCount>& counts = layouts_of(reach, tensor);
     for (const auto& [layout, cell] : row.fields(kMaxItems))
-      counts[layout] = {count_in(cell, "passed"), count_in(cell, "failed"), count_in(cell, "declined")};
+      counts[layout] = {count_in(cell, "passed"), count_in(cell, "failed"),
+                        count_in(cell, "declined")};
   }
   for (const JsonReader& entry : items_in(json, "lines")) {
     LinesReached& lines = reach.kernels[entry["kernel"].text()][entry["file"].text()];
     for (const bool reached : {false, true}) {
-      for (const JsonReader& line : items_in(entry, reached ? "reached" : "missed")) lines[line.integer(1, UINT32_MAX)] = reached;
+      for (const JsonReader& line : items_in(entry, reached ? "reached" : "missed"))
+        lines[line.integer(1, UINT32_MAX)] = reached;
     }
   }
   for (const auto& [file, text] : fields_in(json, "sources")) reach.sources[file] = text.text();
   for (const JsonReader& moment : items_in(json, "timeline"))
-    reach.timeline.push_back({number_in(moment, "seconds"), count_in(moment, "cases"), count_in(moment, "features"), count_in(moment, "lines")});
+    reach.timeline.push_back({number_in(moment, "seconds"), count_in(moment, "cases"),
+                              count_in(moment, "features"), count_in(moment, "lines")});
   return reach;
 }
 
@@ -90,10 +106,14 @@ TargetRecord read_target(const JsonReader& json) {
                       .skipped = count_in(json, "skipped"),
                       .seconds = number_in(json, "seconds"),
                       .peak_memory = count_in(json, "worker_peak_bytes"),
-                      .emulated = {static_cast<uint64_t>(count_in(json, "warp_instructions")), number_in(json, "emulator_seconds")}};
-  for (const auto& [key, tally] : {std::pair("declined", &target.declined), {"discarded", &target.discarded},
-                                   {"too_loose", &target.loose}, {"unsupported", &target.unsupported}}) {
-    for (const auto& [reason, cases] : fields_in(json, key)) (*tally)[reason] = cases.integer(0, kMaxCount);
+                      .emulated = {static_cast<uint64_t>(count_in(json, "warp_instructions")),
+                                   number_in(json, "emulator_seconds")}};
+  for (const auto& [key, tally] : {std::pair("declined", &target.declined),
+                                   {"discarded", &target.discarded},
+                                   {"too_loose", &target.loose},
+                                   {"unsupported", &target.unsupported}}) {
+    for (const auto& [reason, cases] : fields_in(json, key))
+      (*tally)[reason] = cases.integer(0, kMaxCount);
   }
   for (const std::string list : {"findings", "warnings", "waived"}) {
     for (const JsonReader& item : items_in(json, list.c_str()))
@@ -110,7 +130,8 @@ RunRecord parse_record(std::string_view text) {
   const JsonReader root(json);
   RunRecord run{root["device"].text()};
   if (root.has("seed") && json["seed"].is_number_unsigned()) run.seed = json["seed"];
-  for (const JsonReader& target : items_in(root, "targets")) run.targets.push_back(read_target(target));
+  for (const JsonReader& target : items_in(root, "targets"))
+    run.targets.push_back(read_target(target));
   return run;
 }
 

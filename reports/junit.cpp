@@ -16,9 +16,12 @@ struct Suite {
   int errors = 0;
   int skipped = 0;
 
-  void add(const TargetRecord& target, const std::string& name, double seconds, const std::string& inside) {
+  void add(const TargetRecord& target, const std::string& name, double seconds,
+           const std::string& inside) {
     ++tests;
-    body += fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">{}</testcase>\n", escaped(target.name), escaped(name), seconds, inside);
+    body +=
+        fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">{}</testcase>\n",
+                    escaped(target.name), escaped(name), seconds, inside);
   }
 };
 
@@ -31,10 +34,12 @@ void add_finding(Suite& suite, const TargetRecord& target, const Finding& findin
     inside = fmt::format("<skipped message=\"{}\"/>", escaped(finding.waiver));
   } else if (!finding.warning) {
     ++suite.failures;
-    inside = fmt::format("<failure type=\"{}\" message=\"{}\">{}</failure>", kind, escaped(finding.symptom.summary), text);
+    inside = fmt::format("<failure type=\"{}\" message=\"{}\">{}</failure>", kind,
+                         escaped(finding.symptom.summary), text);
   }
   const std::string needs = finding.needs.empty() ? "" : ", if " + join(finding.needs, " and ");
-  suite.add(target, (finding.warning ? "warning" : kind) + ": " + finding.symptom.summary + needs, finding.shrink_seconds, inside);
+  suite.add(target, (finding.warning ? "warning" : kind) + ": " + finding.symptom.summary + needs,
+            finding.shrink_seconds, inside);
 }
 
 Suite suite_of(const TargetRecord& target) {
@@ -43,7 +48,9 @@ Suite suite_of(const TargetRecord& target) {
   if (target.verdict == Verdict::fail) return suite;
   suite.errors = target.verdict == Verdict::inconclusive ? 1 : 0;
   suite.add(target, "search", target.seconds,
-            suite.errors == 0 ? "" : fmt::format(R"(<error type="inconclusive" message="{}"/>)", escaped(target.reason)));
+            suite.errors == 0 ? ""
+                              : fmt::format(R"(<error type="inconclusive" message="{}"/>)",
+                                            escaped(target.reason)));
   return suite;
 }
 
@@ -53,10 +60,13 @@ std::string render_junit(const RunRecord& run) {
   Suite all;
   for (const TargetRecord& target : run.targets) {
     const Suite suite = suite_of(target);
-    all.body += fmt::format(R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">
+    all.body += fmt::format(
+        R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">
     <properties><property name="device" value="{}"/><property name="cases" value="{}"/></properties>
 {}  </testsuite>
-)", escaped(target.name), suite.tests, suite.failures, suite.errors, suite.skipped, target.seconds, escaped(run.device), target.cases, suite.body);
+)",
+        escaped(target.name), suite.tests, suite.failures, suite.errors, suite.skipped,
+        target.seconds, escaped(run.device), target.cases, suite.body);
     all.tests += suite.tests;
     all.failures += suite.failures;
     all.errors += suite.errors;
@@ -64,7 +74,8 @@ std::string render_junit(const RunRecord& run) {
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="fusecheck" tests="{}" failures="{}" errors="{}">
 {}</testsuites>
-)", all.tests, all.failures, all.errors, all.body);
+)",
+                     all.tests, all.failures, all.errors, all.body);
 }
 
 }  // namespace fusecheck

@@ -9,7 +9,8 @@ std::string escaped(const std::string& text) {
   // The JSON writer replaces whatever is not UTF-8.
   std::string valid = Json::parse(write_json(text, false)).get<std::string>();
   for (const char* forbidden : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
-    for (size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;) valid.replace(at, 3, replacement);
+    for (size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;)
+      valid.replace(at, 3, replacement);
   }
   std::string result;
   for (const char c : valid) {

@@ -8,6 +8,7 @@ namespace fusecheck {
 // A tensor's storage from left to right, with the elements that lie at each place.
 std::string draw_strides(const TensorCase& tensor);
 std::string draw_errors(const ErrorMap& map);
-std::string draw_timeline(const std::vector<Moment>& timeline, int64_t Moment::* value, const char* title);
+std::string draw_timeline(const std::vector<Moment>& timeline, int64_t Moment::* value,
+                          const char* title);
 
 }  // namespace fusecheck

@@ -10,10 +10,13 @@ namespace {
 void add_places(const Detail& detail, std::vector<SourcePlace>& places) {
   const std::string& text = detail.text;
   size_t start = 0;
-  for (size_t colon = text.find(':'); colon != std::string::npos; colon = text.find(':', colon + 1)) {
+  for (size_t colon = text.find(':'); colon != std::string::npos;
+       colon = text.find(':', colon + 1)) {
     int64_t line = 0;
     const auto [end, error] = std::from_chars(&text[colon + 1], text.data() + text.size(), line);
-    if (error != std::errc() || line < 1 || colon <= start || (*end != '\0' && *end != ',' && *end != ' ')) continue;
+    if (error != std::errc() || line < 1 || colon <= start ||
+        (*end != '\0' && *end != ',' && *end != ' '))
+      continue;
     places.push_back({detail.label, text.substr(start, colon - start), line});
     const std::string_view separator = *end == ',' ? ", from " : "; ";
     start = text.find(separator, colon);
@@ -37,7 +40,8 @@ std::vector<SourcePlace> places_of(const Finding& finding) {
 std::string shown_path(const std::string& file) {
   std::error_code ignored;
   const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
-  const std::filesystem::path relative = path.lexically_relative(std::filesystem::current_path(ignored));
+  const std::filesystem::path relative =
+      path.lexically_relative(std::filesystem::current_path(ignored));
   return relative.empty() || *relative.begin() == ".." ? path : relative;
 }
 

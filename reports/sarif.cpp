@@ -26,7 +26,8 @@ Json location(const std::string& file, int64_t line) {
     const bool plain = std::isalnum(c) != 0 || contains(std::string_view("/-._~"), c);
     uri += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
   }
-  return {{"physicalLocation", {{"artifactLocation", {{"uri", uri}}}, {"region", {{"startLine", line}}}}}};
+  return {{"physicalLocation",
+           {{"artifactLocation", {{"uri", uri}}}, {"region", {{"startLine", line}}}}}};
 }
 
 Json result_json(const TargetRecord& target, const Finding& finding) {
@@ -38,7 +39,9 @@ Json result_json(const TargetRecord& target, const Finding& finding) {
             {"level", finding.warning ? "warning" : "error"},
             {"message", message(render_finding(target.name, unwaived))},
             {"locations", Json::array()},
-            {"partialFingerprints", {{"cause/v1", target.name + "|" + kind + "|" + join(finding.symptom.subjects) + "|" + join(finding.needs)}}},
+            {"partialFingerprints",
+             {{"cause/v1", target.name + "|" + kind + "|" + join(finding.symptom.subjects) + "|" +
+                               join(finding.needs)}}},
             {"properties", {{"target", target.name}, {"case_file", finding.case_file}}}};
   const std::vector<SourcePlace> places = places_of(finding);
   for (size_t i = 0; i < places.size(); ++i) {
@@ -47,8 +50,10 @@ Json result_json(const TargetRecord& target, const Finding& finding) {
     json[i == 0 ? "locations" : "relatedLocations"].push_back(std::move(place));
   }
   // A GPU names no lines, and code scanning shows no result without one.
-  if (places.empty() && !finding.case_file.empty()) json["locations"].push_back(location(finding.case_file, 1));
-  if (!finding.waiver.empty()) json["suppressions"].push_back({{"kind", "external"}, {"justification", finding.waiver}});
+  if (places.empty() && !finding.case_file.empty())
+    json["locations"].push_back(location(finding.case_file, 1));
+  if (!finding.waiver.empty())
+    json["suppressions"].push_back({{"kind", "external"}, {"justification", finding.waiver}});
   return json;
 }
 
@@ -57,20 +62,28 @@ Json result_json(const TargetRecord& target, const Finding& finding) {
 std::string render_sarif(const RunRecord& run) {
   Json rules = Json::array();
   for (const char* kind : names_of(Kind{}))
-    rules.push_back({{"id", kind}, {"shortDescription", message(fmt::format("A kernel fails the {} check", kind))}});
+    rules.push_back(
+        {{"id", kind},
+         {"shortDescription", message(fmt::format("A kernel fails the {} check", kind))}});
   Json results = Json::array();
   Json notifications = Json::array();
   for (const TargetRecord& target : run.targets) {
     for (const Finding& finding : target.findings) results.push_back(result_json(target, finding));
     if (target.verdict == Verdict::inconclusive)
-      notifications.push_back({{"level", "error"}, {"message", message(target.name + " is inconclusive: " + target.reason)}});
+      notifications.push_back(
+          {{"level", "error"},
+           {"message", message(target.name + " is inconclusive: " + target.reason)}});
   }
-  const Json invocation{{"executionSuccessful", notifications.empty()}, {"toolExecutionNotifications", notifications}};
+  const Json invocation{{"executionSuccessful", notifications.empty()},
+                        {"toolExecutionNotifications", notifications}};
   const Json one_run{{"tool", {{"driver", {{"name", "fusecheck"}, {"rules", rules}}}}},
                      {"invocations", Json::array({invocation})},
                      {"results", results},
                      {"properties", {{"device", run.device}}}};
-  return write_json({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"}, {"version", "2.1.0"}, {"runs", Json::array({one_run})}}, true);
+  return write_json({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                     {"version", "2.1.0"},
+                     {"runs", Json::array({one_run})}},
+                    true);
 }
 
 }  // namespace fusecheck

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "harness/cases/space.h"
 #include "harness/common/json.h"
 #include "reports/terminal.h"
-#include "harness/cases/space.h"
 
 namespace fusecheck {
 namespace {
@@ -219,13 +219,16 @@ class Script {
   void circumstances() {
     const Circumstances& run = subject_.circumstances;
     if (run.tiled || run.calls > Calls::twice) {
-      add("# The fault may need other calls or far larger tensors, which only `fusecheck replay` makes.");
+      add("# The fault may need other calls or far larger tensors, which only `fusecheck replay` "
+          "makes.");
     }
     if (run.autocast == Autocast::off) return;
     std::vector<std::string> keys;
     for (size_t i = 0; i < signature_.call_order.size(); ++i) {
       const Position& at = signature_.call_order[i];
-      if (at.is_tensor && is_widened(signature_, subject_, at.index)) keys.push_back(at.by_keyword ? quoted(subject_.arguments[at.index].name) : std::to_string(i));
+      if (at.is_tensor && is_widened(signature_, subject_, at.index))
+        keys.push_back(at.by_keyword ? quoted(subject_.arguments[at.index].name)
+                                     : std::to_string(i));
     }
     text_ += fmt::format(fmt::runtime(kAutocast), name_of(subject_.dtype), join(keys));
   }

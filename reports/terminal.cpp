@@ -73,14 +73,17 @@ std::string missed_lines(const FileLines& files) {
   for (const auto& [file, lines] : files) {
     std::vector<std::string> runs;
     for (auto first = lines.begin(); first != lines.end();) {
-      const auto end = std::find_if(first, lines.end(), [](const auto& entry) { return entry.second; });
+      const auto end =
+          std::find_if(first, lines.end(), [](const auto& entry) { return entry.second; });
       if (end != first) {
         const uint32_t last = std::prev(end)->first;
-        runs.push_back(last == first->first ? std::to_string(last) : fmt::format("{}-{}", first->first, last));
+        runs.push_back(last == first->first ? std::to_string(last)
+                                            : fmt::format("{}-{}", first->first, last));
       }
       first = end == lines.end() ? end : std::next(end);
     }
-    if (!runs.empty()) parts.push_back(std::filesystem::path(file).filename().string() + ":" + join(runs));
+    if (!runs.empty())
+      parts.push_back(std::filesystem::path(file).filename().string() + ":" + join(runs));
   }
   return parts.empty() ? "" : ", but not " + join(parts, "; ");
 }
@@ -93,7 +96,8 @@ std::string render_lines(const Reach& reach) {
     if (reached == 0) {
       idle.push_back(kernel);
     } else {
-      text += labelled("lines", fmt::format("{} of {} in {}{}", reached, all, kernel, missed_lines(files)));
+      text += labelled("lines",
+                       fmt::format("{} of {} in {}{}", reached, all, kernel, missed_lines(files)));
     }
   }
   return text + (idle.empty() ? "" : labelled("lines", "never launched: " + join(idle)));
@@ -123,16 +127,21 @@ std::string render_finding(const std::string& target, const Finding& finding) {
   text += render_case(finding.subject, false, !in_forward);
   for (const Detail& detail : symptom.details) text += labelled(detail.label, detail.text);
   if (!finding.likely.empty()) text += labelled("likely", finding.likely);
-  if (const std::string repeats = describe_repeats(finding); !repeats.empty()) text += labelled("repeats", repeats);
-  return text + (finding.case_file.empty() ? "" : labelled("replay", replay_command(finding))) + "\n";
+  if (const std::string repeats = describe_repeats(finding); !repeats.empty())
+    text += labelled("repeats", repeats);
+  return text + (finding.case_file.empty() ? "" : labelled("replay", replay_command(finding))) +
+         "\n";
 }
 
 std::string render_progress(const TargetRecord& target) {
   const LineCount lines = count_lines(launched_lines(target.reach));
   const Moment now = target.reach.timeline.empty() ? Moment{} : target.reach.timeline.back();
-  return printable(fmt::format("{}  {:.0f} s  {} cases  {:.0f}/s  kept {}  features {}{}  findings {}", target.name, target.seconds,
-                     target.cases, static_cast<double>(target.cases) / std::max(target.seconds, 1e-3), target.reach.kept_cases, now.features,
-                     lines.all == 0 ? "" : fmt::format("  lines {}/{}", lines.reached, lines.all), target.findings.size()));
+  return printable(fmt::format(
+      "{}  {:.0f} s  {} cases  {:.0f}/s  kept {}  features {}{}  findings {}", target.name,
+      target.seconds, target.cases,
+      static_cast<double>(target.cases) / std::max(target.seconds, 1e-3), target.reach.kept_cases,
+      now.features, lines.all == 0 ? "" : fmt::format("  lines {}/{}", lines.reached, lines.all),
+      target.findings.size()));
 }
 
 std::string replay_command(const Finding& finding) {
@@ -165,7 +174,8 @@ std::string render_target(const TargetRecord& target) {
           render_tally("too loose", target.loose) + render_tally("not run", target.unsupported);
   text += render_lines(target.reach);
   if (target.skipped > 0)
-    text += labelled("skipped", fmt::format("{} that would repeat a crash or a hang", target.skipped));
+    text +=
+        labelled("skipped", fmt::format("{} that would repeat a crash or a hang", target.skipped));
   return text + (target.findings.empty() ? "" : "\n");
 }
 
@@ -184,10 +194,10 @@ std::string render_case_file(const CaseFile& file) {
   if (file.kind) text += labelled("finding", name_of(*file.kind) + ": " + file.summary);
   return text + render_case(file.subject, true, true) +
          labelled("run", fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
-                                "multiprocessors, autotune {}{}",
-                                name_of(run.calls), run.backward_twice ? "twice" : "once",
-                                name_of(run.placement), run.schedule, run.multiprocessors,
-                                run.autotune, run.tunes ? " after tuning" : ""));
+                                     "multiprocessors, autotune {}{}",
+                                     name_of(run.calls), run.backward_twice ? "twice" : "once",
+                                     name_of(run.placement), run.schedule, run.multiprocessors,
+                                     run.autotune, run.tunes ? " after tuning" : ""));
 }
 
 std::string printable(std::string text) {

@@ -72,7 +72,9 @@ TargetInfo describe_target(const Declared& declared) {
                   options.non_finite,
                   declared.optional_gradients,
                   declared.compiles,
-                  declared.notes, options.autocast, options.graphs};
+                  declared.notes,
+                  options.autocast,
+                  options.graphs};
   try {
     for (const c10::ScalarType type : options.dtypes) {
       const std::optional<Dtype> dtype = dtype_of(type);

@@ -39,7 +39,9 @@ void reorder(const Signature& signature, Case& subject) {
   const auto sizes = match("sizes", stored.size_names, signature.size_names);
   for (size_t i = 0; i < sizes.size(); ++i) subject.sizes[i] = stored.sizes[sizes[i]];
   subject.size_names = signature.size_names;
-  if (std::optional<int64_t>& tiled = subject.circumstances.tiled; tiled && *tiled < std::ssize(sizes)) tiled = std::ranges::find(sizes, *tiled) - sizes.begin();
+  if (std::optional<int64_t>& tiled = subject.circumstances.tiled;
+      tiled && *tiled < std::ssize(sizes))
+    tiled = std::ranges::find(sizes, *tiled) - sizes.begin();
   const auto scalars = match("scalars", names_in(stored.scalars), names_in(signature.scalars));
   for (size_t i = 0; i < scalars.size(); ++i) subject.scalars[i] = stored.scalars[scalars[i]];
 }
@@ -79,7 +81,8 @@ void adopt(const Space& space, Case& subject) {
   }
   Case expected = subject;
   resolve(space, expected);
-  if (expected.circumstances != subject.circumstances) throw InputError("its autocast or tiling does not fit its dtype or sizes");
+  if (expected.circumstances != subject.circumstances)
+    throw InputError("its autocast or tiling does not fit its dtype or sizes");
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     check_scalar(signature.scalars[i], expected.scalars[i].value, subject.scalars[i].value);
   }

@@ -111,7 +111,9 @@ enum class Calls : uint8_t {
   after_smaller,  // once, after a smaller call
   replayed,       // once, then recorded in a graph, which is replayed after a larger call
 };
-constexpr auto names_of(Calls /*tag*/) { return std::array{"once", "twice", "interleaved", "after_smaller", "replayed"}; }
+constexpr auto names_of(Calls /*tag*/) {
+  return std::array{"once", "twice", "interleaved", "after_smaller", "replayed"};
+}
 
 // Under autocast to the case's dtype, the arguments of that dtype that arrive as float32.
 enum class Autocast : uint8_t { off, all, all_but_first };

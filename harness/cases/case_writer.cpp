@@ -87,7 +87,8 @@ Json to_json(const Case& subject) {
                            {"multiprocessors", circumstances.multiprocessors}};
   if (circumstances.autotune != 0) json["circumstances"]["autotune"] = circumstances.autotune;
   if (circumstances.tunes) json["circumstances"]["tunes"] = true;
-  if (circumstances.autocast != Autocast::off) json["circumstances"]["autocast"] = name_of(circumstances.autocast);
+  if (circumstances.autocast != Autocast::off)
+    json["circumstances"]["autocast"] = name_of(circumstances.autocast);
   if (circumstances.tiled) json["circumstances"]["tiled"] = *circumstances.tiled;
   if (subject.misuse) {
     json["misuse"] = {{"argument", subject.misuse->argument}};

@@ -95,13 +95,15 @@ fs::path grown_folder(const fs::path& corpus, const std::string& target) {
 }
 
 fs::path record_path(const fs::path& corpus, const std::string& target) {
-  return corpus / ".records" / fmt::format("{}-{:08x}.record", file_name(target), hash_of(target) >> 32U);
+  return corpus / ".records" /
+         fmt::format("{}-{:08x}.record", file_name(target), hash_of(target) >> 32U);
 }
 
 fs::path case_path(const fs::path& corpus, const CaseFile& file) {
   const uint64_t hash = hash_of(file.target + write_json(to_json(file.subject), false));
   if (!file.kind) return grown_folder(corpus, file.target) / fmt::format("{:016x}.json", hash);
-  return operation_folder(corpus, file.target) / fmt::format("{}-{:08x}.json", name_of(*file.kind), hash >> 32U);
+  return operation_folder(corpus, file.target) /
+         fmt::format("{}-{:08x}.json", name_of(*file.kind), hash >> 32U);
 }
 
 fs::path save_case_file(const fs::path& corpus, const CaseFile& file) {

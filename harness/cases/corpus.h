@@ -30,13 +30,15 @@ std::filesystem::path save_case_file(const std::filesystem::path& corpus, const 
 std::filesystem::path case_path(const std::filesystem::path& corpus, const CaseFile& file);
 
 // The folder of a target's operation, which `rope` and `rope/mutates-input` share.
-std::filesystem::path operation_folder(const std::filesystem::path& corpus, const std::string& target);
+std::filesystem::path operation_folder(const std::filesystem::path& corpus,
+                                       const std::string& target);
 // Where campaigns keep the cases that reached something new.
 std::filesystem::path grown_folder(const std::filesystem::path& corpus, const std::string& target);
 // Where the record of a target's last run is kept.
 std::filesystem::path record_path(const std::filesystem::path& corpus, const std::string& target);
 
 // The case files in a folder, in order; with `deep`, in its folders too. Hidden ones are left out.
-std::vector<std::filesystem::path> case_files(const std::filesystem::path& folder, bool deep = false);
+std::vector<std::filesystem::path> case_files(const std::filesystem::path& folder,
+                                              bool deep = false);
 
 }  // namespace fusecheck

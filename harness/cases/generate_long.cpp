@@ -30,10 +30,13 @@ Case generate_long(const Space& space, Choices& choices, uint64_t round) {
   if (space.signature.has_leading()) model.sizes.push_back(1);
   const size_t count = model.sizes.size();
   std::vector<Dtype> dtypes = space.info.dtypes;
-  std::ranges::stable_sort(dtypes, std::greater<>(), [](Dtype dtype) { return limits_of(dtype).epsilon; });
+  std::ranges::stable_sort(dtypes, std::greater<>(),
+                           [](Dtype dtype) { return limits_of(dtype).epsilon; });
   model.dtype = dtypes[round / std::max<size_t>(count, 1) % dtypes.size()];
-  for (size_t size = 0; size < named; ++size) lengthen(space, model, size, choices.between(2, 4), kMaxLongWork / 65536);
-  for (int64_t wanted = 65536 + choices.one_of({1, 0, 3, 8}); count > 0 && wanted > 1024; wanted = wanted / 2 + 1) {
+  for (size_t size = 0; size < named; ++size)
+    lengthen(space, model, size, choices.between(2, 4), kMaxLongWork / 65536);
+  for (int64_t wanted = 65536 + choices.one_of({1, 0, 3, 8}); count > 0 && wanted > 1024;
+       wanted = wanted / 2 + 1) {
     if (lengthen(space, model, (named + round) % count, wanted, kMaxLongWork)) break;
   }
 
@@ -56,7 +59,9 @@ void choose_tiling(const Space& space, Choices& choices, Case& subject) {
   const size_t size = choices.below(subject.sizes.size());
   const size_t other = (size + 1 + choices.below(subject.sizes.size() - 1)) % subject.sizes.size();
   if (!can_tile(space, subject, size)) return;
-  if (largest_argument(subject) / subject.sizes[size] < kTiledWidth && !lengthen(space, subject, other, kTiledWidth, kMaxTiledWork)) return;
+  if (largest_argument(subject) / subject.sizes[size] < kTiledWidth &&
+      !lengthen(space, subject, other, kTiledWidth, kMaxTiledWork))
+    return;
   subject.circumstances = {.schedule = subject.circumstances.schedule, .tiled = size};
   resolve(space, subject);
 }

@@ -77,14 +77,16 @@ void choose_backward(const Space& space, Choices& choices, Case& subject) {
 }
 
 void choose_circumstances(const Space& space, Choices& choices, Circumstances& circumstances) {
-  circumstances.calls = static_cast<Calls>(choices.weighted({80, 10, 5, 4, space.info.graphs ? 1U : 0U}));
+  circumstances.calls =
+      static_cast<Calls>(choices.weighted({80, 10, 5, 4, space.info.graphs ? 1U : 0U}));
   circumstances.placement = static_cast<Placement>(choices.weighted({6, 1, 1}));
   circumstances.schedule = choices.below(1 << 16);
   circumstances.multiprocessors = choices.one_of({4, 1, 2, 3, 7, 108});
   // Each configuration costs compiles, so the first few come most often.
   circumstances.autotune = choices.between(0, choices.one_in(2) ? 719 : 3);
   circumstances.tunes = choices.one_in(12);
-  if (space.info.autocast) circumstances.autocast = static_cast<Autocast>(choices.weighted({4, 1, 1}));
+  if (space.info.autocast)
+    circumstances.autocast = static_cast<Autocast>(choices.weighted({4, 1, 1}));
 }
 
 // A dimension that is a product or a sum hides a condition, such as that one count divides another.

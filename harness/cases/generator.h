@@ -22,7 +22,8 @@ int64_t choose_size(const Space& space, Choices& choices, const Case& subject, s
 int64_t choose_long_size(Choices& choices);
 Trait choose_trait(Choices& choices);
 void choose_tiling(const Space& space, Choices& choices, Case& subject);
-// Chooses all but the dtype and the sizes, which it takes from `model`. It never misuses an argument.
+// Chooses all but the dtype and the sizes, which it takes from `model`. It never misuses an
+// argument.
 Case generate_like(const Space& space, const Case& model, Choices& choices);
 
 // Roughly how many lanes of a GPU do a step of work on the case.

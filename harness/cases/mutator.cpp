@@ -10,7 +10,8 @@ namespace {
 constexpr size_t kMaxMutatedTraits = 4;
 
 void set_size(const Space& space, Case& subject, size_t size, int64_t wanted) {
-  subject.sizes = with_size_near(space.signature, subject.sizes, size, std::max<int64_t>(wanted, 0));
+  subject.sizes =
+      with_size_near(space.signature, subject.sizes, size, std::max<int64_t>(wanted, 0));
 }
 
 void change_size(const Space& space, Case& subject, Choices& choices) {
@@ -39,7 +40,8 @@ void change_traits(const Space& space, Case& subject, Choices& choices) {
   if (subject.arguments.empty()) return;
   const size_t at = choices.below(subject.arguments.size() + subject.gradients.size());
   const bool is_gradient = at >= subject.arguments.size();
-  TensorCase& tensor = tensor_at(subject, is_gradient, is_gradient ? at - subject.arguments.size() : at);
+  TensorCase& tensor =
+      tensor_at(subject, is_gradient, is_gradient ? at - subject.arguments.size() : at);
   std::vector<Trait>& traits = tensor.traits;
   if (!traits.empty() && (traits.size() >= kMaxMutatedTraits || choices.one_in(2))) {
     traits.erase(traits.begin() + choices.between(0, std::ssize(traits) - 1));
@@ -66,32 +68,42 @@ void take_from_tensor(TensorCase& tensor, const TensorCase& donor, Choices& choi
 
 void take_part(const Space& space, Case& subject, const Case& donor, Choices& choices) {
   const auto some = [&](const auto& ours, const auto& theirs, auto take) {
-    if (const size_t count = std::min(ours.size(), theirs.size()); count > 0) take(choices.below(count));
+    if (const size_t count = std::min(ours.size(), theirs.size()); count > 0)
+      take(choices.below(count));
   };
   switch (choices.weighted({8, 3, 3, 2, 2, 1})) {
-    case 0: return some(subject.arguments, donor.arguments, [&](size_t i) { take_from_tensor(subject.arguments[i], donor.arguments[i], choices); });
+    case 0:
+      return some(subject.arguments, donor.arguments, [&](size_t i) {
+        take_from_tensor(subject.arguments[i], donor.arguments[i], choices);
+      });
     case 1:
       return some(subject.gradients, donor.gradients, [&](size_t i) {
         subject.gradients[i] = donor.gradients[i];
         subject.gradients[i].fitted = false;
       });
-    case 2: return some(subject.scalars, donor.scalars, [&](size_t i) { subject.scalars[i] = donor.scalars[i]; });
+    case 2:
+      return some(subject.scalars, donor.scalars,
+                  [&](size_t i) { subject.scalars[i] = donor.scalars[i]; });
     case 3: subject.circumstances = donor.circumstances; return;
-    case 4: return some(subject.sizes, donor.sizes, [&](size_t i) { set_size(space, subject, i, donor.sizes[i]); });
+    case 4:
+      return some(subject.sizes, donor.sizes,
+                  [&](size_t i) { set_size(space, subject, i, donor.sizes[i]); });
     default: subject.arguments = donor.arguments;
   }
 }
 
 // Most cases stay small, as the generator's do.
 Case finished(const Space& space, Case subject, Choices& choices) {
-  const double budget = std::array{1024, 4096, 32768, 1 << 18, 1 << 23}[choices.weighted({5600, 3900, 470, 28, 2})];
+  const double budget =
+      std::array{1024, 4096, 32768, 1 << 18, 1 << 23}[choices.weighted({5600, 3900, 470, 28, 2})];
   if (!fit_budget(space, subject, budget, std::nullopt, choices)) return generate(space, choices);
   return subject;
 }
 
 }  // namespace
 
-bool fit_budget(const Space& space, Case& subject, double budget, std::optional<size_t> kept, Choices& choices) {
+bool fit_budget(const Space& space, Case& subject, double budget, std::optional<size_t> kept,
+                Choices& choices) {
   for (size_t tries = 0; tries <= 4 * subject.sizes.size(); ++tries) {
     const double work = estimate_work(space, subject);
     if (work <= budget || work <= 16 * estimate_work(space, simplest_case(space))) {

@@ -11,6 +11,7 @@ Case mutate(const Space& space, Case subject, Choices& choices);
 Case cross(const Space& space, Case subject, const Case& donor, Choices& choices);
 
 // Lowers sizes other than `kept` until the case's work is within `budget`. Returns whether it is.
-bool fit_budget(const Space& space, Case& subject, double budget, std::optional<size_t> kept, Choices& choices);
+bool fit_budget(const Space& space, Case& subject, double budget, std::optional<size_t> kept,
+                Choices& choices);
 
 }  // namespace fusecheck

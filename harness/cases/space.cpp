@@ -161,16 +161,19 @@ void resolve(const Space& space, Case& subject) {
   }
   lay_out(subject.arguments);
   Circumstances& run = subject.circumstances;
-  if (subject.dtype != Dtype::float16 && subject.dtype != Dtype::bfloat16) run.autocast = Autocast::off;
+  if (subject.dtype != Dtype::float16 && subject.dtype != Dtype::bfloat16)
+    run.autocast = Autocast::off;
   if (run.tiled && !can_tile(space, subject, *run.tiled)) run.tiled.reset();
 }
 
-std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case& subject, size_t size) {
+std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case& subject,
+                                   size_t size) {
   const size_t named = subject.size_names.size();
   if (size >= named) return parameter.has_leading ? std::optional(size - named) : std::nullopt;
   for (size_t axis = 0; axis < parameter.dimensions.size(); ++axis) {
     const Expression& length = parameter.dimensions[axis];
-    if (length.form == Expression::Form::size && length.mentions(size)) return axis + (parameter.has_leading ? subject.leading_rank() : 0);
+    if (length.form == Expression::Form::size && length.mentions(size))
+      return axis + (parameter.has_leading ? subject.leading_rank() : 0);
   }
   return std::nullopt;
 }
@@ -179,24 +182,35 @@ bool can_tile(const Space& space, const Case& subject, size_t size) {
   if (size >= subject.sizes.size() || subject.sizes[size] == 0) return false;
   Sizes longer = subject.sizes;
   longer[size] += kMaxSize * subject.sizes[size];
-  const auto grows = [&](const Expression& length) { return length.evaluate(longer) != length.evaluate(subject.sizes); };
+  const auto grows = [&](const Expression& length) {
+    return length.evaluate(longer) != length.evaluate(subject.sizes);
+  };
   bool tiles = false;
   for (size_t i = 0; i < subject.arguments.size(); ++i) {
     const TensorParameter& tensor = space.signature.tensors[i];
     const bool has_size = axis_of_size(tensor, subject, size).has_value();
-    if (std::ranges::count_if(tensor.dimensions, grows) != (has_size && size < subject.size_names.size() ? 1 : 0) ||
-        (has_size && (tensor.role == Role::inout || tensor.role == Role::out || tensor.range.kind >= DomainKind::distinct)) ||
-        domain_of(tensor.range, subject.arguments[i].dtype, longer) != subject.arguments[i].domain) return false;
+    if (std::ranges::count_if(tensor.dimensions, grows) !=
+            (has_size && size < subject.size_names.size() ? 1 : 0) ||
+        (has_size && (tensor.role == Role::inout || tensor.role == Role::out ||
+                      tensor.range.kind >= DomainKind::distinct)) ||
+        domain_of(tensor.range, subject.arguments[i].dtype, longer) != subject.arguments[i].domain)
+      return false;
     tiles = tiles || (has_size && subject.arguments[i].present);
   }
-  return tiles && std::ranges::all_of(space.signature.limits, [&](const Limit& limit) { return limit.holds(longer); }) &&
-         std::ranges::none_of(space.signature.scalars, [&](const ScalarParameter& scalar) { return scalar.formula && grows(*scalar.formula); });
+  return tiles &&
+         std::ranges::all_of(space.signature.limits,
+                             [&](const Limit& limit) { return limit.holds(longer); }) &&
+         std::ranges::none_of(space.signature.scalars, [&](const ScalarParameter& scalar) {
+           return scalar.formula && grows(*scalar.formula);
+         });
 }
 
 bool is_widened(const Signature& signature, const Case& subject, size_t index) {
   const TensorCase& tensor = subject.arguments[index];
   const Autocast autocast = subject.circumstances.autocast;
-  return tensor.present && tensor.dtype == subject.dtype && signature.tensors[index].role == Role::input && autocast != Autocast::off && (index > 0 || autocast == Autocast::all);
+  return tensor.present && tensor.dtype == subject.dtype &&
+         signature.tensors[index].role == Role::input && autocast != Autocast::off &&
+         (index > 0 || autocast == Autocast::all);
 }
 
 std::optional<Case> resized(const Space& space, Case subject, size_t size, int64_t value) {

@@ -50,9 +50,10 @@ void resolve(const Space& space, Case& subject);
 Shape shape_of(const TensorParameter& parameter, const Case& subject);
 std::vector<Dtype> dtypes_of(const TensorParameter& parameter, Dtype case_dtype);
 // The axis of a tensor that is this size. Nothing if there is none.
-std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case& subject, size_t size);
-// Whether the arguments can be repeated along a size: it stands alone in each shape that has it, and
-// no value, limit or written argument depends on it.
+std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case& subject,
+                                   size_t size);
+// Whether the arguments can be repeated along a size: it stands alone in each shape that has it,
+// and no value, limit or written argument depends on it.
 bool can_tile(const Space& space, const Case& subject, size_t size);
 
 // Whether an argument reaches the kernel as float32, under the case's autocast.

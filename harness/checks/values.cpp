@@ -34,7 +34,8 @@ Symptom value_symptom(const Results& results, const std::vector<Mismatch>& misma
   const Mismatch& first = *std::ranges::min_element(mismatches, {}, &Mismatch::imprecise);
   const Array& array = results[first.array];
   Symptom symptom{.kind = array.is_gradient ? Kind::gradient : Kind::output,
-                  .imprecise = first.imprecise, .map = first.map};
+                  .imprecise = first.imprecise,
+                  .map = first.map};
   for (const Mismatch& mismatch : mismatches) {
     const Array& other = results[mismatch.array];
     if (other.is_gradient == array.is_gradient && mismatch.imprecise == first.imprecise &&

@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 #include <random>
-#include <array>
 
 #include "harness/common/error.h"
 
@@ -39,7 +39,8 @@ std::string read_file(const fs::path& path, size_t max_bytes) {
 
 std::string temporary_folder(const std::string& purpose) {
   std::string folder = (fs::temp_directory_path() / ("fusecheck-" + purpose + "-XXXXXX")).string();
-  if (mkdtemp(folder.data()) == nullptr) throw InputError("cannot create " + folder + ": " + std::strerror(errno));
+  if (mkdtemp(folder.data()) == nullptr)
+    throw InputError("cannot create " + folder + ": " + std::strerror(errno));
   return folder;
 }
 
@@ -49,7 +50,8 @@ void write_file(const fs::path& path, const std::string& contents) {
   const fs::file_status status = fs::symlink_status(path, ignored);
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);  // as /dev/stdout
   const fs::path draft =
-      in_place ? path : fs::path(path.string() + "." + std::to_string(std::random_device()()) + ".tmp");
+      in_place ? path
+               : fs::path(path.string() + "." + std::to_string(std::random_device()()) + ".tmp");
   const File file = open_file(draft, "wb");
   if (file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
       std::fflush(file.get()) == 0 &&

@@ -117,7 +117,8 @@ class CudaDevice : public Device {
 
   std::string replay_capture() override {
     cudaGraphExec_t runnable = nullptr;
-    if (const cudaError_t error = cudaGraphInstantiate(&runnable, graph_, 0); error != cudaSuccess) return cudaGetErrorString(error);
+    if (const cudaError_t error = cudaGraphInstantiate(&runnable, graph_, 0); error != cudaSuccess)
+      return cudaGetErrorString(error);
     cudaGraphLaunch(runnable, current());
     cudaStreamSynchronize(current());
     cudaGraphExecDestroy(runnable);

@@ -72,7 +72,8 @@ class Device {
   // Poisons these bytes, and has the current stream put them back some milliseconds later. Work on
   // another stream then sees the poison. Only a device that does not check each access needs this.
   virtual void hold_back(std::span<const std::span<std::byte>> /*ranges*/) {}
-  // Records the current stream's work as a graph. The latter two return what went wrong, if anything.
+  // Records the current stream's work as a graph. The latter two return what went wrong, if
+  // anything.
   virtual void begin_capture() {}
   virtual std::string end_capture() { return ""; }
   virtual std::string replay_capture() { return ""; }

@@ -75,13 +75,15 @@ class EmulatorDevice : public Device {
 
   std::string end_capture() override {
     recorded_ = *std::exchange(machine().sanitizer.older_memory, std::nullopt);
-    std::erase_if(recorded_, [](const auto& entry) { return machine().memory.find(entry.first) == nullptr; });
+    std::erase_if(recorded_,
+                  [](const auto& entry) { return machine().memory.find(entry.first) == nullptr; });
     return machine().streams.host_waited ? "it waits for the stream that is being recorded" : "";
   }
 
   std::string replay_capture() override {
     for (const auto& [start, source] : recorded_) {
-      if (machine().memory.find(start) == nullptr) return "memory that a later call has freed is used at " + source;
+      if (machine().memory.find(start) == nullptr)
+        return "memory that a later call has freed is used at " + source;
     }
     return "";
   }

@@ -23,7 +23,10 @@ size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * 
 void GuardedAllocator::begin_run(Placement placement, Poison poison) {
   const std::scoped_lock lock(mutex_);
   recycle_freed();
-  for (auto& [start, block] : live_) { block.banded = false; block.earlier = true; }
+  for (auto& [start, block] : live_) {
+    block.banded = false;
+    block.earlier = true;
+  }
   large_ = keeps_freed_ = false;
   placement_ = placement;
   poison_ = poison;
@@ -126,8 +129,9 @@ void GuardedAllocator::recycle_freed() {
 }
 
 std::span<const std::byte> GuardedAllocator::with_bands(const Block& block) {
-  return {std::max(block.start - kBand, block.region.base + kMargin),
-          std::min(block.start + block.bytes + kBand, block.region.base + block.region.mapped[0].end)};
+  return {
+      std::max(block.start - kBand, block.region.base + kMargin),
+      std::min(block.start + block.bytes + kBand, block.region.base + block.region.mapped[0].end)};
 }
 
 void GuardedAllocator::fetch_small_blocks() {
@@ -160,13 +164,15 @@ void GuardedAllocator::inspect(const Block& block) {
   if (block.dead && !damage_) {
     std::vector<std::byte> bytes(block.bytes);
     read(bytes, block.start);
-    if (std::cmp_not_equal(std::ranges::count(bytes, std::byte{poison_.bands}), bytes.size())) damage_ = "a write to memory that a later call has freed";
+    if (std::cmp_not_equal(std::ranges::count(bytes, std::byte{poison_.bands}), bytes.size()))
+      damage_ = "a write to memory that a later call has freed";
   }
   if (!block.banded || damage_) return;
   const std::span<const std::byte> whole = with_bands(block);
   const size_t before = block.start - whole.data();
   const size_t after = whole.size() - before - block.bytes;
-  for (const auto& [from, bytes] : {std::pair(block.start + block.bytes, after), {block.start - before, before}}) {
+  for (const auto& [from, bytes] :
+       {std::pair(block.start + block.bytes, after), {block.start - before, before}}) {
     std::vector<std::byte> band(bytes, std::byte{poison_.bands});
     read(band, from);
     const auto changed =

@@ -47,9 +47,9 @@ class GuardedAllocator {
     std::byte* start = nullptr;
     size_t bytes = 0;
     std::string name;
-    bool banded = false;  // its bands hold this run's poison
+    bool banded = false;   // its bands hold this run's poison
     bool earlier = false;  // an earlier run allocated it
-    bool dead = false;  // all of it holds the bands' poison
+    bool dead = false;     // all of it holds the bands' poison
   };
 
   std::byte* add_block(Block block);

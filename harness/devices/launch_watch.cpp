@@ -50,10 +50,13 @@ void watch_launches(Trace& trace) {
   const std::string name = "libcupti.so." + std::to_string(CUDA_VERSION / 1000);
   void* library = dlopen(name.c_str(), RTLD_NOW);
   if (library == nullptr) return;
-  auto* subscribe = reinterpret_cast<int (*)(void**, decltype(&on_launch), void*)>(dlsym(library, "cuptiSubscribe"));
-  auto* enable = reinterpret_cast<int (*)(uint32_t, void*, int, uint32_t)>(dlsym(library, "cuptiEnableCallback"));
+  auto* subscribe = reinterpret_cast<int (*)(void**, decltype(&on_launch), void*)>(
+      dlsym(library, "cuptiSubscribe"));
+  auto* enable = reinterpret_cast<int (*)(uint32_t, void*, int, uint32_t)>(
+      dlsym(library, "cuptiEnableCallback"));
   void* subscriber = nullptr;
-  if (subscribe == nullptr || enable == nullptr || subscribe(&subscriber, on_launch, &trace) != 0) return;
+  if (subscribe == nullptr || enable == nullptr || subscribe(&subscriber, on_launch, &trace) != 0)
+    return;
   for (const uint32_t id : kLaunches) enable(1, subscriber, kDriverDomain, id);
 }
 

@@ -1,4 +1,5 @@
-// Sees each kernel launch on a real GPU through CUPTI, which CUDA builds of PyTorch bring with them.
+// Sees each kernel launch on a real GPU through CUPTI, which CUDA builds of PyTorch bring with
+// them.
 #pragma once
 
 #include "harness/findings/trace.h"

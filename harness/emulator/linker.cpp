@@ -36,7 +36,8 @@ Call read_call(const ptx::Statement& statement) {
 
 }  // namespace
 
-Linker::Linker(Module& module, Program& program, EditBody edit) : module_(module), program_(program), registers_(program), edit_(std::move(edit)) {}
+Linker::Linker(Module& module, Program& program, EditBody edit)
+    : module_(module), program_(program), registers_(program), edit_(std::move(edit)) {}
 
 const Frame* Linker::callee(std::string_view name) const {
   const auto frame = frames_.find(name);

@@ -1,9 +1,9 @@
 // Decodes a kernel and the functions that it calls into one Program.
 #pragma once
 
+#include <functional>
 #include "harness/emulator/module.h"
 #include "harness/emulator/register_file.h"
-#include <functional>
 
 namespace fusecheck::emulator {
 

@@ -17,17 +17,23 @@ uint64_t first_id(const Program& program) { return program.variant * kMaxSites +
 
 const std::vector<ptx::FaultSite>& Mutants::sites_of(const Program& program) {
   const auto [known, added] = sites_.try_emplace(program.variant);
-  if (added) known->second = ptx::find_fault_sites(ptx::parse_body(program.module->syntax(), *program.function));
+  if (added)
+    known->second =
+        ptx::find_fault_sites(ptx::parse_body(program.module->syntax(), *program.function));
   return known->second;
 }
 
 const Program& Mutants::version_of(const Program& program) {
   const uint64_t position = chosen.value_or(0) - first_id(program);
-  if (chosen.value_or(0) == 0 || position >= kMaxSites || position >= sites_of(program).size()) return program;
+  if (chosen.value_or(0) == 0 || position >= kMaxSites || position >= sites_of(program).size())
+    return program;
   if (built_ == *chosen && mutant_.module == program.module) return mutant_;
   const ptx::FaultSite& site = sites_of(program)[position];
-  planted_ = {program.name, describe_location(program, program.code[program.statements[site.statement]].location)};
-  mutant_ = link(*program.module, *program.function, [&](ptx::Body& body) { planted_.instruction = ptx::plant_fault(body, site); });
+  planted_ = {
+      program.name,
+      describe_location(program, program.code[program.statements[site.statement]].location)};
+  mutant_ = link(*program.module, *program.function,
+                 [&](ptx::Body& body) { planted_.instruction = ptx::plant_fault(body, site); });
   built_ = *chosen;
   return mutant_;
 }
@@ -37,7 +43,8 @@ void Mutants::note_launch(const Program& program, const Coverage& coverage) {
   uint64_t id = first_id(program);
   for (const ptx::FaultSite& site : sites_of(program)) {
     MutantSite& listed = listed_[id];
-    listed = {id++, site.plant, listed.reached || coverage.reached(program.statements[site.statement])};
+    listed = {id++, site.plant,
+              listed.reached || coverage.reached(program.statements[site.statement])};
   }
 }
 

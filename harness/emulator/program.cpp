@@ -6,13 +6,12 @@
 namespace fusecheck::emulator {
 
 bool is_library_header(std::string_view path) {
-  constexpr std::array<std::string_view, 9> markers{"/include/c++/", 
-      "/include/cuda_", "/include/sm_", "/include/crt/",  "/include/device_",
-      "/cccl/",         "/cub/",        "/include/cuda/", "/triton/language/"};
+  constexpr std::array<std::string_view, 9> markers{
+      "/include/c++/", "/include/cuda_", "/include/sm_",   "/include/crt/",    "/include/device_",
+      "/cccl/",        "/cub/",          "/include/cuda/", "/triton/language/"};
   return std::ranges::any_of(
       markers, [&](std::string_view marker) { return path.find(marker) != std::string::npos; });
 }
-
 
 std::string describe_location(const Program& program, int location) {
   std::string text;

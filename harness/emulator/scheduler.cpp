@@ -86,7 +86,8 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
     if (active == 0) continue;
     if (instruction.flow == Flow::next) {
       instruction.run(warp, instruction);
-      if (Covered && instruction.mode.compares != Compares::nothing) coverage.compared(warp, instruction);
+      if (Covered && instruction.mode.compares != Compares::nothing)
+        coverage.compared(warp, instruction);
       continue;
     }
     if (instruction.flow == Flow::collective) {
@@ -133,7 +134,9 @@ void run_turn(Warp& warp, uint64_t turn, Round& round) {
     uint32_t meet = kNoPc;
     const Path path = take_next_path(warp, meet);
     if (path.lanes != 0) {
-      executed += (warp.block->grid->coverage.detailed ? run_path<true> : run_path<false>)(warp, path, meet, turn - executed);
+      executed +=
+          (warp.block->grid->coverage.detailed ? run_path<true> : run_path<false>)(warp, path, meet,
+                                                                                   turn - executed);
     } else if (!finish_collectives(warp) && !wake_yielded(warp) && !arrive_at_barrier(warp)) {
       break;
     } else {

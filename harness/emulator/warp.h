@@ -27,7 +27,6 @@ constexpr uint64_t window_of(Space space) {
   }
 }
 
-
 struct Grid {
   Sanitizer& sanitizer;
   Coverage& coverage;

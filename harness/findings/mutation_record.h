@@ -13,7 +13,9 @@ enum class Fate : uint8_t {
   identical,  // every case that reaches it gives the same bits
   unreached,
 };
-constexpr auto names_of(Fate /*tag*/) { return std::array{"caught", "changed", "identical", "unreached"}; }
+constexpr auto names_of(Fate /*tag*/) {
+  return std::array{"caught", "changed", "identical", "unreached"};
+}
 
 struct Mutant {
   Plant plant = Plant::bound;

@@ -55,7 +55,8 @@ std::vector<std::string> layout_names(const TensorCase& tensor) {
 
 std::map<std::string, LayoutCount>& layouts_of(Reach& reach, const std::string& tensor) {
   const auto known = std::ranges::find(reach.layouts, tensor, &TensorLayouts::tensor);
-  return (known != reach.layouts.end() ? *known : reach.layouts.emplace_back(TensorLayouts{tensor})).counts;
+  return (known != reach.layouts.end() ? *known : reach.layouts.emplace_back(TensorLayouts{tensor}))
+      .counts;
 }
 
 void add_lines(Reach& reach, const std::vector<KernelLines>& lines) {
@@ -70,7 +71,8 @@ void add_lines(Reach& reach, const std::vector<KernelLines>& lines) {
 void add_moment(Reach& reach, const Moment& moment) {
   std::vector<Moment>& timeline = reach.timeline;
   // The last one is always the latest, and stays only if it is far enough from the one before.
-  if (timeline.size() >= 2 && timeline.back().seconds - timeline.end()[-2].seconds < moment.seconds / kMaxMoments)
+  if (timeline.size() >= 2 &&
+      timeline.back().seconds - timeline.end()[-2].seconds < moment.seconds / kMaxMoments)
     timeline.pop_back();
   timeline.push_back(moment);
   if (timeline.size() <= 2 * kMaxMoments) return;
@@ -89,7 +91,8 @@ void merge(Reach& reach, const Reach& other) {
   for (const auto& [kernel, files] : other.kernels) unite(reach.kernels[kernel], files);
   reach.sources.insert(other.sources.begin(), other.sources.end());
   // Campaigns that exchange their cases all climb the same curve.
-  if (!other.timeline.empty() && (reach.timeline.empty() || other.timeline.back().features > reach.timeline.back().features))
+  if (!other.timeline.empty() &&
+      (reach.timeline.empty() || other.timeline.back().features > reach.timeline.back().features))
     reach.timeline = other.timeline;
   reach.kept_cases = std::max(reach.kept_cases, other.kept_cases);
 }

@@ -53,9 +53,11 @@ void count(TargetRecord& record, const Outcome& outcome) {
 }
 
 void merge(TargetRecord& record, const TargetRecord& other) {
-  for (const auto member : {&TargetRecord::cases, &TargetRecord::corpus_cases, &TargetRecord::skipped})
+  for (const auto member :
+       {&TargetRecord::cases, &TargetRecord::corpus_cases, &TargetRecord::skipped})
     record.*member += other.*member;
-  for (const auto member : {&TargetRecord::declined, &TargetRecord::discarded, &TargetRecord::loose, &TargetRecord::unsupported}) {
+  for (const auto member : {&TargetRecord::declined, &TargetRecord::discarded, &TargetRecord::loose,
+                            &TargetRecord::unsupported}) {
     for (const auto& [reason, cases] : other.*member) (record.*member)[reason] += cases;
   }
   for (const std::string& note : other.notes) {
@@ -66,11 +68,14 @@ void merge(TargetRecord& record, const TargetRecord& other) {
   record.emulated.instructions += other.emulated.instructions;
   record.emulated.seconds += other.emulated.seconds;
   record.input_digest.clear();
-  const auto cause = [](const Finding& f) { return std::tie(f.symptom.kind, f.symptom.subjects, f.needs, f.warning); };
+  const auto cause = [](const Finding& f) {
+    return std::tie(f.symptom.kind, f.symptom.subjects, f.needs, f.warning);
+  };
   for (const Finding& finding : other.findings) {
     const auto known = std::ranges::find(record.findings, cause(finding), cause);
     // Without an explanation, nothing says that two cases have one cause.
-    if (known == record.findings.end() || (!finding.explained && known->subject != finding.subject)) {
+    if (known == record.findings.end() ||
+        (!finding.explained && known->subject != finding.subject)) {
       record.findings.push_back(finding);
       continue;
     }

@@ -39,7 +39,8 @@ struct KernelLines {
 
 enum class Plant : uint8_t { bound, barrier, predicate, stride, offset, constant, precision };
 constexpr auto names_of(Plant /*tag*/) {
-  return std::array{"bound off by one", "dropped barrier", "dropped predicate", "swapped stride", "32-bit offset", "changed constant", "lower precision"};
+  return std::array{"bound off by one", "dropped barrier",  "dropped predicate", "swapped stride",
+                    "32-bit offset",    "changed constant", "lower precision"};
 }
 
 // A fault that can be planted in a launched kernel.

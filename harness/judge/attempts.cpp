@@ -16,7 +16,8 @@ std::string attempt(const std::string& name, F step) {
     throw;
   } catch (const std::exception& error) {
     const auto* placed = dynamic_cast<const TargetError*>(&error);
-    return name + " raises: " + message_of(error) + (placed != nullptr && !placed->source.empty() ? ", at " + placed->source : "");
+    return name + " raises: " + message_of(error) +
+           (placed != nullptr && !placed->source.empty() ? ", at " + placed->source : "");
   }
 }
 
@@ -26,7 +27,8 @@ std::string attempt_prepare(const Trial& trial, Inputs& inputs) {
   return attempt("prepare", [&] { inputs.prepare(trial.target, trial.space); });
 }
 
-std::string attempt_reference(const Trial& trial, Inputs& inputs, std::optional<Reference>& reference) {
+std::string attempt_reference(const Trial& trial, Inputs& inputs,
+                              std::optional<Reference>& reference) {
   return attempt("the reference", [&] { reference.emplace(trial.target, trial.space, inputs); });
 }
 

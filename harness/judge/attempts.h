@@ -8,11 +8,10 @@ namespace fusecheck {
 
 // Each returns what was raised, if anything.
 std::string attempt_prepare(const Trial& trial, Inputs& inputs);
-std::string attempt_reference(const Trial& trial, Inputs& inputs, std::optional<Reference>& reference);
+std::string attempt_reference(const Trial& trial, Inputs& inputs,
+                              std::optional<Reference>& reference);
 
 // Both in turn. Nothing if either raises.
 std::optional<Reference> prepared_reference(const Trial& trial, Inputs& inputs);
-
-
 
 }  // namespace fusecheck

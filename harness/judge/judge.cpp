@@ -2,21 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include "harness/api/registry.h"
 #include "harness/cases/generator.h"
 #include "harness/checks/checks.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
-#include "harness/judge/experiments.h"
-#include "harness/judge/sample.h"
-#include "harness/judge/tensors.h"
-#include "harness/worker/host.h"
-#include <bit>
 #include "harness/judge/attempts.h"
+#include "harness/judge/experiments.h"
 #include "harness/judge/misuse.h"
+#include "harness/judge/sample.h"
 #include "harness/judge/sequences.h"
+#include "harness/judge/tensors.h"
 #include "harness/judge/wrappers.h"
 #include "harness/numbers/random.h"
+#include "harness/worker/host.h"
 
 namespace fusecheck {
 namespace {
@@ -146,11 +146,16 @@ class Judge {
   void judge_calls(const Reference& reference) {
     Tolerance tolerance = tolerance_for(reference);
     const Calls calls = sees_outputs() ? Calls::once : inputs_.subject.circumstances.calls;
-    if (calls == Calls::after_smaller && !call_neighbour(trial_, inputs_.subject, -1)) return set_status(Status::discarded, "the call before it fails");
+    if (calls == Calls::after_smaller && !call_neighbour(trial_, inputs_.subject, -1))
+      return set_status(Status::discarded, "the call before it fails");
     judge_call(tolerance, {&reference.outputs()});
-    if (calls == Calls::once || calls == Calls::after_smaller || outcome_.status != Status::judged || !outcome_.symptoms.empty()) return;
+    if (calls == Calls::once || calls == Calls::after_smaller ||
+        outcome_.status != Status::judged || !outcome_.symptoms.empty())
+      return;
     if (calls == Calls::replayed) {
-      if (std::optional<Symptom> symptom = try_replay(trial_, inputs_, reference.outputs(), tolerance)) outcome_.symptoms.push_back(std::move(*symptom));
+      if (std::optional<Symptom> symptom =
+              try_replay(trial_, inputs_, reference.outputs(), tolerance))
+        outcome_.symptoms.push_back(std::move(*symptom));
     } else if (calls == Calls::interleaved && !call_neighbour(trial_, inputs_.subject, 1)) {
       set_status(Status::discarded, "the call in between fails");
     } else {
@@ -162,7 +167,8 @@ class Judge {
     KernelRun run = run_kernel(trial_, inputs_, plan);
     if (request_.digest && plan.attempt == 0)
       outcome_.input_digest = fmt::format("{:016x}", run.digest);
-    if (request_.mutant && run.results && plan.attempt == 0) outcome_.result_digest = digest_of(*run.results);
+    if (request_.mutant && run.results && plan.attempt == 0)
+      outcome_.result_digest = digest_of(*run.results);
     outcome_.symptoms = run.symptoms;
     set_status(run.status, run.reason);
     outcome_.tf32 = outcome_.tf32 || run.remarks.tf32;
@@ -225,7 +231,9 @@ class Judge {
     const Control control{trial_, inputs_, plan, run, tolerance, wrong || faulted};
     std::optional<Symptom> found = try_suspects(control);
     const bool delays = !current_device().checks_bounds() &&
-                        inputs_.subject.circumstances.schedule % (request_.thrifty ? kThriftyCasesPerDelay : kCasesPerDelay) == 0;
+                        inputs_.subject.circumstances.schedule %
+                                (request_.thrifty ? kThriftyCasesPerDelay : kCasesPerDelay) ==
+                            0;
     if (delays && run.results && !control.wrong) found = try_delay(control);
     // Writes to elements that share an address race by nature, which is no news.
     if (!found || (found->kind == Kind::race && wrong && has_overlap(inputs_.subject)))

@@ -2,16 +2,16 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <c10/util/ScopeExit.h>
 #include "harness/checks/checks.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/devices/guarded_allocator.h"
 #include "harness/judge/device_tensors.h"
 #include "harness/judge/tensors.h"
+#include "harness/judge/wrappers.h"
 #include "harness/numbers/random.h"
 #include "harness/worker/host.h"
-#include <c10/util/ScopeExit.h>
-#include "harness/judge/wrappers.h"
 
 namespace fusecheck {
 namespace {
@@ -52,7 +52,8 @@ class Runner {
   }
 
   bool forward(Call& call) {
-    if (!step(Phase::forward, [&] { call.forward(kernel_for(trial_, subject_, plan_.expected)); })) return false;
+    if (!step(Phase::forward, [&] { call.forward(kernel_for(trial_, subject_, plan_.expected)); }))
+      return false;
     const std::vector<std::string> mutated = check_mutation("forward");
     if (plan_.expected == nullptr) {
       call.read_outputs(run_.results.emplace());
@@ -206,7 +207,8 @@ std::vector<Role> argument_roles(const Space& space) {
 
 void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
   Device& device = current_device();
-  device.settings = {subject.circumstances, plan.poison, trial.instruction_budget, &trial.progress.heartbeat, plan.experiment};
+  device.settings = {subject.circumstances, plan.poison, trial.instruction_budget,
+                     &trial.progress.heartbeat, plan.experiment};
   device.settings.circumstances.schedule += plan.attempt;
   device.remarks = {};
   device.configure();

@@ -54,16 +54,19 @@ struct BareCall {
 };
 
 // What went wrong, or nothing.
-std::string replay(const Trial& trial, const Inputs& inputs, const Inputs& larger, const Callable& kernel, Tolerance& tolerance) {
+std::string replay(const Trial& trial, const Inputs& inputs, const Inputs& larger,
+                   const Callable& kernel, Tolerance& tolerance) {
   Device& device = current_device();
   BareCall recorded(trial, inputs);
   device.begin_capture();
   const std::string raised = recorded.forward(kernel);
-  if (const std::string refused = device.end_capture(); !raised.empty() || !refused.empty()) return raised.empty() ? refused : raised;
+  if (const std::string refused = device.end_capture(); !raised.empty() || !refused.empty())
+    return raised.empty() ? refused : raised;
   if (device.synchronize()) return "";
 
   BareCall(trial, larger).forward(trial.target.kernel);
-  if (device.synchronize() || guarded_allocator().find_damage()) return "";  // that is another case's finding
+  if (device.synchronize() || guarded_allocator().find_damage())
+    return "";  // that is another case's finding
   guarded_allocator().poison_freed();
   if (std::string problem = device.replay_capture(); !problem.empty()) return problem;
   if (const std::optional<DeviceFault> fault = device.synchronize()) return fault->message;
@@ -79,23 +82,31 @@ bool call_neighbour(const Trial& trial, const Case& subject, int64_t step) {
   Case other = unrelated(trial.space, subject);
   if (!other.sizes.empty()) {
     const size_t size = subject.circumstances.schedule % other.sizes.size();
-    other = resized(trial.space, other, size, std::max<int64_t>(other.sizes[size] + step, 1)).value_or(other);
+    other = resized(trial.space, other, size, std::max<int64_t>(other.sizes[size] + step, 1))
+                .value_or(other);
   }
   Inputs inputs(other);
-  if (const std::optional<Reference> reference = prepared_reference(trial, inputs)) run_kernel(trial, inputs, {.expected = &reference->outputs(), .between = true});
+  if (const std::optional<Reference> reference = prepared_reference(trial, inputs))
+    run_kernel(trial, inputs, {.expected = &reference->outputs(), .between = true});
   return current_device().usable();
 }
 
-std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs, const std::vector<OutputInfo>& expected, Tolerance& tolerance) {
+std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs,
+                                  const std::vector<OutputInfo>& expected, Tolerance& tolerance) {
   Inputs larger(enlarged(trial.space, unrelated(trial.space, inputs.subject)));
   if (!attempt_prepare(trial, larger).empty()) return std::nullopt;
   begin_run(trial, inputs.subject, {});
   guarded_allocator().keep_freed();
   trial.progress.phase = Phase::forward;
-  const std::string problem = replay(trial, inputs, larger, kernel_for(trial, inputs.subject, &expected), tolerance);
+  const std::string problem =
+      replay(trial, inputs, larger, kernel_for(trial, inputs.subject, &expected), tolerance);
   trial.progress.phase = Phase::reference;
   if (problem.empty()) return std::nullopt;
-  return Symptom{.kind = Kind::stream, .summary = "forward cannot be replayed from a graph", .subjects = {"graph"}, .details = {{"error", problem}}, .costly = !current_device().usable()};
+  return Symptom{.kind = Kind::stream,
+                 .summary = "forward cannot be replayed from a graph",
+                 .subjects = {"graph"},
+                 .details = {{"error", problem}},
+                 .costly = !current_device().usable()};
 }
 
 }  // namespace fusecheck

@@ -10,6 +10,7 @@ namespace fusecheck {
 bool call_neighbour(const Trial& trial, const Case& subject, int64_t step);
 
 // After a call that has passed: records forward in a graph, makes a larger call, and replays.
-std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs, const std::vector<OutputInfo>& expected, Tolerance& tolerance);
+std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs,
+                                  const std::vector<OutputInfo>& expected, Tolerance& tolerance);
 
 }  // namespace fusecheck

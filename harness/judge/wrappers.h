@@ -1,5 +1,5 @@
-// Puts a kernel into the circumstances that change its arguments: autocast, and tiling. In both, its
-// results are still the case's own, so the same reference judges them.
+// Puts a kernel into the circumstances that change its arguments: autocast, and tiling. In both,
+// its results are still the case's own, so the same reference judges them.
 #pragma once
 
 #include "harness/judge/attempts.h"
@@ -7,7 +7,8 @@
 namespace fusecheck {
 
 // `expected` describes the reference's outputs. Without it the kernel is left as it is.
-Callable kernel_for(const Trial& trial, const Case& subject, const std::vector<OutputInfo>* expected);
+Callable kernel_for(const Trial& trial, const Case& subject,
+                    const std::vector<OutputInfo>* expected);
 
 // Whether the reference, given repeats of the case's arguments, gives repeats of its outputs, and
 // whether their rows are long enough that their number stays ordinary.

@@ -69,7 +69,8 @@ void store_number(double value, Dtype dtype, std::byte* to, Rounding rounding) {
 
 double load_number(const std::byte* from, Dtype dtype) {
   if (dtype == Dtype::float64) return read_bits<double>(from);
-  if (is_floating(dtype)) return with_format(dtype, [&](FloatFormat format) { return load_float(from, format); });
+  if (is_floating(dtype))
+    return with_format(dtype, [&](FloatFormat format) { return load_float(from, format); });
   uint64_t bits = 0;
   std::memcpy(&bits, from, size_of(dtype));
   if (dtype == Dtype::uint8 || dtype == Dtype::boolean) return static_cast<double>(bits);

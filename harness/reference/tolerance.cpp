@@ -55,7 +55,9 @@ double excess(double got, double expected, double bound, double largest) {
 bool is_marginal(const Mismatch& mismatch) { return mismatch.excess <= kMargin; }
 
 const char* why_zeros_pass(const Results& truth) {
-  const auto is_zero = [](const Array& array) { return std::cmp_equal(std::ranges::count(array.values, 0.0), array.values.size()); };
+  const auto is_zero = [](const Array& array) {
+    return std::cmp_equal(std::ranges::count(array.values, 0.0), array.values.size());
+  };
   return std::ranges::all_of(truth, is_zero) ? kAllZeros : "zeros would pass";
 }
 
@@ -104,7 +106,8 @@ Tolerance::PerElement Tolerance::bounds_from(const PerElement& spread) const {
   return bounds;
 }
 
-std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElement& bounds, double* nearness) const {
+std::vector<Mismatch> Tolerance::compare(const Results& results, const PerElement& bounds,
+                                         double* nearness) const {
   std::vector<Mismatch> mismatches;
   for (size_t array = 0; array < results.size(); ++array) {
     const size_t index = truth_index(results, array);
@@ -130,14 +133,16 @@ ErrorMap Tolerance::map_errors(const Results& results, size_t array) const {
   const int64_t width = got.shape.empty() ? 1 : got.shape.back();
   const int64_t height = std::ssize(got.values) / width;
   const int64_t rows = std::min(height, ErrorMap::kMaxRows);
-  ErrorMap map{got.name + (got.is_gradient ? ".grad" : ""), got.shape, std::min(width, ErrorMap::kMaxColumns)};
+  ErrorMap map{got.name + (got.is_gradient ? ".grad" : ""), got.shape,
+               std::min(width, ErrorMap::kMaxColumns)};
   map.cells.assign(rows * map.columns, '0');
   const double largest = limits_of(truth_[index].dtype).largest;
   for (int64_t i = 0; i < std::ssize(got.values); ++i) {
     const double over = excess(got.values[i], truth_[index].values[i], bounds_[index][i], largest);
     if (!(over > 1)) continue;
     const double digits = std::isinf(over) ? 9 : std::min(1 + std::log10(over), 8.0);
-    char& cell = map.cells[i / width * rows / height * map.columns + i % width * map.columns / width];
+    char& cell =
+        map.cells[i / width * rows / height * map.columns + i % width * map.columns / width];
     cell = std::max(cell, static_cast<char>('0' + static_cast<int>(digits)));
   }
   return map;
@@ -201,11 +206,13 @@ Judgement Tolerance::judge(const Results& results) {
     mismatches = compare(results, bounds_, &nearness);
   }
   if (!trouble_.empty()) return {.discard = trouble_};
-  if (mismatches.empty()) return {.loose = zeros_would_pass() ? why_zeros_pass(truth_) : "", .nearness = nearness};
+  if (mismatches.empty())
+    return {.loose = zeros_would_pass() ? why_zeros_pass(truth_) : "", .nearness = nearness};
   if (2 * failed_reruns_ > reruns_) return {.discard = "the reference raises under rounding noise"};
 
   std::erase_if(mismatches, is_marginal);
-  if (mismatches.empty()) return {.loose = "the error is within three times its bound", .nearness = nearness};
+  if (mismatches.empty())
+    return {.loose = "the error is within three times its bound", .nearness = nearness};
   const Results plain = run_again_({Way::plain}).results;
   if (plain.size() != truth_.size() || !compare(plain, bounds_).empty()) {
     return {.discard = "the reference itself falls outside the bound"};

@@ -66,7 +66,8 @@ class Tolerance {
   void run_stage();
   void widen(const Rerun& how, PerElement& spread);
   PerElement bounds_from(const PerElement& spread) const;
-  std::vector<Mismatch> compare(const Results& results, const PerElement& bounds, double* nearness = nullptr) const;
+  std::vector<Mismatch> compare(const Results& results, const PerElement& bounds,
+                                double* nearness = nullptr) const;
   ErrorMap map_errors(const Results& results, size_t array) const;
   bool zeros_would_pass() const;
   void mark_imprecise(const Results& results, std::vector<Mismatch>& mismatches);

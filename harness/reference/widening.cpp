@@ -30,14 +30,16 @@ void widen(const c10::OperatorHandle& op, c10::Stack* stack) {
   op.callBoxed(stack);
   for (const c10::IValue& result : last(*stack, schema.returns().size())) {
     if (current_widening == nullptr || !result.isTensor() || !result.toTensor().defined()) continue;
-    current_widening->largest_tensor = std::max(current_widening->largest_tensor, result.toTensor().numel());
+    current_widening->largest_tensor =
+        std::max(current_widening->largest_tensor, result.toTensor().numel());
   }
 }
 
 }  // namespace
 
 void install_widening() {
-  static auto* library = new torch::Library(torch::Library::IMPL, "_", kWideningKey, __FILE__, __LINE__);
+  static auto* library =
+      new torch::Library(torch::Library::IMPL, "_", kWideningKey, __FILE__, __LINE__);
   library->fallback(torch::CppFunction::makeFromBoxedFunction<widen>());
 }
 

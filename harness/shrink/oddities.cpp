@@ -120,11 +120,18 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
   const Circumstances& now = subject.circumstances;
   add(&Circumstances::placement, "placement", "unmapped memory right beside each allocation");
   add(&Circumstances::calls, "calls",
-      std::array{"", "a second call", "another call in between", "a smaller call before it", "a graph's replay after a larger call"}[static_cast<size_t>(now.calls)]);
-  add(&Circumstances::autocast, "autocast", now.autocast == Autocast::all ? "autocast, with float32 arguments" : "autocast, with float32 arguments after the first");
-  add(&Circumstances::tiled, "tiled", "more than 2^31 elements, along " + size_name(subject, now.tiled.value_or(0)));
+      std::array{"", "a second call", "another call in between", "a smaller call before it",
+                 "a graph's replay after a larger call"}[static_cast<size_t>(now.calls)]);
+  add(&Circumstances::autocast, "autocast",
+      now.autocast == Autocast::all ? "autocast, with float32 arguments"
+                                    : "autocast, with float32 arguments after the first");
+  add(&Circumstances::tiled, "tiled",
+      "more than 2^31 elements, along " + size_name(subject, now.tiled.value_or(0)));
   add(&Circumstances::backward_twice, "backward twice", "a second backward on the same graph");
-  add(&Circumstances::schedule, "schedule", now.calls == Calls::interleaved || now.calls == Calls::after_smaller ? "a certain schedule, which also sizes the other call" : "a certain order of warps and blocks");
+  add(&Circumstances::schedule, "schedule",
+      now.calls == Calls::interleaved || now.calls == Calls::after_smaller
+          ? "a certain schedule, which also sizes the other call"
+          : "a certain order of warps and blocks");
   add(&Circumstances::multiprocessors, "multiprocessors",
       fmt::format("a GPU with {} multiprocessors", now.multiprocessors));
   add(&Circumstances::autotune, "autotune", "another autotune configuration than the first");

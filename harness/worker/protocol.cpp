@@ -13,8 +13,10 @@ namespace fusecheck {
 
 template <class W>
 void transfer(W& wire, TargetInfo& value) {
-  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes, autocast, graphs] = value;
-  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes, autocast, graphs);
+  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes,
+         autocast, graphs] = value;
+  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes,
+       autocast, graphs);
 }
 
 template <class W>
@@ -75,7 +77,8 @@ void transfer(W& wire, Outcome& value) {
 
 template <class W>
 void transfer(W& wire, Request& value) {
-  auto& [target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, mutant, id] = value;
+  auto& [target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, mutant, id] =
+      value;
   wire(target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, mutant, id);
 }
 
@@ -108,7 +111,9 @@ std::optional<std::string> receive_packet(int socket) {
 
 bool send(int socket, const Request& request) { return send_packet(socket, pack(request)); }
 bool send(int socket, const Reply& reply) { return send_packet(socket, pack(reply)); }
-std::optional<Request> receive_request(int socket) { return unpack<Request>(receive_packet(socket)); }
+std::optional<Request> receive_request(int socket) {
+  return unpack<Request>(receive_packet(socket));
+}
 std::optional<Reply> receive_reply(int socket) { return unpack<Reply>(receive_packet(socket)); }
 
 Progress& map_progress(int descriptor) {

@@ -112,7 +112,8 @@ class Server {
   Outcome answer(const Request& request) {
     if (!std::exchange(started_, true)) current_device().start();
     const auto& [declared, space, target] = find(request.target);
-    current_device().begin_case(request.traced || request.mutant == 0U, std::exchange(last_target_, request.target) != request.target);
+    current_device().begin_case(request.traced || request.mutant == 0U,
+                                std::exchange(last_target_, request.target) != request.target);
     current_device().plant(request.mutant);
     page->phase = Phase::reference;
     Outcome outcome = judge(target, space, request, *page);

@@ -137,7 +137,8 @@ Outcome Worker::run(Request request, int chances) {
         "the kernel left CUDA unusable in the calling process; run it from a file, where crashes "
         "are isolated");
   }
-  // A person or the system may kill a worker at any time. Only a case that does so again is to blame.
+  // A person or the system may kill a worker at any time. Only a case that does so again is to
+  // blame.
   const bool killed = !timed_out && (!reply || reply->wait_status == SIGKILL);
   Outcome outcome = killed && chances > 1 ? Outcome{} : obituary(reply, timed_out, patience);
   if (!reply) {

@@ -1,4 +1,5 @@
-// Grouped-query attention as an autograd function: whole, in a sliding window, or on packed sequences.
+// Grouped-query attention as an autograd function: whole, in a sliding window, or on packed
+// sequences.
 #pragma once
 
 #include "kernels/attention/launch.h"
@@ -16,10 +17,13 @@ class Attention : public Operation<AttentionForward, AttentionSteps> {
   virtual bool shares_heads(int64_t queries, int64_t keys) const { return queries % keys == 0; }
   // The upstream gradient as the kernels get it. They read its strides, so any layout will do.
   virtual Tensor accept_gradient(const Tensor& /*out*/, const Tensor& dout) const { return dout; }
-  virtual void run_backward(const AttentionBackward& arguments) const { launch_with<AttentionSteps>(arguments, fusecheck::current_stream()); }
+  virtual void run_backward(const AttentionBackward& arguments) const {
+    launch_with<AttentionSteps>(arguments, fusecheck::current_stream());
+  }
 
  private:
-  Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal, int64_t window, const Tensor& offsets) const;
+  Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, bool causal, int64_t window,
+                const Tensor& offsets) const;
 };
 
 }  // namespace kernels

@@ -74,7 +74,8 @@ __global__ void attention_backward_keys(const AttentionBackward b) {
 
       float p = 0;
       float ds = 0;
-      if (place.lane < rows && sees(a, start + place.lane, first_key(a, start + place.lane), place.at.inner)) {
+      if (place.lane < rows &&
+          sees(a, start + place.lane, first_key(a, start + place.lane), place.at.inner)) {
         const int64_t query = query_number(a.q, {place.at.outer, head, start + place.lane});
         p = expf(dot(queries[place.lane], keys[place.warp], width) * scale - a.lse[query]);
         ds = p * (dot(upstream[place.lane], values[place.warp], width) - b.delta[query]) * scale;
@@ -88,14 +89,14 @@ __global__ void attention_backward_keys(const AttentionBackward b) {
   dv.store<T>(b.dv, place);
 }
 
-
 template <class Steps, class T>
 void enqueue(const AttentionBackward& b, Steps /*steps*/, T /*value*/, cudaStream_t stream) {
   const AttentionForward& a = b.forward;
   if (a.q.sizes[0] == 0) return;
   if (suits_tensor_cores(a)) return launch_on_tensor_cores(b, stream);
   const bool wide = are_vectorisable(a.q, a.k, a.v, b.dout);
-  const auto queries = wide ? attention_backward_queries<T, kWidest<T>, Steps> : attention_backward_queries<T, 1, Steps>;
+  const auto queries = wide ? attention_backward_queries<T, kWidest<T>, Steps>
+                            : attention_backward_queries<T, 1, Steps>;
   const auto keys = wide ? attention_backward_keys<T, kWidest<T>> : attention_backward_keys<T, 1>;
   const size_t shared = SharedTiles::bytes(a.q.sizes[3]);
   if (row_count(a.q) > 0) queries<<<Place::blocks(a.q), kOwnedRows * kWarp, shared, stream>>>(b);

@@ -44,12 +44,12 @@ __global__ void attention_forward(const AttentionForward a) {
   if (place.lane == 0) a.lse[query_number(a.q, place.at)] = largest + logf(denominator);
 }
 
-
 template <class Steps, class T>
 void enqueue(const AttentionForward& a, Steps /*steps*/, T /*value*/, cudaStream_t stream) {
   if (row_count(a.q) == 0) return;
   if (suits_tensor_cores(a)) return launch_on_tensor_cores(a, stream);
-  const auto kernel = are_vectorisable(a.q, a.k, a.v) ? attention_forward<T, kWidest<T>, Steps> : attention_forward<T, 1, Steps>;
+  const auto kernel = are_vectorisable(a.q, a.k, a.v) ? attention_forward<T, kWidest<T>, Steps>
+                                                      : attention_forward<T, 1, Steps>;
   kernel<<<Place::blocks(a.q), kOwnedRows * kWarp, SharedTiles::bytes(a.q.sizes[3]), stream>>>(a);
 }
 

@@ -26,11 +26,12 @@ struct Factor {
 // sum[0..3] += a * (b0, b1), which is 16 by 8.
 template <class T>
 __device__ void multiply_add(float* sum, const Factor& a, unsigned b0, unsigned b1) {
-#define MMA(type)                                                                        \
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                    \
-               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"    \
-               : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                  \
-               : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b0), "r"(b1))
+#define MMA(type)                                                                             \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                         \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"         \
+               : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                       \
+               : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b0), \
+                 "r"(b1))
   if constexpr (std::is_same_v<T, __half>) {
     MMA("f16");
   } else {
@@ -75,10 +76,11 @@ struct Strip {
   __device__ Factor factor(int column) const {
     Factor f;
     const unsigned at = address(threadIdx.x % kSide, column + threadIdx.x % kWarp / kSide * 8);
-#define LOAD(how)                                                                     \
+#define LOAD(how)                                                                        \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3]) \
-               : "r"(at) : "memory")
+               : "=r"(f.words[0]), "=r"(f.words[1]), "=r"(f.words[2]), "=r"(f.words[3])  \
+               : "r"(at)                                                                 \
+               : "memory")
     if constexpr (Transposed) {
       LOAD(".trans");
     } else {
@@ -115,7 +117,8 @@ struct Rows {
   __device__ void add(const Fragment& weights, const Strip<T>& strip) {
     Factor a;
     for (int i = 0; i < 4; ++i) {
-      const Pack<T, 2> pair{{static_cast<T>(weights.values[2 * i]), static_cast<T>(weights.values[2 * i + 1])}};
+      const Pack<T, 2> pair{
+          {static_cast<T>(weights.values[2 * i]), static_cast<T>(weights.values[2 * i + 1])}};
       memcpy(&a.words[i], &pair, sizeof(pair));
     }
 #pragma unroll
@@ -145,7 +148,8 @@ struct Rows {
       for (int i = 0; i < 8; i += 2) {
         const int column = part * kSide + Fragment::column(i);
         if (Fragment::row(i) >= rows || column >= width) continue;
-        Row<T>{start + Fragment::row(i) * width, 1}.template store<2>(column, {{parts[part].values[i], parts[part].values[i + 1]}});
+        Row<T>{start + Fragment::row(i) * width, 1}.template store<2>(
+            column, {{parts[part].values[i], parts[part].values[i + 1]}});
       }
     }
   }

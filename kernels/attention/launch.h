@@ -19,7 +19,7 @@ struct AttentionForward {
   float* lse;  // the log of each query's softmax denominator
   bool causal;
   int64_t window = kNoWindow;  // how many earlier keys a query sees
-  View offsets{};  // int32: where each packed sequence begins, and the end; or None
+  View offsets{};              // int32: where each packed sequence begins, and the end; or None
 };
 
 struct AttentionBackward {
@@ -36,7 +36,8 @@ struct AttentionSteps;
 
 // Both passes take this path where they can. Backward's `dout` must be vectorisable too.
 inline bool suits_tensor_cores(const AttentionForward& a) {
-  return a.element != Element::float32 && row_count(a.q) > 0 && a.window == kNoWindow && a.offsets.data == nullptr && are_vectorisable(a.q, a.k, a.v);
+  return a.element != Element::float32 && row_count(a.q) > 0 && a.window == kNoWindow &&
+         a.offsets.data == nullptr && are_vectorisable(a.q, a.k, a.v);
 }
 void launch_on_tensor_cores(const AttentionForward& arguments, void* stream);
 void launch_on_tensor_cores(const AttentionBackward& arguments, void* stream);

@@ -176,7 +176,8 @@ void with_half(Element element, F launch) {
 void launch_on_tensor_cores(const AttentionForward& a, void* stream) {
   with_half(a.element, [&](auto value) {
     using T = decltype(value);
-    attention_mma_forward<T><<<blocks_for(a.q), kWarp, 3 * Strip<T>::bytes(a.q.sizes[3]), static_cast<cudaStream_t>(stream)>>>(a);
+    attention_mma_forward<T><<<blocks_for(a.q), kWarp, 3 * Strip<T>::bytes(a.q.sizes[3]),
+                               static_cast<cudaStream_t>(stream)>>>(a);
   });
 }
 

@@ -1,5 +1,5 @@
-// The shape that the three scalar attention kernels share. Each warp owns one row, of queries or of keys.
-// The other side streams through shared memory in tiles of 32 rows, one for each lane.
+// The shape that the three scalar attention kernels share. Each warp owns one row, of queries or of
+// keys. The other side streams through shared memory in tiles of 32 rows, one for each lane.
 #pragma once
 
 #include "kernels/attention/launch.h"
@@ -100,19 +100,28 @@ __device__ inline int64_t first_key(const AttentionForward& a, int64_t query) {
   return offsets[low];
 }
 
-__device__ inline int64_t first_tile(const AttentionForward& a, const Place& place) { return first_key(a, place.first.inner) / kWarp * kWarp; }
+__device__ inline int64_t first_tile(const AttentionForward& a, const Place& place) {
+  return first_key(a, place.first.inner) / kWarp * kWarp;
+}
 
-__device__ inline bool sees(const AttentionForward& a, int64_t query, int64_t earliest, int64_t key) { return !a.causal || (earliest <= key && key <= query); }
+__device__ inline bool sees(const AttentionForward& a, int64_t query, int64_t earliest,
+                            int64_t key) {
+  return !a.causal || (earliest <= key && key <= query);
+}
 
 struct AttentionSteps {
   template <class T>
-  __device__ static float product(float a, float b) { return a * b; }
+  __device__ static float product(float a, float b) {
+    return a * b;
+  }
   // What the scores are measured from. A query may not have seen a key yet.
   __device__ static float pivot(float largest) { return largest == -INFINITY ? 0 : largest; }
   __device__ static void meet(bool /*has_key*/) { __syncthreads(); }
   // The gradient of the score of a key that the query does not see.
   template <class T>
-  __device__ static float hidden_key(float /*lse*/) { return 0; }
+  __device__ static float hidden_key(float /*lse*/) {
+    return 0;
+  }
 };
 
 template <class T = float, class Steps = AttentionSteps>

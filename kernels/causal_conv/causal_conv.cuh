@@ -1,9 +1,9 @@
 // The kernels of the causal convolution.
 #pragma once
 
+#include "kernels/causal_conv/launch.h"
 #include "kernels/common/column_sum.cuh"
 #include "kernels/common/device.cuh"
-#include "kernels/causal_conv/launch.h"
 
 namespace kernels {
 
@@ -40,13 +40,15 @@ __global__ void causal_conv(const ConvLaunch a) {
     const int64_t carried = i - Steps::next_state_start(length, past);
     float sum = carried >= 0 ? next_state.get(carried) : 0;
 #pragma unroll 1
-    for (int64_t t = max(i - past, int64_t{0}); t <= i && t < length; ++t) sum += weight.get(i - t) * y.get(t);
+    for (int64_t t = max(i - past, int64_t{0}); t <= i && t < length; ++t)
+      sum += weight.get(i - t) * y.get(t);
     if (i >= past) row_at<T>(a.dx, at).set(i - past, sum);
     if (i < past && a.dstate.data != nullptr) row_at<T>(a.dstate, at).set(i, sum);
   });
   for (int64_t w = 0; w <= past; ++w) {
     const float sum = sum_over(length, [&](int64_t t) { return y.get(t) * input(t + w); });
-    if (threadIdx.x == 0) row_at<float>(a.partial, {0, 0, at.middle})[at.inner * (past + 1) + w] = sum;
+    if (threadIdx.x == 0)
+      row_at<float>(a.partial, {0, 0, at.middle})[at.inner * (past + 1) + w] = sum;
   }
 }
 

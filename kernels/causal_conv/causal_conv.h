@@ -1,8 +1,8 @@
 // The host side of the causal convolution.
 #pragma once
 
-#include "kernels/common/binding.h"
 #include "kernels/causal_conv/launch.h"
+#include "kernels/common/binding.h"
 
 namespace kernels {
 

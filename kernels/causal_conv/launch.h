@@ -10,8 +10,8 @@ struct ConvLaunch {
   Element element;
   View x;
   View weight;  // [channels, width]
-  View state;  // None for zeros
-  View y;  // in backward, these two are gradients
+  View state;   // None for zeros
+  View y;       // in backward, these two are gradients
   View next_state;
   // None in forward.
   View dx{};

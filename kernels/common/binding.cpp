@@ -13,7 +13,8 @@ struct Saved : torch::CustomClassHolder {
 };
 
 struct ClosureFunction : torch::autograd::Function<ClosureFunction> {
-  static Tensors forward(AutogradContext* context, at::TensorList /*inputs*/, const std::function<Pass()>* run, const std::vector<bool>* defined) {
+  static Tensors forward(AutogradContext* context, at::TensorList /*inputs*/,
+                         const std::function<Pass()>* run, const std::vector<bool>* defined) {
     Pass pass = (*run)();
     const auto saved = c10::make_intrusive<Saved>();
     saved->backward = std::move(pass.backward);
@@ -25,7 +26,8 @@ struct ClosureFunction : torch::autograd::Function<ClosureFunction> {
   }
 
   static Tensors backward(AutogradContext* context, const Tensors& upstream) {
-    const auto saved = c10::static_intrusive_pointer_cast<Saved>(context->saved_data["saved"].toCapsule());
+    const auto saved =
+        c10::static_intrusive_pointer_cast<Saved>(context->saved_data["saved"].toCapsule());
     const Tensors all = saved->backward(upstream);
     Tensors gradients;
     for (size_t i = 0; i < all.size(); ++i) {

@@ -50,7 +50,8 @@ inline Tensor float_workspace(at::IntArrayRef shape, const Tensor& beside) {
 }
 
 inline void check_rank(const char* name, const Tensor& tensor, int64_t least, int64_t most) {
-  TORCH_CHECK(tensor.is_cuda() && tensor.dim() >= least && tensor.dim() <= most, name, " must be a CUDA tensor of ", least, " to ", most, " dimensions");
+  TORCH_CHECK(tensor.is_cuda() && tensor.dim() >= least && tensor.dim() <= most, name,
+              " must be a CUDA tensor of ", least, " to ", most, " dimensions");
 }
 
 // What a forward pass leaves behind. `backward` maps the outputs' gradients to the inputs'.
@@ -68,7 +69,9 @@ class Operation {
  public:
   using Launch = Arguments;
   virtual ~Operation() = default;
-  virtual void run(const Launch& arguments) const { launch_with<Steps>(arguments, fusecheck::current_stream()); }
+  virtual void run(const Launch& arguments) const {
+    launch_with<Steps>(arguments, fusecheck::current_stream());
+  }
 };
 
 // The operation's `apply` as a plain function.

@@ -72,7 +72,9 @@ __device__ Row<T> row_at(const View& view, RowIndex at = {}) {
 }
 
 template <class T>
-__device__ Row<T> nth_row(const View& view, int64_t row) { return row_at<T>(view, row_index(view, row)); }
+__device__ Row<T> nth_row(const View& view, int64_t row) {
+  return row_at<T>(view, row_index(view, row));
+}
 
 __device__ inline float warp_sum(float value) {
   for (int distance = kWarp / 2; distance > 0; distance /= 2)
@@ -151,7 +153,9 @@ void with_element(Element element, F launch) {
 // Each operation has an `enqueue` for its arguments.
 template <class Steps, class Arguments>
 void launch_with(const Arguments& arguments, void* stream) {
-  with_element(arguments.element, [&](auto value) { enqueue(arguments, Steps{}, value, static_cast<cudaStream_t>(stream)); });
+  with_element(arguments.element, [&](auto value) {
+    enqueue(arguments, Steps{}, value, static_cast<cudaStream_t>(stream));
+  });
 }
 
 // The same, and with the vector width as an integral constant.

@@ -16,7 +16,8 @@ struct Moments {
 template <class N, class G, class Store>
 __device__ void standardise_backward(int64_t count, float rstd, N n, G g, Store store) {
   const float mean = sum_over(count, g) / static_cast<float>(count);
-  const float along = sum_over(count, [&](int64_t i) { return g(i) * n(i); }) / static_cast<float>(count);
+  const float along =
+      sum_over(count, [&](int64_t i) { return g(i) * n(i); }) / static_cast<float>(count);
   for_each(count, [&](int64_t i) { store(i, rstd * (g(i) - mean - n(i) * along)); });
 }
 

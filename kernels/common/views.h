@@ -34,7 +34,8 @@ bool are_vectorisable(const Views&... views) {
   return (is_vectorisable(views) && ...);
 }
 
-// Launches an operation's kernels. `Steps` holds the few steps of their code that a specimen replaces.
+// Launches an operation's kernels. `Steps` holds the few steps of their code that a specimen
+// replaces.
 template <class Steps, class Arguments>
 void launch_with(const Arguments& arguments, void* stream);
 struct NoSteps {};

@@ -17,14 +17,16 @@ __global__ void cross_entropy(const CrossEntropyLaunch a) {
     const float score = logits.get(i) - largest;
     if (i == label) a.losses[blockIdx.x] = logf(sum) - score;
     const float gradient = label < 0 ? 0 : expf(score) / sum - (i == label ? 1 : 0);
-    if (a.gradient.element_bytes == 4) row_at<float>(a.gradient, {0, 0, blockIdx.x}).set(i, gradient);
+    if (a.gradient.element_bytes == 4)
+      row_at<float>(a.gradient, {0, 0, blockIdx.x}).set(i, gradient);
     if (a.gradient.element_bytes == 2) row_at<T>(a.gradient, {0, 0, blockIdx.x}).set(i, gradient);
   });
 }
 
 template <class T>
 void enqueue(const CrossEntropyLaunch& a, NoSteps /*steps*/, T /*value*/, cudaStream_t stream) {
-  if (row_count(a.logits) > 0) cross_entropy<T><<<row_count(a.logits), threads_for(a.logits.sizes[3]), 0, stream>>>(a);
+  if (row_count(a.logits) > 0)
+    cross_entropy<T><<<row_count(a.logits), threads_for(a.logits.sizes[3]), 0, stream>>>(a);
 }
 
 template void launch_with<NoSteps>(const CrossEntropyLaunch&, void*);

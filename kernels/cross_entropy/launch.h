@@ -1,4 +1,5 @@
-// Cross entropy: loss = -log softmax(logits)[label], with its gradient, softmax - one_hot, in one pass.
+// Cross entropy: loss = -log softmax(logits)[label], with its gradient, softmax - one_hot, in one
+// pass.
 #pragma once
 
 #include "kernels/common/views.h"

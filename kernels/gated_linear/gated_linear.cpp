@@ -13,6 +13,7 @@ Tensor GatedLinear::apply(const Tensor& x, const Tensor& gate, const Tensor& up)
   return y;
 }
 
-FUSECHECK_TARGET("gated_linear", function_of<GatedLinear>(&GatedLinear::apply), oracles::gated_linear, oracles::kGatedLinearSignature, GatedLinear::options());
+FUSECHECK_TARGET("gated_linear", function_of<GatedLinear>(&GatedLinear::apply),
+                 oracles::gated_linear, oracles::kGatedLinearSignature, GatedLinear::options());
 
 }  // namespace kernels

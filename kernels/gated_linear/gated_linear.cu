@@ -21,7 +21,9 @@ __global__ void project_gate(const GatedLinearLaunch a) {
 template <class T>
 __global__ void project_up(const GatedLinearLaunch a) {
   const float up = projection<T>(a.x, a.up);
-  if (threadIdx.x == 0) row_at<T>(a.y, {0, 0, blockIdx.x / a.y.sizes[3]}).set(blockIdx.x % a.y.sizes[3], a.gates[blockIdx.x] * up);
+  if (threadIdx.x == 0)
+    row_at<T>(a.y, {0, 0, blockIdx.x / a.y.sizes[3]})
+        .set(blockIdx.x % a.y.sizes[3], a.gates[blockIdx.x] * up);
 }
 
 template <class T>

@@ -11,7 +11,9 @@ class GatedLinear : public Operation<GatedLinearLaunch> {
   static fusecheck::Options options() { return {.backward = false, .graphs = true}; }
   Tensor apply(const Tensor& x, const Tensor& gate, const Tensor& up) const;
 
-  virtual Tensor output_buffer(const Tensor& x, int64_t width) const { return at::empty({x.size(0), width}, x.options()); }
+  virtual Tensor output_buffer(const Tensor& x, int64_t width) const {
+    return at::empty({x.size(0), width}, x.options());
+  }
   virtual Tensor workspace(const Tensor& y) const { return float_workspace({y.numel()}, y); }
 };
 

@@ -11,10 +11,12 @@ Tensor Glu::apply(const Tensor& gate, const Tensor& up, bool gelu) const {
     const Tensor y = dense_like(gate);
     if (has_work(gate)) run({element, gelu, view_of(gate), view_of(up), view_of(y)});
     return Pass{{y}, [=, this](const Tensors& upstream) {
-      Tensors gradients{gradient_buffer(gate), gradient_buffer(up)};
-      if (has_work(gate)) run({element, gelu, view_of(gate), view_of(up), view_of(upstream[0]), view_of(gradients[0]), view_of(gradients[1])});
-      return gradients;
-    }};
+                  Tensors gradients{gradient_buffer(gate), gradient_buffer(up)};
+                  if (has_work(gate))
+                    run({element, gelu, view_of(gate), view_of(up), view_of(upstream[0]),
+                         view_of(gradients[0]), view_of(gradients[1])});
+                  return gradients;
+                }};
   })[0];
 }
 

@@ -1,4 +1,5 @@
-// Gated linear units: y = gate * sigmoid(f(gate)) * up, with f(x) = x for SwiGLU, and a cubic for GeGLU.
+// Gated linear units: y = gate * sigmoid(f(gate)) * up, with f(x) = x for SwiGLU, and a cubic for
+// GeGLU.
 #pragma once
 
 #include "kernels/common/views.h"

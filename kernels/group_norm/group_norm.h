@@ -8,7 +8,8 @@ namespace kernels {
 
 class GroupNorm : public Operation<GroupNormLaunch> {
  public:
-  Tensor apply(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t groups, double eps) const;
+  Tensor apply(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t groups,
+               double eps) const;
 
   // The elements of one channel of one sample.
   virtual int64_t plane(const Tensor& x) const { return x.size(2) * x.size(3); }

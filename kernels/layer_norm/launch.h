@@ -9,7 +9,7 @@ struct LayerNormLaunch {
   Element element;
   View x;
   View weight;
-  View bias;  // may be None
+  View bias;    // may be None
   View result;  // y, or dx
   float eps;
   // None in forward.

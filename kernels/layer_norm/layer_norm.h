@@ -8,7 +8,8 @@ namespace kernels {
 
 class LayerNorm : public Operation<LayerNormLaunch, LayerNormSteps> {
  public:
-  Tensor apply(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias, double eps) const;
+  Tensor apply(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+               double eps) const;
 };
 
 }  // namespace kernels

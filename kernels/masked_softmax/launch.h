@@ -1,4 +1,5 @@
-// Masked softmax: y = softmax(scale * x) over what is not masked, and dx = scale * y * (dy - y · dy).
+// Masked softmax: y = softmax(scale * x) over what is not masked, and dx = scale * y * (dy - y ·
+// dy).
 #pragma once
 
 #include "kernels/common/views.h"

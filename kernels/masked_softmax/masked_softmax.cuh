@@ -16,7 +16,9 @@ __global__ void masked_softmax(const SoftmaxLaunch a) {
   const int64_t width = a.x.sizes[3];
   const RowIndex at = row_index(a.x, blockIdx.x);
   const Row<T> result = row_at<T>(a.result, at);
-  const auto score = [&](int64_t i) { return row_at<bool>(a.mask, at)[i] ? Steps::kMasked : row_at<T>(a.x, at).get(i) * a.scale; };
+  const auto score = [&](int64_t i) {
+    return row_at<bool>(a.mask, at)[i] ? Steps::kMasked : row_at<T>(a.x, at).get(i) * a.scale;
+  };
 
   const float largest = max_over(width, score);
   if (largest == -INFINITY) return for_each(width, [&](int64_t i) { result.set(i, 0); });
@@ -31,7 +33,8 @@ __global__ void masked_softmax(const SoftmaxLaunch a) {
 
 template <class Steps, class T>
 void enqueue(const SoftmaxLaunch& a, Steps /*steps*/, T /*value*/, cudaStream_t stream) {
-  if (row_count(a.x) > 0) masked_softmax<T, Steps><<<row_count(a.x), threads_for(a.x.sizes[3]), 0, stream>>>(a);
+  if (row_count(a.x) > 0)
+    masked_softmax<T, Steps><<<row_count(a.x), threads_for(a.x.sizes[3]), 0, stream>>>(a);
 }
 
 }  // namespace kernels

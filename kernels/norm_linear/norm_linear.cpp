@@ -7,16 +7,23 @@
 namespace kernels {
 namespace {
 
-Tensors norm_linear_gradients(const Tensor& x, const Tensor& gain, const Tensor& weight, const Tensor& scale, const Tensor& bias, const Tensor& rstd, const Tensor& dy) {
+Tensors norm_linear_gradients(const Tensor& x, const Tensor& gain, const Tensor& weight,
+                              const Tensor& scale, const Tensor& bias, const Tensor& rstd,
+                              const Tensor& dy) {
   const Tensor dnormed = float_workspace(x.sizes(), x);
   const Tensor dscale = float_workspace({}, x).zero_();
   const Tensor dbias = bias.defined() ? dense_like(bias) : Tensor();
-  launch(NormLinearBackward{element_of(x), view_of(x), view_of(gain), view_of(weight), view_of(scale), view_of(dy), view_of(dnormed), view_of(dbias), dscale.data_ptr<float>(), rstd.data_ptr<float>()}, fusecheck::current_stream());
+  launch(NormLinearBackward{element_of(x), view_of(x), view_of(gain), view_of(weight),
+                            view_of(scale), view_of(dy), view_of(dnormed), view_of(dbias),
+                            dscale.data_ptr<float>(), rstd.data_ptr<float>()},
+         fusecheck::current_stream());
 
   const Tensor dx = dense_like(x);
   const Tensor dgain = at::empty({x.size(-1)}, x.options());
   const Tensor partial = float_workspace({rms_norm_backward_blocks(rstd.numel()), x.size(-1)}, x);
-  launch(RmsNormBackward{element_of(x), view_of(x), view_of(gain), view_of(dnormed), View(), view_of(dx), view_of(dgain), view_of(partial), rstd.data_ptr<float>()}, fusecheck::current_stream());
+  launch(RmsNormBackward{element_of(x), view_of(x), view_of(gain), view_of(dnormed), View(),
+                         view_of(dx), view_of(dgain), view_of(partial), rstd.data_ptr<float>()},
+         fusecheck::current_stream());
   return {dx, dgain, dscale.to(x.scalar_type()), dbias};
 }
 
@@ -42,8 +49,13 @@ Tensor NormLinear::apply(const Tensor& x, const Tensor& gain, const Tensor& weig
     shape.back() = weight.size(0);
     const Tensor y = at::empty(shape, x.options());
     const Tensor rstd = float_workspace({x.numel() / x.size(-1)}, x);
-    launch(NormLinearForward{element_of(x), view_of(x), view_of(held), view_of(weight), view_of(scale), view_of(added), view_of(y), rstd.data_ptr<float>(), static_cast<float>(eps)}, fusecheck::current_stream());
-    return Pass{{y}, [=](const Tensors& upstream) { return norm_linear_gradients(x, held, weight, scale, added, rstd, upstream[0]); }};
+    launch(NormLinearForward{element_of(x), view_of(x), view_of(held), view_of(weight),
+                             view_of(scale), view_of(added), view_of(y), rstd.data_ptr<float>(),
+                             static_cast<float>(eps)},
+           fusecheck::current_stream());
+    return Pass{{y}, [=](const Tensors& upstream) {
+                  return norm_linear_gradients(x, held, weight, scale, added, rstd, upstream[0]);
+                }};
   })[0];
 }
 

@@ -9,7 +9,8 @@ namespace kernels {
 class PagedDecode : public Operation<PagedDecodeLaunch, PagedDecodeSteps> {
  public:
   static fusecheck::Options options();
-  Tensor apply(const Tensor& q, const Tensor& k_cache, const Tensor& v_cache, const Tensor& table, const Tensor& lengths) const;
+  Tensor apply(const Tensor& q, const Tensor& k_cache, const Tensor& v_cache, const Tensor& table,
+               const Tensor& lengths) const;
 
   virtual View cache_view(const Tensor& cache) const { return view_of(cache); }
   // 32-bit words, of which the first `counters` are zero.

@@ -20,7 +20,8 @@ __global__ void paged_write(const PagedWriteLaunch a) {
 
 template <class T>
 void enqueue(const PagedWriteLaunch& a, NoSteps /*steps*/, T /*value*/, cudaStream_t stream) {
-  if (a.k.sizes[1] > 0) paged_write<T><<<a.k.sizes[1], threads_for(a.k.sizes[2] * a.k.sizes[3]), 0, stream>>>(a);
+  if (a.k.sizes[1] > 0)
+    paged_write<T><<<a.k.sizes[1], threads_for(a.k.sizes[2] * a.k.sizes[3]), 0, stream>>>(a);
 }
 
 template void launch_with<NoSteps>(const PagedWriteLaunch&, void*);

@@ -8,7 +8,9 @@ namespace kernels {
 
 struct QkNormRopeSteps {
   // The other feature of a lane's pair. Only a lane in the unrotated tail has no use for it.
-  __device__ static float partner(float value, bool /*in_tail*/) { return __shfl_xor_sync(kAllLanes, value, 1); }
+  __device__ static float partner(float value, bool /*in_tail*/) {
+    return __shfl_xor_sync(kAllLanes, value, 1);
+  }
   __device__ static bool has_work(int64_t /*position*/) { return true; }
 };
 
@@ -23,7 +25,9 @@ __global__ void qk_norm_rope(const __grid_constant__ QkNormRopeLaunch a) {
     const bool is_key = head >= a.q.sizes[2];
     const RowIndex at{0, blockIdx.x, is_key ? head - a.q.sizes[2] : head};
     const Row<T> x = row_at<T>(is_key ? a.k : a.q, at);
-    const float rstd = rsqrtf(sum_over(width, [&](int64_t i) { return x.get(i) * x.get(i); }) / static_cast<float>(width) + 1e-6F);
+    const float rstd = rsqrtf(sum_over(width, [&](int64_t i) { return x.get(i) * x.get(i); }) /
+                                  static_cast<float>(width) +
+                              1e-6F);
 #pragma unroll 1
     for (int64_t start = 0; start < width; start += kWarp) {
       const int64_t i = start + threadIdx.x;
@@ -31,7 +35,8 @@ __global__ void qk_norm_rope(const __grid_constant__ QkNormRopeLaunch a) {
       const float partner = Steps::partner(value, rotated <= i && i < width);
       if (i < rotated && position >= 0) {
         const float sine = row_at<float>(a.sin, {0, 0, position})[i / 2];
-        value = value * row_at<float>(a.cos, {0, 0, position})[i / 2] + partner * (i % 2 == 0 ? -sine : sine);
+        value = value * row_at<float>(a.cos, {0, 0, position})[i / 2] +
+                partner * (i % 2 == 0 ? -sine : sine);
       }
       if (i < width) row_at<T>(is_key ? a.k_out : a.q_out, at).set(i, value);
     }

@@ -8,7 +8,8 @@ namespace kernels {
 
 class QkNormRope : public Operation<QkNormRopeLaunch, QkNormRopeSteps> {
  public:
-  Tensors apply(const Tensor& q, const Tensor& k, const Tensor& gain, const Tensor& cos, const Tensor& sin, int64_t offset) const;
+  Tensors apply(const Tensor& q, const Tensor& k, const Tensor& gain, const Tensor& cos,
+                const Tensor& sin, int64_t offset) const;
 };
 
 }  // namespace kernels

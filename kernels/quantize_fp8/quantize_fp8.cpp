@@ -12,6 +12,7 @@ Tensors QuantizeFp8::apply(const Tensor& x, const Tensor& scale) const {
   return {y, transposed};
 }
 
-FUSECHECK_TARGET("quantize_fp8", function_of<QuantizeFp8>(&QuantizeFp8::apply), oracles::quantize_fp8, oracles::kQuantizeFp8Signature, {.backward = false});
+FUSECHECK_TARGET("quantize_fp8", function_of<QuantizeFp8>(&QuantizeFp8::apply),
+                 oracles::quantize_fp8, oracles::kQuantizeFp8Signature, {.backward = false});
 
 }  // namespace kernels

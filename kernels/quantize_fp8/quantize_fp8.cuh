@@ -8,7 +8,9 @@
 namespace kernels {
 
 struct Fp8Steps {
-  __device__ static bool is_inside(const View& view, int64_t row, int64_t column) { return row < view.sizes[2] && column < view.sizes[3]; }
+  __device__ static bool is_inside(const View& view, int64_t row, int64_t column) {
+    return row < view.sizes[2] && column < view.sizes[3];
+  }
 };
 
 constexpr int kCastTile = 16;
@@ -24,13 +26,15 @@ __global__ void quantize_fp8(const Fp8Launch a, int64_t tiles_across) {
     const int64_t column = left + i % kCastTile;
     if (!Fp8Steps::is_inside(a.x, row, column)) return;
     const float value = row_at<T>(a.x, {0, 0, row}).get(column) * *a.scale;
-    tile[i / kCastTile][i % kCastTile] = row_at<uint8_t>(a.y, {0, 0, row})[column] = __nv_cvt_float_to_fp8(value, __NV_SATFINITE, __NV_E4M3);
+    tile[i / kCastTile][i % kCastTile] = row_at<uint8_t>(a.y, {0, 0, row})[column] =
+        __nv_cvt_float_to_fp8(value, __NV_SATFINITE, __NV_E4M3);
   });
   __syncthreads();
   for_each(kCastTile * kCastTile, [&](int64_t i) {
     const int64_t row = left + i / kCastTile;
     const int64_t column = top + i % kCastTile;
-    if (Steps::is_inside(a.transposed, row, column)) row_at<uint8_t>(a.transposed, {0, 0, row})[column] = tile[i % kCastTile][i / kCastTile];
+    if (Steps::is_inside(a.transposed, row, column))
+      row_at<uint8_t>(a.transposed, {0, 0, row})[column] = tile[i % kCastTile][i / kCastTile];
   });
 }
 

@@ -13,6 +13,7 @@ Tensors QuantizeInt8::apply(const Tensor& x) const {
   return {codes, scales};
 }
 
-FUSECHECK_TARGET("quantize_int8", function_of<QuantizeInt8>(&QuantizeInt8::apply), oracles::quantize_int8, oracles::kQuantizeInt8Signature, {.backward = false});
+FUSECHECK_TARGET("quantize_int8", function_of<QuantizeInt8>(&QuantizeInt8::apply),
+                 oracles::quantize_int8, oracles::kQuantizeInt8Signature, {.backward = false});
 
 }  // namespace kernels

@@ -91,16 +91,14 @@ void launch_backward(const RmsNormBackward& a, cudaStream_t stream) {
 
 void launch(const RmsNormForward& a, void* stream) {
   if (row_count(a.x) == 0) return;
-  with_element_and_width(a.element, a.vectorised,
-                         [&](auto value, auto width) {
-                           using T = decltype(value);
-                           constexpr int n = decltype(width)::value;
-                           const auto kernel = a.weight.element_bytes == 4
-                                                   ? rms_norm_forward<T, float, n>
-                                                   : rms_norm_forward<T, T, n>;
-                           kernel<<<row_count(a.x), threads_for(a.x.sizes[3] / n), 0,
-                                    static_cast<cudaStream_t>(stream)>>>(a);
-                         });
+  with_element_and_width(a.element, a.vectorised, [&](auto value, auto width) {
+    using T = decltype(value);
+    constexpr int n = decltype(width)::value;
+    const auto kernel =
+        a.weight.element_bytes == 4 ? rms_norm_forward<T, float, n> : rms_norm_forward<T, T, n>;
+    kernel<<<row_count(a.x), threads_for(a.x.sizes[3] / n), 0, static_cast<cudaStream_t>(stream)>>>(
+        a);
+  });
 }
 
 void launch(const RmsNormBackward& a, void* stream) {

@@ -51,9 +51,11 @@ Tensors Rope::apply(const Tensor& q, const Tensor& k, const Tensor& cos, const T
   if (positions) check_tensor("positions", *positions, {q.size(0), q.size(2)}, at::kLong);
   const Angles angles{cos, sin, positions.value_or(Tensor()), interleaved, shards};
   return differentiable({q, k}, [&] {
-    return Pass{rotate_shards(*this, forward_buffers(q), forward_buffers(k), angles, false), [this, angles](const Tensors& upstream) {
-      return rotate_shards(*this, backward_buffers(upstream[0]), backward_buffers(upstream[1]), angles, true);
-    }};
+    return Pass{rotate_shards(*this, forward_buffers(q), forward_buffers(k), angles, false),
+                [this, angles](const Tensors& upstream) {
+                  return rotate_shards(*this, backward_buffers(upstream[0]),
+                                       backward_buffers(upstream[1]), angles, true);
+                }};
   });
 }
 

@@ -27,14 +27,15 @@ class Size1StrideCheck : public Attention {
   }
 };
 
-
 // Nothing checks that the key heads divide the query heads.
 class UnevenHeads : public Attention {
   bool shares_heads(int64_t /*queries*/, int64_t /*keys*/) const override { return true; }
 };
 
 class OverflowingBackward : public Attention {
-  void run_backward(const AttentionBackward& arguments) const override { launch_with<HiddenKeysOverflow>(arguments, fusecheck::current_stream()); }
+  void run_backward(const AttentionBackward& arguments) const override {
+    launch_with<HiddenKeysOverflow>(arguments, fusecheck::current_stream());
+  }
 };
 
 // A contiguous cache's pages are taken to lie one head's stride apart for each head.
@@ -51,20 +52,36 @@ class Size1HeadStride : public PagedDecode {
 class StaleCounters : public PagedDecode {
   Tensor workspace(int64_t /*counters*/, int64_t words, const Tensor& beside) const override {
     static Tensor& shared = lasting_tensor();
-    if (!shared.defined() || shared.numel() < words) shared = float_workspace({words + 65536}, beside).zero_();
+    if (!shared.defined() || shared.numel() < words)
+      shared = float_workspace({words + 65536}, beside).zero_();
     return shared;
   }
 };
 
-FUSECHECK_TARGET("attention/size1-stride-check", function_of<Size1StrideCheck>(&Attention::apply), oracles::attention, oracles::kAttentionSignature);
-FUSECHECK_TARGET("attention/uneven-heads", function_of<UnevenHeads>(&Attention::apply), oracles::attention, oracles::kAttentionSignature);
-FUSECHECK_TARGET("window_attention/masked-tile", function_of<WithSteps<Attention, InfinitePivot>>(&Attention::in_window), oracles::window_attention, oracles::kWindowAttentionSignature);
-FUSECHECK_TARGET("window_attention/divergent-barrier", function_of<WithSteps<Attention, DivergentBarrier>>(&Attention::in_window), oracles::window_attention, oracles::kWindowAttentionSignature);
-FUSECHECK_TARGET("window_attention/half-products", function_of<WithSteps<Attention, HalfProducts>>(&Attention::in_window), oracles::window_attention, oracles::kWindowAttentionSignature);
-FUSECHECK_TARGET("window_attention/hidden-keys-overflow", function_of<OverflowingBackward>(&Attention::in_window), oracles::window_attention, oracles::kWindowAttentionSignature);
-FUSECHECK_TARGET("paged_decode/size1-head-stride", function_of<Size1HeadStride>(&PagedDecode::apply), oracles::paged_decode, oracles::kPagedDecodeSignature, PagedDecode::options());
-FUSECHECK_TARGET("paged_decode/unused-slots", function_of<WithSteps<PagedDecode, WeighsUnusedSlots>>(&PagedDecode::apply), oracles::paged_decode, oracles::kPagedDecodeSignature, PagedDecode::options());
-FUSECHECK_TARGET("paged_decode/stale-counters", function_of<StaleCounters>(&PagedDecode::apply), oracles::paged_decode, oracles::kPagedDecodeSignature, PagedDecode::options());
+FUSECHECK_TARGET("attention/size1-stride-check", function_of<Size1StrideCheck>(&Attention::apply),
+                 oracles::attention, oracles::kAttentionSignature);
+FUSECHECK_TARGET("attention/uneven-heads", function_of<UnevenHeads>(&Attention::apply),
+                 oracles::attention, oracles::kAttentionSignature);
+FUSECHECK_TARGET("window_attention/masked-tile",
+                 function_of<WithSteps<Attention, InfinitePivot>>(&Attention::in_window),
+                 oracles::window_attention, oracles::kWindowAttentionSignature);
+FUSECHECK_TARGET("window_attention/divergent-barrier",
+                 function_of<WithSteps<Attention, DivergentBarrier>>(&Attention::in_window),
+                 oracles::window_attention, oracles::kWindowAttentionSignature);
+FUSECHECK_TARGET("window_attention/half-products",
+                 function_of<WithSteps<Attention, HalfProducts>>(&Attention::in_window),
+                 oracles::window_attention, oracles::kWindowAttentionSignature);
+FUSECHECK_TARGET("window_attention/hidden-keys-overflow",
+                 function_of<OverflowingBackward>(&Attention::in_window), oracles::window_attention,
+                 oracles::kWindowAttentionSignature);
+FUSECHECK_TARGET("paged_decode/size1-head-stride",
+                 function_of<Size1HeadStride>(&PagedDecode::apply), oracles::paged_decode,
+                 oracles::kPagedDecodeSignature, PagedDecode::options());
+FUSECHECK_TARGET("paged_decode/unused-slots",
+                 function_of<WithSteps<PagedDecode, WeighsUnusedSlots>>(&PagedDecode::apply),
+                 oracles::paged_decode, oracles::kPagedDecodeSignature, PagedDecode::options());
+FUSECHECK_TARGET("paged_decode/stale-counters", function_of<StaleCounters>(&PagedDecode::apply),
+                 oracles::paged_decode, oracles::kPagedDecodeSignature, PagedDecode::options());
 
 }  // namespace
 

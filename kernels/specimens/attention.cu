@@ -20,13 +20,17 @@ struct DivergentBarrier : AttentionSteps {
 // The sum is float32, but each product is float16.
 struct HalfProducts : AttentionSteps {
   template <class T>
-  __device__ static float product(float a, float b) { return std::is_same_v<T, __half> ? __half2float(__float2half(a * b)) : a * b; }
+  __device__ static float product(float a, float b) {
+    return std::is_same_v<T, __half> ? __half2float(__float2half(a * b)) : a * b;
+  }
 };
 
 // A hidden key has the score zero, and is multiplied by zero after its probability has overflowed.
 struct HiddenKeysOverflow : AttentionSteps {
   template <class T>
-  __device__ static float hidden_key(float lse) { return static_cast<float>(static_cast<T>(expf(-lse))) * 0; }
+  __device__ static float hidden_key(float lse) {
+    return static_cast<float>(static_cast<T>(expf(-lse))) * 0;
+  }
 };
 
 // An unused slot has the weight zero, which does not cancel a NaN.

@@ -13,12 +13,16 @@ namespace {
 
 // Backward works in place on a contiguous gradient, which is the caller's own if it was dense.
 class OverwritesUpstreamGrad : public MaskedSoftmax {
-  Tensor gradient_buffer(const Tensor& upstream) const override { return upstream.is_contiguous() ? upstream : dense_like(upstream); }
+  Tensor gradient_buffer(const Tensor& upstream) const override {
+    return upstream.is_contiguous() ? upstream : dense_like(upstream);
+  }
 };
 
 // Forward saves memory by leaving the gradient in the logits.
 class GradientInLogits : public CrossEntropy {
-  Tensor gradient_buffer(const Tensor& logits) const override { return logits.is_contiguous() ? logits.detach() : CrossEntropy::gradient_buffer(logits); }
+  Tensor gradient_buffer(const Tensor& logits) const override {
+    return logits.is_contiguous() ? logits.detach() : CrossEntropy::gradient_buffer(logits);
+  }
 };
 
 // Backward assumes that the loss is the last step.
@@ -27,7 +31,9 @@ class IgnoresUpstreamGrad : public CrossEntropy {
 };
 
 class CountsIgnoredLabels : public CrossEntropy {
-  Tensor divisor(const Tensor& labels) const override { return at::full({}, labels.numel(), labels.options()); }
+  Tensor divisor(const Tensor& labels) const override {
+    return at::full({}, labels.numel(), labels.options());
+  }
 };
 
 // Only x is asked, so a frozen input leaves the weight with no gradient.
@@ -37,16 +43,34 @@ class WrongGradFlag : public CrossEntropy {
 
 // The buffer has x's dtype, and the product that goes into it has autocast's.
 class IgnoresAutocast : public CrossEntropy {
-  at::ScalarType logits_dtype(const Tensor& x, at::ScalarType /*computed_in*/) const override { return x.scalar_type(); }
+  at::ScalarType logits_dtype(const Tensor& x, at::ScalarType /*computed_in*/) const override {
+    return x.scalar_type();
+  }
 };
 
-FUSECHECK_TARGET("masked_softmax/overwrites-upstream-grad", function_of<OverwritesUpstreamGrad>(&MaskedSoftmax::apply), oracles::masked_softmax, oracles::kMaskedSoftmaxSignature);
-FUSECHECK_TARGET("masked_softmax/uniform-masked-row", function_of<WithSteps<MaskedSoftmax, FiniteMask>>(&MaskedSoftmax::apply), oracles::masked_softmax, oracles::kMaskedSoftmaxSignature);
-FUSECHECK_TARGET("cross_entropy/gradient-in-logits", function_of<GradientInLogits>(&CrossEntropy::apply), oracles::cross_entropy, oracles::kCrossEntropySignature);
-FUSECHECK_TARGET("cross_entropy/ignores-upstream-grad", function_of<IgnoresUpstreamGrad>(&CrossEntropy::apply), oracles::cross_entropy, oracles::kCrossEntropySignature);
-FUSECHECK_TARGET("cross_entropy/counts-ignored-labels", function_of<CountsIgnoredLabels>(&CrossEntropy::apply), oracles::cross_entropy, oracles::kCrossEntropySignature);
-FUSECHECK_TARGET("linear_cross_entropy/wrong-grad-flag", function_of<WrongGradFlag>(&CrossEntropy::after_linear), oracles::linear_cross_entropy, oracles::kLinearCrossEntropySignature, {.autocast = true});
-FUSECHECK_TARGET("linear_cross_entropy/ignores-autocast", function_of<IgnoresAutocast>(&CrossEntropy::after_linear), oracles::linear_cross_entropy, oracles::kLinearCrossEntropySignature, {.autocast = true});
+FUSECHECK_TARGET("masked_softmax/overwrites-upstream-grad",
+                 function_of<OverwritesUpstreamGrad>(&MaskedSoftmax::apply),
+                 oracles::masked_softmax, oracles::kMaskedSoftmaxSignature);
+FUSECHECK_TARGET("masked_softmax/uniform-masked-row",
+                 function_of<WithSteps<MaskedSoftmax, FiniteMask>>(&MaskedSoftmax::apply),
+                 oracles::masked_softmax, oracles::kMaskedSoftmaxSignature);
+FUSECHECK_TARGET("cross_entropy/gradient-in-logits",
+                 function_of<GradientInLogits>(&CrossEntropy::apply), oracles::cross_entropy,
+                 oracles::kCrossEntropySignature);
+FUSECHECK_TARGET("cross_entropy/ignores-upstream-grad",
+                 function_of<IgnoresUpstreamGrad>(&CrossEntropy::apply), oracles::cross_entropy,
+                 oracles::kCrossEntropySignature);
+FUSECHECK_TARGET("cross_entropy/counts-ignored-labels",
+                 function_of<CountsIgnoredLabels>(&CrossEntropy::apply), oracles::cross_entropy,
+                 oracles::kCrossEntropySignature);
+FUSECHECK_TARGET("linear_cross_entropy/wrong-grad-flag",
+                 function_of<WrongGradFlag>(&CrossEntropy::after_linear),
+                 oracles::linear_cross_entropy, oracles::kLinearCrossEntropySignature,
+                 {.autocast = true});
+FUSECHECK_TARGET("linear_cross_entropy/ignores-autocast",
+                 function_of<IgnoresAutocast>(&CrossEntropy::after_linear),
+                 oracles::linear_cross_entropy, oracles::kLinearCrossEntropySignature,
+                 {.autocast = true});
 
 }  // namespace
 

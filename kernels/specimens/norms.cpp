@@ -24,7 +24,6 @@ class GainSizedByOutput : public NormLinear {
   }
 };
 
-
 // Sizes and strides decide on vector loads, and the address does not.
 class UnalignedVectors : public RmsNorm {
   bool suits_vectors(const View& view) const override {
@@ -39,7 +38,8 @@ class UnalignedVectors : public RmsNorm {
 class LowPrecisionRowSum : public RmsNorm {
   void run_backward(const RmsNormBackward& a) const override {
     RmsNorm::run_backward(a);
-    if (a.element == Element::bfloat16 && a.h.sizes[3] <= 256 && row_count(a.h) >= 32768) launch_with<Bfloat16RowSum>(a, fusecheck::current_stream());
+    if (a.element == Element::bfloat16 && a.h.sizes[3] <= 256 && row_count(a.h) >= 32768)
+      launch_with<Bfloat16RowSum>(a, fusecheck::current_stream());
   }
 };
 
@@ -53,13 +53,23 @@ class ForgetsGroups : public GroupNorm {
   int64_t groups_in_backward(int64_t /*groups*/) const override { return 1; }
 };
 
-FUSECHECK_TARGET("norm_linear/gain-sized-by-output", function_of<GainSizedByOutput>(&NormLinear::apply), oracles::norm_linear, oracles::kNormLinearSignature);
-FUSECHECK_TARGET("rms_norm/unaligned-vectors", function_of<UnalignedVectors>(&RmsNorm::apply), oracles::rms_norm, oracles::kRmsNormSignature);
-FUSECHECK_TARGET("rms_norm/low-precision-row-sum", function_of<LowPrecisionRowSum>(&RmsNorm::apply), oracles::rms_norm, oracles::kRmsNormSignature);
-FUSECHECK_TARGET("layer_norm/padded-variance", function_of<WithSteps<LayerNorm, PaddedVariance>>(&LayerNorm::apply), oracles::layer_norm, oracles::kLayerNormSignature);
-FUSECHECK_TARGET("layer_norm/rows-on-grid-y", function_of<WithSteps<LayerNorm, RowsOnGridY>>(&LayerNorm::apply), oracles::layer_norm, oracles::kLayerNormSignature);
-FUSECHECK_TARGET("group_norm/short-buffer", function_of<ShortBuffer>(&GroupNorm::apply), oracles::group_norm, oracles::kGroupNormSignature);
-FUSECHECK_TARGET("group_norm/forgets-groups", function_of<ForgetsGroups>(&GroupNorm::apply), oracles::group_norm, oracles::kGroupNormSignature);
+FUSECHECK_TARGET("norm_linear/gain-sized-by-output",
+                 function_of<GainSizedByOutput>(&NormLinear::apply), oracles::norm_linear,
+                 oracles::kNormLinearSignature);
+FUSECHECK_TARGET("rms_norm/unaligned-vectors", function_of<UnalignedVectors>(&RmsNorm::apply),
+                 oracles::rms_norm, oracles::kRmsNormSignature);
+FUSECHECK_TARGET("rms_norm/low-precision-row-sum", function_of<LowPrecisionRowSum>(&RmsNorm::apply),
+                 oracles::rms_norm, oracles::kRmsNormSignature);
+FUSECHECK_TARGET("layer_norm/padded-variance",
+                 function_of<WithSteps<LayerNorm, PaddedVariance>>(&LayerNorm::apply),
+                 oracles::layer_norm, oracles::kLayerNormSignature);
+FUSECHECK_TARGET("layer_norm/rows-on-grid-y",
+                 function_of<WithSteps<LayerNorm, RowsOnGridY>>(&LayerNorm::apply),
+                 oracles::layer_norm, oracles::kLayerNormSignature);
+FUSECHECK_TARGET("group_norm/short-buffer", function_of<ShortBuffer>(&GroupNorm::apply),
+                 oracles::group_norm, oracles::kGroupNormSignature);
+FUSECHECK_TARGET("group_norm/forgets-groups", function_of<ForgetsGroups>(&GroupNorm::apply),
+                 oracles::group_norm, oracles::kGroupNormSignature);
 
 }  // namespace
 

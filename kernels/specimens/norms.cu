@@ -21,7 +21,9 @@ struct Bfloat16RowSum {};
 __global__ void rms_norm_narrow_dweight(const RmsNormBackward a, int64_t rows) {
   using T = __nv_bfloat16;
   T sum = 0;
-  for (int64_t row = 0; row < rows; ++row) sum = static_cast<float>(sum) + nth_row<T>(a.dy, row).get(threadIdx.x) * nth_row<T>(a.h, row).get(threadIdx.x) * a.rstd[row];
+  for (int64_t row = 0; row < rows; ++row)
+    sum = static_cast<float>(sum) + nth_row<T>(a.dy, row).get(threadIdx.x) *
+                                        nth_row<T>(a.h, row).get(threadIdx.x) * a.rstd[row];
   if (a.dweight.element_bytes == 4) {
     row_at<float>(a.dweight)[threadIdx.x] = sum;
   } else {
@@ -31,7 +33,8 @@ __global__ void rms_norm_narrow_dweight(const RmsNormBackward a, int64_t rows) {
 
 template <>
 void launch_with<Bfloat16RowSum>(const RmsNormBackward& a, void* stream) {
-  rms_norm_narrow_dweight<<<1, a.h.sizes[3], 0, static_cast<cudaStream_t>(stream)>>>(a, row_count(a.h));
+  rms_norm_narrow_dweight<<<1, a.h.sizes[3], 0, static_cast<cudaStream_t>(stream)>>>(
+      a, row_count(a.h));
 }
 
 template void launch_with<PaddedVariance>(const LayerNormLaunch&, void*);

@@ -24,9 +24,14 @@ class DefaultStream : public QuantizeInt8 {
   void run(const Int8Launch& arguments) const override { launch_with<NoSteps>(arguments, nullptr); }
 };
 
-FUSECHECK_TARGET("quantize_int8/base-address-only", function_of<BaseAddressOnly>(&QuantizeInt8::apply), oracles::quantize_int8, oracles::kQuantizeInt8Signature, {.backward = false});
-FUSECHECK_TARGET("quantize_int8/default-stream", function_of<DefaultStream>(&QuantizeInt8::apply), oracles::quantize_int8, oracles::kQuantizeInt8Signature, {.backward = false});
-FUSECHECK_TARGET("quantize_fp8/swapped-mask", function_of<WithSteps<QuantizeFp8, SwappedMask>>(&QuantizeFp8::apply), oracles::quantize_fp8, oracles::kQuantizeFp8Signature, {.backward = false});
+FUSECHECK_TARGET("quantize_int8/base-address-only",
+                 function_of<BaseAddressOnly>(&QuantizeInt8::apply), oracles::quantize_int8,
+                 oracles::kQuantizeInt8Signature, {.backward = false});
+FUSECHECK_TARGET("quantize_int8/default-stream", function_of<DefaultStream>(&QuantizeInt8::apply),
+                 oracles::quantize_int8, oracles::kQuantizeInt8Signature, {.backward = false});
+FUSECHECK_TARGET("quantize_fp8/swapped-mask",
+                 function_of<WithSteps<QuantizeFp8, SwappedMask>>(&QuantizeFp8::apply),
+                 oracles::quantize_fp8, oracles::kQuantizeFp8Signature, {.backward = false});
 
 }  // namespace
 

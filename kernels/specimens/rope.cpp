@@ -57,9 +57,14 @@ class OneTableForBatch : public Rope {
   }
 };
 
-FUSECHECK_TARGET("rope/one-table-for-batch", function_of<OneTableForBatch>(&Rope::apply), oracles::rope, oracles::kRopeSignature);
-FUSECHECK_TARGET("qk_norm_rope/unwritten-rows", function_of<WithSteps<QkNormRope, SkipsPadding>>(&QkNormRope::apply), oracles::qk_norm_rope, oracles::kQkNormRopeSignature, {.backward = false});
-FUSECHECK_TARGET("qk_norm_rope/divergent-shuffle", function_of<WithSteps<QkNormRope, DivergentShuffle>>(&QkNormRope::apply), oracles::qk_norm_rope, oracles::kQkNormRopeSignature, {.backward = false});
+FUSECHECK_TARGET("rope/one-table-for-batch", function_of<OneTableForBatch>(&Rope::apply),
+                 oracles::rope, oracles::kRopeSignature);
+FUSECHECK_TARGET("qk_norm_rope/unwritten-rows",
+                 function_of<WithSteps<QkNormRope, SkipsPadding>>(&QkNormRope::apply),
+                 oracles::qk_norm_rope, oracles::kQkNormRopeSignature, {.backward = false});
+FUSECHECK_TARGET("qk_norm_rope/divergent-shuffle",
+                 function_of<WithSteps<QkNormRope, DivergentShuffle>>(&QkNormRope::apply),
+                 oracles::qk_norm_rope, oracles::kQkNormRopeSignature, {.backward = false});
 FUSECHECK_TARGET("rope/zero-stride-grad", function_of<ZeroStrideGrad>(&Rope::apply), oracles::rope,
                  oracles::kRopeSignature);
 FUSECHECK_TARGET("rope/mutates-input", function_of<MutatesInput>(&Rope::apply), oracles::rope,

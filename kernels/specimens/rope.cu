@@ -16,7 +16,9 @@ struct SkipsPadding : QkNormRopeSteps {
 
 // The shuffle names every lane, and stands in a branch that the tail's lanes skip.
 struct DivergentShuffle : QkNormRopeSteps {
-  __device__ static float partner(float value, bool in_tail) { return in_tail ? 0 : __shfl_xor_sync(kAllLanes, value, 1); }
+  __device__ static float partner(float value, bool in_tail) {
+    return in_tail ? 0 : __shfl_xor_sync(kAllLanes, value, 1);
+  }
 };
 
 template void launch_rope<ConstantTail>(const RopeLaunch&, void*);

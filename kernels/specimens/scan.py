@@ -15,7 +15,9 @@ def combine(decay_a: Any, sum_a: Any, decay_b: Any, sum_b: Any) -> Any:
 
 
 @triton.jit
-def scan_rows(x: Any, y: Any, length: Any, decay: Any, step: Any, BLOCK: tl.constexpr, STRIDE: tl.constexpr) -> None:
+def scan_rows(
+    x: Any, y: Any, length: Any, decay: Any, step: Any, BLOCK: tl.constexpr, STRIDE: tl.constexpr
+) -> None:
     """y[t] = decay * y[t - 1] + x[t], from the far end if `step` is -1."""
     row = tl.program_id(0).to(tl.int64) * length
     carried = 0.0
@@ -23,7 +25,9 @@ def scan_rows(x: Any, y: Any, length: Any, decay: Any, step: Any, BLOCK: tl.cons
         times = start + tl.arange(0, BLOCK)
         places = row + tl.where(step > 0, times, length - 1 - times)
         values = tl.load(x + places, times < length, 0).to(tl.float32)
-        decays, sums = tl.associative_scan((tl.full([BLOCK], decay, tl.float32), values), 0, combine)
+        decays, sums = tl.associative_scan(
+            (tl.full([BLOCK], decay, tl.float32), values), 0, combine
+        )
         sums += decays * carried
         tl.store(y + places, sums, times < length)
         carried = tl.sum(tl.where(times == start + BLOCK - 1, sums, 0))
@@ -61,5 +65,7 @@ SIGNATURE = "x[B, L], decay in {0.5, 1.0} where L <= 512"
 targets = [
     fusecheck.Target("scan", scan_with([(32, 32), (64, 64), (16, 16)]), reference, SIGNATURE),
     # The last candidate's blocks overlap, so what they share is added twice.
-    fusecheck.Target("scan/bad-autotune-config", scan_with([(32, 32), (64, 64), (32, 16)]), reference, SIGNATURE),
+    fusecheck.Target(
+        "scan/bad-autotune-config", scan_with([(32, 32), (64, 64), (32, 16)]), reference, SIGNATURE
+    ),
 ]

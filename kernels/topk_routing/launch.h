@@ -8,7 +8,7 @@ namespace kernels {
 struct RoutingLaunch {
   Element element;
   View scores;
-  View gates;  // float32 [tokens, k]
+  View gates;    // float32 [tokens, k]
   View experts;  // int64 [tokens, k]
 };
 

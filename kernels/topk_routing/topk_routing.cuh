@@ -13,7 +13,9 @@ struct RoutingSteps {
 struct Candidate {
   float score;
   int expert;
-  __device__ bool beats(Candidate other) const { return score > other.score || (score == other.score && expert < other.expert); }
+  __device__ bool beats(Candidate other) const {
+    return score > other.score || (score == other.score && expert < other.expert);
+  }
 };
 
 // A warp for each token. Each round takes the best of those that the last round's choice beats.
@@ -29,7 +31,8 @@ __global__ void topk_routing(const RoutingLaunch a) {
       if (last.beats(next) && next.beats(best)) best = next;
     });
     for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-      const Candidate other{__shfl_xor_sync(kAllLanes, best.score, distance), __shfl_xor_sync(kAllLanes, best.expert, distance)};
+      const Candidate other{__shfl_xor_sync(kAllLanes, best.score, distance),
+                            __shfl_xor_sync(kAllLanes, best.expert, distance)};
       if (other.beats(best)) best = other;
     }
     last = best;

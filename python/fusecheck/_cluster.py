@@ -39,8 +39,13 @@ def sources_of(spec: str) -> shards.Files:
     for folder, below, names in os.walk(file.parent) if file.suffix.lower() == ".py" else []:
         below[:] = [n for n in below if n[0] != "." and not Path(folder, n, "pyvenv.cfg").exists()]
         paths += [Path(folder, name) for name in names if Path(name).suffix in SOURCES]
-        if len(paths) > 10_000 or sum(p.stat().st_size for p in paths if p.exists()) > MAX_SOURCE_BYTES:
-            sys.exit(f"fusecheck: {file.parent} has over 64 MiB or 10,000 files of source; give {file} a folder of its own")
+        if (
+            len(paths) > 10_000
+            or sum(p.stat().st_size for p in paths if p.exists()) > MAX_SOURCE_BYTES
+        ):
+            sys.exit(
+                f"fusecheck: {file.parent} has over 64 MiB or 10,000 files of source; give {file} a folder of its own"
+            )
     return {str(p.relative_to(file.parent)): p.read_bytes() for p in paths if p.exists()}
 
 
@@ -92,7 +97,9 @@ class Seat:
 
 
 class Campaign:
-    def __init__(self, ray: Any, plan: dict[str, Any], folder: Path, environment: dict[str, str]) -> None:
+    def __init__(
+        self, ray: Any, plan: dict[str, Any], folder: Path, environment: dict[str, str]
+    ) -> None:
         self.ray, self.plan, self.folder, self.environment = ray, plan, folder, environment
         self.pools = [Pool(target, sources_of(target["file"])) for target in plan["targets"]]
         for pool in self.pools:
@@ -113,10 +120,28 @@ class Campaign:
     def open(self, seat: Seat) -> None:
         plan, pool = self.plan, self.pools[seat.target]
         seat.number = next(self.numbers)
-        words = [*plan["flags"], "--jobs", plan["jobs"], "--seed", (plan["seed"] * 1_000_003 + seat.number) % 2**64]
-        words += ["--time", seat.seconds or 1e9, "--device", plan["device"] if seat.gpu else "emulator"]
+        words = [
+            *plan["flags"],
+            "--jobs",
+            plan["jobs"],
+            "--seed",
+            (plan["seed"] * 1_000_003 + seat.number) % 2**64,
+        ]
+        words += [
+            "--time",
+            seat.seconds or 1e9,
+            "--device",
+            plan["device"] if seat.gpu else "emulator",
+        ]
         program = str(Path(plan["libraries"]).parents[1] / "bin" / "fusecheck")
-        order = shards.Order(pool.target, pool.sources, plan["corpus"], program, self.environment, [str(word) for word in words])
+        order = shards.Order(
+            pool.target,
+            pool.sources,
+            plan["corpus"],
+            program,
+            self.environment,
+            [str(word) for word in words],
+        )
         remote = self.ray.remote(num_cpus=plan["jobs"], num_gpus=int(seat.gpu))(shards.Shard)
         seat.actor = remote.remote(order)
         self.call(seat)
@@ -133,7 +158,9 @@ class Campaign:
         self.calls[seat.actor.exchange.remote(files, stop)] = seat
 
     def replace(self, seat: Seat) -> None:
-        print(f"fusecheck: shard {seat.number} was lost; its cases so far are kept", file=sys.stderr)
+        print(
+            f"fusecheck: shard {seat.number} was lost; its cases so far are kept", file=sys.stderr
+        )
         if seat.losses == MAX_LOSSES:
             sys.exit("fusecheck: a shard keeps getting lost; see Ray's logs")
         left = seat.seconds
@@ -179,7 +206,10 @@ class Campaign:
         for index, pool in enumerate(self.pools):
             running = sum(s.target == index and s.started is not None for s in self.calls.values())
             name = "".join(c if c.isprintable() else " " for c in pool.target["name"])
-            print(f"{name}  {running} shards  {pool.total('cases')} cases  kept {len(pool.names)}", file=sys.stderr)
+            print(
+                f"{name}  {running} shards  {pool.total('cases')} cases  kept {len(pool.names)}",
+                file=sys.stderr,
+            )
 
     def run(self) -> None:
         room = sorted(self.room(), reverse=True)
@@ -198,7 +228,9 @@ class Campaign:
                 self.show()
         for index, pool in enumerate(self.pools):
             for number, record in pool.records.items():
-                shards.write_whole(self.folder, f"{index}/{number}.json", json.dumps(record).encode())
+                shards.write_whole(
+                    self.folder, f"{index}/{number}.json", json.dumps(record).encode()
+                )
 
 
 @contextlib.contextmanager
@@ -226,7 +258,9 @@ def main() -> None:
     sys.path.pop(0)  # the package's own folder
     if extras := json.loads(Path(plan["libraries"], "build.json").read_text())["extras"]:
         sys.path.append(extras)
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), extras]))
+        os.environ["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [os.environ.get("PYTHONPATH"), extras])
+        )
     passed = ["FUSECHECK_PYTHON", "FUSECHECK_WORKER_SCRIPT"]
     if plan["address"] == "local":
         passed.append("HOME")

@@ -97,8 +97,13 @@ class Shard:
     def as_on_head(self, text: bytes) -> bytes:
         """Puts the head's paths into a JSON text."""
         sources = os.path.join(os.path.dirname(self.order.target["file"]), "")
-        for ours, theirs in ((f"{self.folder}/sources/", sources), (str(self.corpus), self.order.corpus)):
-            text = text.replace(*(json.dumps(path, ensure_ascii=False)[1:-1].encode() for path in (ours, theirs)))
+        for ours, theirs in (
+            (f"{self.folder}/sources/", sources),
+            (str(self.corpus), self.order.corpus),
+        ):
+            text = text.replace(
+                *(json.dumps(path, ensure_ascii=False)[1:-1].encode() for path in (ours, theirs))
+            )
         return text
 
     def exchange(self, cases: Files, stop: bool) -> News:

@@ -22,7 +22,9 @@ class Campaigns(Test):
         self.assertIn("PASS narrow", self.result.stdout)
 
     def test_goes_on_after_a_finding_and_groups_by_cause(self):
-        record = self.report(1, "fuzz", "norm_linear/gain-sized-by-output", "--cases", "300", "--jobs", "2")["targets"][0]
+        record = self.report(
+            1, "fuzz", "norm_linear/gain-sized-by-output", "--cases", "300", "--jobs", "2"
+        )["targets"][0]
         finding = next(f for f in record["findings"] if f["kind"] == "bounds")
         self.assertEqual((finding["needs"], finding["elements"]), (["In > Out"], 2))
         self.assertGreater(finding["occurrences"], 10)
@@ -30,7 +32,9 @@ class Campaigns(Test):
         self.assertIn("bounds: forward touches memory", self.result.stderr)
 
     def test_resumes_also_from_the_other_device(self):
-        first = self.report(0, "fuzz", "rms_norm", "--cases", "300", device="emulator")["targets"][0]
+        first = self.report(0, "fuzz", "rms_norm", "--cases", "300", device="emulator")["targets"][
+            0
+        ]
         kept = self.grown()
         self.assertEqual(first["coverage"]["kept_cases"], len(kept))
         second = self.report(0, "fuzz", "rms_norm", "--cases", "100")["targets"][0]
@@ -69,7 +73,10 @@ class Campaigns(Test):
         self.assertEqual(resumed["corpus_cases"], kept)
 
     def test_two_campaigns_share_one_corpus(self):
-        both = {name: self.start(*ENDLESS, "--seed", seed, report=name) for seed, name in enumerate("ab")}
+        both = {
+            name: self.start(*ENDLESS, "--seed", seed, report=name)
+            for seed, name in enumerate("ab")
+        }
         wait_until(lambda: self.judged_so_far() > 0 and len(self.grown()) > 20)
         before = self.judged_so_far()
         wait_until(lambda: self.judged_so_far() > before)
@@ -84,7 +91,12 @@ class Campaigns(Test):
         (self.folder / "small").mkdir()
         script = 'mount -t tmpfs -o size=64k none small || exit 77; "$@"; s=$?; cp -r small corpus; exit $s'
         words = command("fuzz", narrow("narrow"), "--cases", "500", "--corpus", "small")
-        result = subprocess.run(["unshare", "-rm", "sh", "-c", script, "-", *words], cwd=self.folder, capture_output=True, text=True)
+        result = subprocess.run(
+            ["unshare", "-rm", "sh", "-c", script, "-", *words],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+        )
         if result.returncode == 77 or result.stderr.startswith("unshare:"):
             self.skipTest("cannot mount a file system here")
         self.assertEqual(result.returncode, 0, result.stderr)
@@ -111,5 +123,11 @@ class Campaigns(Test):
         ours, theirs = pty.openpty()
         with open(ours, "rb", buffering=0) as terminal, open(theirs, "wb") as end:
             words = command("fuzz", narrow("narrow"), "--time", "1")
-            subprocess.run(words, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=end, env=os.environ | {"TERM": "xterm"})
+            subprocess.run(
+                words,
+                cwd=self.folder,
+                stdout=subprocess.DEVNULL,
+                stderr=end,
+                env=os.environ | {"TERM": "xterm"},
+            )
             self.assertRegex(terminal.read(4096), rb"^\r\x1b\[Knarrow [^\n]*$")

@@ -37,7 +37,13 @@ class Cluster(Test):
         self.addCleanup(home.cleanup)
         # With this file in its home, Ray asks no metadata server where it runs.
         Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
-        options = ["--block", "--num-cpus=1", "--num-gpus=0", "--object-store-memory=100000000", "--node-ip-address=127.0.0.1"]
+        options = [
+            "--block",
+            "--num-cpus=1",
+            "--num-gpus=0",
+            "--object-store-memory=100000000",
+            "--node-ip-address=127.0.0.1",
+        ]
         if "--head" in words:
             options += ["--include-dashboard=false", f"--temp-dir={home.name}"]
         node = subprocess.Popen(
@@ -53,7 +59,9 @@ class Cluster(Test):
         return node
 
     def test_local_merges_findings(self):
-        process = self.start("fuzz", narrow("narrow/exact_width"), "--ray", "local", "--first", "--time", "120")
+        process = self.start(
+            "fuzz", narrow("narrow/exact_width"), "--ray", "local", "--first", "--time", "120"
+        )
         finding = self.only(self.finish(process, 1)[0]["findings"])
         self.assertIn("D = 896", finding["needs"])
         self.report(1, "replay", finding["case_file"])
@@ -63,7 +71,15 @@ class Cluster(Test):
             port = free.getsockname()[1]
         head = self.start_node("--head", f"--port={port}")
         other = self.start_node(f"--address=127.0.0.1:{port}")
-        process = self.start("fuzz", "rms_norm", "--ray", f"127.0.0.1:{port}", "--time", "600", env=os.environ | LOOPBACK)
+        process = self.start(
+            "fuzz",
+            "rms_norm",
+            "--ray",
+            f"127.0.0.1:{port}",
+            "--time",
+            "600",
+            env=os.environ | LOOPBACK,
+        )
         shards = [wait_until(lambda: campaigns_below(node))[0] for node in (head, other)]  # noqa: B023
 
         def record_of(shard):

@@ -27,10 +27,14 @@ class CorpusCare(Test):
         self.assertLess(len(self.grown("all")), len(names[2]) * 0.8)
         self.assertEqual(self.lines_reached(), before)
         self.assertIn("damaged.json", self.result.stdout)
-        self.assertEqual(len(list(self.folder.glob("all/rope/*.json"))), len(list(CORPUS.glob("rope/*"))))
+        self.assertEqual(
+            len(list(self.folder.glob("all/rope/*.json"))), len(list(CORPUS.glob("rope/*")))
+        )
 
     def test_a_kept_case_runs_in_each_check(self):
-        kept = self.verb("keep", stored_case("rope/constant-tail-grad"), "--corpus", "tests").strip()
+        kept = self.verb(
+            "keep", stored_case("rope/constant-tail-grad"), "--corpus", "tests"
+        ).strip()
         self.assertRegex(kept, r"^tests/rope/gradient-\w+\.json$")
         record = self.report(0, "check", "rope", "--cases", "1", "--corpus", "tests")["targets"][0]
         self.assertEqual(record["corpus_cases"], 1)
@@ -49,4 +53,7 @@ class CorpusCare(Test):
         self.assertIn("nowhere is not a folder", self.verb("merge", "nowhere", status=2))
         self.assertIn("corpus is not a folder", self.verb("prune", status=2))
         self.assertIn("cannot read the report nowhere", self.verb("report", "nowhere", status=2))
-        self.assertIn("not a fusecheck report", self.verb("report", stored_case("rope/mutates-input"), status=2))
+        self.assertIn(
+            "not a fusecheck report",
+            self.verb("report", stored_case("rope/mutates-input"), status=2),
+        )

@@ -7,7 +7,11 @@ from support import Test, narrow
 
 class Guidance(Test):
     def test_narrow_branches(self):
-        expected = {"exact_width": "D = 896", "two_exact_sizes": "N = 14", "exact_scalar": "bias = 27183"}
+        expected = {
+            "exact_width": "D = 896",
+            "two_exact_sizes": "N = 14",
+            "exact_scalar": "bias = 27183",
+        }
         for name, need in expected.items():
             with self.subTest(name):
                 words = narrow(f"narrow/{name}"), "--cases", "3000", "--first", "--corpus", name
@@ -18,10 +22,14 @@ class Guidance(Test):
         record = self.report(0, "fuzz", narrow("narrow"), "--cases", "100")["targets"][0]
         entry = self.only(record["coverage"]["lines"])
         source = Path(entry["file"]).read_text().splitlines()
-        reached, missed = ("\n".join(source[n - 1] for n in entry[key]) for key in ("reached", "missed"))
+        reached, missed = (
+            "\n".join(source[n - 1] for n in entry[key]) for key in ("reached", "missed")
+        )
         self.assertIn("y[i] = x[i *", reached)
         self.assertIn("y[0] = x[0];", missed)
-        self.assertRegex(self.result.stdout, r"lines +\d+ of \d+ in scale_rows, but not narrow.cu:\d+")
+        self.assertRegex(
+            self.result.stdout, r"lines +\d+ of \d+ in scale_rows, but not narrow.cu:\d+"
+        )
 
     def test_a_flaky_finding_says_how_often_it_repeats(self):
         finding = self.check(1, narrow("flaky"), "--first")["findings"][0]

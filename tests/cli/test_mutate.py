@@ -19,7 +19,9 @@ class Mutate(Test):
             self.assertIn(survivor["source"], self.result.stdout)
 
     def test_fewer_cases_catch_fewer(self):
-        few, many = (self.mutants("masked_softmax", "--mutants", "30", "--cases", n) for n in ("2", "150"))
+        few, many = (
+            self.mutants("masked_softmax", "--mutants", "30", "--cases", n) for n in ("2", "150")
+        )
         share = [sum(m["fate"] == "caught" for m in side) / len(side) for side in (few, many)]
         self.assertLess(*share)
 

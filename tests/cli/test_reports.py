@@ -36,7 +36,11 @@ class Reports(Test):
     def read(self):
         sarif = json.loads((self.folder / "r.sarif").read_text())
         self.assertEqual(sarif["version"], "2.1.0")
-        return Page((self.folder / "r.html").read_text()), ElementTree.parse(self.folder / "r.xml").getroot(), sarif["runs"][0]
+        return (
+            Page((self.folder / "r.html").read_text()),
+            ElementTree.parse(self.folder / "r.xml").getroot(),
+            sarif["runs"][0],
+        )
 
     def expect_only_text(self, page):
         for text in (NAME, ERROR, FOLDER):
@@ -60,22 +64,49 @@ class Reports(Test):
     def test_in_a_browser(self):
         browser = shutil.which("chromium") or self.skipTest("Chromium is not installed")
         self.report(1, "check", narrow(NAME), "--cases", "5", "--corpus", FOLDER, *FILES)
-        offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-        words = [browser, "--headless", "--no-sandbox", f"--user-data-dir={self.folder}/profile", *offline, "--dump-dom", self.folder / "r.html"]
+        offline = [
+            "--disable-background-networking",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+            "--no-proxy-server",
+        ]
+        words = [
+            browser,
+            "--headless",
+            "--no-sandbox",
+            f"--user-data-dir={self.folder}/profile",
+            *offline,
+            "--dump-dom",
+            self.folder / "r.html",
+        ]
         page = Page(subprocess.run(words, capture_output=True, text=True, timeout=120).stdout)
         self.expect_only_text(page)
-        self.assertEqual((page.count("article"), page.count("svg"), page.count("td", "failed")), (1, 1, 1))
+        self.assertEqual(
+            (page.count("article"), page.count("svg"), page.count("td", "failed")), (1, 1, 1)
+        )
 
     def test_each_verdict(self):
-        self.report(1, "check", "rms_norm", faulty("writes_past_end"), faulty("recurses"), "--cases", "40", *FILES)
+        self.report(
+            1,
+            "check",
+            "rms_norm",
+            faulty("writes_past_end"),
+            faulty("recurses"),
+            "--cases",
+            "40",
+            *FILES,
+        )
         _, junit, sarif = self.read()
-        counts = [[int(suite.get(key)) for key in ("tests", "failures", "errors")] for suite in junit]
+        counts = [
+            [int(suite.get(key)) for key in ("tests", "failures", "errors")] for suite in junit
+        ]
         self.assertEqual([count[1:] for count in counts[::2]], [[0, 0], [0, 1]])
         self.assertEqual(int(junit.get("failures")), len(junit.findall(".//failure")))
         self.assertFalse(sarif["invocations"][0]["executionSuccessful"])
         result = next(result for result in sarif["results"] if result["ruleId"] == "bounds")
         place = result["locations"][0]["physicalLocation"]
-        source = Path(unquote(urlparse(place["artifactLocation"]["uri"]).path)).read_text().splitlines()
+        source = (
+            Path(unquote(urlparse(place["artifactLocation"]["uri"]).path)).read_text().splitlines()
+        )
         self.assertIn("to[width] = 1", source[place["region"]["startLine"] - 1])
 
     def test_report_renders_a_campaign_again(self):
@@ -85,8 +116,17 @@ class Reports(Test):
             self.assertEqual(run("report", source, *FILES, cwd=self.folder).returncode, 0)
             page, _, sarif = self.read()
             self.assertEqual(page.count("svg"), first[0].count("svg"))
-            self.assertEqual([r["locations"] for r in sarif["results"]], [r["locations"] for r in first[2]["results"]])
-        for tag, style in (("td", "passed"), ("td", "failed"), ("td", "untried"), ("rect", "shared"), ("span", "reached")):
+            self.assertEqual(
+                [r["locations"] for r in sarif["results"]],
+                [r["locations"] for r in first[2]["results"]],
+            )
+        for tag, style in (
+            ("td", "passed"),
+            ("td", "failed"),
+            ("td", "untried"),
+            ("rect", "shared"),
+            ("span", "reached"),
+        ):
             self.assertGreater(page.count(tag, style), 0, style)
         self.assertEqual(page.count("polyline"), 3)
         self.assertRegex(page.text, r"errors in [qk].grad")

@@ -11,7 +11,14 @@ FORMS = all_forms()
 STORED = dict(line.split(" ", 1) for line in ANSWERS.read_text().splitlines()[1:])
 
 # The PTX manual's bounds: n for an error of 2^-n of the result, or of 1 where it is absolute.
-RELATIVE = {"sqrt.f32": 23, "rsqrt.f32": 22.9, "lg2.f32": 22, "tanh.f32": 11, "ex2.f16": 9.9, "ex2.bf16": 7}
+RELATIVE = {
+    "sqrt.f32": 23,
+    "rsqrt.f32": 22.9,
+    "lg2.f32": 22,
+    "tanh.f32": 11,
+    "ex2.f16": 9.9,
+    "ex2.bf16": 7,
+}
 ABSOLUTE = {"tanh.f16": 10.987, "tanh.bf16": 8}
 ULPS = {"div.f32": 2, "rcp.f32": 1, "ex2.f32": 2}
 # It gives none for these, but says that they keep 20 bits of the operand and of the result.

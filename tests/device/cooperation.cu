@@ -147,7 +147,8 @@ DEVICE_TEST(Launches, BeyondTheLimitsAreRefused) {
 DEVICE_TEST(Library, Printf) {
   testing::internal::CaptureStdout();
   on_device<int>(1, 32, [] __device__() {
-    if (threadIdx.x == 3) printf("%s %03d|%-5.1f|%llx %c 100%%\n", "lane", threadIdx.x, 2.5F, 1ULL << 40, 'z');
+    if (threadIdx.x == 3)
+      printf("%s %03d|%-5.1f|%llx %c 100%%\n", "lane", threadIdx.x, 2.5F, 1ULL << 40, 'z');
     return 0;
   });
   cudaDeviceSynchronize();

@@ -49,8 +49,10 @@ void expect_products() {
     for (int k = 0; k < K; ++k) sum += entry(0, i / N, k) * entry(1, k, i % N);
     expected.push_back(static_cast<float>(sum));
   }
-  EXPECT_EQ(on_device<float>(1, M * N, Product<M, N, K, Stored, Factor, Sum, row_major>{}), expected);
-  EXPECT_EQ(on_device<float>(1, M * N, Product<M, N, K, Stored, Factor, Sum, col_major>{}), expected);
+  EXPECT_EQ(on_device<float>(1, M * N, Product<M, N, K, Stored, Factor, Sum, row_major>{}),
+            expected);
+  EXPECT_EQ(on_device<float>(1, M * N, Product<M, N, K, Stored, Factor, Sum, col_major>{}),
+            expected);
 }
 
 TEST(Wmma, Halves) {

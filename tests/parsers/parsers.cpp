@@ -30,7 +30,8 @@ void run_ptx(std::string_view text) {
     const emulator::Program& program = module.kernel(std::string(name));
     const std::vector<void*> arguments(program.parameters.ranges().size(), parameter.data());
     machine.sanitizer.begin_run();
-    machine.launch(program, {.block = {64}, .dynamic_shared_bytes = 256, .arguments = arguments.data()});
+    machine.launch(program,
+                   {.block = {64}, .dynamic_shared_bytes = 256, .arguments = arguments.data()});
     machine.take_fault();
   }
 }
@@ -48,8 +49,12 @@ void read_case_file(std::string_view text) {
 
 const std::map<std::string, void (*)(std::string_view)> kParsers{
     {"ptx", run_ptx},
-    {"fatbin", [](std::string_view text) { emulator::extract_ptx(std::as_bytes(std::span(text))); }},
-    {"signature", [](std::string_view text) { simplest_case(Space({"", std::string(text), {Dtype::float32}})); }},
+    {"fatbin",
+     [](std::string_view text) { emulator::extract_ptx(std::as_bytes(std::span(text))); }},
+    {"signature",
+     [](std::string_view text) {
+       simplest_case(Space({"", std::string(text), {Dtype::float32}}));
+     }},
     {"case", read_case_file},
     {"baseline", [](std::string_view text) { parse_baseline(text); }},
     {"record", [](std::string_view text) { parse_record(text); }},

@@ -16,13 +16,22 @@ from forms import all_forms  # noqa: E402
 
 FOLDER, BUILD = Path(sys.argv[1]), Path(sys.argv[2])
 CASES = [path.read_bytes() for path in sorted(ROOT.glob("corpus/*/*.json"))]
-SHORT_RUNS = {"ptx": 4000, "fatbin": 20000, "signature": 4000, "case": 1500, "baseline": 5000, "record": 1500}
+SHORT_RUNS = {
+    "ptx": 4000,
+    "fatbin": 20000,
+    "signature": 4000,
+    "case": 1500,
+    "baseline": 5000,
+    "record": 1500,
+}
 
 
 def compiled(*flags):
     nvcc = re.search("CMAKE_CUDA_COMPILER:.*?=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
     source, output = Path(__file__).with_name("seed.cu"), FOLDER / "compiled"
-    subprocess.run([nvcc, "-arch=compute_80", "-lineinfo", *flags, source, "-o", output], check=True)
+    subprocess.run(
+        [nvcc, "-arch=compute_80", "-lineinfo", *flags, source, "-o", output], check=True
+    )
     return output.read_bytes()
 
 
@@ -33,7 +42,15 @@ def ptx_seeds():
 
 def record_seeds():
     report = FOLDER / "report.json"
-    command = [BUILD / "bin/fusecheck", "check", "rope/mutates-input", "--device", "emulator", "--cases", "1"]
+    command = [
+        BUILD / "bin/fusecheck",
+        "check",
+        "rope/mutates-input",
+        "--device",
+        "emulator",
+        "--cases",
+        "1",
+    ]
     command += ["--corpus", FOLDER / "found", "--json", report]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
     return [report.read_bytes()]
@@ -52,9 +69,20 @@ SEEDS = {
 
 def fuzz(parser):
     limit = f"-max_total_time={sys.argv[3]}" if sys.argv[3:] else f"-runs={SHORT_RUNS[parser]}"
-    options = [limit, f"-seed={int(not sys.argv[3:])}", "-timeout=20", "-close_fd_mask=1", "-max_len=16384"]
+    options = [
+        limit,
+        f"-seed={int(not sys.argv[3:])}",
+        "-timeout=20",
+        "-close_fd_mask=1",
+        "-max_len=16384",
+    ]
     result = subprocess.run(
-        [FOLDER / "fuzz_parsers", *options, f"-artifact_prefix={FOLDER}/{parser}-", FOLDER / parser],
+        [
+            FOLDER / "fuzz_parsers",
+            *options,
+            f"-artifact_prefix={FOLDER}/{parser}-",
+            FOLDER / parser,
+        ],
         # LeakSanitizer does not work in every container.
         env=os.environ | {"PARSER": parser, "ASAN_OPTIONS": "detect_leaks=0"},
         stderr=subprocess.PIPE,
@@ -62,7 +90,9 @@ def fuzz(parser):
         errors="replace",
     )
     done = result.returncode == 0
-    print(f"{parser}: {result.stderr.splitlines()[-1] if done else result.stderr[-6000:]}", flush=True)
+    print(
+        f"{parser}: {result.stderr.splitlines()[-1] if done else result.stderr[-6000:]}", flush=True
+    )
     return done
 
 

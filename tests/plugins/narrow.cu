@@ -38,5 +38,6 @@ void launch_scaling(Narrow path, const Scaling& arguments, void* stream) {
   constexpr void (*kernels[])(Scaling) = {
       scale_rows<Narrow{0}>, scale_rows<Narrow{1}>, scale_rows<Narrow{2}>, scale_rows<Narrow{3}>,
       scale_rows<Narrow{4}>, scale_rows<Narrow{5}>, scale_rows<Narrow{6}>, scale_rows<Narrow{7}>};
-  kernels[static_cast<int>(path)]<<<arguments.x.sizes[2], 32, 0, static_cast<cudaStream_t>(stream)>>>(arguments);
+  kernels[static_cast<int>(
+      path)]<<<arguments.x.sizes[2], 32, 0, static_cast<cudaStream_t>(stream)>>>(arguments);
 }

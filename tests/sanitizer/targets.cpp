@@ -32,6 +32,7 @@ bool declare(const twins::Twin& twin, bool faulty) {
 // Runs NAME/KIND on a caller's own buffers.
 extern "C" void launch_twin(const char* name, const float* x, float* y, float* scratch) {
   for (const twins::Twin& twin : twins::all()) {
-    if (twin.name + ("/" + std::string(twin.kind)) == name) twin.launch(true, {x, y, scratch}, nullptr);
+    if (twin.name + ("/" + std::string(twin.kind)) == name)
+      twin.launch(true, {x, y, scratch}, nullptr);
   }
 }

@@ -160,7 +160,8 @@ TEST(Generator, EachSizeIsSoonPast65535) {
 }
 
 TEST(Generator, TilesOnlyAlongSizesThatNothingElseDependsOn) {
-  const Space space = space_of("x[B, S, G*H, K], at[B, N]: int64 in 0..S, y[M]: inout, n = N where K <= 8");
+  const Space space =
+      space_of("x[B, S, G*H, K], at[B, N]: int64 in 0..S, y[M]: inout, n = N where K <= 8");
   const Case subject = simplest_case(space);
   std::set<std::string> names;
   for (size_t size = 0; size < subject.sizes.size(); ++size) {

@@ -17,11 +17,13 @@ TEST(Mutator, EveryDescendantIsValidAndCanBeStored) {
   std::set<Sizes> sizes;
   for (int i = 0; i < 400; ++i) {
     const Case donor = generate(space, choices);
-    const Case child = i % 4 == 0 && !donor.misuse ? cross(space, subject, donor, choices) : mutate(space, subject, choices);
+    const Case child = i % 4 == 0 && !donor.misuse ? cross(space, subject, donor, choices)
+                                                   : mutate(space, subject, choices);
     if (child.misuse) continue;
     subject = child;
     sizes.insert(subject.sizes);
-    Case stored = parse_case_file(format_case_file({"test", "", kEverything, {}, "", subject})).subject;
+    Case stored =
+        parse_case_file(format_case_file({"test", "", kEverything, {}, "", subject})).subject;
     ASSERT_EQ(error_of([&] { adopt(space, stored); }), "no error") << i;
     for (size_t a = 0; a < stored.arguments.size(); ++a) {
       ASSERT_EQ(stored.arguments[a].layout, subject.arguments[a].layout);

@@ -37,9 +37,11 @@ void Coverage::report(const std::string& kernel, const Lines& lines, bool reache
 // A kernel or an instantiation that is never launched has lines too, so the whole module is read.
 void Coverage::announce(const Program& program) {
   std::map<std::string, Lines> kernels;
-  for (const Instruction& instruction : program.code) add_lines(program, instruction.location, kernels[program.name]);
+  for (const Instruction& instruction : program.code)
+    add_lines(program, instruction.location, kernels[program.name]);
   const ptx::Module& module = program.module->syntax();
-  if (announced_.insert(program.module->hash()).second && module.text.size() <= kMaxAnnouncedBytes) {
+  if (announced_.insert(program.module->hash()).second &&
+      module.text.size() <= kMaxAnnouncedBytes) {
     for (const auto& [name, function] : module.functions) {
       if (!function.is_kernel || function.body == 0) continue;
       ptx::Body body;
@@ -61,8 +63,12 @@ void Coverage::announce(const Program& program) {
 }
 
 void Coverage::begin_launch(const Program& program, const Launch& launch) {
-  add_launch(trace_, {program.name, describe_location(program, program.code[program.entry].location), program.variant,
-                      {launch.grid.x, launch.grid.y, launch.grid.z}, static_cast<uint32_t>(launch.block.volume()), backward});
+  add_launch(trace_, {program.name,
+                      describe_location(program, program.code[program.entry].location),
+                      program.variant,
+                      {launch.grid.x, launch.grid.y, launch.grid.z},
+                      static_cast<uint32_t>(launch.block.volume()),
+                      backward});
   marks_.assign(detailed ? program.code.size() : 0, 0);
   operands_.clear();
 }
@@ -98,7 +104,8 @@ void Coverage::end_launch(const Program& program) {
   }
   report(program.name, reached, true);
   for (auto [pc, comparison] : operands_) {
-    if ((seen[pc] & kTrue) != 0 && (seen[pc] & kFalse) != 0 && !comparison.asks_for_number()) continue;
+    if ((seen[pc] & kTrue) != 0 && (seen[pc] & kFalse) != 0 && !comparison.asks_for_number())
+      continue;
     comparison.site = mix(program.variant + pc);
     if (trace_.comparisons.size() < kMaxComparisons) trace_.comparisons.push_back(comparison);
   }

@@ -4,10 +4,10 @@
 
 #include <functional>
 
+#include <optional>
 #include "harness/emulator/checkers/bounds.h"
 #include "harness/emulator/checkers/shadow.h"
 #include "harness/emulator/checkers/suspects.h"
-#include <optional>
 
 namespace fusecheck::emulator {
 
@@ -65,7 +65,7 @@ class Sanitizer {
   std::string split_barrier;
   bool touched_argument = false;  // in this launch
 
- // If it is set: the allocations of earlier runs that are touched, each with a line that does so.
+  // If it is set: the allocations of earlier runs that are touched, each with a line that does so.
   std::optional<std::map<uint64_t, std::string>> older_memory;
 
  private:

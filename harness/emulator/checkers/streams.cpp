@@ -53,10 +53,14 @@ void Streams::work(Handle stream, const std::string& what, bool touches_argument
 
 void Streams::record(Handle event, Handle stream) { events_[event] = clock_of(stream); }
 void Streams::wait(Handle stream, Handle event) { join(clock_of(stream), events_[event]); }
-void Streams::synchronize_stream(Handle stream) {host_waited = host_waited || stream == caller_; join(host_, clock_of(stream)); }
+void Streams::synchronize_stream(Handle stream) {
+  host_waited = host_waited || stream == caller_;
+  join(host_, clock_of(stream));
+}
 void Streams::synchronize_event(Handle event) { join(host_, events_[event]); }
 
-void Streams::synchronize_device() {host_waited = true;
+void Streams::synchronize_device() {
+  host_waited = true;
   for (const auto& [stream, clock] : streams_) join(host_, clock);
 }
 

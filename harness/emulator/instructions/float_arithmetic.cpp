@@ -124,15 +124,19 @@ bool decode_basic(Decoder& decoder, Type type, bool approximate) {
   return true;
 }
 
-double flushed_double(double value) { return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0, value) : value; }
+double flushed_double(double value) {
+  return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0, value) : value;
+}
 
 void decode_function(Decoder& decoder, Type type, bool approximate) {
   const std::string_view opcode = decoder.opcode();
   if (opcode == "rcp" && approximate && type == Type::f64 && decoder.mode.flush) {
     // Only these two approximations flush a double.
-    emit_operation<1, false>(decoder, type, [](double a) { return flushed_double(1 / flushed_double(a)); });
+    emit_operation<1, false>(decoder, type,
+                             [](double a) { return flushed_double(1 / flushed_double(a)); });
   } else if (opcode == "rsqrt" && type == Type::f64 && decoder.mode.flush) {
-    emit_operation<1, false>(decoder, type, [](double a) { return 1 / std::sqrt(flushed_double(a)); });
+    emit_operation<1, false>(decoder, type,
+                             [](double a) { return 1 / std::sqrt(flushed_double(a)); });
   } else if (opcode == "rcp") {
     emit_operation<1>(decoder, type, [](auto a) { return 1 / a; });
   } else if (opcode == "sqrt") {

@@ -113,7 +113,8 @@ template <class F, class... Arguments>
 }
 
 template <class F, class... Arguments>
-[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi2"), gnu::flatten]] void run_avx512(Arguments... arguments) {
+[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi2"), gnu::flatten]] void run_avx512(
+    Arguments... arguments) {
   F{}(arguments...);
 }
 #endif

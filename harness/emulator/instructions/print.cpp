@@ -48,12 +48,16 @@ std::string formatted(const std::string& specification, T value) {
 // `flags` is what stands between the percent sign and the length.
 std::string convert(Warp& warp, const std::string& flags, bool wide, char type, uint64_t& next) {
   const std::string specification = "%" + flags + type;
-  const auto is = [&](std::string_view types) { return types.find(type) != std::string_view::npos; };
-  if (is("diouxX") && wide) return formatted("%" + flags + "ll" + type, take<long long>(warp, next));
+  const auto is = [&](std::string_view types) {
+    return types.find(type) != std::string_view::npos;
+  };
+  if (is("diouxX") && wide)
+    return formatted("%" + flags + "ll" + type, take<long long>(warp, next));
   if (is("diouxXc")) return formatted(specification, take<int>(warp, next));
   if (is("aAeEfFgG")) return formatted(specification, take<double>(warp, next));
   if (is("p")) return formatted(specification, take<void*>(warp, next));
-  if (is("s")) return formatted(specification, load_string(warp, take<uint64_t>(warp, next)).c_str());
+  if (is("s"))
+    return formatted(specification, load_string(warp, take<uint64_t>(warp, next)).c_str());
   return is("%") ? "%" : specification;
 }
 
@@ -67,7 +71,8 @@ std::string render(Warp& warp, const std::string& format, uint64_t next) {
       text += format[at];
       continue;
     }
-    text += convert(warp, format.substr(at + 1, length - at - 1), type > length && format[length] != 'h', format[type], next);
+    text += convert(warp, format.substr(at + 1, length - at - 1),
+                    type > length && format[length] != 'h', format[type], next);
     at = type;
   }
   return text;
@@ -80,7 +85,9 @@ void print(Warp& warp, const Instruction& instruction) {
   for_each_lane(active, [&](uint32_t lane) {
     if (printed >= kMaxPrinted) return;
     warp.active = 1U << lane;
-    const auto parameter = [&](size_t i) { return load<uint64_t>(warp, Lanes<uint64_t>(warp, instruction.operands[i])[lane]); };
+    const auto parameter = [&](size_t i) {
+      return load<uint64_t>(warp, Lanes<uint64_t>(warp, instruction.operands[i])[lane]);
+    };
     const std::string text = render(warp, load_string(warp, parameter(0)), parameter(1));
     printed += std::fwrite(text.data(), 1, text.size(), stdout);
   });
@@ -94,7 +101,8 @@ void decode_print(Decoder& decoder) {
   if (parameters.size() != 2) decoder.reject();
   const auto address = [&](const ptx::Operand& parameter) {
     if (parameter.kind != ptx::Operand::Kind::variable) decoder.reject();
-    return decoder.literal(kLocalWindow + decoder.frame().variables[parameter.index].value, Type::u64);
+    return decoder.literal(kLocalWindow + decoder.frame().variables[parameter.index].value,
+                           Type::u64);
   };
   decoder.emit(print, {address(parameters[0]), address(parameters[1])});
 }

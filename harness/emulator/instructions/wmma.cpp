@@ -158,7 +158,8 @@ void decode_wmma(Decoder& decoder) {
     decoder.ignore({"row", "col"});
     decoder.mode.saturate = decoder.take("satfinite");
     // With f16 factors only the types of D and C are given.
-    std::array types{take_element(decoder), WmmaElement::f16, WmmaElement::f16, take_element(decoder)};
+    std::array types{take_element(decoder), WmmaElement::f16, WmmaElement::f16,
+                     take_element(decoder)};
     if (types[3] != WmmaElement::f16 && types[3] != WmmaElement::f32)
       types = {types[0], types[3], take_element(decoder), take_element(decoder)};
     program.uses_tf32 = program.uses_tf32 || types[1] == WmmaElement::tf32;
