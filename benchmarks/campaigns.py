@@ -115,8 +115,7 @@ def endurance(options: argparse.Namespace) -> bool:
             options.device,
             "fuzz",
             *options.targets,
-            "--cases",
-            options.cases,
+            "--time", options.time,
             "--jobs",
             options.jobs,
             "--seed",
@@ -152,7 +151,6 @@ def main() -> int:
     parser.add_argument("targets", nargs="*", help="default: every correct built-in")
     parser.add_argument("--device", choices=["emulator", "cuda"], default="emulator")
     parser.add_argument("--time", type=float, default=10, help="for each run")
-    parser.add_argument("--cases", type=int, default=250_000, help="for each target")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()

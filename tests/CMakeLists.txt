@@ -6,6 +6,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 function(add_device_tests name)
   foreach(device emulator cuda)
     string(REPLACE "DEVICE" "${device}" command "${ARGN}")
+    if(NOT device IN_LIST FUSECHECK_DEVICES AND NOT name STREQUAL programs)
+      set(command "${CMAKE_COMMAND}" -E echo "skipped: no usable GPU, since this LibTorch has no CUDA")
+    endif()
     add_test(NAME "${name}.${device}" COMMAND ${command})
     set_tests_properties("${name}.${device}" PROPERTIES TIMEOUT 600)
   endforeach()
@@ -98,4 +101,11 @@ file(GLOB cases CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/corpus" "${PRO
 list(FILTER cases EXCLUDE REGEX "^scan/")  # the Python tests replay it
 foreach(case IN LISTS cases)
   add_device_tests(corpus.${case} ${driver} --device DEVICE --case "${PROJECT_SOURCE_DIR}/corpus/${case}" test_corpus)
+endforeach()
+
+# The longest go first, so that none is left to run alone at the end.
+foreach(test python.examples.emulator python.triton.emulator specimens.emulator)
+  if(TEST ${test})
+    set_tests_properties(${test} PROPERTIES COST 100)
+  endif()
 endforeach()

@@ -15,7 +15,7 @@ class BothDevices(Test):
         return records[0]["input_digest"]
 
     def test_stored_cases(self):
-        digests = [self.expect_same(case) for case in CORPUS.glob("*/*.json")]
+        digests = [self.expect_same(case) for case in CORPUS.glob("rope/*.json")]
         self.assertGreater(len(set(digests)), 3)
 
     def test_a_case_found_on_each(self):

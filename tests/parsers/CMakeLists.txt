@@ -14,8 +14,11 @@ file(GLOB core CONFIGURE_DEPENDS "${harness}/cases/*.cpp" "${harness}/common/*.c
 add_executable(fuzz_parsers parsers.cpp "${root}/reports/json_reader.cpp" ${emulator} ${core})
 target_include_directories(fuzz_parsers PRIVATE "${root}")
 target_compile_definitions(fuzz_parsers PRIVATE FUSECHECK_PORTABLE FMT_HEADER_ONLY)
-target_precompile_headers(fuzz_parsers PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <mutex> <set> <unordered_map>)
-
+set_target_properties(fuzz_parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS emulator core)
+  string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" folder "${source}")
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 load_cache("${MAIN_BUILD}" READ_WITH_PREFIX "" FMT_INCLUDE_DIR JSON_INCLUDE_DIR ZSTD_INCLUDE_DIR LZ4_INCLUDE_DIR
            ZSTD_LIBRARY LZ4_LIBRARY)
 target_include_directories(fuzz_parsers SYSTEM PRIVATE "${FMT_INCLUDE_DIR}" "${JSON_INCLUDE_DIR}"
