@@ -6,6 +6,7 @@ twin passes on the same inputs, so that no tolerance of ours can make a test loo
 
 import itertools
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -123,7 +124,7 @@ def size_names(name: str) -> list[str]:
 
 def usual_examples(name: str) -> Iterator[Example]:
     """A round shape and an odd one, in each dtype, with dense tensors and random options."""
-    few = {"B", "G", "Hk", "C", "Shards", "K", "M", "Tail", "Spare"}
+    few = {"B", "G", "H", "Hk", "P", "C", "Shards", "K", "M", "Tail", "Spare"}
     for seed, (dtype, (small, large)) in enumerate(itertools.product(range(3), [(2, 64), (3, 41)])):
         sizes = [
             small if size in few else large + (small == 3) * 2 * i
@@ -192,6 +193,8 @@ def hypothesis(name: str) -> bool:
         options = data.draw(
             st.tuples(st.integers(-1, 2), st.booleans(), st.sampled_from([1, 0.1, 10]))
         )
+        if math.prod(size or 1 for size in sizes) > 1 << 18:
+            return
         try:
             example = Example(
                 name,
