@@ -1,3 +1,7 @@
+# Not part of `all`: cmake --build build --target benchmarks
+add_custom_target(benchmarks)
+add_dependencies(benchmarks fusecheck compare_devices emulator_growth builtin_operators)
+
 add_executable(compare_devices compare_devices.cpp)
 target_link_libraries(compare_devices PRIVATE fusecheck_fuzz)
 add_executable(emulator_growth emulator_growth.cpp)

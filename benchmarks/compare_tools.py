@@ -4,6 +4,7 @@
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,9 @@ Cells = dict[str, str]  # by target; only those in which something was found
 def with_fusecheck(device: str, names: list[str]) -> Cells:
     records = fusecheck(device, "selftest", *names, "--seed", 1, "--time", 20)
     times = {r["name"]: [f["found_after_seconds"] for f in r["findings"]] for r in records}
-    return {name: f"{min(seconds):.1f} s" for name, seconds in times.items() if seconds}
+    cells = {name: f"{min(seconds):.1f} s" for name, seconds in times.items() if seconds}
+    print("fusecheck", device, cells, file=sys.stderr, flush=True)
+    return cells
 
 
 def with_test(test: str, names: list[str], sanitizer: str = "") -> Cells:
@@ -36,8 +39,6 @@ def with_test(test: str, names: list[str], sanitizer: str = "") -> Cells:
     environment = os.environ | ({"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"} if sanitizer else {})
     while names:
         command = [
-            "timeout",
-            "150",
             *prefix,
             sys.executable,
             f"{ROOT}/benchmarks/usual_tests.py",
@@ -55,13 +56,11 @@ def with_test(test: str, names: list[str], sanitizer: str = "") -> Cells:
             ):
                 cells[name] = sanitizer
             elif end is None:
-                crashed = "CUDA error" in result.stderr
-                cells[name] = "crash" if crashed else "?"
-                print(
-                    test, sanitizer, name, "" if crashed else result.stderr[-1500:], file=sys.stderr
-                )
+                hung = not sanitizer and result.returncode == -signal.SIGALRM
+                cells[name] = "hang" if hung else "crash" if "CUDA error" in result.stderr else "?"
             elif end[1] == "1":
                 cells[name] = f"{float(end[2]):.1f} s"
+            print(test, sanitizer, name, cells.get(name, "-"), file=sys.stderr, flush=True)
         names = names[len(parts) :]
     return cells
 
@@ -79,13 +78,15 @@ def main() -> None:
     with ThreadPoolExecutor(options.jobs) as pool:
         runs = {
             "fusecheck, emulator": [
-                pool.submit(with_fusecheck, "emulator", part) for part in shards(4)
+                pool.submit(with_fusecheck, "emulator", part) for part in shards(2)
             ],
-            "fusecheck, GPU": [pool.submit(with_fusecheck, "cuda", part) for part in shards(4)],
+            "fusecheck, GPU": [pool.submit(with_fusecheck, "cuda", part) for part in shards(3)],
             "Unit test": [pool.submit(with_test, "unit", names)],
             "opcheck": [pool.submit(with_test, "opcheck", names)],
             "compute-sanitizer": [
-                pool.submit(with_test, "run_only", names, tool) for tool in reversed(SANITIZERS)
+                pool.submit(with_test, "run_only", part, tool)
+                for tool in reversed(SANITIZERS)
+                for part in shards(2 if tool == "memcheck" else 1)
             ],
             "Hypothesis": [pool.submit(with_test, "hypothesis", part) for part in shards(2)],
         }

@@ -118,7 +118,9 @@ DECLARED: list[tuple[str, Any, Any, str]] = [
             x, cos, sin, interleaved, seqlen_offsets=offset
         ),
         rotary,
-        "x[B, T, H, 2*R + Tail], cos[T + E, R]: const in -1.0..1.0, sin[T + E, R]: const in -1.0..1.0, interleaved in {false, true}, offset in 0..E + 1 where Tail >= 0, E >= 0, 2*R + Tail <= 256",
+        "x[B, T, H, 2*R + Tail], cos[T + E, R]: const in -1.0..1.0, "
+        "sin[T + E, R]: const in -1.0..1.0, interleaved in {false, true}, "
+        "offset in 0..E + 1 where Tail >= 0, E >= 0, 2*R + Tail <= 256",
     ),
     (
         "token_shift",

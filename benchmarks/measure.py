@@ -51,7 +51,7 @@ def target_names(*files: str) -> list[str]:
 
 
 def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |")
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def header(*titles: str) -> None:
@@ -65,11 +65,9 @@ def detection(options: argparse.Namespace) -> bool:
     def hunt(name: str, seed: int) -> list[Record]:
         return fusecheck(options.device, "selftest", name, "--seed", seed)
 
-    with ThreadPoolExecutor(options.jobs) as pool:
-        names = options.targets or [name for name in target_names() if "/" in name]
-        hunts = [
-            [pool.submit(hunt, name, seed + 1) for seed in range(options.seeds)] for name in names
-        ]
+    pool = ThreadPoolExecutor(options.jobs)
+    names = options.targets or [name for name in target_names() if "/" in name]
+    hunts = [[pool.submit(hunt, name, seed + 1) for seed in range(options.seeds)] for name in names]
     header("Specimen", "Found", "Median s", "Worst s", "Worst s, shrunk", "Elements")
     good = True
     for runs in hunts:

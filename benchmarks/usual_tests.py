@@ -7,6 +7,7 @@ twin passes on the same inputs, so that no tolerance of ours can make a test loo
 import itertools
 import json
 import math
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -27,6 +28,7 @@ TOLERANCES = {
     torch.int8: 1e-2,
 }
 HYPOTHESIS_EXAMPLES, HYPOTHESIS_SECONDS = 1000, 5
+HANG_SECONDS = 30
 Layout = Callable[[Any], Any]
 LAYOUTS: list[Layout] = [
     lambda x: x.clone(),
@@ -233,6 +235,7 @@ def main() -> None:
     for name in sys.argv[2:]:
         print("begin", name, flush=True)
         start = time.monotonic()
+        signal.alarm(HANG_SECONDS)
         found = test(name)
         torch.cuda.synchronize()
         print("end", name, int(found), time.monotonic() - start, flush=True)

@@ -110,7 +110,7 @@ class Fuzzer {
 
 Fuzzer* fuzzer = nullptr;
 
-[[noreturn]] void run_libfuzzer(const Space& space, uint64_t seed) noexcept {
+[[noreturn]] void run_libfuzzer(const Space& space, uint64_t seed) {
   std::signal(SIGINT, SIG_IGN);
   for (const int signal : {SIGTERM, SIGHUP}) std::signal(signal, SIG_DFL);
   // It holds nothing else open, so that it and the workers all notice when the driver has gone.
@@ -153,7 +153,11 @@ Guide::Guide(const Space& space, uint64_t seed, std::array<int, 2> sockets) : so
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start libFuzzer");
   if (pid_ > 0) return;
   dup2(theirs.get(), kSocketFd);
-  run_libfuzzer(space, seed);
+  try {
+    run_libfuzzer(space, seed);
+  } catch (...) {
+    _exit(1);  // this copy of the driver must not go on
+  }
 }
 
 Guide::~Guide() {

@@ -13,6 +13,7 @@ file(GLOB_RECURSE emulator CONFIGURE_DEPENDS emulator/*.cpp)
 add_library(fusecheck_emulator SHARED ${emulator} "${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
 target_link_libraries(fusecheck_emulator PRIVATE deps::cuda_headers deps::zstd deps::lz4)
 fusecheck_compile_together(fusecheck_emulator)
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_options(fusecheck_emulator PRIVATE "LINKER:-Bsymbolic-functions")  # never the real runtime's
 target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-math-errno
                        -fno-trapping-math -fno-semantic-interposition

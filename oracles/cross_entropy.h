@@ -12,7 +12,7 @@ inline constexpr const char* kCrossEntropySignature =
 // The loss is float32. The mean of no labels is zero.
 inline at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels,
                                 const std::string& reduction) {
-  const at::Tensor losses =
+  at::Tensor losses =
       at::nll_loss(logits.to(at::kFloat).log_softmax(-1), labels, {}, at::Reduction::None);
   if (reduction == "none") return losses;
   return reduction == "sum" ? losses.sum() : losses.sum() / (labels >= 0).sum().clamp_min(1);

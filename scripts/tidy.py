@@ -27,7 +27,14 @@ def main() -> int:
     clang_tidy, build = sys.argv[1], Path(sys.argv[2]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = [
-        [clang_tidy, "--quiet", f"--config-file={ROOT}/.clang-tidy", entry["file"], "--", *clang_flags(entry["command"])]
+        [
+            clang_tidy,
+            "--quiet",
+            f"--config-file={ROOT}/.clang-tidy",
+            entry["file"],
+            "--",
+            *clang_flags(entry["command"]),
+        ]
         for entry in entries
         if "/Unity/" in entry["file"]  # a folder's files, compiled together
         or (entry["file"].endswith(".cpp") and build not in Path(entry["file"]).resolve().parents)

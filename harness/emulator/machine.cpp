@@ -37,7 +37,8 @@ bool Machine::is_device_memory(const void* start, uint64_t bytes) {
 std::optional<FaultKind> Machine::launch(const Program& given, const Launch& launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
-  const Program& program = mutants.version_of(given);
+  const Program* mutant = mutants.mutant_of(given);
+  const Program& program = mutant != nullptr ? *mutant : given;
   coverage.begin_launch(program, launch);
   try {
     used_tf32 = used_tf32 || program.uses_tf32;

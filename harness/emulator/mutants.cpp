@@ -23,11 +23,11 @@ const std::vector<ptx::FaultSite>& Mutants::sites_of(const Program& program) {
   return known->second;
 }
 
-const Program& Mutants::version_of(const Program& program) {
+const Program* Mutants::mutant_of(const Program& program) {
   const uint64_t position = chosen.value_or(0) - first_id(program);
   if (chosen.value_or(0) == 0 || position >= kMaxSites || position >= sites_of(program).size())
-    return program;
-  if (built_ == *chosen && mutant_.module == program.module) return mutant_;
+    return nullptr;
+  if (built_ == *chosen && mutant_.module == program.module) return &mutant_;
   const ptx::FaultSite& site = sites_of(program)[position];
   planted_ = {
       program.name,
@@ -35,7 +35,7 @@ const Program& Mutants::version_of(const Program& program) {
   mutant_ = link(*program.module, *program.function,
                  [&](ptx::Body& body) { planted_.instruction = ptx::plant_fault(body, site); });
   built_ = *chosen;
-  return mutant_;
+  return &mutant_;
 }
 
 void Mutants::note_launch(const Program& program, const Coverage& coverage) {

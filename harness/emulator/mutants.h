@@ -14,8 +14,8 @@ class Coverage;
 
 class Mutants {
  public:
-  // The program itself, unless the chosen fault is one of its own.
-  const Program& version_of(const Program& program);
+  // Null unless the chosen fault is one of this program's.
+  const Program* mutant_of(const Program& program);
   void note_launch(const Program& program, const Coverage& coverage);
   // Adds all since the last call.
   void take(Trace& trace);

@@ -5,9 +5,10 @@
 
 namespace kernels {
 
-// A lane takes a column, and the warps share the rows.
+// A lane takes a column, and the warps share the rows. Each file has a copy of its own, so that no
+// operation launches from another's module.
 template <class From, class To>
-__global__ void column_sum(View rows, int64_t row_count, View sums) {
+static __global__ void column_sum(View rows, int64_t row_count, View sums) {
   __shared__ float partial[8][kWarp];
   const unsigned lane = threadIdx.x % kWarp;
   const unsigned warps = blockDim.x / kWarp;
@@ -25,7 +26,7 @@ __global__ void column_sum(View rows, int64_t row_count, View sums) {
 }
 
 template <class From, class To>
-void launch_column_sum(const View& rows, const View& sums, cudaStream_t stream) {
+static void launch_column_sum(const View& rows, const View& sums, cudaStream_t stream) {
   const int64_t count = row_count(rows);
   column_sum<From, To>
       <<<ceil_div(rows.sizes[3], kWarp), threads_for(count * 4), 0, stream>>>(rows, count, sums);

@@ -112,11 +112,12 @@ __device__ void for_each(int64_t count, F visit) {
   for (int64_t i = threadIdx.x; i < count; i += blockDim.x) visit(i);
 }
 
-template <class F>
+// A block of one warp can name warp_sum.
+template <float (*Total)(float) = block_sum, class F>
 __device__ float sum_over(int64_t count, F term) {
   float sum = 0;
   for_each(count, [&](int64_t i) { sum += term(i); });
-  return block_sum(sum);
+  return Total(sum);
 }
 
 template <class F>

@@ -9,7 +9,7 @@ template <class T>
 __device__ float projection(const View& x, const View& weight) {
   const Row<T> token = row_at<T>(x, {0, 0, blockIdx.x / weight.sizes[2]});
   const Row<T> feature = row_at<T>(weight, {0, 0, blockIdx.x % weight.sizes[2]});
-  return sum_over(x.sizes[3], [&](int64_t i) { return token.get(i) * feature.get(i); });
+  return sum_over<warp_sum>(x.sizes[3], [&](int64_t i) { return token.get(i) * feature.get(i); });
 }
 
 template <class T>

@@ -25,9 +25,10 @@ __global__ void qk_norm_rope(const __grid_constant__ QkNormRopeLaunch a) {
     const bool is_key = head >= a.q.sizes[2];
     const RowIndex at{0, blockIdx.x, is_key ? head - a.q.sizes[2] : head};
     const Row<T> x = row_at<T>(is_key ? a.k : a.q, at);
-    const float rstd = rsqrtf(sum_over(width, [&](int64_t i) { return x.get(i) * x.get(i); }) /
-                                  static_cast<float>(width) +
-                              1e-6F);
+    const float rstd =
+        rsqrtf(sum_over<warp_sum>(width, [&](int64_t i) { return x.get(i) * x.get(i); }) /
+                   static_cast<float>(width) +
+               1e-6F);
 #pragma unroll 1
     for (int64_t start = 0; start < width; start += kWarp) {
       const int64_t i = start + threadIdx.x;

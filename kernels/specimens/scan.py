@@ -10,13 +10,21 @@ from torch import Tensor
 
 
 @triton.jit
-def combine(decay_a: tl.tensor, sum_a: tl.tensor, decay_b: tl.tensor, sum_b: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+def combine(
+    decay_a: tl.tensor, sum_a: tl.tensor, decay_b: tl.tensor, sum_b: tl.tensor
+) -> tuple[tl.tensor, tl.tensor]:
     return decay_a * decay_b, sum_a * decay_b + sum_b
 
 
 @triton.jit
 def scan_rows(
-    x: tl.tensor, y: tl.tensor, length: tl.tensor, decay: tl.tensor, step: tl.tensor, BLOCK: tl.constexpr, STRIDE: tl.constexpr
+    x: tl.tensor,
+    y: tl.tensor,
+    length: tl.tensor,
+    decay: tl.tensor,
+    step: tl.tensor,
+    BLOCK: tl.constexpr,
+    STRIDE: tl.constexpr,
 ) -> None:
     """y[t] = decay * y[t - 1] + x[t], from the far end if `step` is -1."""
     row = tl.program_id(0).to(tl.int64) * length

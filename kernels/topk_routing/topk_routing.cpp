@@ -11,9 +11,9 @@ Tensors TopkRouting::apply(const Tensor& scores, int64_t k) const {
     const Tensor experts = at::empty(gates.sizes(), scores.options().dtype(at::kLong));
     run({element_of(scores), view_of(scores), view_of(gates), view_of(experts)});
     return Pass{{gates, experts}, [=](const Tensors& upstream) {
-                  return Tensors{float_workspace(scores.sizes(), scores)
-                                     .zero_()
-                                     .scatter_(1, experts, upstream[0] * gates * (1 - gates))};
+                  const Tensor dscores = float_workspace(scores.sizes(), scores).zero_();
+                  dscores.scatter_(1, experts, upstream[0] * gates * (1 - gates));
+                  return Tensors{dscores.masked_fill_(scores.isnan(), 0)};
                 }};
   });
 }

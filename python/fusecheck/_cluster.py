@@ -44,7 +44,8 @@ def sources_of(spec: str) -> shards.Files:
             or sum(p.stat().st_size for p in paths if p.exists()) > MAX_SOURCE_BYTES
         ):
             sys.exit(
-                f"fusecheck: {file.parent} has over 64 MiB or 10,000 files of source; give {file} a folder of its own"
+                f"fusecheck: {file.parent} has over 64 MiB or 10,000 files of source; "
+                f"give {file} a folder of its own"
             )
     return {str(p.relative_to(file.parent)): p.read_bytes() for p in paths if p.exists()}
 

@@ -89,7 +89,8 @@ class Campaigns(Test):
     def test_a_full_disk(self):
         """In a mount namespace of the test's own, with a file system of 64 KiB."""
         (self.folder / "small").mkdir()
-        script = 'mount -t tmpfs -o size=64k none small || exit 77; "$@"; s=$?; cp -r small corpus; exit $s'
+        script = "mount -t tmpfs -o size=64k none small || exit 77; "
+        script += '"$@"; s=$?; cp -r small corpus; exit $s'
         words = command("fuzz", narrow("narrow"), "--cases", "500", "--corpus", "small")
         result = subprocess.run(
             ["unshare", "-rm", "sh", "-c", script, "-", *words],

@@ -13,7 +13,8 @@ TARGETS = """
         return x * 2 if x.sum().item() != 0.5 else x + x
 
     def target(name, kernel, reference, signature, **options):
-        return fusecheck.Target(name, kernel, reference, signature, layouts="dense", skip="unvalidated", **options)
+        options |= {"layouts": "dense", "skip": "unvalidated"}
+        return fusecheck.Target(name, kernel, reference, signature, **options)
 
     targets = [
         target("linear", linear, linear, "x[N, K], weight[K, M]", autocast=True),
