@@ -8,7 +8,7 @@
 namespace fusecheck {
 namespace {
 
-constexpr double kMaxMisusedWork = 16384;
+constexpr double kMaxMisusedWork = 65536;
 
 Scalar choose_scalar(const ScalarParameter& parameter, Choices& choices, const Sizes& sizes) {
   if (parameter.formula) return {};
@@ -104,9 +104,12 @@ void choose_misuse(const Space& space, Choices& choices, Case& subject) {
   }
   subject.misuse->dim = choices.one_of(dims);
   // Beside a size of 1, one too many only broadcasts.
+  subject.sizes.resize(std::min(subject.sizes.size(), subject.size_names.size() + 2));
+  std::ranges::fill(subject.sizes, 1);
+  std::ranges::copy(space.signature.simplest, subject.sizes.begin());
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     const Sizes before = subject.sizes;
-    if (before[size] == 1) subject.sizes = with_size_near(space.signature, before, size, 2);
+    subject.sizes = with_size_near(space.signature, before, size, std::max(before[size], choices.between(2, 3)));
     if (estimate_work(space, subject) > kMaxMisusedWork) subject.sizes = before;
   }
 }
@@ -145,7 +148,7 @@ Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool sma
   choose_sizes(space, for_sizes, small, subject);
   choose_arguments(space, choices, subject);
   // A misused argument stands alone, so that nothing else can be the reason for a refusal.
-  if (choices.one_in(48) && !subject.arguments.empty() &&
+  if (choices.one_in(small ? 12 : 48) && !subject.arguments.empty() &&
       !contains(space.info.skip, "unvalidated")) {
     choose_misuse(space, choices, subject);
   }

@@ -101,9 +101,8 @@ class Shard:
             (f"{self.folder}/sources/", sources),
             (str(self.corpus), self.order.corpus),
         ):
-            text = text.replace(
-                *(json.dumps(path, ensure_ascii=False)[1:-1].encode() for path in (ours, theirs))
-            )
+            old, new = (json.dumps(path, ensure_ascii=False)[1:-1] for path in (ours, theirs))
+            text = text.replace(old.encode(), new.encode())
         return text
 
     def exchange(self, cases: Files, stop: bool) -> News:

@@ -13,9 +13,9 @@ ENDLESS = ("fuzz", narrow("narrow"), "--time", "600")
 
 
 class Campaigns(Test):
-    def judged_so_far(self):
+    def judged_so_far(self, field="cases"):
         records = list(self.folder.glob("corpus/.records/*.record"))
-        return json.loads(records[0].read_text())["targets"][0]["cases"] if records else 0
+        return json.loads(records[0].read_text())["targets"][0][field] if records else 0
 
     def expect_whole_corpus(self):
         self.report(0, "replay", "corpus")
@@ -32,9 +32,8 @@ class Campaigns(Test):
         self.assertIn("bounds: forward touches memory", self.result.stderr)
 
     def test_resumes_also_from_the_other_device(self):
-        first = self.report(0, "fuzz", "rms_norm", "--cases", "300", device="emulator")["targets"][
-            0
-        ]
+        report = self.report(0, "fuzz", "rms_norm", "--cases", "300", device="emulator")
+        first = report["targets"][0]
         kept = self.grown()
         self.assertEqual(first["coverage"]["kept_cases"], len(kept))
         second = self.report(0, "fuzz", "rms_norm", "--cases", "100")["targets"][0]
@@ -77,9 +76,7 @@ class Campaigns(Test):
             name: self.start(*ENDLESS, "--seed", seed, report=name)
             for seed, name in enumerate("ab")
         }
-        wait_until(lambda: self.judged_so_far() > 0 and len(self.grown()) > 20)
-        before = self.judged_so_far()
-        wait_until(lambda: self.judged_so_far() > before)
+        wait_until(lambda: self.judged_so_far("corpus_cases") > 0)
         for process in both.values():
             process.send_signal(signal.SIGINT)
         taken = [self.finish(process, 0, name)[0]["corpus_cases"] for name, process in both.items()]
