@@ -109,7 +109,8 @@ void choose_misuse(const Space& space, Choices& choices, Case& subject) {
   std::ranges::copy(space.signature.simplest, subject.sizes.begin());
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     const Sizes before = subject.sizes;
-    subject.sizes = with_size_near(space.signature, before, size, std::max(before[size], choices.between(2, 3)));
+    subject.sizes = with_size_near(space.signature, before, size,
+                                   std::max(before[size], choices.between(2, 3)));
     if (estimate_work(space, subject) > kMaxMisusedWork) subject.sizes = before;
   }
 }

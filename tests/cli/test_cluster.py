@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,6 +15,19 @@ LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED":
 LOOPBACK |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
+TWO_NODES = """
+import json, sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster()
+options = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 10**8, "include_dashboard": False}
+nodes = [cluster.add_node(**options) for _ in range(2)]
+print(json.dumps([cluster.address, *(n.all_processes["raylet"][0].process.pid for n in nodes)]))
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
 def campaigns_below(node):
     def is_campaign(pid):
         try:
@@ -23,7 +35,7 @@ def campaigns_below(node):
         except OSError:
             return False
 
-    return [pid for pid in descendants(node.pid) if is_campaign(pid)]
+    return [pid for pid in descendants(node) if is_campaign(pid)]
 
 
 class Cluster(Test):
@@ -32,53 +44,35 @@ class Cluster(Test):
         if subprocess.run([PYTHON, "-c", "import ray"], capture_output=True).returncode != 0:
             self.skipTest("Ray is not installed")
 
-    def start_node(self, *words):
+    def start_cluster(self):
+        """Returns its address, and each node's raylet."""
         home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.addCleanup(home.cleanup)
         # With this file in its home, Ray asks no metadata server where it runs.
         Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
-        options = [
-            "--block",
-            "--num-cpus=1",
-            "--num-gpus=0",
-            "--object-store-memory=100000000",
-            "--node-ip-address=127.0.0.1",
-        ]
-        if "--head" in words:
-            options += ["--include-dashboard=false", f"--temp-dir={home.name}"]
-        node = subprocess.Popen(
-            [PYTHON, "-u", "-m", "ray.scripts.scripts", "start", *options, *words],
+        cluster = subprocess.Popen(
+            [PYTHON, "-u", "-c", TWO_NODES],
             env=os.environ | LOOPBACK | {"HOME": home.name, "TMPDIR": home.name},
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
             text=True,
         )
-        self.addCleanup(node.communicate)
-        self.addCleanup(node.terminate)
-        self.assertTrue(any("--block" in line for line in node.stdout), "the node did not start")
-        return node
+        self.addCleanup(cluster.communicate)
+        return json.loads(cluster.stdout.readline())
 
     def test_local_merges_findings(self):
         process = self.start(
             "fuzz", narrow("narrow/exact_width"), "--ray", "local", "--first", "--time", "120"
         )
         finding = self.only(self.finish(process, 1)[0]["findings"])
-        self.assertIn("D = 896", finding["needs"])
+        self.assertEqual(finding["case"]["sizes"]["D"], 896)
         self.report(1, "replay", finding["case_file"])
 
     def test_two_nodes_of_which_one_is_killed(self):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        head = self.start_node("--head", f"--port={port}")
-        other = self.start_node(f"--address=127.0.0.1:{port}")
+        address, head, other = self.start_cluster()
+        self.assertTrue(address.startswith("127.0.0.1:"), address)
         process = self.start(
-            "fuzz",
-            "rms_norm",
-            "--ray",
-            f"127.0.0.1:{port}",
-            "--time",
-            "600",
-            env=os.environ | LOOPBACK,
+            "fuzz", "rms_norm", "--ray", address, "--time", "600", env=os.environ | LOOPBACK
         )
         shards = [wait_until(lambda: campaigns_below(node))[0] for node in (head, other)]  # noqa: B023
 
@@ -89,9 +83,8 @@ class Cluster(Test):
         # Each has a folder of its own, and runs cases that the other has found.
         self.assertEqual(len({os.readlink(f"/proc/{shard}/cwd") for shard in shards}), 2)
         wait_until(lambda: all(record_of(shard).get("corpus_cases") for shard in shards))
-        saved, family = self.grown(), descendants(other.pid)
-        raylet = next(pid for pid in family if Path(f"/proc/{pid}/comm").read_text() == "raylet\n")
-        os.kill(raylet, signal.SIGKILL)
+        saved, family = self.grown(), descendants(other)
+        os.kill(other, signal.SIGKILL)
         wait_until(lambda: not any(map(is_running, family)), 60)
         wait_until(lambda: self.grown() > saved)
         process.send_signal(signal.SIGINT)
