@@ -7,6 +7,7 @@
 #include <cstring>
 #include <set>
 
+#include <csignal>
 #include "cli/device_choice.h"
 #include "cli/workers.h"
 #include "harness/common/files.h"
@@ -52,7 +53,7 @@ Json describe_plan(const Arguments& arguments,
   return json;
 }
 
-int run_script(const fs::path& folder) {
+int run_script(const fs::path& folder, const std::atomic<bool>& interrupted) {
   std::vector<std::string> words = python_worker();
   words[1] = fs::path(words[1]).replace_filename("_cluster.py");
   words.push_back(folder);
@@ -62,7 +63,8 @@ int run_script(const fs::path& folder) {
       error != 0)
     throw InputError("cannot start " + words[0] + ": " + std::strerror(error));
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  for (bool told = false; waitpid(child, &status, WNOHANG) == 0; usleep(50'000)) {
+    if (interrupted && !std::exchange(told, true)) kill(child, SIGINT);
   }
   return status;
 }
@@ -70,10 +72,11 @@ int run_script(const fs::path& folder) {
 }  // namespace
 
 void fuzz_on_cluster(Session& session,
-                     const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
+                     const std::vector<std::pair<FoundTarget, CheckOptions>>& plan,
+                     const std::atomic<bool>& interrupted) {
   const ScratchFolder folder;
   write_file(folder.path / "plan", write_json(describe_plan(session.arguments, plan), false));
-  if (run_script(folder.path) != 0)
+  if (run_script(folder.path, interrupted) != 0)
     throw InputError("the campaign on " + *session.arguments.ray +
                      " stopped; the cases so far are in the corpus");
   std::vector<TargetRecord> records;

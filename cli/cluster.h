@@ -2,12 +2,14 @@
 // of its shards.
 #pragma once
 
+#include <atomic>
 #include "cli/session.h"
 
 namespace fusecheck {
 
 // Reports each target through the session. Throws an InputError if the cluster cannot be used.
 void fuzz_on_cluster(Session& session,
-                     const std::vector<std::pair<FoundTarget, CheckOptions>>& plan);
+                     const std::vector<std::pair<FoundTarget, CheckOptions>>& plan,
+                     const std::atomic<bool>& interrupted);
 
 }  // namespace fusecheck

@@ -34,7 +34,7 @@ int fuzz_verb(const Arguments& arguments) {
   const auto plan = session.plan_searches();
   const std::atomic<bool>& interrupted = catch_interrupt();
   if (arguments.ray) {
-    fuzz_on_cluster(session, plan);
+    fuzz_on_cluster(session, plan, interrupted);
     return session.finish();
   }
   for (const auto& [target, options] : plan) {

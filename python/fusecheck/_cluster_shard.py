@@ -10,6 +10,8 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,6 +73,17 @@ class Shard:
         self.corpus = self.folder / "corpus"
         self.known: set[str] = set()
         self.process: subprocess.Popen[bytes] | None = None
+        threading.Thread(target=self.end_with_node, args=[os.getppid()], daemon=True).start()
+
+    def end_with_node(self, raylet: int) -> None:
+        """Ray's workers can outlive a node that is killed."""
+        while os.getppid() == raylet:
+            time.sleep(0.5)
+        if self.process is not None:
+            self.process.terminate()
+            self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        os._exit(1)
 
     def start(self) -> subprocess.Popen[bytes]:
         order, spec = self.order, self.order.target["name"]

@@ -15,6 +15,7 @@ LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED":
 LOOPBACK |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
+BUSY = {"RAY_worker_niceness": "0"}  # or the tests beside this one would starve its workers
 TWO_NODES = """
 import json, sys
 from ray.cluster_utils import Cluster
@@ -52,7 +53,7 @@ class Cluster(Test):
         Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
         cluster = subprocess.Popen(
             [PYTHON, "-u", "-c", TWO_NODES],
-            env=os.environ | LOOPBACK | {"HOME": home.name, "TMPDIR": home.name},
+            env=os.environ | LOOPBACK | {"HOME": home.name, "TMPDIR": home.name} | BUSY,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
