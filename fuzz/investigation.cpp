@@ -54,13 +54,28 @@ std::optional<Failure> fails_afresh(Runner& runner, const Case& subject, const S
   return Probe(run_by(runner, symptom, {1, true}, false), symptom, {}).fails(subject);
 }
 
+// It never fails again, or fails every time here and not in a new process. A new process may cost a
+// whole import, so only the kinds that stale memory gives are put to that test.
+bool may_owe_to_earlier_cases(Runner& runner, const Finding& finding,
+                              std::optional<Recipe> recipe) {
+  const Kind kind = finding.symptom.kind;
+  if (finding.symptom.costly ||
+      !(is_numeric(kind) || kind == Kind::uninitialized || kind == Kind::bounds))
+    return false;
+  if (!recipe) return true;
+  return !recipe->fresh_worker && finding.reruns > 1 && finding.reproduced == finding.reruns &&
+         !fails_afresh(runner, finding.subject, finding.symptom);
+}
+
 // The case, with other calls of its own that bring the failure about in a new process.
 std::optional<Failure> find_sequence(Runner& runner, const Failure& failure) {
+  const Stopwatch clock;
   Case subject = failure.subject;
   for (const Calls calls : {Calls::after_smaller, Calls::interleaved}) {
     subject.circumstances.calls = calls;
     // The schedule also decides which size the other call changes.
-    for (size_t size = 0; size < std::max<size_t>(subject.sizes.size(), 1); ++size) {
+    for (size_t size = 0; size < std::max<size_t>(subject.sizes.size(), 1) && clock.seconds() < 20;
+         ++size) {
       subject.circumstances.schedule = size;
       if (std::optional<Failure> found = fails_afresh(runner, subject, failure.symptom))
         return found;
@@ -110,11 +125,8 @@ std::optional<Investigation> investigate(Runner& runner, const Failure& failure)
   std::optional<Investigation> result = follow(runner, failure, recipe);
   if (!result) return std::nullopt;
   const Finding& first = result->finding;
-  // A case that fails every time here and not in a new process owes that to earlier cases.
-  const bool steady = recipe && first.reruns > 1 && first.reproduced == first.reruns;
-  if ((!recipe ||
-       (steady && !recipe->fresh_worker && !fails_afresh(runner, first.subject, first.symptom))) &&
-      !first.symptom.costly) {
+  if (may_owe_to_earlier_cases(runner, first, recipe)) {
+    const bool steady = recipe.has_value();
     result->stateful = steady;
     if (const std::optional<Failure> sequence = find_sequence(runner, failure)) {
       result = follow(runner, *sequence, Recipe{1, true});

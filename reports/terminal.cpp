@@ -193,11 +193,15 @@ std::string render_case_file(const CaseFile& file) {
                      labelled("signature", file.signature);
   if (file.kind) text += labelled("finding", name_of(*file.kind) + ": " + file.summary);
   return text + render_case(file.subject, true, true) +
-         labelled("run", fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
-                                     "multiprocessors, autotune {}{}",
-                                     name_of(run.calls), run.backward_twice ? "twice" : "once",
-                                     name_of(run.placement), run.schedule, run.multiprocessors,
-                                     run.autotune, run.tunes ? " after tuning" : ""));
+         labelled(
+             "run",
+             fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
+                         "multiprocessors, autotune {}{}{}{}",
+                         name_of(run.calls), run.backward_twice ? "twice" : "once",
+                         name_of(run.placement), run.schedule, run.multiprocessors, run.autotune,
+                         run.tunes ? " after tuning" : "",
+                         run.autocast != Autocast::off ? ", under autocast" : "",
+                         run.tiled ? ", tiled along " + size_name(file.subject, *run.tiled) : ""));
 }
 
 std::string printable(std::string text) {
