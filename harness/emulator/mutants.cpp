@@ -13,6 +13,14 @@ constexpr size_t kMaxListed = 8192;  // a trace must fit in one message
 constexpr uint64_t kMaxSites = 1 << 20;
 uint64_t first_id(const Program& program) { return program.variant * kMaxSites + 1; }
 
+// What the compiler has added has no line, and takes that of the statement before it.
+std::string nearest_source(const Program& program, uint32_t statement) {
+  std::string source;
+  for (size_t at = statement + 1; source.empty() && at-- > 0;)
+    source = describe_location(program, program.code[program.statements[at]].location);
+  return source;
+}
+
 }  // namespace
 
 const std::vector<ptx::FaultSite>& Mutants::sites_of(const Program& program) {
@@ -29,9 +37,7 @@ const Program* Mutants::mutant_of(const Program& program) {
     return nullptr;
   if (built_ == *chosen && mutant_.module == program.module) return &mutant_;
   const ptx::FaultSite& site = sites_of(program)[position];
-  planted_ = {
-      program.name,
-      describe_location(program, program.code[program.statements[site.statement]].location)};
+  planted_ = {program.name, nearest_source(program, site.statement)};
   mutant_ = link(*program.module, *program.function,
                  [&](ptx::Body& body) { planted_.instruction = ptx::plant_fault(body, site); });
   built_ = *chosen;
