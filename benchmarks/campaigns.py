@@ -16,7 +16,7 @@ from measure import BUILD, fusecheck, header, row, target_names
 def guidance(options: argparse.Namespace) -> bool:
     """The time to find each fault behind a narrow branch, with `fuzz` and with `check`."""
     plugin = f"{BUILD}/tests/libnarrow.so"
-    names = [name for name in target_names(plugin) if name.startswith("narrow/")]
+    names = options.targets or [name for name in target_names(plugin) if name.startswith("narrow/")]
 
     def hunt(verb: str, name: str, seed: int) -> float:
         record = fusecheck(

@@ -24,15 +24,14 @@ class RandomChoices : public Choices {
 // others take those of an earlier one, whose code is likely to be there, and vary all else.
 constexpr uint64_t kCasesPerCompile = 3;
 
-// Long cases cost as much as a thousand others, so they come ever more rarely: as the 350th case,
-// the 900th, the 1,650th and so on.
-std::optional<uint64_t> long_round(uint64_t number) {
-  const auto round = static_cast<uint64_t>(std::sqrt(static_cast<double>(number) / 100));
+// Long cases cost as much as a thousand others, so they come ever more rarely: at this number times
+// each square.
+constexpr uint64_t kFirstLongCase = 350;
 
-  for (uint64_t j = round; j > 0 && j + 2 >= round; --j) {
-    if (number == 100 * j * j + 250 * j) return j - 1;
-  }
-  return std::nullopt;
+std::optional<uint64_t> long_round(uint64_t number) {
+  const auto root = static_cast<uint64_t>(std::sqrt(static_cast<double>(number) / kFirstLongCase));
+  return root > 0 && number == kFirstLongCase * root * root ? std::optional(root - 1)
+                                                            : std::nullopt;
 }
 
 rc::Random randomness(uint64_t seed, uint64_t number) { return rc::Random({seed, number, 0, 0}); }

@@ -24,6 +24,8 @@
 namespace fusecheck {
 namespace {
 
+constexpr uint64_t kCasesPerTrim = 512;
+
 Progress* page = nullptr;
 
 std::vector<TargetInfo> describe_targets() {
@@ -86,6 +88,7 @@ class Server {
         reply.error = "target " + request->target + ": " + error.what();
       }
       std::fflush(stdout);
+      if (request->id % kCasesPerTrim == 0) malloc_trim(0);  // what a rare large case has left
       if (!send(socket_, reply) || !current_device().usable()) return;
     }
   }

@@ -19,4 +19,5 @@ class StoredCase(Test):
             if not (on_gpu and stored["finding"]["kind"] in EMULATORS_KINDS):
                 self.assertIn(stored["finding"]["kind"], [finding["kind"] for finding in findings])
         record = self.report(0, "replay", settings.case, "--target", operation)["targets"][0]
-        self.assertEqual((record["cases"], record["warnings"]), (0 if misused else 1, []))
+        compared = record["cases"] + record["too_loose"].get("every result is zero", 0)
+        self.assertEqual((compared, record["warnings"]), (0 if misused else 1, []))

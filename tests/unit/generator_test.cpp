@@ -156,7 +156,7 @@ TEST(Generator, EachSizeIsSoonPast65535) {
   const Case rows = property_case(space, 1, 350);
   EXPECT_GT(rows.sizes[1], 65535);
   EXPECT_TRUE(rows.arguments[0].requires_grad && rows.gradients[0].present);
-  EXPECT_GT(property_case(space, 1, 900).sizes[0], 65535);
+  EXPECT_GT(property_case(space, 1, 1400).sizes[0], 65535);
 }
 
 TEST(Generator, TilesOnlyAlongSizesThatNothingElseDependsOn) {
