@@ -13,6 +13,7 @@ constexpr size_t kMargin = size_t{2} << 20U;  // unmapped on each side
 constexpr size_t kMaxBytes = size_t{2} << 30U;
 constexpr size_t kMaxLargeBytes = size_t{40} << 30U;
 constexpr size_t kMaxSpareBytes = size_t{4} << 20U;
+constexpr size_t kMaxSpareGranules = 16;
 constexpr size_t kMaxFreedBytes = size_t{256} << 20U;
 constexpr size_t kMaxFetchedBlock = size_t{64} << 10U;
 
@@ -118,7 +119,7 @@ void GuardedAllocator::recycle_freed() {
   for (Block& block : freed_) {
     Region& region = block.region;
     const size_t capacity = region.reserved - 2 * kMargin;
-    if (capacity <= kMaxSpareBytes) {
+    if (capacity <= std::min(kMaxSpareBytes, kMaxSpareGranules * device_.granule())) {
       spare_.emplace(capacity, std::move(region));
     } else {
       device_.release(region.base, region.reserved, region.mapped);

@@ -5,13 +5,14 @@ namespace {
 
 constexpr uint64_t kMaxCells = (uint64_t{512} << 20U) / sizeof(Cell);
 constexpr uint64_t kKeptCells = (uint64_t{16} << 20U) / sizeof(Cell);
+constexpr uint32_t kKeptRuns = 256;
 
 }  // namespace
 
 void Shadow::clear() {
   recent_ = {};
   ++run_;
-  if (cells_ < kKeptCells) return;
+  if (cells_ < kKeptCells && run_ % kKeptRuns != 0) return;
   chunks_ = {};
   cells_ = 0;
 }
