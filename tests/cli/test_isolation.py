@@ -3,25 +3,8 @@
 import signal
 import subprocess
 import time
-from pathlib import Path
 
-from support import Test, command, faulty
-
-
-def descendants(pid):
-    children = [
-        int(child)
-        for file in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in file.read_text().split()
-    ]
-    return children + [grandchild for child in children for grandchild in descendants(child)]
-
-
-def is_running(pid):
-    try:
-        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
-    except OSError:
-        return False
+from support import Test, command, descendants, faulty, is_running
 
 
 class Isolation(Test):
