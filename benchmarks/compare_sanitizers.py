@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from measure import BUILD, ROOT, fusecheck, header, row
 
 TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
+ERRORS = re.compile(r"SUMMARY: [1-9]")
 
 
 def reports(tool: str, name: str) -> bool:
@@ -17,7 +18,7 @@ def reports(tool: str, name: str) -> bool:
         output = subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
     except subprocess.TimeoutExpired:
         return False
-    return re.search(r"SUMMARY: [1-9]", output) is not None
+    return ERRORS.search(output) is not None
 
 
 def reports_in_pytorch(name: str) -> bool:
@@ -25,7 +26,7 @@ def reports_in_pytorch(name: str) -> bool:
     script = [sys.executable, f"{ROOT}/benchmarks/twin_in_pytorch.py"]
     command = ["compute-sanitizer", *script, f"{BUILD}/tests/libtwins.so", name]
     output = subprocess.run(command, capture_output=True, text=True).stdout
-    reported = re.search(r"SUMMARY: [1-9]", output) is not None
+    reported = ERRORS.search(output) is not None
     if not reported and f"ran {name}" not in output:
         sys.exit(output)
     return reported

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from compare_sanitizers import TOOLS
 from measure import ROOT, fusecheck, header, row, target_names
 
-SANITIZERS = ["memcheck", "racecheck", "initcheck", "synccheck"]
 Cells = dict[str, str]  # by target; only those in which something was found
 
 
@@ -85,7 +85,7 @@ def main() -> None:
             "opcheck": [pool.submit(with_test, "opcheck", names)],
             "compute-sanitizer": [
                 pool.submit(with_test, "run_only", part, tool)
-                for tool in reversed(SANITIZERS)
+                for tool in reversed(TOOLS)
                 for part in shards(2 if tool == "memcheck" else 1)
             ],
             "Hypothesis": [pool.submit(with_test, "hypothesis", part) for part in shards(2)],

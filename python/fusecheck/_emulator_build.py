@@ -51,6 +51,10 @@ def _nvcc() -> Path:
     )
 
 
+def _host_compiler() -> list[str]:
+    return shlex.split(os.environ.get("CXX", "c++"))
+
+
 def _words(flags: tuple[str, ...]) -> list[str]:
     """PyTorch hands flags to a shell, so one string may hold several."""
     return [word for flag in flags for word in shlex.split(flag)]
@@ -93,10 +97,7 @@ def _compile_command(request: Request, source: str) -> list[str]:
         ]
         own = _device_flags(request.cuda_cflags)
     else:
-        compiler, own = (
-            [*shlex.split(os.environ.get("CXX", "c++")), "-fPIC"],
-            _words(request.cflags),
-        )
+        compiler, own = [*_host_compiler(), "-fPIC"], _words(request.cflags)
     # PyTorch's newest headers need C++20, whatever standard the sources were written for.
     own = [word for word in own if not re.fullmatch(r"--?std=(c|gnu)\+\+1.", word)]
     standard = [] if any(word.lstrip("-").startswith("std=") for word in own) else ["-std=c++20"]
@@ -114,9 +115,19 @@ class _Object:
     file: Path
     command: list[str]
 
+    @property
+    def rule(self) -> Path:
+        """The compiler's list of the files that it read."""
+        return self.file.with_suffix(".d")
+
+    @property
+    def stamp(self) -> Path:
+        """Holds the state in which it was compiled."""
+        return self.file.with_suffix(".stamp")
+
     def state(self) -> str | None:
         try:
-            rule = self.file.with_suffix(".d").read_text().replace("\\\n", " ").partition("\n")[0]
+            rule = self.rule.read_text().replace("\\\n", " ").partition("\n")[0]
             paths = [
                 re.sub(r"\\(.)", r"\1", word).replace("$$", "$")
                 for word in re.findall(r"(?:\\.|\S)+", rule.partition(": ")[2])
@@ -127,18 +138,10 @@ class _Object:
             return None
 
     def is_current(self) -> bool:
-        stamp = self.file.with_suffix(".stamp")
-        return self.file.exists() and stamp.exists() and stamp.read_text() == self.state()
+        return self.file.exists() and self.stamp.exists() and self.stamp.read_text() == self.state()
 
     def full_command(self) -> list[str]:
-        return [
-            *self.command,
-            "-o",
-            str(self.file),
-            "-MMD",
-            "-MF",
-            str(self.file.with_suffix(".d")),
-        ]
+        return [*self.command, "-o", str(self.file), "-MMD", "-MF", str(self.rule)]
 
 
 def _run_all(request: Request, commands: list[list[str]]) -> None:
@@ -197,7 +200,7 @@ def _link_command(request: Request, objects: list[_Object]) -> list[str]:
         if word not in ("-lcudart", "-lcuda", "-lc10_cuda", "-ltorch_cuda")
     ]
     return [
-        *shlex.split(os.environ.get("CXX", "c++")),
+        *_host_compiler(),
         "-shared",
         *(str(entry.file) for entry in objects),
         *(word for folder in folders for word in (f"-L{folder}", f"-Wl,-rpath,{folder}")),
@@ -220,10 +223,10 @@ def build(request: Request) -> Path:
         if stale := [entry for entry in objects if not entry.is_current()]:
             _state.notify(f"building {request.name} for the emulator")
             for entry in stale:
-                entry.file.with_suffix(".stamp").unlink(missing_ok=True)
+                entry.stamp.unlink(missing_ok=True)
             _run_all(request, [entry.full_command() for entry in stale])
             for entry in stale:
-                entry.file.with_suffix(".stamp").write_text(entry.state() or "")
+                entry.stamp.write_text(entry.state() or "")
         link = _link_command(request, objects)
         library = (
             folder / f"{request.name}-{_digest(link, [entry.state() for entry in objects])}.so"

@@ -84,11 +84,12 @@ class _Example:
         count = math.prod(shape)
         return old.flatten().repeat(count // old.numel() + 1)[:count].view(shape)
 
+    def _arguments(self, changes: Lengths, device: str) -> list[Any]:
+        return [self._resized(i, self.lengths | changes, device) for i in range(len(self.leaves))]
+
     def works(self, changes: Lengths) -> bool:
         """Whether the reference takes these lengths in place of the example's."""
-        return self._takes(
-            [self._resized(i, self.lengths | changes, self.device) for i in range(len(self.leaves))]
-        )
+        return self._takes(self._arguments(changes, self.device))
 
     def _takes(self, arguments: list[Any]) -> bool:
         try:
@@ -99,9 +100,7 @@ class _Example:
 
     def indexes(self, index: int, changes: Lengths, value: int) -> bool:
         """Whether, at these lengths, the reference takes an integer tensor full of `value`."""
-        arguments = [
-            self._resized(i, self.lengths | changes, "cpu") for i in range(len(self.leaves))
-        ]
+        arguments = self._arguments(changes, "cpu")
         arguments[index] = torch.full_like(arguments[index], value)
         return self._takes(arguments)
 
