@@ -53,7 +53,7 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   add_path(app, "--junit", arguments.junit, "FILE", "Also writes it as JUnit XML");
   add_path(app, "--sarif", arguments.sarif, "FILE", "Also writes it as SARIF");
   app.add_flag("--first", arguments.first, "Ends each target's search at its first finding");
-  app.add_flag("--large", arguments.large, "Adds cases of over 2^31 elements; needs a GPU");
+  app.add_flag("--large", arguments.large, "Adds cases of over 2^31 elements");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
   add_path(app, "--baseline", arguments.baseline, "FILE", "Waives the findings that it lists");
   app.add_flag("--update-baseline", arguments.update_baseline, "Adds a waiver for each new finding")

@@ -30,6 +30,10 @@ struct ScratchFolder {
 
 Json describe_plan(const Arguments& arguments,
                    const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
+  // The shards do not have the baseline, so they would stop at a finding that it waives.
+  const bool first = arguments.first && !arguments.baseline;
+  if (arguments.first && !first && !arguments.seconds && !arguments.cases)
+    throw InputError("with --ray and --baseline, --first cannot end the campaign; give --time");
   Json flags{"--timeout", std::to_string(arguments.timeout)};
   if (arguments.strict) flags.push_back("--strict");
   if (arguments.large) flags.push_back("--large");
@@ -39,7 +43,7 @@ Json describe_plan(const Arguments& arguments,
             {"device", arguments.device},
             {"seed", arguments.seed},
             {"jobs", arguments.jobs},
-            {"first", arguments.first},
+            {"first", first},
             {"flags", flags}};
   for (const auto& [target, options] : plan) {
     const std::string& name = target.space.info.name;

@@ -6,7 +6,6 @@
 #include "fuzz/grown_corpus.h"
 #include "harness/common/error.h"
 #include "harness/common/files.h"
-#include "harness/common/names.h"
 #include "reports/json.h"
 #include "reports/terminal.h"
 
@@ -35,7 +34,7 @@ bool is_superseded(const fs::path& corpus, const fs::path& path, const CaseFile&
   return !missing && fs::last_write_time(path) <= recorded;
 }
 
-void add_corpus(const fs::path& corpus, RunRecord& run) {
+void add_corpus(const fs::path& corpus, bool strict, RunRecord& run) {
   std::error_code missing;
   std::set<fs::path> records;
   for (const auto& entry : fs::directory_iterator(record_path(corpus, "").parent_path(), missing)) {
@@ -50,12 +49,14 @@ void add_corpus(const fs::path& corpus, RunRecord& run) {
       fmt::print(stderr, "fusecheck: passed over: {}\n", error.what());
     }
     if (!file.kind || is_superseded(corpus, path, file)) continue;
-    const Finding finding{
-        .symptom = {*file.kind, file.summary}, .subject = file.subject, .case_file = path};
-    merge(run, {.name = file.target,
-                .verdict = Verdict::fail,
-                .signature = file.signature,
-                .findings = {finding}});
+    const Symptom symptom{*file.kind, file.summary};
+    TargetRecord record{.name = file.target, .signature = file.signature};
+    record.findings.push_back({.symptom = symptom,
+                               .subject = file.subject,
+                               .warning = is_warning(symptom, file.subject, strict),
+                               .case_file = path});
+    decide(record);
+    merge(run, record);
   }
 }
 
@@ -67,7 +68,8 @@ int keep_verb(const Arguments& arguments) {
     // Beside the findings, even if it is none, since `check` runs only those.
     const fs::path kept =
         operation_folder(arguments.corpus_folder(), file.target) / case_path("", file).filename();
-    write_file(kept, format_case_file(file));
+    if (std::error_code ignored; !fs::exists(kept, ignored))
+      write_file(kept, format_case_file(file));
     print(printable(kept) + "\n");
   }
   return kExitClean;
@@ -109,7 +111,7 @@ int report_verb(const Arguments& arguments) {
   RunRecord run;
   for (const std::string& path : arguments.operands) {
     if (std::error_code ignored; fs::is_directory(path, ignored)) {
-      add_corpus(path, run);
+      add_corpus(path, arguments.strict, run);
     } else {
       add_records(load_record(path), run);
     }

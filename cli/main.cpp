@@ -13,8 +13,8 @@ int main(int argc, char** argv) {
     const std::variant<Arguments, int> parsed = parse_arguments(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     const auto& arguments = std::get<Arguments>(parsed);
-    std::signal(SIGCHLD,
-                SIG_DFL);  // were it ignored, as it can be inherited, no exit status would come
+    // Were it ignored, as it can be inherited, no exit status would come.
+    std::signal(SIGCHLD, SIG_DFL);
     end_groups_on_signals();
     std::signal(SIGXFSZ, SIG_IGN);  // a file that may not grow is an error like a full disk
     const std::map<std::string, int (*)(const Arguments&)> verbs{

@@ -9,6 +9,8 @@
 #include "harness/cases/corpus.h"
 #include "harness/common/error.h"
 #include "harness/common/files.h"
+#include "harness/common/names.h"
+#include "harness/findings/baseline.h"
 #include "reports/html.h"
 #include "reports/json.h"
 #include "reports/junit.h"
@@ -29,6 +31,28 @@ constexpr std::array<Format, 4> kFormats{{{&Arguments::json, render_json},
                                           {&Arguments::html, render_html},
                                           {&Arguments::junit, render_junit},
                                           {&Arguments::sarif, render_sarif}}};
+
+template <class F>
+bool succeeds(F load) {
+  try {
+    load();
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+// Who takes --json for a flag names a file of their own after it.
+void require_no_input(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return;
+  const std::string extension = lower_case(path.extension().string());
+  const char* held = nullptr;
+  if (extension == ".py" || extension == ".so") held = "code";
+  if (succeeds([&] { load_case_file(path); })) held = "a case";
+  if (succeeds([&] { load_baseline(path); })) held = "a baseline";
+  if (held != nullptr)
+    throw InputError("the report would overwrite " + path.string() + ", which holds " + held);
+}
 
 }  // namespace
 
@@ -55,7 +79,9 @@ void require_writable(const fs::path& path, bool is_folder) {
 
 void require_writable_reports(const Arguments& arguments) {
   for (const auto& [file, render] : kFormats) {
-    if (arguments.*file) require_writable(*(arguments.*file), false);
+    if (!(arguments.*file)) continue;
+    require_writable(*(arguments.*file), false);
+    require_no_input(*(arguments.*file));
   }
 }
 

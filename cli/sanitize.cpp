@@ -61,6 +61,9 @@ void sanitize(const WorkerSetup& setup, const Space& space, const Case& subject,
     std::string log = Runner(worker, space, false).run(copy).log;
     const std::vector<std::string> lines = first_report(log + worker.take_last_words());
     if (lines.empty()) continue;
+    if (mentions_any(lines[0], {"not supported", "Internal Sanitizer Error", "Failed to",
+                                "Unable to", "before first instrumented API call"}))
+      throw InputError("compute-sanitizer cannot run here: " + lines[0]);
     const bool misaligned = join(lines).find("misaligned") != std::string::npos;
     Symptom symptom{misaligned ? Kind::misaligned : kind,
                     std::string("compute-sanitizer's ") + tool + " reports an error"};

@@ -37,7 +37,6 @@ std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
 Session::Session(Arguments given)
     : arguments(std::move(given)), run{choose_device(arguments.device), arguments.seed} {
   require_writable_reports(arguments);
-  if (arguments.large && run.device != "cuda") throw InputError("--large needs a GPU");
   if (arguments.corpus) require_writable(*arguments.corpus, true);
   if (!arguments.baseline) return;
   if (arguments.update_baseline) require_writable(*arguments.baseline, false);
@@ -96,7 +95,7 @@ CheckOptions Session::check_options(const FoundTarget& target) const {
   options.enough = [this, name = target.space.info.name](const Finding& finding) {
     TargetRecord alone{.name = name, .findings = {finding}};
     waive(baseline_, alone);
-    return !finding.warning && alone.findings[0].waiver.empty();
+    return alone.findings[0].fails();
   };
   return options;
 }
@@ -131,7 +130,7 @@ void Session::report(TargetRecord record) {
   if (arguments.update_baseline) extend(baseline_, record);
   if (arguments.update_baseline &&
       (baseline_.size() > waivers || !fs::exists(*arguments.baseline))) {
-    write_file(*arguments.baseline, format_baseline(baseline_));
+    save_baseline(*arguments.baseline, baseline_);
   }
   std::vector<std::string> stale = waive(baseline_, record);
   decide(record);

@@ -31,7 +31,7 @@ class Campaign {
     Runner runner(workers_[0], space_, options_.strict);
     survey(runner, space_);
     for (const Case& subject : options_.stored)
-      run_case(runner, subject, GrownCorpus::kNoJob, true);
+      run_case(runner, subject, GrownCorpus::kNoGuide, true);
     corpus_.look_for_files();
     std::vector<std::future<void>> jobs(workers_.size());
     for (size_t job = 0; job < jobs.size(); ++job)
@@ -90,9 +90,8 @@ class Campaign {
 
   bool done() {
     const std::scoped_lock lock(mutex_);
-    return stopped_ || (options_.seconds && clock_.seconds() >= *options_.seconds) ||
-           (options_.cases && record_.cases >= *options_.cases) ||
-           unjudged_in_row_ >= kMaxUnjudgedInRow || triage_.has(options_.enough);
+    return stopped_ || options_.is_late(clock_.seconds()) ||
+           options_.is_met(record_.cases, unjudged_in_row_, triage_);
   }
 
   void work(size_t job) {
@@ -112,7 +111,7 @@ class Campaign {
     int64_t proposed = 0;
     while (!done()) {
       if (const std::optional<Case> stored = corpus_.next_stored()) {
-        run_case(runner, *stored, GrownCorpus::kNoJob, true);
+        run_case(runner, *stored, GrownCorpus::kNoGuide, true);
         continue;
       }
       if (!guide) {
@@ -147,18 +146,14 @@ class Campaign {
     Features features = features_of(attempt.subject, attempt.outcome);
     // The guide does not know the case that a declined one was turned into.
     const bool steered = !attempt.declined.empty();
-    corpus_.offer(attempt.subject, features, steered ? GrownCorpus::kNoJob : guide, stored);
+    corpus_.offer(attempt.subject, features, steered ? GrownCorpus::kNoGuide : guide, stored);
     if (steered) return {};
     return {std::move(features), std::move(attempt.outcome.trace.comparisons)};
   }
 
   void tally(const Attempt& attempt, bool stored) {
     const std::scoped_lock lock(mutex_);
-    if (stored) {
-      ++record_.corpus_cases;
-      add_lines(record_.reach, attempt.outcome.trace.lines);
-      return;
-    }
+    if (stored) return count_stored(record_, attempt.outcome);
     count(record_, attempt);
     unjudged_in_row_ = attempt.outcome.status == Status::judged ? 0 : unjudged_in_row_ + 1;
   }

@@ -9,7 +9,8 @@ namespace fusecheck {
 namespace {
 
 constexpr size_t kBatchPerJob = 48;
-constexpr int64_t kEnoughCases = 20;  // for a pass, unless fewer were asked for
+constexpr int64_t kEnoughCases = 20;        // for a pass, unless fewer were asked for
+constexpr int64_t kMaxUnjudgedInRow = 500;  // then a search gives up
 
 struct Slot {
   Case generated;
@@ -30,7 +31,7 @@ class Search {
     survey(runner_, space_);
     for (Case subject : options_.stored) {
       const Outcome outcome = runner_.run(subject);
-      ++record_.corpus_cases;
+      count_stored(record_, outcome);
       for (const Symptom& symptom : outcome.symptoms)
         triage_.consider(runner_, subject, symptom, 0, clock_.seconds());
     }
@@ -47,13 +48,10 @@ class Search {
   }
 
  private:
-  bool out_of_time() const { return options_.seconds && clock_.seconds() >= *options_.seconds; }
+  bool out_of_time() const { return options_.is_late(clock_.seconds()); }
   bool done() const { return satisfied() || out_of_time(); }
 
-  bool satisfied() const {
-    return (options_.cases && record_.cases >= *options_.cases) ||
-           unjudged_in_row_ >= kMaxUnjudgedInRow || triage_.has(options_.enough);
-  }
+  bool satisfied() const { return options_.is_met(record_.cases, unjudged_in_row_, triage_); }
 
   std::vector<Slot> generate_batch() const {
     size_t size = workers_.size() == 1 ? 1 : kBatchPerJob * workers_.size();
@@ -117,6 +115,10 @@ class Search {
 };
 
 }  // namespace
+
+bool CheckOptions::is_met(int64_t judged, int64_t unjudged_in_row, const Triage& triage) const {
+  return (cases && judged >= *cases) || unjudged_in_row >= kMaxUnjudgedInRow || triage.has(enough);
+}
 
 TargetRecord check(Space space, std::span<Worker> workers, const CheckOptions& options) {
   return Search(std::move(space), workers, options).run();

@@ -8,8 +8,6 @@
 
 namespace fusecheck {
 
-constexpr int64_t kMaxUnjudgedInRow = 500;  // then a search gives up
-
 struct CheckOptions {
   uint64_t seed = 0;
   std::optional<int64_t> cases;  // judged ones
@@ -20,6 +18,10 @@ struct CheckOptions {
   // Ends the run early once it holds for a finding.
   std::function<bool(const Finding&)> enough;
   bool traced = false;  // collect line coverage
+
+  // The two reasons for a search to end.
+  bool is_late(double elapsed) const { return seconds && elapsed >= *seconds; }
+  bool is_met(int64_t judged, int64_t unjudged_in_row, const Triage& triage) const;
 };
 
 // Each worker is a job. With a seed and a number of cases, the result does not depend on how many

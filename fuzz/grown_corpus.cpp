@@ -60,7 +60,7 @@ std::optional<Case> GrownCorpus::next_stored() {
   }
 }
 
-void GrownCorpus::offer(const Case& subject, const Features& features, size_t job, bool stored) {
+void GrownCorpus::offer(const Case& subject, const Features& features, size_t guide, bool stored) {
   if (features.empty()) return;
   const uint8_t cost = cost_of(space_, subject);
   std::unique_lock lock(mutex_);
@@ -70,7 +70,7 @@ void GrownCorpus::offer(const Case& subject, const Features& features, size_t jo
   // It was kept for something, which this device may be unable to see.
   if (entry.features.empty())
     entry.features = {static_cast<uint32_t>(mix(entries_.size()) % kFeatures)};
-  entries_.emplace_back(job, std::move(entry));
+  entries_.emplace_back(guide, std::move(entry));
   if (stored) return;
   const CaseFile file{space_.info.name, archive_.plugin, space_.info.signature, {}, "", subject};
   known_files_.insert(case_path(archive_.corpus, file).filename());
@@ -82,12 +82,12 @@ void GrownCorpus::offer(const Case& subject, const Features& features, size_t jo
   }
 }
 
-std::vector<Entry> GrownCorpus::entries_for(size_t job, size_t& cursor) const {
+std::vector<Entry> GrownCorpus::entries_for(size_t guide, size_t& cursor) const {
   const std::scoped_lock lock(mutex_);
   std::vector<Entry> entries;
   for (size_t bytes = 0; cursor < entries_.size() && bytes < kMaxBytesAtOnce; ++cursor) {
     const auto& [seen_by, entry] = entries_[cursor];
-    if (seen_by == job) continue;
+    if (seen_by == guide) continue;
     entries.push_back(entry);
     bytes += entry.subject.size() + sizeof(uint32_t) * entry.features.size();
   }
@@ -111,14 +111,15 @@ Pruned prune(Runner& runner, const fs::path& corpus) {
   Pruned pruned;
   std::vector<std::tuple<uint8_t, fs::path, Features>> cases;
   for (const fs::path& path : case_files(grown_folder(corpus, space.info.name))) {
+    CaseFile file;
     try {
-      CaseFile file = load_fitting(space, path);
-      if (file.target != space.info.name) continue;
-      const Outcome outcome = runner.run(file.subject, {.traced = true, .thrifty = true});
-      cases.emplace_back(cost_of(space, file.subject), path, features_of(file.subject, outcome));
+      file = load_fitting(space, path);
     } catch (const InputError&) {
       ++pruned.kept;
     }
+    if (file.target != space.info.name) continue;
+    const Outcome outcome = runner.run(file.subject, {.traced = true, .thrifty = true});
+    cases.emplace_back(cost_of(space, file.subject), path, features_of(file.subject, outcome));
   }
   std::ranges::stable_sort(cases, {}, [](const auto& one) {
     return std::pair(std::get<0>(one), -std::ssize(std::get<2>(one)));

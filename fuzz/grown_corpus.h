@@ -1,4 +1,4 @@
-// The cases that campaigns keep for what they reached: on disk, and on their way between jobs.
+// The cases that campaigns keep for what they reached: on disk, and on their way between guides.
 #pragma once
 
 #include <deque>
@@ -12,7 +12,7 @@ namespace fusecheck {
 // Any thread may use it.
 class GrownCorpus {
  public:
-  static constexpr size_t kNoJob = SIZE_MAX;
+  static constexpr size_t kNoGuide = SIZE_MAX;
 
   GrownCorpus(const Space& space, Archive archive) : space_(space), archive_(std::move(archive)) {}
 
@@ -21,10 +21,10 @@ class GrownCorpus {
   // The next of those that fits the target.
   std::optional<Case> next_stored();
 
-  // Keeps the case if it has a feature that is new or much cheaper. `job` has seen it already.
-  void offer(const Case& subject, const Features& features, size_t job, bool stored);
-  // Some of the entries from `cursor` on, which it advances, without those that `job` has seen.
-  std::vector<Entry> entries_for(size_t job, size_t& cursor) const;
+  // Keeps the case if it has a feature that is new or much cheaper. `guide` has seen it already.
+  void offer(const Case& subject, const Features& features, size_t guide, bool stored);
+  // Some of the entries from `cursor` on, which it advances, without those that `guide` has seen.
+  std::vector<Entry> entries_for(size_t guide, size_t& cursor) const;
 
   // Sets the record's count of kept cases and its notes. Returns the number of features.
   int64_t describe(TargetRecord& record) const;
@@ -36,7 +36,7 @@ class GrownCorpus {
   Archive archive_;
   mutable std::mutex mutex_;
   FeatureTable table_;
-  std::vector<std::pair<size_t, Entry>> entries_;  // each with its job
+  std::vector<std::pair<size_t, Entry>> entries_;  // each with its guide
   std::set<std::string> known_files_;
   std::deque<std::filesystem::path> waiting_;
   std::string problem_;  // the first

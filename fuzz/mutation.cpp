@@ -23,9 +23,9 @@ struct Site {
   std::vector<size_t> reaching;
 };
 
-class Experiment {
+class Planting {
  public:
-  Experiment(Space space, std::span<Worker> workers, const CheckOptions& options)
+  Planting(Space space, std::span<Worker> workers, const CheckOptions& options)
       : space_(std::move(space)),
         workers_(workers),
         options_(options),
@@ -69,7 +69,8 @@ class Experiment {
     const Outcome& outcome = attempt.outcome;
     const std::scoped_lock lock(mutex_);
     record_.failing += outcome.symptoms.empty() ? 0 : 1;
-    if (outcome.status != Status::judged || !outcome.symptoms.empty()) return;
+    const bool ran = outcome.status == Status::judged || outcome.status == Status::loose;
+    if (!ran || !outcome.symptoms.empty()) return;
     ++record_.cases;
     passed_[number] = {attempt.subject, outcome.result_digest, outcome.emulated.instructions};
     for (const MutantSite& seen : outcome.trace.sites) {
@@ -118,7 +119,7 @@ class Experiment {
 
 MutationRecord mutate_target(Space space, std::span<Worker> workers, const CheckOptions& options,
                              size_t mutants) {
-  return Experiment(std::move(space), workers, options).run(mutants);
+  return Planting(std::move(space), workers, options).run(mutants);
 }
 
 }  // namespace fusecheck

@@ -20,11 +20,11 @@ target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # GCC 12 misfires on string + at -O3
 
 # The worker's side, which plugins link too.
-file(GLOB judge CONFIGURE_DEPENDS judge/*.cpp)
-add_library(fusecheck_worker SHARED ${judge} api/registry.cpp devices/device.cpp
+file(GLOB judge CONFIGURE_DEPENDS calls/*.cpp judge/*.cpp)
+add_library(fusecheck_worker SHARED ${judge} devices/device.cpp
             devices/guarded_allocator.cpp reference/error_model.cpp reference/noise.cpp
             reference/reference.cpp reference/steps.cpp reference/widening.cpp
-            worker/host.cpp worker/serve.cpp)
+            worker/serve.cpp)
 fusecheck_use_torch(fusecheck_worker)
 fusecheck_compile_together(fusecheck_worker)
 target_include_directories(fusecheck_worker PUBLIC api)
@@ -34,7 +34,7 @@ target_link_libraries(fusecheck::api INTERFACE fusecheck_worker deps::cudart)
 
 # Each device, for a worker program and for a Python module.
 add_library(device_emulator OBJECT devices/emulator_device.cpp devices/emulated_backend.cpp
-            devices/emulated_operators.cpp)
+            devices/emulated_operators.cpp devices/dry_operators.cpp)
 target_link_libraries(device_emulator PUBLIC fusecheck_emulator fusecheck_worker deps::torch)
 fusecheck_use_torch(device_emulator)
 fusecheck_compile_together(device_emulator)

@@ -55,7 +55,7 @@ Finding read_finding(const JsonReader& json) {
                               texts_in(json, "subjects")},
                   .needs = texts_in(json, "needs"),
                   .likely = text_in(json, "likely"),
-                  .explained = count_in(json, "reproduced") > 0,
+                  .explained = count_in(json, "reproduced") > 0 || !texts_in(json, "needs").empty(),
                   .waiver = text_in(json, "reason"),
                   .case_file = text_in(json, "case_file"),
                   .found_at = count_in(json, "found_at"),

@@ -81,6 +81,15 @@ def kernel(*values, plain=kernel, **keywords):  # under autocast, with these arg
 
 )py";
 
+constexpr const char* kTiling = R"py(
+def kernel(*values, plain=kernel, **keywords):  # repeats these arguments along these axes, and returns the last repeat
+    axes, tiles = {{{0}}}, {1}
+    long = lambda key, value: value.repeat([tiles if axis == axes[key] else 1 for axis in range(value.dim())]) if key in axes else value
+    outputs = as_list(plain(*(long(*pair) for pair in enumerate(values)), **{{k: long(k, v) for k, v in keywords.items()}}))
+    return [o if o is None else o[tuple(slice(-n, None) for n in model.shape)] for o, model in zip(outputs, as_list(reference(*values, **keywords)))]
+
+)py";
+
 // Python's keywords, and the names that `run` uses.
 // clang-format off
 constexpr std::array kTaken = std::to_array<std::string_view>({
@@ -218,19 +227,24 @@ class Script {
 
   void circumstances() {
     const Circumstances& run = subject_.circumstances;
-    if (run.tiled || run.calls > Calls::twice) {
-      add("# The fault may need other calls or far larger tensors, which only `fusecheck replay` "
-          "makes.");
-    }
-    if (run.autocast == Autocast::off) return;
-    std::vector<std::string> keys;
+    if (run.calls > Calls::twice)
+      add("# The fault may need other calls, which only `fusecheck replay` makes.");
+    std::vector<std::string> widened;
+    std::vector<std::string> axes;
     for (size_t i = 0; i < signature_.call_order.size(); ++i) {
       const Position& at = signature_.call_order[i];
-      if (at.is_tensor && is_widened(signature_, subject_, at.index))
-        keys.push_back(at.by_keyword ? quoted(subject_.arguments[at.index].name)
-                                     : std::to_string(i));
+      if (!at.is_tensor || !subject_.arguments[at.index].present) continue;
+      const std::string key =
+          at.by_keyword ? quoted(subject_.arguments[at.index].name) : std::to_string(i);
+      if (is_widened(signature_, subject_, at.index)) widened.push_back(key);
+      if (!run.tiled) continue;
+      if (const auto axis = axis_of_size(signature_.tensors[at.index], subject_, *run.tiled))
+        axes.push_back(fmt::format("{}: {}", key, *axis));
     }
-    text_ += fmt::format(fmt::runtime(kAutocast), name_of(subject_.dtype), join(keys));
+    if (run.autocast != Autocast::off)
+      text_ += fmt::format(fmt::runtime(kAutocast), name_of(subject_.dtype), join(widened));
+    if (run.tiled)
+      text_ += fmt::format(fmt::runtime(kTiling), join(axes), tile_count(signature_, subject_));
   }
 
   void forward() {

@@ -55,16 +55,14 @@ target_link_libraries(run_twins PRIVATE twin_kernels deps::cudart)
 
 set(driver "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cli/run.py" --program $<TARGET_FILE:fusecheck>
     --plugins "${CMAKE_CURRENT_BINARY_DIR}")
-foreach(suite campaign findings isolation no_false_alarm sanitizer specimens)
+foreach(suite campaign findings isolation large no_false_alarm sanitizer specimens)
   add_device_tests(${suite} ${driver} --device DEVICE test_${suite})
 endforeach()
 foreach(suite bad_input baseline corpus_care guidance mutate reports verbs)
   add_test(NAME ${suite} COMMAND ${driver} --device emulator test_${suite})
 endforeach()
-foreach(suite both_devices large)
-  add_test(NAME ${suite} COMMAND ${driver} --device cuda test_${suite})
-  set_tests_properties(${suite} PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
-endforeach()
+add_test(NAME both_devices COMMAND ${driver} --device cuda test_both_devices)
+set_tests_properties(both_devices PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
 
 # The Python package, straight from the source tree.
 if(FUSECHECK_WORKER_PYTHON)

@@ -166,6 +166,7 @@ struct Case {
 };
 
 constexpr int64_t kMaxElements = int64_t{1} << 24;
+constexpr int64_t kPastInt32 = int64_t{1} << 31;
 
 // Saturates above kMaxElements.
 int64_t element_count(const Shape& shape);

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "harness/cases/case.h"
-#include "harness/findings/kind.h"
+#include "harness/common/kind.h"
 
 namespace fusecheck {
 

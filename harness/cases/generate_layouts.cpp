@@ -58,6 +58,9 @@ Trait choose_trait(Choices& choices) {
 }
 
 void choose_layouts(const Space& space, Choices& choices, Case& subject) {
+  // Each dimension of each tensor has an offset of its own that may wrap, so one case tries
+  // several.
+  const bool far = choices.one_in(24);
   // Some cases are dense throughout, for the fast paths; some are odd throughout, for the pairs.
   const uint64_t dense_weight = std::array{1000, 24, 8, 2}[choices.weighted({2, 3, 4, 2})];
   for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t index) {
@@ -71,6 +74,10 @@ void choose_layouts(const Space& space, Choices& choices, Case& subject) {
     } else if (choices.one_in(10)) {
       tensor.traits = {{TraitKind::broadcast}};
       tensor.values = {.family = Family::ones};
+    }
+    if (far && !choices.one_in(4)) {
+      tensor.traits = {{TraitKind::far, choose_dim(choices)}};
+      if (!is_gradient) fit_traits(tensor);
     }
     std::erase_if(tensor.traits,
                   [&](const Trait& trait) { return !space.allows(trait.kind, parameter); });

@@ -9,6 +9,7 @@ namespace fusecheck {
 namespace {
 
 constexpr double kMaxWork = 1 << 23;
+constexpr double kMaxWideWork = 1 << 13;
 // A GPU spends at least a warp on a row, however short.
 constexpr double kRowCost = 32;
 
@@ -16,6 +17,12 @@ constexpr double kRowCost = 32;
 int64_t choose_edge(Choices& choices) {
   const int64_t power = int64_t{8} << choices.weighted({16, 16, 24, 12, 5, 2, 1});
   return power + choices.one_of({0, 1, -1});
+}
+
+// A row of a real model. It takes several warps and an unrolled loop's body, and costs little.
+int64_t choose_wide_size(Choices& choices) {
+  const int64_t unit = choices.one_of({256, 512, 1024});
+  return unit * choices.between(1, 3) + choices.one_of({0, 0, 1, -1, 8, -24, 100});
 }
 
 // Moves one size towards `wanted`, unless the case's work would then pass `budget`.
@@ -107,10 +114,13 @@ void choose_sizes(const Space& space, Choices& choices, bool small, Case& subjec
   // The first size is outside the budget, so that any value that the limits allow can appear.
   const double least = estimate_work(space, subject);
   const double most = std::max(small ? 4096 : kMaxWork, (small ? 2 : 16) * least);
-  const bool is_long = choices.one_in(128);
-  const int64_t first =
-      is_long ? choose_long_size(choices) : choose_size(space, choices, subject, order[0]);
-  try_size(space, subject, order[0], first, most);
+  const size_t reach = choices.weighted({119, 8, 1});
+  if (reach != 1 || !try_size(space, subject, order[0], choose_wide_size(choices),
+                              std::min(most, kMaxWideWork))) {
+    const int64_t first =
+        reach == 2 ? choose_long_size(choices) : choose_size(space, choices, subject, order[0]);
+    try_size(space, subject, order[0], first, most);
+  }
 
   const double share = std::array{1024, 4096, 32768, 262144}[choices.weighted({240, 138, 21, 1})];
   const double work = estimate_work(space, subject);

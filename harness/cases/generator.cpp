@@ -155,7 +155,7 @@ Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool sma
   }
   if (!subject.misuse) choose_traits(space, choices, subject);
   resolve(space, subject);
-  if (space.large && !subject.misuse && choices.one_in(32)) choose_tiling(space, choices, subject);
+  if (space.large && !subject.misuse && choices.one_in(8)) choose_tiling(space, choices, subject);
   return subject;
 }
 

@@ -7,7 +7,6 @@
 namespace fusecheck {
 namespace {
 
-constexpr int64_t kFarElement = int64_t{1} << 31;
 constexpr int64_t kMaxFarSize = 8;  // each index costs mapped pages
 
 bool is_link(const Trait& trait) {
@@ -54,7 +53,7 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
     const int64_t size = std::max<int64_t>(shape[order[i]], 1);
     if (axis.expanded) continue;
     int64_t stride = (extent + axis.pitch) * axis.step;
-    if (axis.far) stride = std::max(stride, (kFarElement / (size - 1) / 64 + 1) * 64);
+    if (axis.far) stride = std::max(stride, (kPastInt32 / (size - 1) / 64 + 1) * 64);
     layout.strides[order[i]] = stride;
     layout.offset += axis.far ? 0 : axis.extra / 2 * stride;
     extent = axis.far ? stride * (size - 1) + extent : stride * (size + axis.extra);

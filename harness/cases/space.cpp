@@ -4,8 +4,8 @@
 
 #include "harness/cases/layout.h"
 #include "harness/common/error.h"
+#include "harness/common/kind.h"
 #include "harness/common/names.h"
-#include "harness/findings/kind.h"
 #include "harness/signature/solver.h"
 
 namespace fusecheck {
@@ -171,8 +171,7 @@ std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case&
   const size_t named = subject.size_names.size();
   if (size >= named) return parameter.has_leading ? std::optional(size - named) : std::nullopt;
   for (size_t axis = 0; axis < parameter.dimensions.size(); ++axis) {
-    const Expression& length = parameter.dimensions[axis];
-    if (length.form == Expression::Form::size && length.mentions(size))
+    if (parameter.dimensions[axis].is_multiple_of(size))
       return axis + (parameter.has_leading ? subject.leading_rank() : 0);
   }
   return std::nullopt;
@@ -203,6 +202,16 @@ bool can_tile(const Space& space, const Case& subject, size_t size) {
          std::ranges::none_of(space.signature.scalars, [&](const ScalarParameter& scalar) {
            return scalar.formula && grows(*scalar.formula);
          });
+}
+
+int64_t tile_count(const Signature& signature, const Case& subject, int64_t element) {
+  int64_t largest = 1;
+  for (size_t i = 0; i < subject.arguments.size(); ++i) {
+    if (subject.arguments[i].present &&
+        axis_of_size(signature.tensors[i], subject, *subject.circumstances.tiled))
+      largest = std::max(largest, element_count(subject.arguments[i].shape));
+  }
+  return element / largest + 2;
 }
 
 bool is_widened(const Signature& signature, const Case& subject, size_t index) {

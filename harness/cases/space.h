@@ -55,6 +55,8 @@ std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case&
 // Whether the arguments can be repeated along a size: it stands alone in each shape that has it,
 // and no value, limit or written argument depends on it.
 bool can_tile(const Space& space, const Case& subject, size_t size);
+// Of a tiled case: enough that the last tile of the largest argument lies past this element.
+int64_t tile_count(const Signature& signature, const Case& subject, int64_t element = kPastInt32);
 
 // Whether an argument reaches the kernel as float32, under the case's autocast.
 bool is_widened(const Signature& signature, const Case& subject, size_t index);

@@ -1,4 +1,4 @@
-// The checks. Each turns one sort of observation into a symptom, and has a file of its own.
+// The checks. Each turns one sort of observation into a symptom.
 #pragma once
 
 #include "harness/cases/space.h"
@@ -31,16 +31,16 @@ Symptom value_symptom(const Results& results, const std::vector<Mismatch>& misma
 // Runs the kernel again, on the `attempt`-th schedule. Nothing if that run gave no results.
 using RunAgain = std::function<std::optional<Results>(Poison, uint64_t attempt)>;
 
-// Finds out what wrong results depend on, and turns the symptom into bounds, uninitialized or
-// nondeterministic if that is poison or chance. `passed_before` says that an earlier call was
-// right.
-struct Suspect {
+struct WrongRun {
   const Case& subject;
   const Results& results;
   Poison poison;
-  bool passed_before;
+  bool passed_before;  // an earlier call was right
 };
-void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance,
+
+// Finds out what wrong results depend on, and turns the symptom into bounds, uninitialized or
+// nondeterministic if that is poison or chance.
+void diagnose(Symptom& symptom, const WrongRun& wrong, Tolerance& tolerance,
               const RunAgain& run_again);
 
 // unvalidated

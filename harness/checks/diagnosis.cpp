@@ -14,11 +14,11 @@ Poison flipped(Poison poison, uint8_t Poison::* which) {
 
 class Diagnosis {
  public:
-  Diagnosis(const Suspect& suspect, Tolerance& tolerance, const RunAgain& run_again)
-      : suspect_(suspect),
+  Diagnosis(const WrongRun& wrong, Tolerance& tolerance, const RunAgain& run_again)
+      : wrong_(wrong),
         tolerance_(tolerance),
         run_again_(run_again),
-        ever_right_(suspect.passed_before) {}
+        ever_right_(wrong.passed_before) {}
 
   // Whether `times` runs with this poison all agree with `model`.
   bool agrees(Poison poison, const Results& model, uint64_t times) {
@@ -30,10 +30,10 @@ class Diagnosis {
   }
 
   bool depends_on(uint8_t Poison::* which) {
-    const Poison other = flipped(suspect_.poison, which);
+    const Poison other = flipped(wrong_.poison, which);
     const std::optional<Results> results = run(other);
-    return results && tolerance_.differ(*results, suspect_.results) &&
-           agrees(other, *results, kRepeats - 1) && agrees(suspect_.poison, suspect_.results, 1);
+    return results && tolerance_.differ(*results, wrong_.results) &&
+           agrees(other, *results, kRepeats - 1) && agrees(wrong_.poison, wrong_.results, 1);
   }
 
   bool ever_right() const { return ever_right_; }
@@ -45,7 +45,7 @@ class Diagnosis {
     return results;
   }
 
-  const Suspect& suspect_;
+  const WrongRun& wrong_;
   Tolerance& tolerance_;
   const RunAgain& run_again_;
   uint64_t attempt_ = 0;
@@ -54,17 +54,17 @@ class Diagnosis {
 
 }  // namespace
 
-void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance,
+void diagnose(Symptom& symptom, const WrongRun& wrong, Tolerance& tolerance,
               const RunAgain& run_again) {
-  Diagnosis diagnosis(suspect, tolerance, run_again);
+  Diagnosis diagnosis(wrong, tolerance, run_again);
   const Poison all =
-      flipped(flipped(flipped(suspect.poison, &Poison::gaps), &Poison::fresh), &Poison::bands);
-  if (!suspect.passed_before && diagnosis.agrees(all, suspect.results, 1)) return;
+      flipped(flipped(flipped(wrong.poison, &Poison::gaps), &Poison::fresh), &Poison::bands);
+  if (!wrong.passed_before && diagnosis.agrees(all, wrong.results, 1)) return;
 
   const std::string phase = symptom.kind == Kind::gradient ? "backward" : "forward";
   const std::string name =
       (symptom.kind == Kind::gradient ? "gradient of " : "") + symptom.subjects[0];
-  if (diagnosis.agrees(suspect.poison, suspect.results, kRepeats - 1)) {
+  if (diagnosis.agrees(wrong.poison, wrong.results, kRepeats - 1)) {
     if (diagnosis.depends_on(&Poison::bands)) {
       const Detail worst = symptom.details[0];
       symptom = fault_symptom(phase, Kind::bounds,
@@ -84,7 +84,7 @@ void diagnose(Symptom& symptom, const Suspect& suspect, Tolerance& tolerance,
     }
   }
   // Writes to elements that share an address race by nature. If no order is right, that is no news.
-  if (has_overlap(suspect.subject) && !diagnosis.ever_right()) return;
+  if (has_overlap(wrong.subject) && !diagnosis.ever_right()) return;
   symptom.kind = Kind::nondeterministic;
   symptom.summary = name + " differs from call to call";
 }

@@ -4,22 +4,14 @@
 #include "harness/common/names.h"
 
 namespace fusecheck {
-namespace {
-
-bool mentions_any(const std::string& text, std::initializer_list<const char*> phrases) {
-  return std::ranges::any_of(
-      phrases, [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
-}
-
-}  // namespace
 
 Symptom exception_symptom(const std::string& phase, const std::string& message) {
   const std::string text = lower_case(message);
   // A wrapper that checks its launch takes the error code away, and leaves only CUDA's words for
   // it.
   if (mentions_any(text, {"invalid configuration argument", "too many resources requested"}) ||
-      (text.ends_with(": invalid argument") ||
-       (mentions_any(text, {"cuda error"}) && mentions_any(text, {"invalid argument"})))) {
+      (text.ends_with(": invalid argument") && mentions_any(text, {"cuda", "launch"})) ||
+      (mentions_any(text, {"cuda error"}) && mentions_any(text, {"invalid argument"}))) {
     return fault_symptom(phase, Kind::launch, {.message = message});
   }
   if (mentions_any(text, {"returned an invalid gradient", "incorrect number of gradients"})) {
@@ -46,15 +38,6 @@ bool may_decline(const Space& space, const Case& subject) {
     }
   }
   return has_extreme_values(subject) || subject.circumstances.tiled;
-}
-
-Symptom misuse_symptom(const Case& subject, const Misuse& misuse, const std::string& consequence) {
-  const std::string& name = subject.arguments[misuse.argument].name;
-  return {Kind::unvalidated,
-          "forward takes a " + std::string(misuse.dim ? "mis-sized " : "mistyped ") + name +
-              " in silence",
-          {name},
-          {{"effect", consequence}}};
 }
 
 }  // namespace fusecheck

@@ -48,4 +48,9 @@ bool contains(const Range& range, const T& value) {
   return std::ranges::find(range, value) != std::end(range);
 }
 
+inline bool mentions_any(const std::string& text, std::initializer_list<const char*> phrases) {
+  return std::ranges::any_of(
+      phrases, [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
+}
+
 }  // namespace fusecheck

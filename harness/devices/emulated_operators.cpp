@@ -5,9 +5,10 @@
 #include <torch/library.h>
 
 #include "harness/common/names.h"
+#include "harness/devices/boxed.h"
+#include "harness/devices/dry_operators.h"
 #include "harness/devices/emulated_torch.h"
 #include "harness/emulator/machine.h"
-#include "harness/judge/boxed.h"
 
 namespace fusecheck {
 namespace {
@@ -78,6 +79,7 @@ void note_work(const c10::OperatorHandle& op, std::span<const c10::IValue> resul
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
+  if (emulator::machine().profile.dry && skip_if_large(op, *stack)) return;
   const c10::FunctionSchema& schema = op.schema();
   const std::span arguments = last(*stack, schema.arguments().size());
   std::vector<std::pair<at::Tensor, at::Tensor>> written;

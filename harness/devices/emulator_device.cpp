@@ -44,8 +44,11 @@ class EmulatorDevice : public Device {
 
   void configure() override {
     machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
-                         settings.circumstances.schedule, settings.instruction_budget,
-                         settings.poison.fresh, settings.heartbeat};
+                         settings.circumstances.schedule,
+                         settings.instruction_budget,
+                         settings.poison.fresh,
+                         settings.heartbeat,
+                         settings.circumstances.tiled.has_value()};
     machine().sanitizer.begin_run(settings.experiment);
   }
 

@@ -10,6 +10,9 @@ namespace {
 constexpr size_t kAlignment = 256;            // what cudaMalloc promises
 constexpr size_t kBand = 4096;                // checked for writes on each side
 constexpr size_t kMargin = size_t{2} << 20U;  // unmapped on each side
+// Twice as far as an offset of 32 bits wraps, so that no other allocation is nearer to where it
+// lands.
+constexpr size_t kWrapMargin = size_t{32} << 30U;
 constexpr size_t kMaxBytes = size_t{2} << 30U;
 constexpr size_t kMaxLargeBytes = size_t{40} << 30U;
 constexpr size_t kMaxSpareBytes = size_t{4} << 20U;
@@ -50,7 +53,10 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   const size_t padded = round_up(std::min(bytes, limit), kAlignment);
   size_t capacity = round_up(padded + (banded ? 2 * kBand : 0), device_.granule());
   if (capacity <= kMaxSpareBytes) capacity = std::bit_ceil(capacity);
-  Region region{nullptr, capacity + 2 * kMargin, {{kMargin, kMargin + capacity}}};
+  // The emulator's dry runs touch few pages, and the others cost nothing.
+  const bool hollow = large_ && !banded && capacity > kMaxSpareBytes;
+  const size_t before = hollow ? kWrapMargin : kMargin;
+  Region region{nullptr, before + capacity + kMargin, {{before, before + capacity}}};
   if (auto spare = spare_.extract(capacity)) {
     region = std::move(spare.mapped());
   } else if (bytes <= limit) {
@@ -60,13 +66,13 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
     exhausted_ = true;
     return nullptr;
   }
-  std::byte* start = region.base + kMargin;
+  std::byte* start = region.base + before;
   if (banded) {
     device_.fill(start, poison_.bands, capacity);
     if (placement_ == Placement::flush_end) start += capacity - padded;
     if (placement_ == Placement::banded) start += round_up((capacity - padded) / 2, kAlignment);
   }
-  if (!banded || poison_.fresh != poison_.bands) device_.fill(start, poison_.fresh, bytes);
+  if (banded ? poison_.fresh != poison_.bands : !hollow) device_.fill(start, poison_.fresh, bytes);
   return add_block({std::move(region), start, bytes, name, banded});
 }
 

@@ -23,6 +23,7 @@ struct Fault : std::runtime_error {
 
   FaultKind kind;
   std::string source;  // "file:line", followed by the places it was inlined into
+  bool far = false;    // out of bounds by as much as an offset that has wrapped round
 };
 
 [[noreturn]] inline void unsupported(const std::string& what) {

@@ -15,6 +15,9 @@ namespace {
 // for an earlier one. It is also how many can be resident on each multiprocessor.
 constexpr uint64_t kBlockWindow = 4;
 
+constexpr uint64_t kDryBlocks = 5;
+constexpr uint64_t kDryInstructions = 50'000;  // for each of them
+
 void check_extent(const char* what, Dim3 extent, Dim3 limit) {
   if (extent.volume() > 0 && extent.x <= limit.x && extent.y <= limit.y && extent.z <= limit.z) {
     return;
@@ -53,6 +56,26 @@ void lay_out_memory(Grid& grid) {
   void* const* argument = launch.arguments;
   for (const Range& range : program.parameters.ranges()) {
     std::memcpy(grid.parameters.data() + range.begin, *argument++, range.end - range.begin);
+  }
+}
+
+// From the last block to the first, in even steps. What they read is mostly zeros, and what they
+// wait for may never come, so nothing else that goes wrong tells anything.
+void run_dry(Grid& grid) {
+  RandomStream schedule(grid.profile.schedule_seed);
+  const uint64_t last = grid.launch.grid.volume() - 1;
+  const uint64_t steps = std::min(last, kDryBlocks - 1);
+  for (uint64_t step = 0; step <= steps; ++step) {
+    Block block;
+    build_block(block, grid);
+    start_block(block, step == 0 ? last : last / steps * (steps - step));
+    const uint64_t end = grid.executed + kDryInstructions;
+    try {
+      while (block.live_warps > 0 && grid.executed < end && run_round(block, schedule).progress) {
+      }
+    } catch (const Fault& fault) {
+      if (fault.far || fault.kind == FaultKind::unsupported) throw;
+    }
   }
 }
 
@@ -133,7 +156,11 @@ uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap
   Grid grid{sanitizer, coverage, program, launch, profile, global};
   lay_out_memory(grid);
   sanitizer.begin_launch();
-  GridRunner(grid).run();
+  if (profile.dry) {
+    run_dry(grid);
+  } else {
+    GridRunner(grid).run();
+  }
   return grid.executed;
 }
 

@@ -27,6 +27,9 @@ constexpr Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
 constexpr uint64_t kDefaultSharedBytes = uint64_t{48} * 1024;
 constexpr uint64_t kMaxSharedBytes = uint64_t{163} * 1024;
 
+// In a dry run, what has more bytes or elements than this is neither filled nor computed.
+constexpr uint64_t kMaxDryWork = uint64_t{1} << 20U;
+
 // What a case decides about the emulated GPU.
 struct Profile {
   uint32_t multiprocessors = 4;
@@ -35,6 +38,8 @@ struct Profile {
   uint64_t instruction_budget = 50'000'000;
   uint8_t poison = 0xff;                       // fills shared memory
   std::atomic<uint64_t>* heartbeat = nullptr;  // advanced while a launch makes progress
+  // A few blocks of each launch run, for a while, and only an access far out of bounds is a fault.
+  bool dry = false;
 };
 
 struct Launch {

@@ -81,6 +81,15 @@ std::string format_baseline(const Baseline& baseline) {
   return write_json(json, true);
 }
 
+void save_baseline(const std::filesystem::path& path, const Baseline& baseline) {
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
+    const std::string old = read_file(path, kMaxFileBytes);
+    const bool has_comments = !Json::accept(old);
+    if (has_comments) write_file(path.string() + ".commented", old);
+  }
+  write_file(path, format_baseline(baseline));
+}
+
 std::vector<std::string> waive(const Baseline& baseline, TargetRecord& record) {
   std::vector<std::string> stale;
   for (const Waiver& waiver : baseline) {

@@ -23,6 +23,8 @@ using Baseline = std::vector<Waiver>;
 Baseline parse_baseline(std::string_view text);
 Baseline load_baseline(const std::filesystem::path& path);
 std::string format_baseline(const Baseline& baseline);
+// A file with comments, which a Baseline does not hold, is first copied to PATH.commented.
+void save_baseline(const std::filesystem::path& path, const Baseline& baseline);
 
 // Marks the findings that are waived. Returns the target's waivers that none of them needs.
 std::vector<std::string> waive(const Baseline& baseline, TargetRecord& record);

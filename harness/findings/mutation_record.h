@@ -1,8 +1,8 @@
 // What became of the faults that were planted in a target.
 #pragma once
 
+#include "harness/common/kind.h"
 #include "harness/common/names.h"
-#include "harness/findings/kind.h"
 #include "harness/findings/trace.h"
 
 namespace fusecheck {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "harness/cases/case.h"
+#include "harness/common/kind.h"
 #include "harness/findings/error_map.h"
-#include "harness/findings/kind.h"
 #include "harness/findings/trace.h"
 
 namespace fusecheck {

@@ -52,6 +52,12 @@ void count(TargetRecord& record, const Outcome& outcome) {
   }
 }
 
+void count_stored(TargetRecord& record, const Outcome& outcome) {
+  ++record.corpus_cases;
+  add_lines(record.reach, outcome.trace.lines);
+  if (outcome.status == Status::unsupported) count(record.unsupported, outcome.reason);
+}
+
 void merge(TargetRecord& record, const TargetRecord& other) {
   for (const auto member :
        {&TargetRecord::cases, &TargetRecord::corpus_cases, &TargetRecord::skipped})
@@ -101,10 +107,7 @@ void decide(TargetRecord& record) {
   const int64_t unjudged = total(record.discarded) + total(record.loose) - zeros;
   record.verdict = Verdict::inconclusive;
   record.reason.clear();
-  const auto fails = [](const Finding& finding) {
-    return !finding.warning && finding.waiver.empty();
-  };
-  if (std::ranges::any_of(record.findings, fails)) {
+  if (std::ranges::any_of(record.findings, &Finding::fails)) {
     record.verdict = Verdict::fail;
   } else if (!record.unsupported.empty()) {
     record.reason = "the emulator does not support " + record.unsupported.begin()->first;

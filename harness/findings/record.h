@@ -25,6 +25,8 @@ struct Finding {
   int64_t reruns = 0;  // of the minimized case
   int64_t reproduced = 0;
   ErrorMap first_map;  // of the case that was found
+
+  bool fails() const { return !warning && waiver.empty(); }
 };
 
 enum class Verdict : uint8_t { pass, fail, inconclusive };
@@ -69,6 +71,8 @@ struct RunRecord {
 
 // Counts an outcome under its status.
 void count(TargetRecord& record, const Outcome& outcome);
+// Counts a case of the corpus. It adds nothing to a search's cases, but it must be able to run.
+void count_stored(TargetRecord& record, const Outcome& outcome);
 // Adds another run of the same target. Findings that need the same are taken as one.
 void merge(TargetRecord& record, const TargetRecord& other);
 // Merges it into the run's record of that target, if there is one.

@@ -54,6 +54,7 @@ struct Planted {
   std::string kernel;
   std::string source;
   std::string instruction;
+  std::string equivalent;  // why no input can show it, if the PTX alone proves that
 };
 
 struct Trace {

@@ -1,8 +1,8 @@
 #include "harness/judge/attempts.h"
 
+#include "harness/calls/host.h"
+#include "harness/calls/tensors.h"
 #include "harness/common/error.h"
-#include "harness/judge/tensors.h"
-#include "harness/worker/host.h"
 
 namespace fusecheck {
 namespace {

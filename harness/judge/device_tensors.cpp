@@ -6,9 +6,9 @@
 #include <cstring>
 #include <set>
 
+#include "harness/calls/tensors.h"
 #include "harness/cases/layout.h"
 #include "harness/devices/guarded_allocator.h"
-#include "harness/judge/tensors.h"
 #include "harness/numbers/random.h"
 
 namespace fusecheck {

@@ -3,20 +3,18 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include "harness/api/registry.h"
+#include "harness/calls/registry.h"
 #include "harness/cases/generator.h"
 #include "harness/checks/checks.h"
-#include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/judge/attempts.h"
+#include "harness/judge/dry_run.h"
 #include "harness/judge/experiments.h"
 #include "harness/judge/misuse.h"
 #include "harness/judge/sample.h"
 #include "harness/judge/sequences.h"
-#include "harness/judge/tensors.h"
 #include "harness/judge/wrappers.h"
 #include "harness/numbers/random.h"
-#include "harness/worker/host.h"
 
 namespace fusecheck {
 namespace {
@@ -99,10 +97,12 @@ class Judge {
       set_status(Status::discarded, error);
     } else if (has_nan(reference->truth()) && !has_non_finite_input(inputs_.subject)) {
       set_status(Status::discarded, "the reference turns finite inputs into NaN");
-    } else if (inputs_.subject.circumstances.tiled && current_device().checks_bounds()) {
-      set_status(Status::unsupported, "more than 2^31 elements");
     } else if (inputs_.subject.circumstances.tiled && !is_separable(trial_, inputs_, *reference)) {
       set_status(Status::discarded, "it cannot be tiled");
+    } else if (inputs_.subject.circumstances.tiled && current_device().checks_bounds()) {
+      KernelRun run = dry_run(trial_, inputs_, *reference);
+      set_status(run.status, run.reason);
+      outcome_.symptoms = std::move(run.symptoms);
     } else {
       judge_calls(*reference);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fusecheck/target.h"
-#include "harness/worker/protocol.h"
+#include "harness/judge/request.h"
 
 namespace fusecheck {
 

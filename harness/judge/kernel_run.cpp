@@ -3,15 +3,15 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include <c10/util/ScopeExit.h>
+#include "harness/calls/host.h"
+#include "harness/calls/tensors.h"
 #include "harness/checks/checks.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/devices/guarded_allocator.h"
 #include "harness/judge/device_tensors.h"
-#include "harness/judge/tensors.h"
 #include "harness/judge/wrappers.h"
 #include "harness/numbers/random.h"
-#include "harness/worker/host.h"
 
 namespace fusecheck {
 namespace {
@@ -27,9 +27,9 @@ bool shares_elements(const std::vector<TensorCase>& tensors, size_t index) {
   return may_overlap(tensor) || std::ranges::any_of(tensors, is_alias);
 }
 
-class Runner {
+class KernelRunner {
  public:
-  Runner(const Trial& trial, const Inputs& inputs, const RunPlan& plan)
+  KernelRunner(const Trial& trial, const Inputs& inputs, const RunPlan& plan)
       : trial_(trial),
         subject_(inputs.subject),
         plan_(plan),
@@ -52,7 +52,7 @@ class Runner {
   }
 
   bool forward(Call& call) {
-    if (!step(Phase::forward, [&] { call.forward(kernel_for(trial_, subject_, plan_.expected)); }))
+    if (!step(Phase::forward, [&] { call.forward(kernel_for(trial_, subject_, plan_)); }))
       return false;
     const std::vector<std::string> mutated = check_mutation("forward");
     if (plan_.expected == nullptr) {
@@ -93,7 +93,7 @@ class Runner {
   // Runs one phase to its end on the device. Returns whether it went through.
   template <class F>
   bool step(Phase phase, F action) {
-    trial_.progress.phase = plan_.between ? Phase::between : phase;
+    trial_.progress.phase = plan_.unjudged ? Phase::unjudged : phase;
     ++trial_.progress.heartbeat;
     Device& device = current_device();
     if (plan_.delayed)
@@ -222,12 +222,12 @@ void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
   begin_run(trial, inputs.subject, plan);
   // Billions of elements need as much patience as a compile.
-  const int patience = inputs.subject.circumstances.tiled ? 1 : 0;
+  const int patience = inputs.subject.circumstances.tiled && !plan.unjudged ? 1 : 0;
   trial.progress.compiling += patience;
   const auto restore = c10::make_scope_exit([&] { trial.progress.compiling -= patience; });
   KernelRun run;
   try {
-    run = Runner(trial, inputs, plan).run();
+    run = KernelRunner(trial, inputs, plan).run();
   } catch (const std::bad_alloc&) {
     run = {.status = Status::discarded, .reason = "the case needs too much device memory"};
   }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "harness/devices/device.h"
+#include "harness/judge/request.h"
 #include "harness/reference/reference.h"
-#include "harness/worker/protocol.h"
 
 namespace fusecheck {
 
@@ -30,11 +30,12 @@ struct KernelRun {
 struct RunPlan {
   const std::vector<OutputInfo>* expected = nullptr;  // null to run forward alone, unchecked
   Poison poison;
-  uint64_t attempt = 0;  // varies the schedule
-  bool between = false;  // this is the call in between, which is not judged
-  bool delayed =
-      false;  // the arguments and the upstream gradients arrive late on the current stream
+  uint64_t attempt = 0;   // varies the schedule
+  bool unjudged = false;  // if it crashes or hangs, the case is only discarded
+  // The arguments and the upstream gradients arrive late on the current stream.
+  bool delayed = false;
   emulator::Experiment experiment;
+  int64_t tiled_elements = kPastInt32;  // where the last tile starts, if the case is tiled
 };
 
 std::vector<Role> argument_roles(const Space& space);

@@ -1,8 +1,8 @@
 // Takes from a case the numbers that a stand-alone script must spell out.
 #pragma once
 
+#include "harness/calls/inputs.h"
 #include "harness/findings/outcome.h"
-#include "harness/judge/inputs.h"
 
 namespace fusecheck {
 

@@ -1,9 +1,9 @@
 #include "harness/judge/sequences.h"
 
+#include "harness/calls/tensors.h"
 #include "harness/cases/generator.h"
 #include "harness/devices/guarded_allocator.h"
 #include "harness/judge/device_tensors.h"
-#include "harness/judge/tensors.h"
 #include "harness/judge/wrappers.h"
 
 namespace fusecheck {
@@ -87,7 +87,7 @@ bool call_neighbour(const Trial& trial, const Case& subject, int64_t step) {
   }
   Inputs inputs(other);
   if (const std::optional<Reference> reference = prepared_reference(trial, inputs))
-    run_kernel(trial, inputs, {.expected = &reference->outputs(), .between = true});
+    run_kernel(trial, inputs, {.expected = &reference->outputs(), .unjudged = true});
   return current_device().usable();
 }
 
@@ -98,8 +98,13 @@ std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs,
   begin_run(trial, inputs.subject, {});
   guarded_allocator().keep_freed();
   trial.progress.phase = Phase::forward;
-  const std::string problem =
-      replay(trial, inputs, larger, kernel_for(trial, inputs.subject, &expected), tolerance);
+  std::string problem;
+  try {
+    problem =
+        replay(trial, inputs, larger, kernel_for(trial, inputs.subject, {&expected}), tolerance);
+  } catch (const std::bad_alloc&) {
+    problem.clear();  // two sets of arguments do not fit, which is not the kernel's fault
+  }
   trial.progress.phase = Phase::reference;
   if (problem.empty()) return std::nullopt;
   return Symptom{.kind = Kind::stream,

@@ -2,7 +2,7 @@
 
 #include <ATen/autocast_mode.h>
 
-#include "harness/judge/tensors.h"
+#include "harness/calls/tensors.h"
 
 namespace fusecheck {
 namespace {
@@ -10,8 +10,8 @@ namespace {
 using CallValues = std::vector<detail::Value>;
 using Expected = std::vector<OutputInfo>;
 
-constexpr int64_t kPast = int64_t{1} << 31U;
 constexpr int64_t kMaxTiledSize = int64_t{1} << 25U;
+constexpr int64_t kMaxTiledRows = int64_t{1} << 29U;  // a grid has room for a block for each
 
 // Replaces each tensor that is there by `change(its index among the signature's, the tensor)`.
 template <class F>
@@ -89,35 +89,39 @@ Callable tiled(const Callable& function, const Signature& signature, const Case&
   return Callable(detail::Adapted{std::nullopt, call});
 }
 
-// Enough that the last tile of the largest argument lies past element 2^31.
-int64_t tile_count(const Signature& signature, const Case& subject) {
-  int64_t largest = 1;
+// Whether only the counts of elements are out of the ordinary, and no size or count of rows is.
+bool stays_ordinary(const Signature& signature, const Case& subject) {
+  const size_t size = *subject.circumstances.tiled;
+  const int64_t tiles = tile_count(signature, subject);
   for (size_t i = 0; i < subject.arguments.size(); ++i) {
-    if (subject.arguments[i].present &&
-        axis_of_size(signature.tensors[i], subject, *subject.circumstances.tiled))
-      largest = std::max(largest, element_count(subject.arguments[i].shape));
+    const Shape& shape = subject.arguments[i].shape;
+    const std::optional<size_t> axis = axis_of_size(signature.tensors[i], subject, size);
+    if (axis && *axis + 1 < shape.size() &&
+        tiles * element_count(shape) > kMaxTiledRows * shape.back())
+      return false;
   }
-  return kPast / largest + 2;
+  return tiles * subject.sizes[size] <= kMaxTiledSize;
 }
 
 }  // namespace
 
-Callable kernel_for(const Trial& trial, const Case& subject, const Expected* expected) {
+Callable kernel_for(const Trial& trial, const Case& subject, const RunPlan& plan) {
+  const Expected* expected = plan.expected;
   const Signature& signature = trial.space.signature;
   Callable kernel = trial.target.kernel;
   if (expected == nullptr) return kernel;
   if (subject.circumstances.autocast != Autocast::off)
     kernel = under_autocast(kernel, signature, subject, *expected);
   if (subject.circumstances.tiled)
-    kernel = tiled(kernel, signature, subject, *expected, tile_count(signature, subject));
+    kernel = tiled(kernel, signature, subject, *expected,
+                   tile_count(signature, subject, plan.tiled_elements));
   return kernel;
 }
 
 bool is_separable(const Trial& trial, const Inputs& inputs, const Reference& reference) {
   const Case& subject = inputs.subject;
   const Signature& signature = trial.space.signature;
-  if (tile_count(signature, subject) * subject.sizes[*subject.circumstances.tiled] > kMaxTiledSize)
-    return false;
+  if (!stays_ordinary(signature, subject)) return false;
   // A sum over the tiles may agree by chance, but it keeps its shape.
   Target twice = trial.target;
   bool grows = true;

@@ -6,9 +6,8 @@
 
 namespace fusecheck {
 
-// `expected` describes the reference's outputs. Without it the kernel is left as it is.
-Callable kernel_for(const Trial& trial, const Case& subject,
-                    const std::vector<OutputInfo>* expected);
+// Where the plan expects no outputs, the kernel is left as it is.
+Callable kernel_for(const Trial& trial, const Case& subject, const RunPlan& plan);
 
 // Whether the reference, given repeats of the case's arguments, gives repeats of its outputs, and
 // whether their rows are long enough that their number stays ordinary.

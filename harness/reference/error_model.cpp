@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "harness/common/names.h"
-#include "harness/judge/boxed.h"
+#include "harness/devices/boxed.h"
 
 namespace fusecheck {
 namespace {
@@ -56,7 +56,7 @@ int64_t reduction_length(const c10::OperatorHandle& op, Behaviour behaviour,
   std::optional<int64_t> dim;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i].isTensor() && arguments[i].toTensor().defined() &&
-        arguments[i].toTensor().dim() > 0) {
+        arguments[i].toTensor().dim() > 0 && !op.schema().arguments()[i].is_out()) {
       tensors.push_back(arguments[i].toTensor());
     }
     if (arguments[i].isInt() && op.schema().arguments()[i].name() == "dim")
@@ -70,7 +70,8 @@ int64_t reduction_length(const c10::OperatorHandle& op, Behaviour behaviour,
   }
   // A result as large as the input may still sum along a row, as softmax and cumsum do.
   if (length > 1 || tensors.empty() || op.hasTag(at::Tag::reduction)) return length;
-  return dim && std::abs(*dim) < tensors[0].dim() ? tensors[0].size(*dim) : tensors[0].size(-1);
+  const int64_t rank = tensors[0].dim();
+  return tensors[0].size(dim && *dim >= -rank && *dim < rank ? *dim : -1);
 }
 
 }  // namespace fusecheck

@@ -6,8 +6,8 @@
 #include <ATen/MemoryOverlap.h>
 #include <torch/library.h>
 
-#include "harness/judge/boxed.h"
-#include "harness/judge/tensors.h"
+#include "harness/calls/tensors.h"
+#include "harness/devices/boxed.h"
 #include "harness/reference/error_model.h"
 #include "harness/reference/modes.h"
 

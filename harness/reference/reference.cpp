@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
+#include "harness/calls/tensors.h"
 #include "harness/cases/layout.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
-#include "harness/judge/tensors.h"
 #include "harness/reference/modes.h"
 
 namespace fusecheck {

@@ -1,7 +1,7 @@
 // Runs a target's reference on one case: for the truth, and again for the tolerance.
 #pragma once
 
-#include "harness/judge/inputs.h"
+#include "harness/calls/inputs.h"
 #include "harness/reference/tolerance.h"
 
 namespace fusecheck {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "harness/checks/results.h"
+#include "harness/calls/results.h"
 #include "harness/findings/error_map.h"
 
 namespace fusecheck {

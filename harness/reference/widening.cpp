@@ -2,7 +2,7 @@
 #include <ATen/ATen.h>
 #include <torch/library.h>
 
-#include "harness/judge/boxed.h"
+#include "harness/devices/boxed.h"
 #include "harness/reference/modes.h"
 
 namespace fusecheck {

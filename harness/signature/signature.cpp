@@ -25,6 +25,13 @@ bool Expression::mentions(size_t size) const {
   return std::ranges::any_of(operands, [&](const Expression& part) { return part.mentions(size); });
 }
 
+bool Expression::is_multiple_of(size_t size) const {
+  if (form != Form::multiply) return form == Form::size && mentions(size);
+  const auto names_it = [&](const Expression& factor) { return factor.mentions(size); };
+  return std::ranges::count_if(operands, names_it) == 1 &&
+         std::ranges::find_if(operands, names_it)->is_multiple_of(size);
+}
+
 Expression number_expression(int64_t value) {
   return {.value = value, .text = std::to_string(value)};
 }

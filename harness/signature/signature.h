@@ -29,6 +29,8 @@ struct Expression {
   // Saturates instead of overflowing.
   int64_t evaluate(const Sizes& sizes) const;
   bool mentions(size_t size) const;
+  // Whether it is that size, or that size times others.
+  bool is_multiple_of(size_t size) const;
 };
 
 Expression number_expression(int64_t value);

@@ -57,8 +57,8 @@ void transfer(W& wire, KernelLines& value) {
 
 template <class W>
 void transfer(W& wire, Planted& value) {
-  auto& [kernel, source, instruction] = value;
-  wire(kernel, source, instruction);
+  auto& [kernel, source, instruction, equivalent] = value;
+  wire(kernel, source, instruction, equivalent);
 }
 
 template <class W>

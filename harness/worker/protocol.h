@@ -2,10 +2,7 @@
 // memory that still tells what the worker was doing when it can no longer speak.
 #pragma once
 
-#include <atomic>
-
-#include "harness/cases/space.h"
-#include "harness/findings/outcome.h"
+#include "harness/judge/request.h"
 
 namespace fusecheck {
 
@@ -13,35 +10,6 @@ namespace fusecheck {
 constexpr int kSocketFd = 3;
 constexpr int kProgressFd = 4;
 constexpr int kNoticeFd = 5;  // the driver's stderr; the worker's own goes to a log
-
-enum class Phase : uint8_t { starting, reference, forward, backward, between };
-constexpr auto names_of(Phase /*tag*/) {
-  return std::array{"starting", "reference", "forward", "backward", "between"};
-}
-
-struct Progress {
-  std::atomic<int> pid;
-  std::atomic<uint64_t> request;  // the last one that was begun
-  std::atomic<Phase> phase;
-  std::atomic<uint64_t> heartbeat;
-  std::atomic<int> compiling;  // above zero, a long silence is no hang
-  std::atomic<bool> greeted;   // the hello has been sent
-};
-
-struct Request {
-  std::string target;
-  Case subject;
-  bool survey = false;     // run the reference alone, for its shapes
-  bool impatient = false;  // call it a hang sooner; for shrinking, which confirms its result
-  bool digest = false;
-  bool sample = false;  // run the reference alone, for a script
-  bool tf32 = false;    // the kernel is known to use it
-  bool traced = false;
-  bool thrifty = false;  // the run is long, so a costly check can be rare
-  // The fault to plant in the emulator. Zero plants none, and asks where they could go.
-  std::optional<uint64_t> mutant;
-  uint64_t id = 0;
-};
 
 struct Reply {
   enum class Form : uint8_t { hello, outcome, died, error };

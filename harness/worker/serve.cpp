@@ -15,7 +15,7 @@
 #include <fstream>
 #include <map>
 
-#include "harness/api/registry.h"
+#include "harness/calls/registry.h"
 #include "harness/common/error.h"
 #include "harness/judge/judge.h"
 #include "harness/reference/modes.h"

@@ -1,8 +1,8 @@
 // The body of a worker: loads targets, and judges the driver's cases on the current device.
 #pragma once
 
+#include "harness/calls/host.h"
 #include "harness/devices/device.h"
-#include "harness/worker/host.h"
 #include "harness/worker/protocol.h"
 
 namespace fusecheck {

@@ -103,10 +103,10 @@ Outcome Worker::obituary(const std::optional<Reply>& reply, bool timed_out, doub
   if (!reply) {
     outcome.status = Status::discarded;
     outcome.reason = "the worker's parent process was lost";
-  } else if (phase == Phase::reference || phase == Phase::between) {
+  } else if (phase == Phase::reference || phase == Phase::unjudged) {
     outcome.status = Status::discarded;
     outcome.reason =
-        std::string(phase == Phase::reference ? "the reference" : "the call in between") +
+        std::string(phase == Phase::reference ? "the reference" : "a call that is not judged") +
         (timed_out ? " does not finish" : " crashes with " + cause);
   } else {
     Symptom symptom{
@@ -139,7 +139,9 @@ Outcome Worker::run(Request request, int chances) {
   }
   // A person or the system may kill a worker at any time. Only a case that does so again is to
   // blame.
-  const bool killed = !timed_out && (!reply || reply->wait_status == SIGKILL);
+  const bool killed =
+      !timed_out &&
+      (!reply || contains(std::array{SIGKILL, SIGTERM, SIGINT, SIGHUP}, reply->wait_status));
   Outcome outcome = killed && chances > 1 ? Outcome{} : obituary(reply, timed_out, patience);
   if (!reply) {
     process_ = start(setup_);

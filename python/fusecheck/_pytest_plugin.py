@@ -19,6 +19,7 @@ _OPTIONS = {
 }
 _FLAGS = {
     "strict": "counts warnings and declined inputs as findings",
+    "large": "adds cases of over 2^31 elements",
     "update-baseline": "adds a waiver for each new finding",
 }
 

@@ -1,21 +1,12 @@
 // The signature language, for Python.
 #include "harness/cases/generator.h"
 #include "harness/common/error.h"
-#include "harness/numbers/random.h"
 #include "python/native/bindings.h"
 
 namespace fusecheck {
 namespace {
 
 namespace py = pybind11;
-
-class SeededChoices : public Choices {
- public:
-  uint64_t below(uint64_t count) override { return random_.next() % count; }
-
- private:
-  RandomStream random_{1};
-};
 
 // For each parameter in call order: its name, whether it is a tensor, and whether it is a keyword.
 std::vector<std::tuple<std::string, bool, bool>> parameters(const std::string& text) {
@@ -33,7 +24,7 @@ std::vector<std::tuple<std::string, bool, bool>> parameters(const std::string& t
 // The sizes and the scalars of `count` small cases, always the same ones.
 py::list sample(const std::string& text, size_t count) {
   const Space space({.signature = text, .dtypes = {Dtype::float32}});
-  SeededChoices choices;
+  SeededChoices choices(1);
   py::list all;
   while (all.size() < count) {
     const Case subject = generate(space, choices, true);

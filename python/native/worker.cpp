@@ -3,7 +3,7 @@
 #include <torch/csrc/Dtype.h>
 #include <torch/csrc/autograd/python_variable.h>
 
-#include "harness/api/registry.h"
+#include "harness/calls/registry.h"
 #include "harness/common/error.h"
 #include "harness/worker/serve.h"
 #include "python/native/bindings.h"

@@ -63,6 +63,16 @@ class BadInput(Test):
             ["check", faulty("wrong_parameter_type")], "takes a tensor as parameter 2"
         )
 
+    def test_a_report_never_overwrites_an_input(self):
+        for name, text, held in (
+            ("targets.py", "import torch", "code"),
+            ("case.json", stored_case("rope/mutates-input").read_text(), "a case"),
+            ("known.json", '{"format": 1, "waivers": []}', "a baseline"),
+        ):
+            (self.folder / name).write_text(text)
+            self.expect_error(["check", "--json", name], f"overwrite {name}, which holds {held}")
+            self.assertEqual((self.folder / name).read_text(), text)
+
     def test_options(self):
         for option, value in (
             ("--cases", "0"),

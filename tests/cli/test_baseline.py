@@ -21,6 +21,12 @@ class Baseline(Test):
         self.assertEqual((record["verdict"], record["findings"]), ("pass", []))
         self.assertEqual({finding["kind"] for finding in record["waived"]}, {"gradient"})
 
+    def test_an_update_loses_no_comment(self):
+        text = '{"format": 1, "waivers": []}  // ask before adding to this'
+        (self.folder / "known.json").write_text(text)
+        self.checked(0, TAIL, "--update-baseline")
+        self.assertEqual((self.folder / "known.json.commented").read_text(), text)
+
     def test_a_waiver_covers_only_its_own_target_kind_and_tensors(self):
         waiver = {"target": TAIL, "kind": "gradient", "reason": "fixed on a branch"}
         self.write(waiver | {"kind": "Gradient"}, encoding="utf-8-sig")

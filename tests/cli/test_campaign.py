@@ -50,10 +50,14 @@ class Campaigns(Test):
     def test_killed_workers_and_guides_are_no_finding(self):
         process = self.start(*ENDLESS, "--jobs", "2")
         wait_until(self.grown)
-        for choose in (lambda pid: not children(pid), lambda pid: children(pid)):
+        for choose, ending in (
+            (lambda pid: not children(pid), signal.SIGKILL),
+            (lambda pid: not children(pid), signal.SIGTERM),
+            (children, signal.SIGKILL),
+        ):
             for pid in [pid for pid in descendants(process.pid) if choose(pid)][:3]:
                 if is_running(pid):
-                    os.kill(pid, signal.SIGKILL)
+                    os.kill(pid, ending)
             before = self.judged_so_far()
             wait_until(lambda: self.judged_so_far() > before + 100)  # noqa: B023
         process.send_signal(signal.SIGINT)

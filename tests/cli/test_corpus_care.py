@@ -36,9 +36,18 @@ class CorpusCare(Test):
             "keep", stored_case("rope/constant-tail-grad"), "--corpus", "tests"
         ).strip()
         self.assertRegex(kept, r"^tests/rope/gradient-\w+\.json$")
+        noted = "// from a nightly run\n" + (self.folder / kept).read_text()
+        (self.folder / kept).write_text(noted)
+        self.verb("keep", stored_case("rope/constant-tail-grad"), "--corpus", "tests")
+        self.assertEqual((self.folder / kept).read_text(), noted)
         record = self.report(0, "check", "rope", "--cases", "1", "--corpus", "tests")["targets"][0]
         self.assertEqual(record["corpus_cases"], 1)
         self.assertEqual([path.name for path in (self.folder / "tests").iterdir()], ["rope"])
+
+    def test_a_saved_warning_is_reported_as_one(self):
+        self.verb("keep", stored_case("attention/uneven-heads"))
+        self.assertNotIn("FAIL", self.verb("report", "corpus"))
+        self.assertIn("FAIL", self.verb("report", "corpus", "--strict"))
 
     def test_replay_takes_a_folder(self):
         count = len(list(CORPUS.glob("rope/*")))

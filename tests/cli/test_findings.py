@@ -1,5 +1,8 @@
 """Each kind of finding, on a target that has that fault alone."""
 
+import json
+from pathlib import Path
+
 from support import Test, faulty, settings
 
 
@@ -89,3 +92,12 @@ class Inconclusive(Test):
         self.assertEqual(record["findings"], [])
         if not on_gpu:
             self.assertIn("a call to fibonacci", record["reason"])
+
+    def test_a_stored_case_that_cannot_run_is_no_pass(self):
+        found = self.check(1, faulty("traps"), "--first")["findings"][0]["case_file"]
+        case = json.loads(Path(found).read_text()) | {"target": "recurses"}
+        (self.folder / "corpus/recurses").mkdir(parents=True)
+        (self.folder / "corpus/recurses/wide.json").write_text(json.dumps(case))
+        status = 0 if settings.device == "cuda" else 3
+        record = self.report(status, "check", faulty("recurses"), "--cases", "1")["targets"][0]
+        self.assertEqual(record["corpus_cases"], 1)

@@ -1,19 +1,29 @@
 """--large finds an offset in 32 bits that no layout can reach, and passes correct kernels."""
 
-from support import Test, run, settings
+from support import Test, correct, faulty, run, settings
 
 
 class Large(Test):
     def test_a_kernel_that_copies_to_contiguous(self):
-        target = f"{settings.plugins}/libfaulty.so::offset_32_after_copy"
+        target = faulty("offset_32_after_copy")
         self.check(0, target, "--cases", "300")
         finding = self.check(1, target, "--large", "--first")["findings"][0]
         self.assertIn("more than 2^31 elements", "; ".join(finding["needs"]))
-        self.report(1, "replay", finding["case_file"])
-        self.report(3, "replay", finding["case_file"], device="emulator")
+        for device in {settings.device, "emulator"}:
+            self.report(1, "replay", finding["case_file"], device=device)
+        script = run("show", "--python", finding["case_file"]).stdout
+        self.assertRegex(script, r"axes, tiles = \{0: [01]\}, \d{5,}")
 
-    def test_a_correct_kernel(self):
-        self.check(0, "swiglu", "--large", "--cases", "300")
+    def test_correct_kernels(self):
+        for target in ("swiglu", "layer_norm", correct("aten_rms_norm")):
+            record = self.check(0, target, "--large", "--cases", "60")
+            dry = "a dry run checks only addresses" in record["too_loose"]
+            self.assertEqual(dry, settings.device == "emulator")
 
-    def test_it_needs_a_gpu(self):
-        self.assertIn("--large needs a GPU", run("check", "--large", device="emulator").stderr)
+    def test_a_dry_run_does_not_blame_the_kernel_for_its_own_zeros(self):
+        target = faulty("counts_from_one")
+        record = self.report(0, "check", target, "--large", "--cases", "100", device="emulator")
+        self.assertIn(
+            "in a dry run, forward touches memory outside its tensors",
+            record["targets"][0]["discarded"],
+        )

@@ -35,6 +35,26 @@ FUSECHECK_TARGET(
     [](const Tensor& x, const Tensor& weight) { return at::layer_norm(x, x.size(-1), weight); },
     "x[..., D], weight[D]");
 
+// Both sum in float32, one term after another, down a dimension that is not the last.
+Tensor running_sums(const Tensor& x) {
+  std::vector<Tensor> sums{x[0]};
+  for (int64_t t = 1; t < x.size(0); ++t) sums.push_back(sums.back() + x[t]);
+  return at::stack(sums);
+}
+FUSECHECK_TARGET(
+    "negative_dim", running_sums, [](const Tensor& x) { return x.cumsum(-2); },
+    "x[T, 1]: float32 const in 1.0..2.0 where T <= 256");
+FUSECHECK_TARGET(
+    "out_argument",
+    [](const Tensor& x, const Tensor& y) {
+      return running_sums(x.t() * y).narrow(0, x.size(1) - 1, 1);
+    },
+    [](const Tensor& x, const Tensor& y) {
+      Tensor product = x.new_empty({1, 1});
+      return at::mm_out(product, x, y);
+    },
+    "x[1, K]: float32 const in 1.0..2.0, y[K, 1]: float32 const in 1.0..2.0 where K <= 256");
+
 Tensor contiguous_only(const Tensor& x) {
   TORCH_CHECK(x.is_contiguous() && x.numel() > 0, "x must be contiguous and not empty");
   return x * 2;

@@ -48,6 +48,19 @@ Tensor copies_first(const Tensor& x) {
 }
 FUSECHECK_TARGET("offset_32_after_copy", copies_first, twice, kMatrix, forward_only());
 
+// It is right, but a page of 0, which the signature forbids, would send it far before its input.
+Tensor counts_from_one(const Tensor& x, const Tensor& pages) {
+  const Tensor dense = at::empty(x.sizes(), x.options()).copy_(x);
+  const Tensor y = at::empty_like(dense);
+  kernels::View paged = kernels::view_of(dense);
+  paged.data = dense.data_ptr<float>() + (pages.min().item<int64_t>() - 1) * (int64_t{1} << 30U);
+  launch_double(Fault::none, paged, kernels::view_of(y), fusecheck::current_stream());
+  return y;
+}
+FUSECHECK_TARGET(
+    "counts_from_one", counts_from_one, [](const Tensor& x, const Tensor&) { return twice(x); },
+    "x[N, D]: float32 const, pages[N, D]: int8 in 1..2");
+
 // A segfault, and a second bug that the run must still find.
 Tensor segfaults(const Tensor& x) {
   if (x.size(1) >= 5) std::raise(SIGSEGV);

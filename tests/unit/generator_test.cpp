@@ -167,7 +167,7 @@ TEST(Generator, TilesOnlyAlongSizesThatNothingElseDependsOn) {
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     if (can_tile(space, subject, size)) names.insert(size_name(subject, size));
   }
-  EXPECT_EQ(names, std::set<std::string>{"B"});
+  EXPECT_EQ(names, (std::set<std::string>{"B", "G", "H"}));
 }
 
 }  // namespace

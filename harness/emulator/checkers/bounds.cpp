@@ -36,10 +36,12 @@ Region region_of(Warp& warp, Space space, uint64_t address) {
   }
 }
 
-std::string describe_place(const AddressMap& map, uint64_t address) {
-  constexpr uint64_t near = uint64_t{1} << 36U;
+constexpr uint64_t kFarBytes = uint64_t{1} << 28U;
+
+// Null if none is within 64 GiB.
+const Range* nearest_range(const AddressMap& map, uint64_t address) {
   const Range* nearest = nullptr;
-  uint64_t best = near;
+  uint64_t best = uint64_t{1} << 36U;
   for (const Range& range : map.ranges()) {
     const uint64_t distance =
         address < range.begin ? range.begin - address : address - std::min(address, range.end);
@@ -47,6 +49,10 @@ std::string describe_place(const AddressMap& map, uint64_t address) {
     best = distance;
     nearest = &range;
   }
+  return nearest;
+}
+
+std::string describe_place(const Range* nearest, uint64_t address) {
   if (nearest == nullptr) return address < 4096 ? "at a null pointer" : "far from any allocation";
   return "at byte " + std::to_string(static_cast<int64_t>(address - nearest->begin)) + " of " +
          nearest->name + ", which has " + std::to_string(nearest->end - nearest->begin) + " bytes";
@@ -61,10 +67,12 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
                        address % 4 == 0 && (access.atomic || !access.writes);
   const bool inside = region.map->holds(address, address, widened ? 1 : access.bytes);
   if (!inside || address % access.alignment != 0) {
-    throw Fault(inside ? FaultKind::misaligned : FaultKind::bounds,
+    const Range* nearest = nearest_range(*region.map, address);
+    Fault fault(inside ? FaultKind::misaligned : FaultKind::bounds,
                 describe_thread(warp, lane) + (access.writes ? " writes " : " reads ") +
-                    std::to_string(access.bytes) + " bytes " +
-                    describe_place(*region.map, address));
+                    std::to_string(access.bytes) + " bytes " + describe_place(nearest, address));
+    fault.far = nearest != nullptr && address + kFarBytes < nearest->begin;
+    throw fault;
   }
   access.addresses[lane] = address + region.host + lane * region.lane_stride;
 }

@@ -127,7 +127,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
 
 void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& access) {
   if (access.space == Space::param || access.space == Space::local ||
-      access.space == Space::constant)
+      access.space == Space::constant || warp.block->grid->profile.dry)
     return;
   if (!pending_.empty()) settle_writes();
   ++now;

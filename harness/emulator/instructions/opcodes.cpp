@@ -16,8 +16,6 @@ void decode_arithmetic(Decoder& decoder) {
   }
 }
 
-}  // namespace
-
 Opcodes arithmetic_opcodes() {
   Opcodes opcodes;
   for (const char* name : {"add",   "sub", "mul", "mad", "fma",   "div",   "rem",     "abs",
@@ -27,6 +25,8 @@ Opcodes arithmetic_opcodes() {
   }
   return opcodes;
 }
+
+}  // namespace
 
 DecodeFunction find_opcode(std::string_view name) {
   static const auto table = [] {

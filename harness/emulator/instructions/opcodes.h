@@ -18,7 +18,6 @@ struct Opcode {
 };
 using Opcodes = std::vector<Opcode>;
 
-Opcodes arithmetic_opcodes();
 Opcodes carry_opcodes();
 Opcodes bit_opcodes();
 Opcodes comparison_opcodes();

@@ -16,13 +16,17 @@ void require_device_memory(const char* what, const void* start, size_t bytes) {
               std::string(what) + " of " + std::to_string(bytes) + " bytes leaves its allocation");
 }
 
+bool is_worth_writing(size_t bytes) {
+  return bytes != 0 && !(machine().profile.dry && bytes > kMaxDryWork);
+}
+
 }  // namespace
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   // The spare bytes keep an overrun out of the next allocation.
   *pointer = std::aligned_alloc(kAlignment, (bytes / kAlignment + 16) * kAlignment);
   if (*pointer == nullptr) return remember(cudaErrorMemoryAllocation);
-  std::memset(*pointer, machine().profile.poison, bytes);
+  if (is_worth_writing(bytes)) std::memset(*pointer, machine().profile.poison, bytes);
   machine().add_memory(*pointer, bytes, "a cudaMalloc allocation");
   return cudaSuccess;
 }
@@ -45,7 +49,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t /*stream*/) { return cudaF
 cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t stream) {
   return guarded([&] {
     require_device_memory("a cudaMemset", pointer, bytes);
-    if (bytes != 0) std::memset(pointer, value, bytes);
+    if (is_worth_writing(bytes)) std::memset(pointer, value, bytes);
     machine().note_host_write(pointer);
     machine().streams.work(handle_of(stream), "a cudaMemset");
     return cudaSuccess;
@@ -65,7 +69,7 @@ cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
     }
     if (both || kind == cudaMemcpyDeviceToHost)
       require_device_memory("a cudaMemcpy", source, bytes);
-    if (bytes != 0) std::memmove(destination, source, bytes);
+    if (is_worth_writing(bytes)) std::memmove(destination, source, bytes);
     machine().note_host_write(destination);
     machine().streams.work(handle_of(stream), "a cudaMemcpy");
     // A copy to pageable memory returns only when it is done.

@@ -1,9 +1,9 @@
-#include "harness/worker/host.h"
+#include "harness/calls/host.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "harness/api/registry.h"
+#include "harness/calls/registry.h"
 #include "harness/common/error.h"
 
 namespace fusecheck {

@@ -1,4 +1,4 @@
-#include "harness/judge/inputs.h"
+#include "harness/calls/inputs.h"
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
@@ -6,9 +6,9 @@
 
 #include <unordered_map>
 
+#include "harness/calls/tensors.h"
 #include "harness/cases/layout.h"
 #include "harness/common/error.h"
-#include "harness/judge/tensors.h"
 
 namespace fusecheck {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "harness/checks/results.h"
+#include "harness/calls/results.h"
 
 namespace fusecheck {
 

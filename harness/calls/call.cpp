@@ -1,12 +1,12 @@
-#include "harness/judge/call.h"
+#include "harness/calls/call.h"
 
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "harness/calls/host.h"
+#include "harness/calls/tensors.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
-#include "harness/judge/tensors.h"
-#include "harness/worker/host.h"
 
 namespace fusecheck {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fusecheck/target.h"
+#include "harness/calls/results.h"
 #include "harness/cases/space.h"
-#include "harness/checks/results.h"
 
 namespace fusecheck {
 

@@ -1,4 +1,4 @@
-#include "harness/judge/tensors.h"
+#include "harness/calls/tensors.h"
 
 #include <ATen/ATen.h>
 #include <c10/core/GradMode.h>

@@ -1,8 +1,8 @@
 // A case with its numbers.
 #pragma once
 
+#include "harness/calls/call.h"
 #include "harness/cases/values.h"
-#include "harness/judge/call.h"
 
 namespace fusecheck {
 

@@ -1,12 +1,12 @@
-#include "harness/api/registry.h"
+#include "harness/calls/registry.h"
 
 #include <fmt/format.h>
 
+#include "harness/calls/call.h"
+#include "harness/calls/tensors.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/devices/device.h"
-#include "harness/judge/call.h"
-#include "harness/judge/tensors.h"
 
 namespace fusecheck {
 namespace {

@@ -1,0 +1,32 @@
+#include "harness/judge/dry_run.h"
+
+namespace fusecheck {
+namespace {
+
+// Where a few blocks share all the rows, the last of them then starts past 2^31.
+constexpr int64_t kDryElements = kPastInt32 / 2 * 3;
+constexpr int64_t kControlElements = int64_t{1} << 22U;
+
+}  // namespace
+
+KernelRun dry_run(const Trial& trial, const Inputs& inputs, const Reference& reference) {
+  const auto run_with = [&](int64_t elements) {
+    return run_kernel(trial, inputs,
+                      {.expected = &reference.outputs(),
+                       .poison = {0, 0, 0},
+                       .unjudged = true,
+                       .tiled_elements = elements});
+  };
+  const auto strays = [](const Symptom& symptom) { return symptom.kind == Kind::bounds; };
+  const KernelRun run = run_with(kDryElements);
+  if (run.status != Status::judged) return {.status = run.status, .reason = run.reason};
+  if (run.symptoms.empty())
+    return {.status = Status::loose, .reason = "a dry run checks only addresses"};
+  // The signature may not allow the zeros that stand for values. They must not be the cause.
+  const Symptom& last = run.symptoms.back();
+  if (!strays(last) || std::ranges::any_of(run_with(kControlElements).symptoms, strays))
+    return {.status = Status::discarded, .reason = "in a dry run, " + last.summary};
+  return {.symptoms = {last}};
+}
+
+}  // namespace fusecheck
