@@ -18,6 +18,14 @@ bool roughly_equal(const Results& got, const Results& truth, double share) {
   });
 }
 
+// As when the operation has a rounding step of its own, such as a cast to fp8.
+bool rounding_explains(const Results& got, const Reference& reference, Dtype dtype) {
+  if (!std::ranges::equal(got, reference.truth(), {}, &Array::shape, &Array::shape)) return false;
+  Tolerance tolerance(reference.truth(), dtype,
+                      [&](const Rerun& how) { return reference.rerun(how, 0); });
+  return tolerance.judge(got).mismatches.empty();
+}
+
 // The misuse is to blame only if the reference takes the proper call. A mistyped argument holds the
 // proper one's values but for rounding, so `by_results` that call's truth applies, at its
 // precision.
@@ -30,7 +38,8 @@ bool is_to_blame(const Trial& trial, Case proper, const KernelRun& run, bool by_
   if (!reference || !by_results) return reference.has_value();
   const double epsilon =
       std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
-  if (run.results && roughly_equal(*run.results, reference->truth(), std::sqrt(epsilon)))
+  if (run.results && (roughly_equal(*run.results, reference->truth(), std::sqrt(epsilon)) ||
+                      rounding_explains(*run.results, *reference, proper.dtype)))
     return false;
   // A kernel that is wrong anyway has a finding of its own.
   return judge(trial.target, trial.space, {.subject = proper}, trial.progress).symptoms.empty();

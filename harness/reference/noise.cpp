@@ -96,16 +96,20 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
   const double summed = length > 1 ? epsilon * std::max(std::sqrt(length), length / 32) : 0;
   // Tensor cores truncate their factors, so those errors add up in step too.
   const double truncated = behaviour >= Behaviour::product ? active->product_epsilon : 0;
-  const double relative = epsilon_of(result) + summed + truncated;
+  // Rounding to fp8 is a step, as rounding to an integer is. Noise of its size would hide all else.
+  const bool is_step = result.element_size() == 1;
+  const double rounded = is_step ? std::max(epsilon, active->least_epsilon) : epsilon_of(result);
+  const double relative = rounded + summed + truncated;
   const bool by_input = behaviour == Behaviour::softmax && input.numel() == result.numel();
   const at::Tensor noisy = double_copy(exact);
   const std::span values = numbers(noisy);
   for (size_t i = 0; i < values.size(); ++i) {
     double& value = values[i];
     if (!std::isfinite(value) || value == 0) continue;
-    if (std::fabs(value) > limits.largest)
+    // Just past the largest value still rounds to it, as a scale of amax / 448 needs.
+    if (std::fabs(value) > limits.largest * (1 + limits.epsilon / 8))
       active->trouble = "the reference overflows in the case's dtype";
-    double error = relative * std::fabs(value) + limits.smallest;
+    double error = relative * std::fabs(value) + (is_step ? 0 : limits.smallest);
     if (behaviour == Behaviour::cancelling) error += epsilon;
     if (behaviour == Behaviour::gated) error += epsilon * gated_factor(inputs, values.size(), i);
     // The error of x - logsumexp(x), which a probability has in its exponent.

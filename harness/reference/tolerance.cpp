@@ -52,6 +52,15 @@ double excess(double got, double expected, double bound, double largest) {
   return std::fabs(got - expected) / bound;
 }
 
+// The cheap bound covers an fp8 result's own rounding. Multiples of it would let any value pass.
+double deviation_of(double value, double truth, Dtype dtype) {
+  const double deviation = std::fabs(value - truth);
+  if (!is_floating(dtype) || size_of(dtype) > 1) return deviation;
+  std::byte rounded{};
+  store_number(truth, dtype, &rounded);
+  return value == load_number(&rounded, dtype) ? 0 : deviation;
+}
+
 bool is_marginal(const Mismatch& mismatch) { return mismatch.excess <= kMargin; }
 
 const char* why_zeros_pass(const Results& truth) {
@@ -92,7 +101,8 @@ void Tolerance::widen(const Rerun& how, PerElement& spread) {
     for (size_t i = 0; i < spread[array].size(); ++i) {
       const double expected = truth_[array].values[i];
       if (!std::isfinite(expected)) continue;
-      const double deviation = std::fabs(rerun.results[array].values[i] - expected);
+      const double deviation =
+          deviation_of(rerun.results[array].values[i], expected, truth_[array].dtype);
       spread[array][i] = std::isnan(deviation) ? kInfinity : std::max(spread[array][i], deviation);
     }
   }

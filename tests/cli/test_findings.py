@@ -86,6 +86,9 @@ class Inconclusive(Test):
     def test_cases_that_zeros_would_pass(self):
         self.assertIn("zeros would pass", self.check(3, faulty("reference_is_zero"))["reason"])
 
+    def test_an_fp8_result_that_is_off_by_half(self):
+        self.assertEqual(self.check(1, faulty("fp8_scale"), "--first")["findings"][0]["kind"], "output")
+
     def test_what_the_emulator_cannot_run(self):
         on_gpu = settings.device == "cuda"
         record = self.check(0 if on_gpu else 3, faulty("recurses"), "--cases", "50")

@@ -15,6 +15,10 @@ class NoFalseAlarm(Test):
     def test_a_mistyped_argument_that_is_handled_is_no_warning(self):
         self.assertEqual(self.check(0, correct("bit_cast"), "--cases", "1000")["warnings"], [])
 
+    def test_values_scaled_to_the_edge_of_fp8_are_judged(self):
+        record = self.check(0, correct("e4m3"), "--cases", "300")
+        self.assertEqual((record["discarded"], record["warnings"]), ({}, []))
+
     def test_a_refusal_is_counted_and_steered_around(self):
         record = self.check(0, correct("contiguous_only"), "--cases", "300")
         self.assertLessEqual(

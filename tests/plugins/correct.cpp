@@ -55,6 +55,21 @@ FUSECHECK_TARGET(
     },
     "x[1, K]: float32 const in 1.0..2.0, y[K, 1]: float32 const in 1.0..2.0 where K <= 256");
 
+// The kernel multiplies by a reciprocal and rounds twice, so some codes are the reference's
+// neighbours.
+template <bool IsKernel, c10::ScalarType Fp8>
+std::vector<Tensor> quantised(const Tensor& x) {
+  const Tensor wide = x.to(at::kFloat);
+  const Tensor scale = wide.abs().amax(-1, true).clamp_min(1e-6) / 448;
+  const Tensor scaled = IsKernel ? (wide * scale.reciprocal()).to(x.scalar_type()) : wide / scale;
+  const Tensor codes = scaled.clamp(-448, 448).to(Fp8);
+  return {codes, codes.to(at::kFloat) * scale};
+}
+FUSECHECK_TARGET("e4m3", (quantised<true, at::kFloat8_e4m3fn>),
+                 (quantised<false, at::kFloat8_e4m3fn>), "x[N, D]: const");
+FUSECHECK_TARGET("e5m2", (quantised<true, at::kFloat8_e5m2>), (quantised<false, at::kFloat8_e5m2>),
+                 "x[N, D]: const");
+
 Tensor contiguous_only(const Tensor& x) {
   TORCH_CHECK(x.is_contiguous() && x.numel() > 0, "x must be contiguous and not empty");
   return x * 2;

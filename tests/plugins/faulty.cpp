@@ -61,6 +61,10 @@ FUSECHECK_TARGET(
     "counts_from_one", counts_from_one, [](const Tensor& x, const Tensor&) { return twice(x); },
     "x[N, D]: float32 const, pages[N, D]: int8 in 1..2");
 
+Tensor to_fp8(const Tensor& x) { return x.clamp(-448, 448).to(at::kFloat8_e4m3fn); }
+FUSECHECK_TARGET(
+    "fp8_scale", [](const Tensor& x) { return to_fp8(x * 1.5); }, to_fp8, kMatrix, forward_only());
+
 // A segfault, and a second bug that the run must still find.
 Tensor segfaults(const Tensor& x) {
   if (x.size(1) >= 5) std::raise(SIGSEGV);
