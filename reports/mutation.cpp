@@ -11,7 +11,9 @@ namespace fusecheck {
 
 std::string render_mutation(const MutationRecord& record) {
   const auto count = [&](Fate fate) {
-    return std::ranges::count(record.mutants, fate, &Mutant::fate);
+    return std::ranges::count_if(record.mutants, [&](const Mutant& mutant) {
+      return mutant.fate == fate && !mutant.is_equivalent();
+    });
   };
   std::string text =
       fmt::format("{}   {} of {} mutants caught   {} possible, {} cases\n", printable(record.name),
@@ -19,6 +21,8 @@ std::string render_mutation(const MutationRecord& record) {
   if (record.failing > 0)
     text +=
         fmt::format("  {} cases fail with no fault planted, and are left out\n", record.failing);
+  if (const auto equivalent = std::ranges::count_if(record.mutants, &Mutant::is_equivalent))
+    text += fmt::format("  {} are equivalent to the kernel, whatever the input\n", equivalent);
   for (const auto& [fate, words] :
        {std::pair(Fate::changed, "change results, within what rounding explains"),
         {Fate::identical, "change no bit of any result"},
@@ -26,7 +30,7 @@ std::string render_mutation(const MutationRecord& record) {
     if (count(fate) > 0) text += fmt::format("  {} {}\n", count(fate), words);
     std::vector<std::string> lines;
     for (const Mutant& mutant : record.mutants) {
-      if (mutant.fate != fate) continue;
+      if (mutant.fate != fate || mutant.is_equivalent()) continue;
       const Planted& place = mutant.place;
       lines.push_back(printable(fmt::format("    {} ({})   {}, at {}", place.source, place.kernel,
                                             name_of(mutant.plant), place.instruction)));
@@ -49,6 +53,7 @@ std::string render_mutation_json(std::span<const MutationRecord> records, uint64
                          {"instruction", mutant.place.instruction},
                          {"cases", mutant.cases}});
       if (mutant.fate == Fate::caught) mutants.back()["kind"] = name_of(mutant.kind);
+      if (mutant.is_equivalent()) mutants.back()["equivalent"] = mutant.place.equivalent;
     }
     json["targets"].push_back({{"name", record.name},
                                {"cases", record.cases},

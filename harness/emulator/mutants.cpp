@@ -3,6 +3,7 @@
 #include "harness/emulator/checkers/coverage.h"
 #include "harness/emulator/linker.h"
 #include "harness/emulator/module.h"
+#include "harness/emulator/ptx/equivalence.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -38,8 +39,10 @@ const Program* Mutants::mutant_of(const Program& program) {
   if (built_ == *chosen && mutant_.module == program.module) return &mutant_;
   const ptx::FaultSite& site = sites_of(program)[position];
   planted_ = {program.name, nearest_source(program, site.statement)};
-  mutant_ = link(*program.module, *program.function,
-                 [&](ptx::Body& body) { planted_.instruction = ptx::plant_fault(body, site); });
+  mutant_ = link(*program.module, *program.function, [&](ptx::Body& body) {
+    planted_.equivalent = ptx::why_equivalent(body, site);
+    planted_.instruction = ptx::plant_fault(body, site);
+  });
   built_ = *chosen;
   return &mutant_;
 }

@@ -23,6 +23,8 @@ struct Mutant {
   Fate fate = Fate::identical;
   Kind kind = Kind::output;  // of the finding that caught it
   int64_t cases = 0;         // that it was run on
+
+  bool is_equivalent() const { return fate >= Fate::identical && !place.equivalent.empty(); }
 };
 
 struct MutationRecord {

@@ -15,9 +15,12 @@ class Mutate(Test):
         self.assertIn("race", {m.get("kind") for m in mutants if m["fault"] == "dropped barrier"})
         survivors = [mutant for mutant in mutants if mutant["fate"] != "caught"]
         self.assertTrue(0 < len(survivors) < len(mutants) / 2)
+        equivalent = [mutant for mutant in survivors if "equivalent" in mutant]
+        self.assertEqual({mutant["fault"] for mutant in equivalent}, {"dropped predicate"})
+        self.assertEqual(len(equivalent), 6)  # row_index divides twice, in each of three dtypes
         for survivor in survivors:
             self.assertRegex(survivor["source"], r"\.cuh?:\d+")
-            self.assertIn(survivor["source"], self.result.stdout)
+            self.assertTrue(survivor in equivalent or survivor["source"] in self.result.stdout)
 
     def test_fewer_cases_catch_fewer(self):
         few, many = (
