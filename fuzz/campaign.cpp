@@ -44,15 +44,11 @@ class Campaign {
  private:
   // The time is for the search, and not for starting processes and devices.
   void warm_up() {
-    std::vector<std::future<void>> starts;
-    for (Worker& worker : workers_) {
-      starts.push_back(std::async(std::launch::async, [&] {
-        worker.targets();
-        Case simplest = simplest_case(space_);
-        Runner(worker, space_, false).run(simplest, {.survey = true});
-      }));
-    }
-    for (std::future<void>& start : starts) start.get();
+    on_each(workers_, [&](Worker& worker) {
+      worker.targets();
+      Case simplest = simplest_case(space_);
+      Runner(worker, space_, false).run(simplest, {.survey = true});
+    });
   }
 
   // Whichever thread fails, the others end too.

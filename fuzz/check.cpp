@@ -1,6 +1,6 @@
 #include "fuzz/check.h"
 
-#include <future>
+#include <atomic>
 
 #include "fuzz/property_driver.h"
 #include "fuzz/survey.h"
@@ -67,7 +67,7 @@ class Search {
   void run_batch(std::vector<Slot>& batch) const {
     std::atomic<size_t> next = 0;
     std::atomic<bool> costly = false;
-    const auto work = [&](Worker& worker) {
+    on_each(workers_, [&](Worker& worker) {
       Runner runner(worker, space_, options_.strict);
       for (size_t i = next++; i < batch.size() && !out_of_time() && !costly; i = next++) {
         if (triage_.would_repeat(batch[i].generated)) continue;
@@ -75,12 +75,7 @@ class Search {
             run_steered(runner, batch[i].generated, {.traced = options_.traced}));
         if (std::ranges::any_of(attempt.outcome.symptoms, &Symptom::costly)) costly = true;
       }
-    };
-    std::vector<std::future<void>> jobs;
-    for (Worker& worker : workers_.subspan(1))
-      jobs.push_back(std::async(std::launch::async, work, std::ref(worker)));
-    work(workers_[0]);
-    for (std::future<void>& job : jobs) job.get();
+    });
     // What was not reached is generated again for the next batch.
     const auto unreached = [&](const Slot& slot) {
       return !slot.attempt && !triage_.would_repeat(slot.generated);

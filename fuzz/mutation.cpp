@@ -1,7 +1,6 @@
 #include "fuzz/mutation.h"
 
 #include <atomic>
-#include <future>
 #include <mutex>
 
 #include "fuzz/property_driver.h"
@@ -53,14 +52,10 @@ class Planting {
   template <class F>
   void in_parallel(size_t count, F step) {
     std::atomic<size_t> next = 0;
-    std::vector<std::future<void>> jobs;
-    for (Worker& worker : workers_) {
-      jobs.push_back(std::async(std::launch::async, [&] {
-        Runner runner(worker, space_, options_.strict);
-        for (size_t i = next++; i < count; i = next++) step(runner, i);
-      }));
-    }
-    for (std::future<void>& job : jobs) job.get();
+    on_each(workers_, [&](Worker& worker) {
+      Runner runner(worker, space_, options_.strict);
+      for (size_t i = next++; i < count; i = next++) step(runner, i);
+    });
   }
 
   void run_unchanged(Runner& runner, size_t number) {

@@ -1,5 +1,7 @@
 #include "fuzz/runner.h"
 
+#include <future>
+
 #include "harness/checks/checks.h"
 #include "harness/common/names.h"
 
@@ -59,6 +61,14 @@ Outcome Runner::run(Case& subject, Request request) {
   });
   for (Symptom& symptom : outcome.symptoms) name_kernels(symptom, outcome.trace);
   return outcome;
+}
+
+void on_each(std::span<Worker> workers, const std::function<void(Worker&)>& work) {
+  std::vector<std::future<void>> others;
+  for (Worker& worker : workers.subspan(1))
+    others.push_back(std::async(std::launch::async, work, std::ref(worker)));
+  work(workers[0]);
+  for (std::future<void>& other : others) other.get();
 }
 
 Attempt run_steered(Runner& runner, Case subject, const Request& request) {

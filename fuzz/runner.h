@@ -1,6 +1,9 @@
 // Runs one target's cases on one worker.
 #pragma once
 
+#include <functional>
+#include <span>
+
 #include "harness/findings/record.h"
 #include "harness/shrink/oddities.h"
 #include "harness/worker/worker.h"
@@ -24,6 +27,9 @@ class Runner {
   const Space& space_;
   bool strict_;
 };
+
+// Calls `work` with each worker at once, and waits for all. An exception is passed on.
+void on_each(std::span<Worker> workers, const std::function<void(Worker&)>& work);
 
 struct Attempt {
   Case subject;

@@ -15,7 +15,7 @@ struct Specimen {
   std::string_view trigger;   // what the finding's summary or needs must say
   std::string_view also{};    // another kind that it has in some cases
   int64_t elements = 64;      // at most, in the shrunk case's largest argument
-  bool strict = false;        // it is only a warning otherwise
+  bool strict = false;        // it may be only a warning otherwise
   std::string_view on_gpu{};  // a further kind there
 };
 
