@@ -1,5 +1,6 @@
 #include "harness/emulator/launch.h"
 
+#include <algorithm>
 #include <cstring>
 #include <list>
 
@@ -152,6 +153,11 @@ class GridRunner {
 
 uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap& global,
                   const Profile& profile, Sanitizer& sanitizer, Coverage& coverage) {
+  // A grid that is empty, or negative as an int, may have been computed from a dry run's zeros.
+  const Dim3 blocks = launch.grid;
+  if (profile.dry &&
+      (blocks.volume() == 0 || std::max({blocks.x, blocks.y, blocks.z}) > kMaxGrid.x))
+    return 0;
   check_limits(program, launch);
   Grid grid{sanitizer, coverage, program, launch, profile, global};
   lay_out_memory(grid);

@@ -22,8 +22,9 @@ KernelRun dry_run(const Trial& trial, const Inputs& inputs, const Reference& ref
   if (run.status != Status::judged) return {.status = run.status, .reason = run.reason};
   if (run.symptoms.empty())
     return {.status = Status::loose, .reason = "a dry run checks only addresses"};
-  // The signature may not allow the zeros that stand for values. They must not be the cause.
   const Symptom& last = run.symptoms.back();
+  if (last.kind == Kind::launch) return {.symptoms = {last}};
+  // The signature may not allow the zeros that stand for values. They must not be the cause.
   if (!strays(last) || std::ranges::any_of(run_with(kControlElements).symptoms, strays))
     return {.status = Status::discarded, .reason = "in a dry run, " + last.summary};
   return {.symptoms = {last}};

@@ -5,7 +5,7 @@
 
 namespace fusecheck {
 
-// It has no results, and its only symptom is an access far before the start of a tensor.
+// It has no results, and as its symptom only a refused launch or an access far before a tensor.
 KernelRun dry_run(const Trial& trial, const Inputs& inputs, const Reference& reference);
 
 }  // namespace fusecheck

@@ -14,6 +14,11 @@ class Large(Test):
         script = run("show", "--python", finding["case_file"]).stdout
         self.assertRegex(script, r"axes, tiles = \{0: [01]\}, \d{5,}")
 
+    def test_a_grid_that_is_too_large_needs_no_long_case(self):
+        finding = self.check(1, "layer_norm/rows-on-grid-y", "--large", "--first")["findings"][0]
+        self.assertEqual(finding["kind"], "launch")
+        self.assertLess(finding["found_at"], 100)
+
     def test_correct_kernels(self):
         for target in ("swiglu", "layer_norm", correct("aten_rms_norm")):
             record = self.check(0, target, "--large", "--cases", "60")
