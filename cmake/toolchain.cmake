@@ -55,4 +55,8 @@ endfunction()
 # For code whose own speed does not matter.
 function(fusecheck_compile_quickly target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Og>")
+  # From GCC 13 on, -O2 sets these too, and a precompiled header fits only where they agree.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-munroll-only-small-loops;-mvzeroupper;-Wno-error=invalid-pch>")
+  endif()
 endfunction()
