@@ -47,6 +47,7 @@ inline constexpr std::array kSpecimens = std::to_array<Specimen>({
     {.name = "window_attention/half-products",
      .kind = "output",
      .trigger = "float16",
+     .also = "gradient",
      .elements = 256},
     {"window_attention/hidden-keys-overflow", "gradient", "float16"},
     {.name = "paged_decode/size1-head-stride",
