@@ -87,7 +87,9 @@ class Inconclusive(Test):
         self.assertIn("zeros would pass", self.check(3, faulty("reference_is_zero"))["reason"])
 
     def test_an_fp8_result_that_is_off_by_half(self):
-        self.assertEqual(self.check(1, faulty("fp8_scale"), "--first")["findings"][0]["kind"], "output")
+        self.assertEqual(
+            self.check(1, faulty("fp8_scale"), "--first")["findings"][0]["kind"], "output"
+        )
 
     def test_what_the_emulator_cannot_run(self):
         on_gpu = settings.device == "cuda"
