@@ -81,6 +81,9 @@ class Device {
   virtual std::optional<DeviceFault> synchronize() = 0;
   // False after an error from which this process cannot recover.
   virtual bool usable() const { return true; }
+  // After a case: whether memory that the kernel keeps between calls holds what no real call
+  // leaves.
+  virtual bool spoiled() const { return false; }
   virtual void* stream() = 0;
   // Since the last call.
   virtual Emulated take_emulated() { return {}; }

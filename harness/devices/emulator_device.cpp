@@ -101,6 +101,11 @@ class EmulatorDevice : public Device {
     return DeviceFault{kind_of(fault->kind), fault->what(), fault->source};
   }
 
+  // A dry run leaves zeros and half-done work behind.
+  bool spoiled() const override {
+    return machine().profile.dry && !machine().memory.ranges().empty();
+  }
+
   void* stream() override { return emulated_stream(); }
 
   Emulated take_emulated() override {

@@ -10,6 +10,8 @@ constexpr int64_t kControlElements = int64_t{1} << 22U;
 }  // namespace
 
 KernelRun dry_run(const Trial& trial, const Inputs& inputs, const Reference& reference) {
+  if (current_device().in_caller)
+    return {.status = Status::discarded, .reason = "a dry run needs a process of its own"};
   const auto run_with = [&](int64_t elements) {
     return run_kernel(trial, inputs,
                       {.expected = &reference.outputs(),

@@ -89,7 +89,7 @@ class Server {
       }
       std::fflush(stdout);
       if (request->id % kCasesPerTrim == 0) malloc_trim(0);  // what a rare large case has left
-      if (!send(socket_, reply) || !current_device().usable()) return;
+      if (!send(socket_, reply) || !current_device().usable() || current_device().spoiled()) return;
     }
   }
 

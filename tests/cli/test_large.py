@@ -25,6 +25,11 @@ class Large(Test):
             dry = "a dry run checks only addresses" in record["too_loose"]
             self.assertEqual(dry, settings.device == "emulator")
 
+    def test_a_dry_run_spoils_no_cache_of_the_kernel(self):
+        self.report(
+            0, "check", correct("cached_table"), "--large", "--cases", "60", device="emulator"
+        )
+
     def test_a_dry_run_does_not_blame_the_kernel_for_its_own_zeros(self):
         target = faulty("counts_from_one")
         record = self.report(0, "check", target, "--large", "--cases", "100", device="emulator")

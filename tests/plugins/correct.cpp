@@ -70,6 +70,16 @@ FUSECHECK_TARGET("e4m3", (quantised<true, at::kFloat8_e4m3fn>),
 FUSECHECK_TARGET("e5m2", (quantised<true, at::kFloat8_e5m2>), (quantised<false, at::kFloat8_e5m2>),
                  "x[N, D]: const");
 
+// A dry run would leave zeros in the table that later calls use.
+Tensor cached_table(const Tensor& x) {
+  static auto* table = new Tensor;
+  if (!table->defined() || table->numel() < x.numel())
+    *table = at::full({x.numel()}, 2, x.options());
+  return x * table->narrow(0, 0, x.numel()).view(x.sizes());
+}
+FUSECHECK_TARGET("cached_table", cached_table, [](const Tensor& x) { return x + x; },
+                 "x[N, D]: float32 const", {.skip = {"unvalidated"}});
+
 Tensor contiguous_only(const Tensor& x) {
   TORCH_CHECK(x.is_contiguous() && x.numel() > 0, "x must be contiguous and not empty");
   return x * 2;
