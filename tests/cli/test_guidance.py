@@ -32,7 +32,8 @@ class Guidance(Test):
         )
 
     def test_a_flaky_finding_says_how_often_it_repeats(self):
-        finding = self.check(1, narrow("flaky"), "--first")["findings"][0]
+        # Every third call fails, so the seed must not begin with a case that makes three calls.
+        finding = self.check(1, narrow("flaky"), "--first", "--seed", "1")["findings"][0]
         self.assertEqual(finding["reruns"], 40)
         self.assertIn(finding["reproduced"], range(10, 20))
         self.assertIn(f"failed in {finding['reproduced']} of 40 reruns", self.result.stdout)
