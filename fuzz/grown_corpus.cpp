@@ -116,6 +116,7 @@ Pruned prune(Runner& runner, const fs::path& corpus) {
       file = load_fitting(space, path);
     } catch (const InputError&) {
       ++pruned.kept;
+      continue;
     }
     if (file.target != space.info.name) continue;
     const Outcome outcome = runner.run(file.subject, {.traced = true, .thrifty = true});
