@@ -3,6 +3,8 @@
 #include <cstring>
 #include <limits>
 
+#include "harness/common/names.h"
+
 namespace fusecheck {
 namespace {
 
@@ -34,6 +36,25 @@ double load_float(const std::byte* from, FloatFormat format) {
 }
 
 }  // namespace
+
+std::optional<Dtype> dtype_named(std::string_view name) {
+  constexpr auto others = std::to_array<std::pair<std::string_view, Dtype>>({
+      {"fp16", Dtype::float16},
+      {"half", Dtype::float16},
+      {"bf16", Dtype::bfloat16},
+      {"fp32", Dtype::float32},
+      {"fp64", Dtype::float64},
+      {"double", Dtype::float64},
+      {"float8_e4m3", Dtype::float8_e4m3fn},
+      {"short", Dtype::int16},
+      {"int", Dtype::int32},
+      {"long", Dtype::int64},
+  });
+  for (const auto& [other, dtype] : others) {
+    if (other == lower_case(name)) return dtype;
+  }
+  return from_name<Dtype>(name);
+}
 
 Limits limits_of(Dtype dtype) {
   if (dtype == Dtype::boolean) return {0, 1};

@@ -4,7 +4,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "harness/numbers/small_float.h"
@@ -22,6 +24,9 @@ constexpr auto names_of(Dtype /*tag*/) {
   return std::array{"float32", "float16", "bfloat16", "float64", "float8_e4m3fn", "float8_e5m2",
                     "int8",    "uint8",   "int16",    "int32",   "int64",         "bool"};
 }
+
+// By its name or a common other one, such as `bf16` or `long`, in any letter case.
+std::optional<Dtype> dtype_named(std::string_view name);
 
 constexpr int64_t size_of(Dtype dtype) {
   return std::array{4, 2, 2, 8, 1, 1, 1, 1, 2, 4, 8, 1}[static_cast<size_t>(dtype)];

@@ -134,7 +134,7 @@ std::vector<Limit> ExpressionParser::limits() {
     Limit limit{std::move(left), Relation::one_of, {}, place};
     do {
       limit.right.push_back(expression());
-    } while (scanner_.accept(","));
+    } while (scanner_.accept(",") && scanner_.peek().text != "}");
     scanner_.expect("}");
     return {limit};
   }

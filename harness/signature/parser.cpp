@@ -1,5 +1,6 @@
 // Reads a signature's parameters, and adds the limits that they imply.
 #include "harness/common/names.h"
+#include "harness/signature/bare_words.h"
 #include "harness/signature/expression_parser.h"
 #include "harness/signature/solver.h"
 
@@ -53,6 +54,7 @@ class Parser {
       } while (scanner_.accept(",") && !at_clause_end());
     }
     if (scanner_.peek().form != Token::Form::end) scanner_.fail("expected ',' or the end");
+    reject_misread_words(signature_, bare_words_, scanner_);
     solve();
     return std::move(signature_);
   }
@@ -88,13 +90,17 @@ class Parser {
         scalar.choices = {expressions_.scalar()};
       } else {
         scalar.formula = expressions_.expression();
+        if (first.form == Token::Form::name && first.text != name &&
+            (scalar.formula->form == Form::size || scalar.formula->text.ends_with(first.text)))
+          bare_words_.push_back({first, BareWord::Use::value});
+        if (scanner_.peek().text == ".") scanner_.fail_at(first.place, kNotAValue);
       }
     } else if (!scanner_.accept("in")) {
       scanner_.fail("expected '[' for a tensor, or 'in' or '=' for a scalar");
     } else if (scanner_.accept("{")) {
       do {
         scalar.choices.push_back(expressions_.scalar());
-      } while (scanner_.accept(","));
+      } while (scanner_.accept(",") && scanner_.peek().text != "}");
       scanner_.expect("}");
     } else {
       scalar.range = range();
@@ -105,6 +111,11 @@ class Parser {
   ValueRange range() {
     const size_t place = scanner_.peek().place;
     ValueRange range = expressions_.range();
+    const bool floating = range.low.number || range.high.number;
+    for (Scanner words(scanner_.rewound_to(place)); words.peek().place < scanner_.peek().place;) {
+      if (const Token word = words.next(); word.form == Token::Form::name)
+        bare_words_.push_back({word, floating ? BareWord::Use::real_bound : BareWord::Use::bound});
+    }
     // With a floating bound, the other is compared with the nearest integer that keeps the order.
     const auto rounded = [](const Bound& bound, bool up) {
       if (!bound.number) return bound.expression;
@@ -137,10 +148,9 @@ class Parser {
 
   std::optional<Dtype> dtype() {
     if (scanner_.accept("float")) return std::nullopt;
-    std::string name = lower_case(scanner_.peek().text);
-    if (name == "half") name = "float16";
-    if (name == "float8_e4m3") name = "float8_e4m3fn";
-    const std::optional<Dtype> fixed = from_name<Dtype>(name);
+    if (scanner_.accept("torch")) scanner_.expect(".");
+    const std::optional<Dtype> fixed =
+        scanner_.peek().text == "float" ? Dtype::float32 : dtype_named(scanner_.peek().text);
     if (!fixed) {
       scanner_.fail("expected const, inout, out, consumed, or a dtype: float, " +
                     join(names_of(Dtype{})));
@@ -286,6 +296,7 @@ class Parser {
   Scanner scanner_;
   ExpressionParser expressions_{scanner_, signature_.size_names};
   std::vector<std::string> names_;
+  std::vector<BareWord> bare_words_;
   std::vector<Limit> implied_;
   std::vector<Limit> dimensions_;  // that each is at least 1
   bool by_keyword_ = false;

@@ -41,9 +41,18 @@ Token::Form Scanner::scan_number() {
   return end_ == integer_end ? Token::Form::integer : Token::Form::floating;
 }
 
+void Scanner::skip_space_and_comments() {
+  while (true) {
+    end_ = std::min(text_.find_first_not_of(" \t\r\n", end_), text_.size());
+    if (!text_.substr(end_).starts_with('#')) return;
+    end_ = text_.find_first_of("\r\n", end_);
+  }
+}
+
 void Scanner::advance() {
   previous_end_ = end_;
-  const size_t start = end_ = std::min(text_.find_first_not_of(" \t\r\n", end_), text_.size());
+  skip_space_and_comments();
+  const size_t start = end_;
   const std::string_view rest = text_.substr(start);
   Token::Form form = Token::Form::symbol;
   if (rest.empty()) {
@@ -82,6 +91,13 @@ bool Scanner::accept(std::string_view text) {
 
 void Scanner::expect(std::string_view text) {
   if (!accept(text)) fail("expected '" + std::string(text) + "'");
+}
+
+Scanner Scanner::rewound_to(size_t place) const {
+  Scanner copy = *this;
+  copy.end_ = place;
+  copy.advance();
+  return copy;
 }
 
 std::string Scanner::text_from(size_t place) const {

@@ -22,6 +22,9 @@ class Scanner {
   Token next();
   bool accept(std::string_view text);
   void expect(std::string_view text);
+  // A copy whose next token is the one at `place`.
+  Scanner rewound_to(size_t place) const;
+
   // What has been read since `place`.
   std::string text_from(size_t place) const;
 
@@ -30,6 +33,7 @@ class Scanner {
 
  private:
   void advance();
+  void skip_space_and_comments();
   Token::Form scan_number();
   bool digit_at(size_t place) const;
 

@@ -97,6 +97,7 @@ class _Maker:
 
 
 def _extended(signature: str, more: list[str]) -> str:
+    signature = re.sub(r"""('[^']*'|"[^"]*")|#.*""", r"\1", signature)  # without its comments
     clause = re.search(r"\bwhere\b(?=[^'\"]*$)", signature)
     end = clause.start() if clause else len(signature)
     return f"{', '.join([signature[:end].rstrip().rstrip(','), *more])} {signature[end:]}".rstrip()

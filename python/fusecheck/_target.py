@@ -1,6 +1,7 @@
 """A kernel, a reference and a signature, with the options that narrow the search."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -34,11 +35,10 @@ def _listed(option: str, value: Any) -> list[Any]:
 def _dtype(value: object) -> "torch.dtype":
     import torch
 
-    dtype = (
-        getattr(torch, value.lower().removeprefix("torch."), None)
-        if isinstance(value, str)
-        else value
-    )
+    dtype = value
+    if isinstance(value, str):
+        name = value.lower().removeprefix("torch.")
+        dtype = getattr(torch, re.sub(r"^(b?)fp?(?=\d)", r"\1float", name), None)  # fp16, bf16
     if not isinstance(dtype, torch.dtype):
         raise UsageError(f"dtypes lists {value!r}, which is not a dtype")
     return dtype

@@ -31,6 +31,30 @@ TEST(Signature, TakesTextAsEditorsSaveIt) {
   EXPECT_EQ(signature.scalars[0].choices, (std::vector<Scalar>{true, false}));
 }
 
+TEST(Signature, TakesTheUsualNamesOfDtypes) {
+  const Signature signature = parse_signature(
+      "a[N]: torch.float16|fp16|bf16|fp32|torch.float|float, b[N]: long|torch.int in 0..N");
+  using enum Dtype;
+  EXPECT_EQ(signature.tensors[0].dtypes, (std::vector<std::optional<Dtype>>{
+                                             float16, float16, bfloat16, float32, float32, {}}));
+  EXPECT_EQ(signature.tensors[1].dtypes, (std::vector<std::optional<Dtype>>{int64, int32}));
+}
+
+TEST(Signature, TakesCommentsAndTrailingCommasInSets) {
+  const Signature signature = parse_signature(
+      "# rows\nx[N, D],  # it's dense\r\nmode in {'a#b', 'c',} where D in {8, 16,}  # the end");
+  EXPECT_EQ(signature.scalars[0].choices,
+            (std::vector<Scalar>{std::string("a#b"), std::string("c")}));
+  EXPECT_EQ(signature.simplest, (Sizes{1, 8}));
+}
+
+TEST(Signature, KeepsSizesThatOnlyAScalarOrARangeHas) {
+  EXPECT_EQ(parse_signature("x[inf], a = inf, b = Out, c = m, width = width, d = heads, "
+                            "i[inf]: int64 in 0..vocab where heads <= 8")
+                .size_names,
+            (std::vector<std::string>{"inf", "Out", "m", "width", "heads", "vocab"}));
+}
+
 TEST(Signature, PutsACaretUnderAnError) {
   EXPECT_HAS(error_of([] { parse_signature("x[N, D], w[D; eps = 1"); }),
              "at column 13: expected ',' or ']'\n  x[N, D], w[D; eps = 1\n              ^");
@@ -50,6 +74,15 @@ TEST(Signature, NamesEachMistake) {
            {"x[N]: int64 in 0.0..1.0", "needs integer bounds"},
            {"x[N] distinct in 0..N", "needs an integer dtype"},
            {"x[N], mode in {fast}", "a quoted string"},
+           {"x[N], act = silu", "write 'silu' for a string"},
+           {"x[N], act = SiLU", "write 'SiLU' for a string"},
+           {"x[N] in 0.0..inf", "must be finite"},
+           {"x[N], cap in -inf..1.0", "must be finite"},
+           {"x[N], cap = -inf", "must be finite"},
+           {"x[N] in 0.0..limit", "write a number"},
+           {"x[N], dtype = float16", "to pass a dtype"},
+           {"x[N], dtype = BF16", "to pass a dtype"},
+           {"x[N], dtype = torch.float16", "to pass a dtype"},
            {"x[99999999999999999999]", "out of range"},
            {"x[" + std::string(100, '(') + "N]", "nest at most 16"},
            {std::string(5000, 'x'), "longer than 4096"}}) {
