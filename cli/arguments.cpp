@@ -39,9 +39,9 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   add_number<uint64_t>(app, "--seed", arguments.seed, 0, UINT64_MAX, "an integer from 0",
                        "Decides the cases (default 0)");
   add_number<int64_t>(app, "--cases", arguments.cases, 1, INT64_MAX / 2, "an integer from 1",
-                      "Judged cases for each target (default 1000, within 60 s)");
+                      "Judged cases for each target (default 1000 and the sweep, within 60 s)");
   add_number<double>(app, "--time", arguments.seconds, 1e-9, 1e9, "a positive number",
-                     "Time to search each target");
+                     "Time for each target, shrinking included");
   add_number<int>(app, "--jobs", arguments.jobs, 1, 256, "an integer from 1 to 256",
                   "Workers (default 1)");
   add_number<double>(app, "--timeout", arguments.timeout, 0.1, 1e6, "a number from 0.1",

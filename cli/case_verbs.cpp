@@ -70,9 +70,14 @@ int show_script(const Arguments& arguments) {
   Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
   // Only a run tells whether the kernel uses TF32 or an autotuner.
   const Outcome run = runner.run(job.subject, {.impatient = true});
-  Outcome outcome = runner.run(job.subject, {.sample = true, .tf32 = run.tf32});
+  Outcome outcome = runner.run(job.subject, {.sample = true, .tensor_cores = run.tensor_cores});
   if (outcome.status != Status::judged)
     throw InputError("cannot write a script for " + job.path + ": " + outcome.reason);
+  outcome.sample.tiles = run.sample.tiles;
+  outcome.sample.steady = run.sample.steady;
+  if (run.sample.steady && run.sample.steady->measure == Deviation::Measure::edge) {
+    for (double& limit : outcome.sample.limits[run.sample.steady->array]) limit *= 0.4;  // within one bound
+  }
   outcome.sample.autotuned = std::ranges::any_of(run.symptoms, [](const Symptom& symptom) {
     return std::ranges::count(symptom.details, "autotune", &Detail::label) > 0;
   });

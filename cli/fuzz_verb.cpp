@@ -11,9 +11,11 @@ namespace {
 
 constexpr double kSecondsBetweenRecords = 3;
 
-TargetRecord fuzz_here(Session& session, const FoundTarget& target, const CheckOptions& options,
-                       const std::atomic<bool>& interrupted) {
-  ProgressLine progress;
+TargetRecord fuzz_here(Session& session, const FoundTarget& target, CheckOptions options,
+ const std::atomic<bool>& interrupted) {
+  ProgressLine progress(target.space.info.name, true);
+  options.interrupted = &interrupted;
+  options.announce = [&](const Finding& finding) { progress.announce(finding); };
   Stopwatch since_saved;
   return run_campaign(
       target.space, session.workers(target.plugin, session.arguments.jobs), options,
@@ -22,7 +24,6 @@ TargetRecord fuzz_here(Session& session, const FoundTarget& target, const CheckO
           save_record(options.archive.corpus, session.run, record);
           since_saved = {};
         }
-        return !interrupted;
       });
 }
 

@@ -22,7 +22,7 @@ size_t terminal_width() {
 
 }  // namespace
 
-ProgressLine::ProgressLine() {
+ProgressLine::ProgressLine(std::string target, bool logs) : target_(std::move(target)), logs_(logs) {
   const char* terminal = std::getenv("TERM");
   redraws_ =
       isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
@@ -32,7 +32,14 @@ ProgressLine::~ProgressLine() {
   if (redraws_) std::fputs(kClear, stderr);
 }
 
+void ProgressLine::announce(const Finding& unshrunk) const {
+  const std::string line = printable(fmt::format("{}  {}: {}; shrinking {}", target_, name_of(unshrunk.symptom.kind),
+                  unshrunk.symptom.summary, unshrunk.case_file.empty() ? "it" : unshrunk.case_file));
+  std::fputs(((redraws_ ? kClear : "") + line + "\n").c_str(), stderr);
+}
+
 bool ProgressLine::show(const TargetRecord& record) {
+  if (!redraws_ && !logs_) return false;
   std::string text = redraws_ ? kClear : "";
   const bool news = findings_ < record.findings.size();
   for (; findings_ < record.findings.size(); ++findings_) {

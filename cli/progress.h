@@ -1,5 +1,4 @@
-// Shows a campaign's progress on the standard error: one line that is redrawn on a terminal, and
-// plain lines in a log.
+// Shows a search's progress on the standard error, as one line that is redrawn on a terminal.
 #pragma once
 
 #include "harness/findings/record.h"
@@ -8,15 +7,21 @@ namespace fusecheck {
 
 class ProgressLine {
  public:
-  ProgressLine();
+  // With `logs`, it writes plain lines where there is no terminal.
+  ProgressLine(std::string target, bool logs);
   ~ProgressLine();
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
+
+  // Any thread may call it.
+  void announce(const Finding& unshrunk) const;
 
   // Returns whether there is a new finding.
   bool show(const TargetRecord& record);
 
  private:
+  std::string target_;
+  bool logs_;
   bool redraws_;
   size_t findings_ = 0;
   double next_line_ = 1;  // seconds

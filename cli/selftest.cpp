@@ -76,7 +76,7 @@ int selftest_verb(const Arguments& arguments) {
     const FoundTarget target = session.find("", info.name);
     CheckOptions options = session.check_options(target);
     options.archive = {corpus};
-    if (!arguments.cases && !arguments.seconds) options.cases = kCasesForCorrect;
+    if (std::exchange(options.in_full, false)) options.cases = kCasesForCorrect;
     session.report(check(target.space, session.workers("", arguments.jobs), options));
     correct.add(session, session.run.targets.back().verdict == Verdict::pass,
                 info.name + " is correct, and did not pass");

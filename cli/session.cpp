@@ -1,6 +1,7 @@
 #include "cli/session.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 
 #include "cli/device_choice.h"
 #include "cli/workers.h"
@@ -15,11 +16,13 @@ namespace {
 
 constexpr int64_t kDefaultCases = 1000;
 constexpr double kDefaultSeconds = 60;
+constexpr int kMaxSpareWorkers = 3;  // each has a PyTorch of its own in memory
 
 // A damaged file is an error. One that an earlier signature wrote is only passed over.
 std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
   std::vector<Case> cases;
   for (const fs::path& path : case_files(operation_folder(archive.corpus, space.info.name))) {
+    if (std::error_code ignored; !fs::exists(path, ignored)) continue;  // another run has shrunk it
     CaseFile file = load_case_file(path);
     try {
       adopt(space, file.subject);
@@ -48,6 +51,19 @@ std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
   std::vector<Worker>& workers = workers_[plugin];
   while (workers.size() < count) workers.emplace_back(worker_setup(arguments, run.device, plugin));
   return std::span(workers).first(count);
+}
+
+std::span<Worker> Session::spare_workers(const std::string& plugin) {
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof(cores), &cores);
+  const int count = arguments.caller.empty() ? std::min(CPU_COUNT(&cores) - arguments.jobs, kMaxSpareWorkers) : 0;
+  std::vector<Worker>& workers = spare_workers_[plugin];
+  while (std::ssize(workers) < count) {
+    WorkerSetup setup = worker_setup(arguments, run.device, plugin);
+    setup.spare = true;
+    workers.emplace_back(std::move(setup));
+  }
+  return workers;
 }
 
 const std::vector<TargetInfo>& Session::targets_of(const std::string& plugin) {
@@ -82,15 +98,17 @@ Archive Session::archive(const FoundTarget& target) const {
   return {arguments.corpus_folder(), target.plugin};
 }
 
-CheckOptions Session::check_options(const FoundTarget& target) const {
+CheckOptions Session::check_options(const FoundTarget& target) {
   const bool bounded = arguments.cases || arguments.seconds;
   CheckOptions options{
       .seed = arguments.seed,
       .cases = bounded || arguments.verb == "fuzz" ? arguments.cases : kDefaultCases,
-      .seconds = bounded ? arguments.seconds : kDefaultSeconds,
+      .seconds = bounded || arguments.verb == "mutate" ? arguments.seconds : kDefaultSeconds,
       .strict = arguments.strict,
       .archive = archive(target),
-      .traced = arguments.html.has_value()};
+      .traced = arguments.html.has_value(),
+      .in_full = !bounded && arguments.verb != "fuzz",
+      .spare_workers = [this, plugin = target.plugin] { return spare_workers(plugin); }};
   if (!arguments.first) return options;
   options.enough = [this, name = target.space.info.name](const Finding& finding) {
     TargetRecord alone{.name = name, .findings = {finding}};

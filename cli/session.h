@@ -32,7 +32,7 @@ class Session {
   std::span<Worker> workers(const std::string& plugin, size_t count);
 
   Archive archive(const FoundTarget& target) const;
-  CheckOptions check_options(const FoundTarget& target) const;
+  CheckOptions check_options(const FoundTarget& target);
   // Each chosen target with its options and stored cases. Every name and file is checked now.
   std::vector<std::pair<FoundTarget, CheckOptions>> plan_searches();
 
@@ -45,7 +45,10 @@ class Session {
   RunRecord run;
 
  private:
+  std::span<Worker> spare_workers(const std::string& plugin);
+
   Baseline baseline_;
+  std::map<std::string, std::vector<Worker>> spare_workers_;  // by plugin
   std::map<std::string, std::vector<Worker>> workers_;  // by plugin
 };
 

@@ -1,6 +1,8 @@
 // The verbs that take targets: list and check.
+#include "cli/progress.h"
 #include "cli/session.h"
 #include "cli/verbs.h"
+#include "harness/worker/groups.h"
 
 namespace fusecheck {
 
@@ -17,8 +19,18 @@ int list_verb(const Arguments& arguments) {
 
 int check_verb(const Arguments& arguments) {
   Session session(arguments);
-  for (const auto& [target, options] : session.plan_searches()) {
-    session.report(check(target.space, session.workers(target.plugin, arguments.jobs), options));
+  auto plan = session.plan_searches();
+  const std::atomic<bool>& interrupted = catch_interrupt();
+  for (auto& [target, options] : plan) {
+    TargetRecord record;
+    {
+      ProgressLine progress(target.space.info.name, false);
+      options.interrupted = &interrupted;
+      options.announce = [&](const Finding& finding) { progress.announce(finding); };
+      record = check(target.space, session.workers(target.plugin, arguments.jobs), options,
+                     [&](const TargetRecord& so_far) { progress.show(so_far); });
+    }
+    session.report(std::move(record));
   }
   return session.finish();
 }

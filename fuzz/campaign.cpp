@@ -3,14 +3,12 @@
 #include <future>
 
 #include "fuzz/grown_corpus.h"
-#include "fuzz/survey.h"
 #include "harness/common/error.h"
 #include "harness/numbers/random.h"
 
 namespace fusecheck {
 namespace {
 
-constexpr std::chrono::milliseconds kBetweenLooks{250};
 constexpr int kLooksPerScan = 8;
 constexpr int64_t kThriftyFrom = 500;  // cases
 constexpr int kMaxDeathsInRow = 5;
@@ -18,39 +16,31 @@ constexpr int kMaxDeathsInRow = 5;
 class Campaign {
  public:
   Campaign(Space space, std::span<Worker> workers, const CheckOptions& options)
-      : space_(std::move(space)),
-        workers_(workers),
+      : workers_(workers),
         options_(options),
-        triage_(space_, options.strict, options.archive),
-        corpus_(space_, options.archive),
-        record_(new_record(space_)) {}
+        state_(std::move(space), workers, options),
+        corpus_(state_.space, options.archive) {}
 
   TargetRecord run(const Watcher& watcher) && {
-    warm_up();
-    clock_ = {};
-    Runner runner(workers_[0], space_, options_.strict);
-    survey(runner, space_);
+    state_.survey(workers_[0]);
+    sweep_.emplace(state_.space, options_.seed, options_.cases, options_.seconds);
     for (const Case& subject : options_.stored)
-      run_case(runner, subject, GrownCorpus::kNoGuide, true);
+      run_case(workers_[0], subject, GrownCorpus::kNoGuide, true);
     corpus_.look_for_files();
     std::vector<std::future<void>> jobs(workers_.size());
     for (size_t job = 0; job < jobs.size(); ++job)
       jobs[job] = std::async(std::launch::async, [this, job] { or_stop([&] { work(job); }); });
-    or_stop([&] { watch(jobs, watcher); });
-    for (std::future<void>& job : jobs) job.get();
+    int looks = 0;
+    or_stop([&] {
+      watch(jobs, [&] {
+        if (++looks % kLooksPerScan == 0) corpus_.look_for_files();
+        watcher(look());
+      });
+    });
     return look();
   }
 
  private:
-  // The time is for the search, and not for starting processes and devices.
-  void warm_up() {
-    on_each(workers_, [&](Worker& worker) {
-      worker.targets();
-      Case simplest = simplest_case(space_);
-      Runner(worker, space_, false).run(simplest, {.survey = true});
-    });
-  }
-
   // Whichever thread fails, the others end too.
   template <class F>
   void or_stop(F action) {
@@ -62,44 +52,34 @@ class Campaign {
     }
   }
 
-  void watch(std::vector<std::future<void>>& jobs, const Watcher& watcher) {
-    int looks = 0;
-    for (std::future<void>& job : jobs) {
-      while (job.wait_for(kBetweenLooks) == std::future_status::timeout) {
-        if (++looks % kLooksPerScan == 0) corpus_.look_for_files();
-        if (!watcher(look())) stopped_ = true;
-      }
-    }
-  }
-
   TargetRecord look() {
+    TargetRecord grown;
+    const int64_t features = corpus_.describe(grown);
+    TargetRecord record = state_.look([&](TargetRecord& kept) {
+      add_moment(kept.reach, {kept.seconds, kept.cases, features,
+                              count_lines(launched_lines(kept.reach)).reached});
+    });
+    record.reach.kept_cases = grown.reach.kept_cases;
+    record.notes.insert(record.notes.end(), grown.notes.begin(), grown.notes.end());
     const std::scoped_lock lock(mutex_);
-    record_.seconds = clock_.seconds();
-    TargetRecord record = record_;
-    add_moment(record_.reach, {record.seconds, record.cases, corpus_.describe(record),
-                               count_lines(launched_lines(record.reach)).reached});
-    record.reach.timeline = record_.reach.timeline;
-    record.findings = triage_.findings();
-    conclude(record, options_);
+    sweep_->describe(record.account);
     return record;
   }
 
-  bool done() {
-    const std::scoped_lock lock(mutex_);
-    return stopped_ || options_.is_late(clock_.seconds()) ||
-           options_.is_met(record_.cases, unjudged_in_row_, triage_);
+  bool done() const {
+    return stopped_ || state_.out_of_time() || state_.has_result() || state_.has_counted_enough();
   }
 
   void work(size_t job) {
-    Runner runner(workers_[job], space_, options_.strict);
     for (int deaths = 0; !done(); ++deaths) {
       if (deaths == kMaxDeathsInRow) throw InputError("libFuzzer's process keeps dying");
-      if (follow_guide(runner, job) > 0) deaths = 0;
+      if (follow_guide(job) > 0) deaths = 0;
     }
   }
 
   // Until the campaign or the guide ends. Returns how many cases the guide has proposed.
-  int64_t follow_guide(Runner& runner, size_t job) {
+  int64_t follow_guide(size_t job) {
+    Worker& worker = workers_[job];
     std::optional<Guide> guide;
     size_t name = 0;  // a new guide has seen none of this job's entries
     size_t cursor = 0;
@@ -107,65 +87,70 @@ class Campaign {
     int64_t proposed = 0;
     while (!done()) {
       if (const std::optional<Case> stored = corpus_.next_stored()) {
-        run_case(runner, *stored, GrownCorpus::kNoGuide, true);
+        run_case(worker, *stored, GrownCorpus::kNoGuide, true);
         continue;
       }
+      // The sweep's cases are too costly to keep and to mutate.
+      if (const std::optional<Planned> step = next_step()) run_planned(worker, *step);
+      if (done()) break;
       if (!guide) {
-        const std::scoped_lock lock(mutex_);
         name = ++guides_;
         // A resumed campaign must not repeat the last one's cases.
-        guide.emplace(space_, mix(mix(options_.seed, job), record_.corpus_cases + record_.cases));
+        guide.emplace(state_.space, mix(mix(options_.seed, job), run_so_far_));
       }
       feedback.entries = corpus_.entries_for(name, cursor);
       const std::optional<Case> subject = guide->next(feedback);
       if (!subject) break;
       ++proposed;
-      feedback = run_case(runner, *subject, name, false);
+      feedback = run_case(worker, *subject, name, false);
     }
     return proposed;
   }
 
-  Feedback run_case(Runner& runner, const Case& generated, size_t guide, bool stored) {
-    if (triage_.would_repeat(generated)) {
-      const std::scoped_lock lock(mutex_);
-      ++record_.skipped;
-      unjudged_in_row_ += stored ? 0 : 1;
-      return {};
-    }
-    Attempt attempt =
-        run_steered(runner, generated, {.traced = true, .thrifty = number_ > kThriftyFrom});
-    const int64_t number = stored ? 0 : ++number_;
-    tally(attempt, stored);
-    const double seconds = clock_.seconds();
-    for (const Symptom& symptom : attempt.outcome.symptoms)
-      triage_.consider(runner, attempt.subject, symptom, number, seconds);
-    Features features = features_of(attempt.subject, attempt.outcome);
-    // The guide does not know the case that a declined one was turned into.
-    const bool steered = !attempt.declined.empty();
-    corpus_.offer(attempt.subject, features, steered ? GrownCorpus::kNoGuide : guide, stored);
-    if (steered) return {};
-    return {std::move(features), std::move(attempt.outcome.trace.comparisons)};
-  }
-
-  void tally(const Attempt& attempt, bool stored) {
+  std::optional<Planned> next_step() {
+    const int64_t judged = state_.counted();
     const std::scoped_lock lock(mutex_);
-    if (stored) return count_stored(record_, attempt.outcome);
-    count(record_, attempt);
-    unjudged_in_row_ = attempt.outcome.status == Status::judged ? 0 : unjudged_in_row_ + 1;
+    return sweep_->next(judged);
   }
 
-  Space space_;
+  // Nothing if the case would only repeat a crash or a hang.
+  std::optional<Attempt> run_planned(Worker& worker, Planned planned, bool stored = false) {
+    planned.known_steady = state_.triage.known_steady(planned.subject);
+    std::optional<Attempt> attempt;
+    if (!state_.triage.would_repeat(planned.subject))
+      attempt = state_.run(worker, planned, {.traced = true, .thrifty = ++run_so_far_ > kThriftyFrom});
+    if (stored) {
+      if (attempt) state_.commit_stored(worker, *attempt);
+      return attempt;
+    }
+    {
+      const std::scoped_lock lock(mutex_);
+      sweep_->observe(planned, attempt ? &*attempt : nullptr);
+    }
+    state_.commit(worker, planned, attempt ? &*attempt : nullptr);
+    return attempt;
+  }
+
+  Feedback run_case(Worker& worker, const Case& generated, size_t guide, bool stored) {
+    std::optional<Attempt> attempt = run_planned(worker, {generated}, stored);
+    if (!attempt) return {};
+    Features features = features_of(attempt->subject, attempt->outcome);
+    // The guide does not know the case that a declined one was turned into.
+    const bool steered = !attempt->declined.empty();
+    corpus_.offer(attempt->subject, features, steered ? GrownCorpus::kNoGuide : guide, stored);
+    if (steered) return {};
+    return {std::move(features), std::move(attempt->outcome.trace.comparisons)};
+  }
+
   std::span<Worker> workers_;
   const CheckOptions& options_;
-  Triage triage_;
+  SearchState state_;
   GrownCorpus corpus_;
-  Stopwatch clock_;
   std::atomic<bool> stopped_ = false;
-  std::atomic<int64_t> number_ = 0;  // cases so far
-  std::mutex mutex_;                 // for the rest
-  TargetRecord record_;
-  int64_t unjudged_in_row_ = 0;
-  size_t guides_ = 0;
+  std::atomic<int64_t> run_so_far_ = 0;  // cases, with the stored ones
+  std::atomic<size_t> guides_ = 0;
+  std::mutex mutex_;  // for the sweep
+  std::optional<Sweep> sweep_;
 };
 
 }  // namespace

@@ -2,126 +2,105 @@
 
 #include <atomic>
 
-#include "fuzz/property_driver.h"
-#include "fuzz/survey.h"
+#include "fuzz/compile_ahead.h"
+#include "fuzz/schedule.h"
 
 namespace fusecheck {
 namespace {
 
-constexpr size_t kBatchPerJob = 48;
-constexpr int64_t kEnoughCases = 20;        // for a pass, unless fewer were asked for
-constexpr int64_t kMaxUnjudgedInRow = 500;  // then a search gives up
-
-struct Slot {
-  Case generated;
-  std::optional<Attempt> attempt;
-};
-
 class Search {
  public:
   Search(Space space, std::span<Worker> workers, const CheckOptions& options)
-      : space_(std::move(space)),
-        workers_(workers),
-        options_(options),
-        record_(new_record(space_)),
-        runner_(workers[0], space_, options.strict),
-        triage_(space_, options.strict, options.archive) {}
+      : workers_(workers), options_(options), state_(std::move(space), workers, options) {}
 
-  TargetRecord run() && {
-    survey(runner_, space_);
-    for (Case subject : options_.stored) {
-      const Outcome outcome = runner_.run(subject);
-      count_stored(record_, outcome);
-      for (const Symptom& symptom : outcome.symptoms)
-        triage_.consider(runner_, subject, symptom, 0, clock_.seconds());
-    }
-    while (!done()) {
-      std::vector<Slot> batch = generate_batch();
-      run_batch(batch);
-      // Results count in order, and as if each had waited for those before it.
-      for (size_t i = 0; i < batch.size() && !satisfied(); ++i) commit(batch[i]);
-    }
-    record_.seconds = clock_.seconds();
-    record_.findings = triage_.findings();
-    conclude(record_, options_);
-    return std::move(record_);
+  TargetRecord run(const Watcher& watcher) && {
+    std::future<void> job = std::async(std::launch::async, [this] { search(); });
+    watch({&job, 1}, [&] {
+      if (watcher) watcher(state_.look());
+    });
+    return state_.look([&](TargetRecord& record) {
+      schedule_->sweep().describe(record.account);
+      if (options_.interrupted != nullptr && *options_.interrupted)
+        record.cut_short = "it was interrupted";
+    });
   }
 
  private:
-  bool out_of_time() const { return options_.is_late(clock_.seconds()); }
-  bool done() const { return satisfied() || out_of_time(); }
-
-  bool satisfied() const { return options_.is_met(record_.cases, unjudged_in_row_, triage_); }
-
-  std::vector<Slot> generate_batch() const {
-    size_t size = workers_.size() == 1 ? 1 : kBatchPerJob * workers_.size();
-    if (options_.cases)
-      size = std::min<size_t>(size, *options_.cases - record_.cases + workers_.size() - 1);
-    // A crash or hang is cheap only once it is known, so batches start small.
-    std::vector<Slot> batch(std::min<size_t>(size, number_ + workers_.size()));
-    for (size_t i = 0; i < batch.size(); ++i)
-      batch[i].generated = property_case(space_, options_.seed, number_ + i);
-    return batch;
+  void search() {
+    state_.survey(workers_[0]);
+    schedule_.emplace(state_.space, options_.seed, options_.cases, options_.seconds);
+    Runner runner = state_.runner(workers_[0]);
+    for (const Case& stored : options_.stored) {
+      Attempt attempt{stored};
+      attempt.outcome = runner.run(attempt.subject);
+      state_.commit_stored(workers_[0], attempt);
+    }
+    while (!satisfied() && !state_.out_of_time()) {
+      std::vector<Planned> round =
+          schedule_->next_round(state_.counted(), !state_.has_counted_enough());
+      for (Planned& planned : round) planned.known_steady = state_.triage.known_steady(planned.subject);
+      compile_ahead(round);
+      for (size_t done = 0; done < round.size() && !satisfied() && !state_.out_of_time();)
+        done += run_batch(round, done);
+    }
+    ahead_.reset();
   }
 
-  void run_batch(std::vector<Slot>& batch) const {
+  bool satisfied() const {
+    return state_.has_result() ||
+           (state_.has_counted_enough() && (!options_.in_full || schedule_->sweep().finished()));
+  }
+
+  void compile_ahead(const std::vector<Planned>& round) {
+    if (!schedule_->has_compiled() || !options_.spare_workers) return;
+    if (!ahead_) ahead_.emplace(options_.spare_workers(), state_.space);
+    std::vector<Case> cases;
+    cases.reserve(round.size());
+    for (const Planned& planned : round) cases.push_back(planned.subject);
+    ahead_->begin_round(std::move(cases), schedule_->upcoming());
+  }
+
+  // Runs some of the round's cases from `first` on, and returns how many.
+  size_t run_batch(const std::vector<Planned>& round, size_t first) {
+    size_t size = workers_.size() == 1 ? 1 : round.size() - first;
+    if (options_.cases && !options_.in_full)
+      size = std::min<size_t>(size, *options_.cases - state_.counted() + workers_.size() - 1);
+    const std::span batch = std::span(round).subspan(first, size);
+    std::vector<std::optional<Attempt>> attempts(size);
     std::atomic<size_t> next = 0;
-    std::atomic<bool> costly = false;
+    std::atomic<bool> costly = false;  // a crash or a hang is cheap only once it is known
     on_each(workers_, [&](Worker& worker) {
-      Runner runner(worker, space_, options_.strict);
-      for (size_t i = next++; i < batch.size() && !out_of_time() && !costly; i = next++) {
-        if (triage_.would_repeat(batch[i].generated)) continue;
-        const Attempt& attempt = batch[i].attempt.emplace(
-            run_steered(runner, batch[i].generated, {.traced = options_.traced}));
-        if (std::ranges::any_of(attempt.outcome.symptoms, &Symptom::costly)) costly = true;
+      for (size_t i = next++; i < size && !costly; i = next++) {
+        if (state_.triage.would_repeat(batch[i].subject)) continue;
+        if (ahead_) ahead_->reach(first + i + 2);
+        attempts[i] = state_.run(worker, batch[i], {.traced = options_.traced});
+        if (std::ranges::any_of(attempts[i]->outcome.symptoms, &Symptom::costly)) costly = true;
       }
     });
-    // What was not reached is generated again for the next batch.
-    const auto unreached = [&](const Slot& slot) {
-      return !slot.attempt && !triage_.would_repeat(slot.generated);
-    };
-    batch.erase(std::ranges::find_if(batch, unreached), batch.end());
-  }
-
-  void commit(const Slot& slot) {
-    ++number_;
-    ++unjudged_in_row_;
-    if (!slot.attempt || triage_.would_repeat(slot.generated)) {
-      ++record_.skipped;
-      return;
+    // Results count in order, and as if each had waited for those before it.
+    size_t done = 0;
+    for (; done < size && !satisfied(); ++done) {
+      const bool skipped = state_.triage.would_repeat(batch[done].subject);
+      if (!skipped && !attempts[done]) break;
+      const Attempt* attempt = skipped ? nullptr : &*attempts[done];
+      schedule_->observe(batch[done], attempt);
+      state_.commit(workers_[0], batch[done], attempt);
     }
-    const auto& [subject, outcome, declined] = *slot.attempt;
-    count(record_, *slot.attempt);
-    if (outcome.status == Status::judged) unjudged_in_row_ = 0;
-    const double seconds = clock_.seconds();
-    for (const Symptom& symptom : outcome.symptoms)
-      triage_.consider(runner_, subject, symptom, number_, seconds);
+    return done;
   }
 
-  Space space_;
   std::span<Worker> workers_;
   const CheckOptions& options_;
-  TargetRecord record_;
-  Runner runner_;
-  Triage triage_;
-  Stopwatch clock_;
-  int64_t number_ = 0;  // cases so far
-  int64_t unjudged_in_row_ = 0;
+  SearchState state_;
+  std::optional<Schedule> schedule_;
+  std::optional<CompileAhead> ahead_;
 };
 
 }  // namespace
 
-bool CheckOptions::is_met(int64_t judged, int64_t unjudged_in_row, const Triage& triage) const {
-  return (cases && judged >= *cases) || unjudged_in_row >= kMaxUnjudgedInRow || triage.has(enough);
-}
-
-TargetRecord check(Space space, std::span<Worker> workers, const CheckOptions& options) {
-  return Search(std::move(space), workers, options).run();
-}
-
-void conclude(TargetRecord& record, const CheckOptions& options) {
-  record.enough = std::min(options.cases.value_or(kEnoughCases), kEnoughCases);
-  decide(record);
+TargetRecord check(Space space, std::span<Worker> workers, const CheckOptions& options,
+                   const Watcher& watcher) {
+  return Search(std::move(space), workers, options).run(watcher);
 }
 
 TargetRecord replay(Runner& runner, Case subject, std::string& log) {

@@ -6,6 +6,11 @@
 namespace fusecheck {
 namespace {
 
+constexpr double kShareForShrinking = 0.65;  // the rest is for explaining
+// To stop a case costs the worker all that it has compiled, so one that has begun may end late.
+constexpr double kGraceSeconds = 1.5;
+constexpr int64_t kLargeCase = 4096;  // elements
+
 // How a failure can be brought about again.
 struct Recipe {
   int tries = 1;
@@ -45,8 +50,10 @@ void measure_reproduction(Runner& runner, Recipe recipe, Finding& finding) {
   while (finding.reruns < (finding.reproduced == finding.reruns ? few : 5 * few) &&
          clock.seconds() < (finding.reproduced == finding.reruns ? 1 : 20)) {
     Case subject = finding.subject;
+    const Outcome outcome = run(subject);
+    if (outcome.status == Status::stopped) return;
     ++finding.reruns;
-    if (same_failure(run(subject), finding.symptom) != nullptr) ++finding.reproduced;
+    if (same_failure(outcome, finding.symptom) != nullptr) ++finding.reproduced;
   }
 }
 
@@ -59,12 +66,12 @@ std::optional<Failure> fails_afresh(Runner& runner, const Case& subject, const S
 bool may_owe_to_earlier_cases(Runner& runner, const Finding& finding,
                               std::optional<Recipe> recipe) {
   const Kind kind = finding.symptom.kind;
-  if (finding.symptom.costly ||
+  if (finding.symptom.costly || finding.symptom.steady || finding.warning ||
       !(is_numeric(kind) || kind == Kind::uninitialized || kind == Kind::bounds))
     return false;
-  if (!recipe) return true;
+  if (!recipe) return !runner.out_of_time();
   return !recipe->fresh_worker && finding.reruns > 1 && finding.reproduced == finding.reruns &&
-         !fails_afresh(runner, finding.subject, finding.symptom);
+         !fails_afresh(runner, finding.subject, finding.symptom) && !runner.out_of_time();
 }
 
 // The case, with other calls of its own that bring the failure about in a new process.
@@ -84,12 +91,28 @@ std::optional<Failure> find_sequence(Runner& runner, const Failure& failure) {
   return std::nullopt;
 }
 
+// Only a real wait confirms a hang. That is part of finding it, so only the run's end cuts it short.
+std::optional<Failure> confirm_hang(Runner& runner, const Failure& found, const Failure& smallest,
+                                    Recipe recipe, const Deadline& run_ends) {
+  Runner unhurried = runner;
+  unhurried.last_start = unhurried.limits.deadline = run_ends;
+  const double left = runner.last_start.seconds_left();
+  Probe patient(run_by(unhurried, found.symptom, recipe, false), found.symptom,
+                {.seconds = kForever});
+  std::optional<Failure> confirmed = patient.fails(smallest.subject);
+  if (!confirmed) confirmed = patient.fails(found.subject);
+  runner.last_start = run_ends.within(left);
+  runner.limits.deadline = run_ends.within(left + kGraceSeconds);
+  return patient.exhausted() ? found : confirmed;
+}
+
 // Shrinks and explains, if there is a recipe.
 std::optional<Investigation> follow(Runner& runner, const Failure& failure,
-                                    std::optional<Recipe> recipe) {
+                                    std::optional<Recipe> recipe, const Deadline& run_ends) {
   const bool hangs = failure.symptom.kind == Kind::hang;
   Investigation result{{failure.symptom, failure.subject}};
   Finding& finding = result.finding;
+  if (!recipe && runner.out_of_time()) return result;
   if (!recipe) {
     if (hangs) return std::nullopt;
     measure_reproduction(runner, {}, finding);
@@ -97,17 +120,14 @@ std::optional<Investigation> follow(Runner& runner, const Failure& failure,
         {"note", "it is too rare to shrink, or depends on earlier calls"});
     return result;
   }
-  Probe probe(run_by(runner, failure.symptom, *recipe, hangs), failure.symptom, {});
+  Probe probe(run_by(runner, failure.symptom, *recipe, hangs), failure.symptom,
+              {.seconds = kShareForShrinking * runner.last_start.seconds_left()});
   std::optional<Failure> smallest = shrink(runner.space(), failure, probe);
-  if (hangs) {
-    Probe patient(run_by(runner, failure.symptom, *recipe, false), failure.symptom,
-                  {.seconds = 1e9});
-    smallest = patient.fails(smallest->subject);
-    if (!smallest) smallest = patient.fails(failure.subject);
-    if (!smallest) return std::nullopt;
-  }
+  result.minimal = !probe.exhausted();
+  if (hangs) smallest = confirm_hang(runner, failure, *smallest, *recipe, run_ends);
+  if (!smallest) return std::nullopt;
   finding = {smallest->symptom, smallest->subject};
-  probe.renew({.runs = 300, .seconds = 20});
+  probe.renew({.runs = 300, .seconds = kForever});
   result.needs = explain(runner.space(), finding.subject,
                          name_output_dimensions(runner, finding.subject), probe);
   finding.explained = !probe.exhausted();
@@ -119,17 +139,30 @@ std::optional<Investigation> follow(Runner& runner, const Failure& failure,
 
 }  // namespace
 
-std::optional<Investigation> investigate(Runner& runner, const Failure& failure) {
+std::optional<Investigation> investigate(const Runner& outer, const Failure& found,
+                                         double seconds) {
   const Stopwatch clock;
+  const Deadline& run_ends = outer.limits.deadline;
+  Runner runner = outer;
+  runner.last_start = run_ends.within(seconds);
+  runner.limits.deadline = run_ends.within(seconds + kGraceSeconds);
+  runner.limits.memory = true;
+  Failure failure = found;
+  if (largest_argument(found.subject) > kLargeCase && found.symptom.kind != Kind::hang) {
+    Probe probe(run_by(runner, found.symptom, {}, false), found.symptom,
+                {.seconds = kShareForShrinking * seconds});
+    failure = shrink_sizes(runner.space(), found, probe);
+  }
   const std::optional<Recipe> recipe = find_recipe(runner, failure);
-  std::optional<Investigation> result = follow(runner, failure, recipe);
+  std::optional<Investigation> result = follow(runner, failure, recipe, run_ends);
   if (!result) return std::nullopt;
-  const Finding& first = result->finding;
+  Finding& first = result->finding;
+  first.warning = is_warning(first.symptom, first.subject, runner.strict());
   if (may_owe_to_earlier_cases(runner, first, recipe)) {
     const bool steady = recipe.has_value();
     result->stateful = steady;
     if (const std::optional<Failure> sequence = find_sequence(runner, failure)) {
-      result = follow(runner, *sequence, Recipe{1, true});
+      result = follow(runner, *sequence, Recipe{1, true}, run_ends);
       result->stateful = true;
     } else if (steady) {
       result->finding.symptom.details.push_back(
@@ -137,10 +170,14 @@ std::optional<Investigation> investigate(Runner& runner, const Failure& failure)
     }
   }
   Finding& finding = result->finding;
-  for (const Need& need : result->needs) finding.needs.push_back(need.text);
-  finding.first_map = failure.symptom.map;
-  finding.likely = likely_cause(finding.symptom, result->needs);
   finding.warning = is_warning(finding.symptom, finding.subject, runner.strict());
+  for (const Need& need : result->needs) finding.needs.push_back(need.text);
+  if (!result->minimal && !finding.warning && (recipe || runner.out_of_time())) {
+    finding.symptom.details.push_back(
+        {"note", "there was no time to shrink it fully; fusecheck shrink goes on from here"});
+  }
+  finding.first_map = found.symptom.map;
+  finding.likely = likely_cause(finding.symptom, result->needs);
   finding.shrink_seconds = clock.seconds();
   return result;
 }

@@ -10,10 +10,13 @@ namespace fusecheck {
 struct Investigation {
   Finding finding;
   std::vector<Need> needs;
+  bool minimal = false;   // shrinking came to its end
   bool stateful = false;  // what one call leaves behind makes others fail
 };
 
-// Nothing for a hang that does not happen again, which a busy machine explains.
-std::optional<Investigation> investigate(Runner& runner, const Failure& failure);
+// It starts no case after `seconds`. Nothing for a hang that does not happen again, which a busy
+// machine explains.
+std::optional<Investigation> investigate(const Runner& outer, const Failure& found,
+                                         double seconds = 70);
 
 }  // namespace fusecheck

@@ -1,10 +1,9 @@
 #include "fuzz/mutation.h"
 
 #include <atomic>
-#include <mutex>
+#include <cmath>
 
-#include "fuzz/property_driver.h"
-#include "fuzz/survey.h"
+#include "fuzz/schedule.h"
 #include "harness/numbers/random.h"
 
 namespace fusecheck {
@@ -13,7 +12,7 @@ namespace {
 struct Passed {
   Case subject;
   uint64_t digest = 0;
-  uint64_t cost = 0;  // instructions
+  double seconds = 0;  // by the cost model
 };
 
 struct Site {
@@ -25,25 +24,22 @@ struct Site {
 class Planting {
  public:
   Planting(Space space, std::span<Worker> workers, const CheckOptions& options)
-      : space_(std::move(space)),
-        workers_(workers),
+      : workers_(workers),
         options_(options),
-        passed_(*options.cases),
-        record_{space_.info.name} {}
+        state_(std::move(space), workers, options),
+        record_{state_.space.info.name} {}
 
   MutationRecord run(size_t count) && {
-    Runner runner(workers_[0], space_, options_.strict);
-    survey(runner, space_);
-    in_parallel(passed_.size(), [&](Runner& one, size_t number) { run_unchanged(one, number); });
-
+    state_.survey(workers_[0]);
+    run_unchanged();
     std::vector<uint64_t> ids;
     ids.reserve(sites_.size());
     for (const auto& [id, site] : sites_) ids.push_back(id);
     record_.sites = std::ssize(ids);
     std::ranges::sort(ids, {}, [&](uint64_t id) { return mix(options_.seed, id); });
     record_.mutants.resize(std::min(count, ids.size()));
-    in_parallel(record_.mutants.size(), [&](Runner& one, size_t i) {
-      record_.mutants[i] = run_mutant(one, ids[i], sites_.at(ids[i]));
+    in_parallel(record_.mutants.size(), [&](Worker& worker, size_t i) {
+      record_.mutants[i] = run_mutant(worker, ids[i], sites_.at(ids[i]));
     });
     return std::move(record_);
   }
@@ -53,21 +49,34 @@ class Planting {
   void in_parallel(size_t count, F step) {
     std::atomic<size_t> next = 0;
     on_each(workers_, [&](Worker& worker) {
-      Runner runner(worker, space_, options_.strict);
-      for (size_t i = next++; i < count; i = next++) step(runner, i);
+      for (size_t i = next++; i < count; i = next++) step(worker, i);
     });
   }
 
-  void run_unchanged(Runner& runner, size_t number) {
-    const Attempt attempt =
-        run_steered(runner, property_case(space_, options_.seed, number), {.mutant = 0});
+  // The cases of a check, with the whole sweep.
+  void run_unchanged() {
+    Schedule schedule(state_.space, options_.seed, options_.cases, std::nullopt);
+    for (int64_t run = 0; run < *options_.cases || !schedule.sweep().finished();) {
+      const std::vector<Planned> round = schedule.next_round(run, run < *options_.cases);
+      std::vector<Attempt> attempts(round.size());
+      in_parallel(round.size(), [&](Worker& worker, size_t i) {
+        attempts[i] = state_.run(worker, round[i], {.mutant = 0});
+      });
+      for (size_t i = 0; i < round.size(); ++i, ++run) {
+        schedule.observe(round[i], &attempts[i]);
+        note_unchanged(attempts[i]);
+      }
+    }
+  }
+
+  void note_unchanged(const Attempt& attempt) {
     const Outcome& outcome = attempt.outcome;
-    const std::scoped_lock lock(mutex_);
     record_.failing += outcome.symptoms.empty() ? 0 : 1;
     const bool ran = outcome.status == Status::judged || outcome.status == Status::loose;
     if (!ran || !outcome.symptoms.empty()) return;
     ++record_.cases;
-    passed_[number] = {attempt.subject, outcome.result_digest, outcome.emulated.instructions};
+    const size_t number = passed_.size();
+    passed_.push_back({attempt.subject, outcome.result_digest, seconds_spent(attempt.subject, outcome)});
     for (const MutantSite& seen : outcome.trace.sites) {
       // In a half type, the reference's own rounding is as coarse as this fault.
       if (seen.plant == Plant::precision && attempt.subject.dtype != Dtype::float32) continue;
@@ -78,12 +87,13 @@ class Planting {
     }
   }
 
-  Mutant run_mutant(Runner& runner, uint64_t id, Site site) const {
+  Mutant run_mutant(Worker& worker, uint64_t id, Site site) const {
+    Runner runner = state_.runner(worker);
     Mutant mutant{.plant = site.plant,
                   .fate = site.reaching.empty() ? Fate::unreached : Fate::identical};
     if (site.reaching.empty()) site.reaching.push_back(site.launching);  // to learn its line
     std::ranges::sort(site.reaching, {}, [&](size_t number) {
-      return std::pair(std::bit_width(passed_[number].cost >> 16U), number);
+      return std::pair(std::ilogb(std::max(passed_[number].seconds, 0.004)), number);
     });
     for (const size_t number : site.reaching) {
       Case subject = passed_[number].subject;
@@ -101,11 +111,10 @@ class Planting {
     return mutant;
   }
 
-  Space space_;
   std::span<Worker> workers_;
   const CheckOptions& options_;
-  std::vector<Passed> passed_;  // by number
-  std::mutex mutex_;
+  SearchState state_;
+  std::vector<Passed> passed_;
   std::map<uint64_t, Site> sites_;
   MutationRecord record_;
 };

@@ -4,7 +4,6 @@
 
 #include <rapidcheck.h>
 
-#include <cmath>
 #include "harness/cases/generator.h"
 #include "harness/numbers/random.h"
 
@@ -24,16 +23,6 @@ class RandomChoices : public Choices {
 // others take those of an earlier one, whose code is likely to be there, and vary all else.
 constexpr uint64_t kCasesPerCompile = 3;
 
-// Long cases cost as much as a thousand others, so they come ever more rarely: at this number times
-// each square.
-constexpr uint64_t kFirstLongCase = 350;
-
-std::optional<uint64_t> long_round(uint64_t number) {
-  const auto root = static_cast<uint64_t>(std::sqrt(static_cast<double>(number) / kFirstLongCase));
-  return root > 0 && number == kFirstLongCase * root * root ? std::optional(root - 1)
-                                                            : std::nullopt;
-}
-
 rc::Random randomness(uint64_t seed, uint64_t number) { return rc::Random({seed, number, 0, 0}); }
 
 rc::Gen<Case> cases_of(const Space& space, std::optional<rc::Random> of_sizes) {
@@ -48,10 +37,6 @@ rc::Gen<Case> cases_of(const Space& space, std::optional<rc::Random> of_sizes) {
 }  // namespace
 
 Case property_case(const Space& space, uint64_t seed, uint64_t number) {
-  if (const std::optional<uint64_t> round = long_round(number)) {
-    RandomChoices choices(randomness(seed, number));
-    return generate_long(space, choices, *round);
-  }
   uint64_t model = number;
   std::optional<rc::Random> of_sizes;
   if (space.info.compiles && number % kCasesPerCompile != 0) {

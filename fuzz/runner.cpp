@@ -46,11 +46,14 @@ void name_kernels(Symptom& symptom, const Trace& trace) {
 }  // namespace
 
 Outcome Runner::run(Case& subject, Request request) {
+  if (out_of_time()) return {.status = Status::stopped};
+  const Stopwatch clock;
   request.target = space_.info.name;
   request.subject = subject;
   // Only in a new process is the call before the replay the largest so far.
   if (subject.circumstances.calls == Calls::replayed && !request.survey) restart();
-  Outcome outcome = worker_.run(std::move(request));
+  Outcome outcome = worker_.run(std::move(request), limits);
+  outcome.seconds = clock.seconds();
   if (!outcome.gradients.empty()) subject.gradients = outcome.gradients;
   if (strict_ && outcome.status == Status::declined) {
     outcome.status = Status::judged;
@@ -95,8 +98,9 @@ Attempt run_steered(Runner& runner, Case subject, const Request& request) {
     attempt.outcome = std::move(outcome);
     return true;
   };
-  if (!try_kept()) return attempt;
+  if (oddities.empty() || !try_kept() || request.metered) return attempt;
   for (size_t i = 0; i < oddities.size() && attempt.outcome.symptoms.empty(); ++i) {
+    if (runner.out_of_time()) break;
     kept[i] = true;
     kept[i] = try_kept();
     if (!kept[i]) attempt.declined.push_back(oddities[i].key);

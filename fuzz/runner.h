@@ -12,15 +12,21 @@ namespace fusecheck {
 
 class Runner {
  public:
-  Runner(Worker& worker, const Space& space, bool strict)
-      : worker_(worker), space_(space), strict_(strict) {}
+  Runner(Worker& worker, const Space& space, bool strict, CaseLimits case_limits = {})
+      : limits(case_limits), worker_(worker), space_(space), strict_(strict) {}
 
   // Leaves in the case the gradients as the worker fitted them. Symptoms of a kind that the target
   // skips are dropped, and under `strict` a refusal is one.
   Outcome run(Case& subject, Request request = {});
-  void restart() { worker_.restart(); }
+  bool out_of_time() const { return last_start.passed() || limits.deadline.passed(); }
+  void restart() {
+    if (!out_of_time()) worker_.restart();
+  }
   const Space& space() const { return space_; }
   bool strict() const { return strict_; }
+
+  CaseLimits limits;
+  Deadline last_start;  // after it, each case is stopped before it begins
 
  private:
   Worker& worker_;
@@ -38,6 +44,7 @@ struct Attempt {
 };
 
 // If the kernel declines the case, finds the traits that it declines and runs it without them.
+// A metered case is large, and is only run again without any.
 Attempt run_steered(Runner& runner, Case subject, const Request& request = {});
 
 // A record with nothing counted yet.

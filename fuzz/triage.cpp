@@ -11,6 +11,21 @@ namespace {
 constexpr int64_t kMaxVariants = 16;
 constexpr int64_t kMaxWarningVariants = 4;
 
+// Shares of the run's time.
+constexpr double kShareForAll = 0.3;
+constexpr double kShareForWarnings = 0.03;
+constexpr double kMostSeconds = 70;  // for one failure
+constexpr double kMostWarningSeconds = 0.75;
+constexpr double kLeastUsefulSeconds = 0.2;
+
+// A failure that needs this many elements is taken to depend on how many there are.
+constexpr int64_t kLargeFailure = 128;
+
+CaseFile file_for(const Archive& archive, const Space& space, const Symptom& symptom,
+                  const Case& subject) {
+  return {space.info.name, archive.plugin, space.info.signature, symptom.kind, symptom.summary, subject};
+}
+
 // A write through a zero stride is wrong in one case and a race in the next, and two results that
 // depend on chance may happen to agree.
 bool is_same_trouble(const Symptom& known, const std::vector<Need>& needs, const Symptom& seen) {
@@ -27,8 +42,7 @@ bool is_same_trouble(const Symptom& known, const std::vector<Need>& needs, const
 }  // namespace
 
 void save_finding(const Archive& archive, const Space& space, Finding& finding) {
-  const CaseFile file{space.info.name,      archive.plugin,          space.info.signature,
-                      finding.symptom.kind, finding.symptom.summary, finding.subject};
+  const CaseFile file = file_for(archive, space, finding.symptom, finding.subject);
   std::error_code ignored;
   for (const auto& corpus :
        {archive.corpus, std::filesystem::temp_directory_path(ignored) / "fusecheck-corpus"}) {
@@ -39,6 +53,39 @@ void save_finding(const Archive& archive, const Space& space, Finding& finding) 
       finding.symptom.details.push_back({"note", error.what()});
     }
   }
+}
+
+// Some failures show along any size: one that needs many elements, and a steady error, for which
+// sizes only decide how clearly it shows.
+bool Triage::has_spread(const Variant& variant, const Case& subject, const Symptom& symptom) const {
+  const bool steady = (symptom.steady || variant.symptom.steady) && symptom.kind == variant.symptom.kind;
+  const bool large = variant.elements >= kLargeFailure &&
+                     2 * largest_argument(subject) >= variant.elements &&
+                     is_same_trouble(variant.symptom, variant.needs, symptom);
+  std::vector<Need> needs = variant.needs;
+  std::erase_if(needs, [](const Need& need) { return !need.aspect || need.aspect == Aspect::values; });
+  return (steady || large) && has_needs(space_, subject, needs);
+}
+
+double Triage::seconds_for(bool warning) const {
+  const double run = run_seconds_.value_or(kForever);
+  const double left = kShareForAll * run - spent_;
+  if (warning) return std::min({kMostWarningSeconds, kShareForWarnings * run - spent_on_warnings_, left});
+  return std::min(kMostSeconds, 0.75 * left);  // the next failure needs some too
+}
+
+// Returns the file if it is new. If it cannot be written, saving the shrunk case will say so.
+std::optional<std::filesystem::path> Triage::save_unshrunk(const Failure& failure,
+                                                           int64_t number) const {
+  const CaseFile file = file_for(archive_, space_, failure.symptom, failure.subject);
+  std::optional<std::filesystem::path> path;
+  try {
+    if (number > 0) path = save_unshrunk_case_file(archive_.corpus, file);
+  } catch (const InputError&) {
+    path.reset();
+  }
+  if (announce_) announce_({.symptom = failure.symptom, .subject = failure.subject, .case_file = path.value_or("")});
+  return path;
 }
 
 Triage::Variant* Triage::recognise(const Case& subject, const Symptom& symptom) {
@@ -52,11 +99,14 @@ Triage::Variant* Triage::recognise(const Case& subject, const Symptom& symptom) 
       return &variant;
     }
     if (variant.stateful && variant.symptom.kind == symptom.kind) return &variant;
+    if (has_spread(variant, subject, symptom)) return &variant;
     if (variant.symptom.kind != symptom.kind || variant.warning != warning) continue;
     last = &variant;
     ++shrinks;
   }
-  return shrinks >= (warning ? kMaxWarningVariants : kMaxVariants) ? last : nullptr;
+  const bool shrinks_no_more = shrinks >= (warning ? kMaxWarningVariants : kMaxVariants) ||
+                               seconds_for(warning) < kLeastUsefulSeconds;
+  return shrinks_no_more ? last : nullptr;
 }
 
 void Triage::add(Investigation investigation) {
@@ -65,6 +115,7 @@ void Triage::add(Investigation investigation) {
   variant.cause = cause_of(variant.symptom, variant.needs);
   variant.warning = finding.warning;
   variant.stateful = investigation.stateful;
+  variant.elements = largest_argument(finding.subject);
   variant.costly = finding.symptom.costly && finding.explained;
   for (const Variant& known : variants_) {
     if (known.warning != variant.warning) continue;
@@ -97,17 +148,26 @@ bool Triage::count_if_known(const Case& subject, const Symptom& symptom) {
   return true;
 }
 
-void Triage::consider(Runner& runner, const Case& subject, const Symptom& symptom, int64_t number,
+void Triage::consider(const Runner& runner, const Case& subject, const Symptom& symptom, int64_t number,
                       double seconds) {
   if (count_if_known(subject, symptom)) return;
   const std::scoped_lock alone(investigating_);
   if (count_if_known(subject, symptom)) return;  // another job has just explained it
-  std::optional<Investigation> investigation = investigate(runner, {subject, symptom});
-  if (!investigation) return;
-  investigation->finding.found_at = number;
-  investigation->finding.found_after = seconds;
+  const Failure failure{subject, symptom};
+  const bool warning = is_warning(symptom, subject, strict_);
+  const std::optional<std::filesystem::path> unshrunk =
+      warning ? std::nullopt : save_unshrunk(failure, number);
+  const Stopwatch clock;
+  std::optional<Investigation> investigation = investigate(runner, failure, seconds_for(warning));
   const std::scoped_lock lock(mutex_);
-  add(std::move(*investigation));
+  spent_ += clock.seconds();
+  spent_on_warnings_ += warning ? clock.seconds() : 0;
+  if (investigation) {
+    investigation->finding.found_at = number;
+    investigation->finding.found_after = seconds;
+    add(std::move(*investigation));
+  }
+  if (std::error_code ignored; unshrunk) std::filesystem::remove(*unshrunk, ignored);
 }
 
 std::vector<Finding> Triage::findings() const {
@@ -118,6 +178,17 @@ std::vector<Finding> Triage::findings() const {
 bool Triage::has(const std::function<bool(const Finding&)>& wanted) const {
   const std::scoped_lock lock(mutex_);
   return wanted && std::ranges::any_of(findings_, wanted);
+}
+
+std::optional<Kind> Triage::known_steady(const Case& subject) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Kind kind : {Kind::output, Kind::gradient}) {
+    for (const Variant& variant : variants_) {
+      if (variant.symptom.steady && variant.symptom.kind == kind && !variant.warning && has_spread(variant, subject, {kind}))
+        return kind;
+    }
+  }
+  return std::nullopt;
 }
 
 bool Triage::would_repeat(const Case& subject) const {

@@ -1,7 +1,8 @@
 # What driver and worker share. It needs neither LibTorch nor CUDA.
 file(GLOB core CONFIGURE_DEPENDS cases/*.cpp common/*.cpp findings/*.cpp numbers/*.cpp shrink/*.cpp
      signature/*.cpp checks/*.cpp)
-add_library(fusecheck_core STATIC ${core} reference/tolerance.cpp worker/groups.cpp
+add_library(fusecheck_core STATIC ${core} reference/tolerance.cpp
+            reference/whole_tensor.cpp worker/groups.cpp
             worker/process.cpp worker/protocol.cpp worker/supervisor.cpp worker/worker.cpp)
 target_link_libraries(fusecheck_core PUBLIC deps::fmt deps::json)
 fusecheck_compile_together(fusecheck_core)
@@ -22,7 +23,8 @@ target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-
 # The worker's side, which plugins link too.
 file(GLOB judge CONFIGURE_DEPENDS calls/*.cpp judge/*.cpp)
 add_library(fusecheck_worker SHARED ${judge} devices/device.cpp
-            devices/guarded_allocator.cpp reference/error_model.cpp reference/noise.cpp
+            devices/guarded_allocator.cpp reference/accidental_nan.cpp reference/drift.cpp
+            reference/error_model.cpp reference/interception.cpp reference/meter.cpp reference/noise.cpp
             reference/reference.cpp reference/steps.cpp reference/widening.cpp
             worker/serve.cpp)
 fusecheck_use_torch(fusecheck_worker)
@@ -34,7 +36,7 @@ target_link_libraries(fusecheck::api INTERFACE fusecheck_worker deps::cudart)
 
 # Each device, for a worker program and for a Python module.
 add_library(device_emulator OBJECT devices/emulator_device.cpp devices/emulated_backend.cpp
-            devices/emulated_operators.cpp devices/dry_operators.cpp)
+            devices/emulated_operators.cpp devices/dry_operators.cpp devices/dry_tables.cpp)
 target_link_libraries(device_emulator PUBLIC fusecheck_emulator fusecheck_worker deps::torch)
 fusecheck_use_torch(device_emulator)
 fusecheck_compile_together(device_emulator)

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "harness/common/names.h"
+#include "reports/account.h"
 #include "reports/html_coverage.h"
 #include "reports/html_style.h"
 #include "reports/markup.h"
@@ -70,6 +71,7 @@ std::string render_section(const TargetRecord& target, size_t number) {
   std::string html = fmt::format("<h2 id=\"t{0}\">{1} <span class=\"{2}\">{2}</span></h2>\n<table>",
                                  number, escaped(target.name), name_of(target.verdict));
   html += row("signature", target.signature, "code") + row("because", target.reason);
+  for (const auto& [label, text] : describe_account(target.account)) html += row(label, text);
   for (const std::string& note : target.notes) html += row("note", note);
   for (const std::string& waiver : target.stale_waivers) html += row("stale waiver", waiver);
   for (const auto& [label, tally] : {std::pair("discarded", &target.discarded),

@@ -1,6 +1,7 @@
 #include "reports/json.h"
 
 #include "harness/cases/case_json.h"
+#include "reports/account.h"
 
 namespace fusecheck {
 namespace {
@@ -99,6 +100,8 @@ Json target_json(const TargetRecord& target) {
     const char* list = finding.warning ? "warnings" : "findings";
     json[finding.waiver.empty() ? list : "waived"].push_back(finding_json(finding));
   }
+  if (target.account.kept) json["account"] = account_json(target.account);
+  if (!target.cut_short.empty()) json["cut_short"] = target.cut_short;
   if (!target.reason.empty()) json["reason"] = target.reason;
   if (!target.input_digest.empty()) json["input_digest"] = target.input_digest;
   if (target.as_expected) json["as_expected"] = *target.as_expected;

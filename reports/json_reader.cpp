@@ -1,6 +1,7 @@
 // Reads a run's record back. Only the fields of the first release are required.
 #include "harness/cases/case_json.h"
 #include "harness/common/files.h"
+#include "reports/account.h"
 #include "reports/json.h"
 
 namespace fusecheck {
@@ -119,6 +120,8 @@ TargetRecord read_target(const JsonReader& json) {
     for (const JsonReader& item : items_in(json, list.c_str()))
       target.findings.emplace_back(read_finding(item)).warning = list == "warnings";
   }
+  if (json.has("account")) target.account = read_account(json["account"]);
+  target.cut_short = text_in(json, "cut_short");
   if (json.has("coverage")) target.reach = read_reach(json["coverage"]);
   return target;
 }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "harness/cases/space.h"
+#include "harness/cases/tiling.h"
 #include "harness/common/json.h"
 #include "reports/terminal.h"
 
@@ -84,8 +84,16 @@ def kernel(*values, plain=kernel, **keywords):  # under autocast, with these arg
 constexpr const char* kTiling = R"py(
 def kernel(*values, plain=kernel, **keywords):  # repeats these arguments along these axes, and returns the last repeat
     axes, tiles = {{{0}}}, {1}
-    long = lambda key, value: value.repeat([tiles if axis == axes[key] else 1 for axis in range(value.dim())]) if key in axes else value
-    outputs = as_list(plain(*(long(*pair) for pair in enumerate(values)), **{{k: long(k, v) for k, v in keywords.items()}}))
+    indices, written = {{{2}}}, [{3}]  # to move into the last repeat, by range and sentinel; to copy back from it
+    given = dict(enumerate(values)) | keywords
+    long = {{key: value.repeat([tiles if axis == axes[key] else 1 for axis in range(value.dim())]) if key in axes else value for key, value in given.items()}}
+    long |= {{key: torch.where(given[key] == sentinel, given[key], given[key] + (tiles - 1) * high) for key, (high, sentinel) in indices.items()}}
+    outputs = plain(*(long[key] for key in range(len(values))), **{{key: long[key] for key in keywords}})
+    for key in written:
+        given[key].copy_(long[key][tuple(slice(-n, None) for n in given[key].shape)])
+    if outputs is None:
+        return None
+    outputs, values = as_list(outputs), [value.clone() if key in written else value for key, value in enumerate(values)]
     return [o if o is None else o[tuple(slice(-n, None) for n in model.shape)] for o, model in zip(outputs, as_list(reference(*values, **keywords)))]
 
 )py";
@@ -231,6 +239,8 @@ class Script {
       add("# The fault may need other calls, which only `fusecheck replay` makes.");
     std::vector<std::string> widened;
     std::vector<std::string> axes;
+    std::vector<std::string> indices;
+    std::vector<std::string> written;
     for (size_t i = 0; i < signature_.call_order.size(); ++i) {
       const Position& at = signature_.call_order[i];
       if (!at.is_tensor || !subject_.arguments[at.index].present) continue;
@@ -238,13 +248,21 @@ class Script {
           at.by_keyword ? quoted(subject_.arguments[at.index].name) : std::to_string(i);
       if (is_widened(signature_, subject_, at.index)) widened.push_back(key);
       if (!run.tiled) continue;
-      if (const auto axis = axis_of_size(signature_.tensors[at.index], subject_, *run.tiled))
+      const TensorParameter& parameter = signature_.tensors[at.index];
+      const Domain& domain = subject_.arguments[at.index].domain;
+      if (const auto axis = axis_of_size(parameter, subject_, *run.tiled)) {
         axes.push_back(fmt::format("{}: {}", key, *axis));
+        if (parameter.role == Role::inout || parameter.role == Role::out) written.push_back(key);
+      } else if (indexes_size(parameter, subject_, *run.tiled)) {
+        indices.push_back(fmt::format("{}: ({}, {})", key, domain.high, domain.sentinel.value_or(-1)));
+      }
     }
     if (run.autocast != Autocast::off)
       text_ += fmt::format(fmt::runtime(kAutocast), name_of(subject_.dtype), join(widened));
     if (run.tiled)
-      text_ += fmt::format(fmt::runtime(kTiling), join(axes), tile_count(signature_, subject_));
+      text_ += fmt::format(fmt::runtime(kTiling), join(axes), 
+ sample_.tiles > 0 ? sample_.tiles : tile_count(tile_elements(signature_, subject_)),
+ join(indices), join(written));
   }
 
   void forward() {
@@ -273,6 +291,10 @@ class Script {
   }
 
   void backward() {
+    if (subject_.circumstances.dry) {
+      add("    for output in (o for o in outputs if o is not None and o.requires_grad):");
+      add("        output.backward(torch.zeros_like(output), retain_graph=True)");
+    }
     if (leaves_.empty() || std::ranges::none_of(subject_.gradients, &TensorCase::exists)) return;
     add("    leaves = {{{}}}", join(leaves_));
     add("    sent = [(o, g) for o, g in zip(outputs, upstream) if g is not None and "
@@ -284,6 +306,20 @@ class Script {
     }
     add("    results.update({{name: g if g is None else g.cpu() for name, g in zip(leaves, "
         "grads)}})");
+  }
+
+  void steady_comparison(const Deviation& deviation) {
+    using Measure = Deviation::Measure;
+    if (deviation.measure == Measure::edge) return;  // the limits cover it
+    add("a, b = (list(results.values())[{}].double() for results in (got, expected))",
+        deviation.array);
+    if (deviation.measure == Measure::band)
+      add("a, b = (values[(b >= {}) & (b <= {})] for values in (a, b))", deviation.low, deviation.high);
+    add("steady = {}", deviation.measure == Measure::norm ? "(a - b).norm() / b.norm()"
+                                                          : "((a - b) * b).nansum() / b.square().nansum()");
+    // The reference's own rounding, in the case's dtype, is part of this error.
+    add("assert not steady.abs() > {:.3g}, f\"the values are steadily off by {{steady:.3%}}\"",
+        0.75 * deviation.limit);
   }
 
   void verdict() {
@@ -307,6 +343,7 @@ class Script {
         limits.push_back(fmt::format("[{:.2g}]", fmt::join(limit, ", ")));
       add("LIMITS = [{}]  # what rounding can explain, by element", join(limits));
       text_ += kComparison;
+      if (sample_.steady) steady_comparison(*sample_.steady);
     }
     add("print(\"no fault seen\")");
   }

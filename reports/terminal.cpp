@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "harness/common/names.h"
+#include "reports/account.h"
 
 namespace fusecheck {
 namespace {
@@ -136,11 +137,12 @@ std::string render_finding(const std::string& target, const Finding& finding) {
 std::string render_progress(const TargetRecord& target) {
   const LineCount lines = count_lines(launched_lines(target.reach));
   const Moment now = target.reach.timeline.empty() ? Moment{} : target.reach.timeline.back();
+  const std::string grown = fmt::format("  kept {}  features {}", target.reach.kept_cases, now.features);
   return printable(fmt::format(
-      "{}  {:.0f} s  {} cases  {:.0f}/s  kept {}  features {}{}  findings {}", target.name,
-      target.seconds, target.cases,
-      static_cast<double>(target.cases) / std::max(target.seconds, 1e-3), target.reach.kept_cases,
-      now.features, lines.all == 0 ? "" : fmt::format("  lines {}/{}", lines.reached, lines.all),
+      "{}  {:.0f} s  {} cases  {:.0f}/s{}{}  findings {}", target.name, target.seconds,
+      target.cases, static_cast<double>(target.cases) / std::max(target.seconds, 1e-3),
+      target.reach.timeline.empty() ? "" : grown,
+      lines.all == 0 ? "" : fmt::format("  lines {}/{}", lines.reached, lines.all),
       target.findings.size()));
 }
 
@@ -167,6 +169,9 @@ std::string render_target(const TargetRecord& target) {
                                ? fmt::format(", after {} from the corpus", target.corpus_cases)
                                : ""));
   if (!target.reason.empty()) text += labelled("because", target.reason);
+  for (const auto& [label, said] : describe_account(target.account)) {
+    if (target.verdict != Verdict::fail && !said.empty()) text += labelled(label, said);
+  }
   for (const std::string& note : target.notes) text += labelled("note", note);
   for (const std::string& waiver : target.stale_waivers)
     text += labelled("stale", "nothing needs the waiver for " + waiver);
@@ -196,12 +201,13 @@ std::string render_case_file(const CaseFile& file) {
          labelled(
              "run",
              fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
-                         "multiprocessors, autotune {}{}{}{}",
+                         "multiprocessors, autotune {}{}{}{}{}",
                          name_of(run.calls), run.backward_twice ? "twice" : "once",
                          name_of(run.placement), run.schedule, run.multiprocessors, run.autotune,
                          run.tunes ? " after tuning" : "",
                          run.autocast != Autocast::off ? ", under autocast" : "",
-                         run.tiled ? ", tiled along " + size_name(file.subject, *run.tiled) : ""));
+                         run.tiled ? ", tiled along " + size_name(file.subject, *run.tiled) : "",
+ run.dry ? ", launches only" : ""));
 }
 
 std::string printable(std::string text) {

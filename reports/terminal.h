@@ -10,7 +10,7 @@ std::string render_target(const TargetRecord& target);
 std::string render_summary(const RunRecord& run);
 std::string render_case_file(const CaseFile& file);
 std::string render_finding(const std::string& target, const Finding& finding);
-// One line, with no end, on a campaign that is under way.
+// One line, with no end, on a search that is under way.
 std::string render_progress(const TargetRecord& target);
 
 std::string replay_command(const Finding& finding);

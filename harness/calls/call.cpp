@@ -63,6 +63,15 @@ void Call::read_outputs(Results& results) const {
   }
 }
 
+Tensors Call::zero_gradients() const {
+  Tensors zeros(outputs_.size());
+  for (size_t i = 0; i < zeros.size(); ++i) {
+    if (outputs_[i].defined() && outputs_[i].requires_grad() && !leaves_.empty())
+      zeros[i] = at::zeros(outputs_[i].sizes(), outputs_[i].options());
+  }
+  return zeros;
+}
+
 void Call::backward(const Tensors& upstream) {
   Tensors roots;
   Tensors seeds;

@@ -8,6 +8,7 @@
 namespace fusecheck {
 
 using Tensors = std::vector<at::Tensor>;
+using CallValues = std::vector<detail::Value>;
 
 class Call {
  public:
@@ -20,6 +21,8 @@ class Call {
   // Appends the outputs and the written arguments.
   void read_outputs(Results& results) const;
 
+  // One for each output that takes a gradient.
+  Tensors zero_gradients() const;
   // `upstream` has an entry for each output, undefined where none is sent. The graph is kept.
   void backward(const Tensors& upstream);
   void read_gradients(Results& results) const;
@@ -37,6 +40,15 @@ class Call {
 // The case's scalars and these tensors, in call order.
 std::vector<detail::Value> in_call_order(const Signature& signature, const Case& subject,
                                          const Tensors& tensors);
+// Replaces each tensor that is there by `change(its index among the signature's, the tensor)`.
+template <class F>
+CallValues with_tensors(const Signature& signature, CallValues values, F change) {
+  for (size_t i = 0; i < signature.call_order.size(); ++i) {
+    if (auto* tensor = std::get_if<at::Tensor>(&values[i]))
+      *tensor = change(signature.call_order[i].index, *tensor);
+  }
+  return values;
+}
 void append_values(const Tensors& tensors, std::vector<detail::Value>& values);
 // Passes as many values as the function declares. Throws an InputError if there are too few.
 Tensors invoke(const Callable& function, const std::vector<detail::Value>& values);

@@ -11,15 +11,15 @@
 namespace fusecheck {
 namespace {
 
-enum class Precision : uint8_t { inferred, float32, tf32, float16, bfloat16 };
-constexpr auto names_of(Precision /*tag*/) {
-  return std::array{"auto", "float32", "tf32", "float16", "bfloat16"};
+enum class Factors : uint8_t { inferred, float32, tf32, float16, bfloat16, float8 };
+constexpr auto names_of(Factors /*tag*/) {
+  return std::array{"auto", "float32", "tf32", "float16", "bfloat16", "float8"};
 }
 
-Precision precision_of(const Options& options) {
-  if (const auto precision = from_name<Precision>(options.precision)) return *precision;
+Factors precision_of(const Options& options) {
+  if (const auto precision = from_name<Factors>(options.precision)) return *precision;
   throw InputError("unknown precision '" + options.precision + "'; there are " +
-                   join(names_of(Precision{})));
+                   join(names_of(Factors{})));
 }
 
 void check_arity(const char* what, const Callable& function, size_t count, bool takes_more) {
@@ -74,7 +74,8 @@ TargetInfo describe_target(const Declared& declared) {
                   declared.compiles,
                   declared.notes,
                   options.autocast,
-                  options.graphs};
+                  options.graphs,
+ declared.constants};
   try {
     for (const c10::ScalarType type : options.dtypes) {
       const std::optional<Dtype> dtype = dtype_of(type);
@@ -104,12 +105,15 @@ Target runnable(const Target& target, const Signature& signature) {
   return result;
 }
 
-double product_epsilon(const Options& options, bool saw_tf32) {
+Products products_of(const Options& options, TensorCores seen) {
+  constexpr double tf32 = 0x1p-10;
+  constexpr double fp8_sums = 0x1p-13;  // Hopper keeps 13 bits below the largest term
   switch (precision_of(options)) {
-    case Precision::inferred: return saw_tf32 ? 0x1p-10 : 0;
-    case Precision::float32: return 0;
-    case Precision::bfloat16: return 0x1p-7;
-    default: return 0x1p-10;
+    case Factors::inferred: return {seen.tf32 ? tf32 : 0, seen.fp8 ? fp8_sums : 0};
+    case Factors::float32: return {};
+    case Factors::bfloat16: return {0x1p-7, seen.fp8 ? fp8_sums : 0};
+    case Factors::float8: return {0, fp8_sums};
+    default: return {tf32, seen.fp8 ? fp8_sums : 0};
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "fusecheck/target.h"
 #include "harness/cases/space.h"
+#include "harness/reference/tolerance.h"
 
 namespace fusecheck {
 
@@ -15,6 +16,7 @@ struct Declared {
   std::vector<std::string> notes;
   // Python source that defines `kernel` and `reference`.
   std::function<std::string()> definitions;
+  std::vector<int64_t> constants;
 };
 
 std::vector<Declared>& declared_targets();
@@ -24,7 +26,7 @@ TargetInfo describe_target(const Declared& declared);
 // functions take as many parameters as the signature has.
 Target runnable(const Target& target, const Signature& signature);
 
-// The rounding of a matrix product's factors that the `precision` option allows.
-double product_epsilon(const Options& options, bool saw_tf32);
+// What the `precision` option allows in matrix products.
+Products products_of(const Options& options, TensorCores seen);
 
 }  // namespace fusecheck

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/numbers/random.h"
+
 namespace fusecheck {
 
 int64_t element_count(const Shape& shape) {
@@ -47,23 +49,48 @@ TensorCase plain_gradient(size_t output) {
           .fitted = false};
 }
 
-bool has_overlap(const Case& subject) {
-  bool overlap = false;
-  for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
-    overlap = overlap || may_overlap(tensor);
+bool has_overlap(const Case& subject) { return any_tensor(subject, may_overlap); }
+
+bool has_trait(const Case& subject, TraitKind kind) {
+  return any_tensor(subject, [&](const TensorCase& tensor) { return has_trait(tensor, kind); });
+}
+
+bool has_long_size(const Case& subject) {
+  const auto has_long = [](const Shape& sizes) {
+    return std::ranges::any_of(sizes, [](int64_t size) { return size > kLargestUsualSize; });
+  };
+  return has_long(subject.sizes) ||
+         std::ranges::any_of(subject.arguments, has_long, &TensorCase::shape);
+}
+
+bool has_ordinary_values(const Case& subject) {
+  return !any_tensor(subject, [](const TensorCase& tensor) {
+    const Values& values = tensor.values;
+    return is_floating(tensor.dtype) &&
+           (values.family != Family::normal || values.scale != 0 || values.shift != 0 ||
+            may_overlap(tensor) || has_trait(tensor, TraitKind::repeated) ||
+            has_trait(tensor, TraitKind::aliased));
   });
-  return overlap;
+}
+
+Case with_other_values(Case subject, uint64_t draw) {
+  for_each_tensor(subject, [&](TensorCase& tensor, bool, size_t) {
+    Values& values = tensor.values;
+    if (!is_floating(tensor.dtype)) return;
+    values.seed = mix(values.seed, draw) >> 32U;
+    if (values.family != Family::dominant && values.family != Family::non_finite)
+      values.family = Family::normal;
+  });
+  return subject;
 }
 
 bool has_extreme_values(const Case& subject) {
-  bool extreme = false;
-  for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
+  return any_tensor(subject, [](const TensorCase& tensor) {
     const auto scale = static_cast<int>(tensor.values.scale);
     const double magnitude =
         std::ldexp(1 + std::fabs(static_cast<double>(tensor.values.shift)), scale);
-    extreme = extreme || magnitude > 1e8 || magnitude < 1e-8;
+    return magnitude > 1e8 || magnitude < 1e-8;
   });
-  return extreme;
 }
 
 }  // namespace fusecheck

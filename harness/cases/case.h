@@ -26,7 +26,7 @@ enum class TraitKind : uint8_t {
   repeated,     // each value stands `amount` times in a row, as after expand and reshape
   packed,       // follows argument `amount` along the dimension, in one buffer
   aliased,      // is argument `amount` again
-  far,          // the dimension reaches beyond element 2^31
+  far,          // the dimension reaches beyond element 2^31 × (1 + `amount`)
   custom,       // strides that a person wrote into a file
 };
 constexpr auto names_of(TraitKind /*tag*/) {
@@ -51,11 +51,12 @@ enum class Family : uint8_t {
   ramp,
   zero_rows,
   dominant,
-  non_finite
+  non_finite,
+  zeros,  // in a range, its lowest value
 };
 constexpr auto names_of(Family /*tag*/) {
   return std::array{"normal", "ones",      "constant", "small_integers", "ties",
-                    "ramp",   "zero_rows", "dominant", "non_finite"};
+                    "ramp",   "zero_rows", "dominant", "non_finite", "zeros"};
 }
 
 // An unbounded floating value is (the family's draw + shift) * 2^scale.
@@ -142,6 +143,7 @@ struct Circumstances {
   bool tunes = false;    // and first runs others on the same arguments, as its tuner does
   Autocast autocast = Autocast::off;
   std::optional<int64_t> tiled;  // the size along which the arguments repeat past 2^31 elements
+  bool dry = false;              // too large to judge, so only its launches are checked
   bool operator==(const Circumstances&) const = default;
 };
 
@@ -166,6 +168,8 @@ struct Case {
 };
 
 constexpr int64_t kMaxElements = int64_t{1} << 24;
+// Kernels that hold a row in one block often refuse a size above this, and may.
+constexpr int64_t kLargestUsualSize = 16384;
 constexpr int64_t kPastInt32 = int64_t{1} << 31;
 
 // Saturates above kMaxElements.
@@ -187,6 +191,14 @@ uint64_t plain_seed(bool is_gradient, size_t index);
 // Whether some values lie beyond the magnitudes that models meet, about 1e8 and 1e-8.
 bool has_extreme_values(const Case& subject);
 bool has_overlap(const Case& subject);
+bool has_trait(const Case& subject, TraitKind kind);
+// Whether a size, or a dimension of an argument, is above kLargestUsualSize.
+bool has_long_size(const Case& subject);
+// Whether the floating values are unscaled random ones, no two of which are equal by design.
+// Rounding errors then do not add up in step.
+bool has_ordinary_values(const Case& subject);
+// The case with other random values. Those that would repeat by design become normal ones.
+Case with_other_values(Case subject, uint64_t draw);
 
 // Calls `visit(tensor, is_gradient, index)` for each argument and gradient that exists.
 template <class SomeCase, class F>
@@ -197,6 +209,14 @@ void for_each_tensor(SomeCase& subject, F visit) {
   for (size_t i = 0; i < subject.gradients.size(); ++i) {
     if (subject.gradients[i].exists()) visit(subject.gradients[i], true, i);
   }
+}
+
+template <class F>
+bool any_tensor(const Case& subject, F holds) {
+  bool any = false;
+  for_each_tensor(subject,
+                  [&](const TensorCase& tensor, bool, size_t) { any = any || holds(tensor); });
+  return any;
 }
 
 inline TensorCase& tensor_at(Case& subject, bool is_gradient, size_t index) {

@@ -130,7 +130,7 @@ Scalar read_scalar(const JsonReader& json) {
 
 Circumstances read_circumstances(const JsonReader& json) {
   json.allow_only({"calls", "backward_twice", "placement", "schedule", "multiprocessors",
-                   "autotune", "tunes", "autocast", "tiled"});
+                   "autotune", "tunes", "autocast", "tiled", "dry"});
   return {json["calls"].choice<Calls>(),
           json["backward_twice"].boolean(),
           json["placement"].choice<Placement>(),
@@ -139,7 +139,8 @@ Circumstances read_circumstances(const JsonReader& json) {
           json.has("autotune") ? json["autotune"].integer(0, kMaxAmount) : 0,
           flag(json, "tunes", false),
           json.has("autocast") ? json["autocast"].choice<Autocast>() : Autocast::off,
-          json.has("tiled") ? std::optional(json["tiled"].integer(0, kMaxTensors)) : std::nullopt};
+          json.has("tiled") ? std::optional(json["tiled"].integer(0, kMaxTensors)) : std::nullopt,
+          flag(json, "dry", false)};
 }
 
 std::vector<TensorCase> read_tensors(const JsonReader& json) {

@@ -90,6 +90,7 @@ Json to_json(const Case& subject) {
   if (circumstances.autocast != Autocast::off)
     json["circumstances"]["autocast"] = name_of(circumstances.autocast);
   if (circumstances.tiled) json["circumstances"]["tiled"] = *circumstances.tiled;
+  if (circumstances.dry) json["circumstances"]["dry"] = true;
   if (subject.misuse) {
     json["misuse"] = {{"argument", subject.misuse->argument}};
     if (subject.misuse->dim) json["misuse"]["dim"] = *subject.misuse->dim;

@@ -50,10 +50,27 @@ void mark_custom_layouts(std::vector<TensorCase>& tensors) {
   }
 }
 
+// There, the amount of `far` had no meaning.
+void upgrade_from_format_1(Case& subject) {
+  for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) {
+    for (Trait& trait : tensor.traits) trait.amount = trait.kind == TraitKind::far ? 0 : trait.amount;
+  });
+}
+
+int oldest_format(const Case& subject) {
+  const auto is_newer = [](const TensorCase& tensor) {
+    return tensor.values.family == Family::zeros ||
+           std::ranges::any_of(tensor.traits, [](const Trait& trait) {
+             return trait.kind == TraitKind::far && trait.amount > 0;
+           });
+  };
+  return subject.circumstances.dry || any_tensor(subject, is_newer) ? 2 : 1;
+}
+
 }  // namespace
 
 std::string format_case_file(const CaseFile& file) {
-  Json json{{"format", kCaseFormat}, {"target", file.target}};
+  Json json{{"format", oldest_format(file.subject)}, {"target", file.target}};
   if (!file.plugin.empty()) json["plugin"] = file.plugin;
   json["signature"] = file.signature;
   if (file.kind) json["finding"] = {{"kind", name_of(*file.kind)}, {"summary", file.summary}};
@@ -73,6 +90,7 @@ CaseFile parse_case_file(std::string_view text) {
     if (root["finding"].has("summary")) file.summary = root["finding"]["summary"].text();
   }
   parse_signature(file.signature);
+  if (root["format"].integer(1, kCaseFormat) == 1) upgrade_from_format_1(file.subject);
   mark_custom_layouts(file.subject.arguments);
   mark_custom_layouts(file.subject.gradients);
   return file;
@@ -109,6 +127,12 @@ fs::path case_path(const fs::path& corpus, const CaseFile& file) {
 fs::path save_case_file(const fs::path& corpus, const CaseFile& file) {
   const fs::path path = case_path(corpus, file);
   if (std::error_code error; !fs::exists(path, error)) write_file(path, format_case_file(file));
+  return path;
+}
+
+fs::path save_unshrunk_case_file(const fs::path& corpus, const CaseFile& file) {
+  const fs::path path = case_path(corpus, file).replace_extension(".unshrunk.json");
+  write_file(path, format_case_file(file));
   return path;
 }
 

@@ -8,7 +8,8 @@
 
 namespace fusecheck {
 
-constexpr int kCaseFormat = 1;
+// The newest. A file is written in the oldest format that can hold its case.
+constexpr int kCaseFormat = 2;
 
 struct CaseFile {
   std::string target;  // its name
@@ -27,6 +28,8 @@ CaseFile load_case_file(const std::filesystem::path& path);
 // Saves a finding as CORPUS/OPERATION/KIND-HASH.json and any other case in `grown_folder`, so that
 // one case is never stored twice.
 std::filesystem::path save_case_file(const std::filesystem::path& corpus, const CaseFile& file);
+// Saves a finding as KIND-HASH.unshrunk.json, for the time that it takes to shrink it.
+std::filesystem::path save_unshrunk_case_file(const std::filesystem::path& corpus, const CaseFile& file);
 std::filesystem::path case_path(const std::filesystem::path& corpus, const CaseFile& file);
 
 // The folder of a target's operation, which `rope` and `rope/mutates-input` share.

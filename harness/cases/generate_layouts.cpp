@@ -76,7 +76,7 @@ void choose_layouts(const Space& space, Choices& choices, Case& subject) {
       tensor.values = {.family = Family::ones};
     }
     if (far && !choices.one_in(4)) {
-      tensor.traits = {{TraitKind::far, choose_dim(choices)}};
+      tensor.traits = {{TraitKind::far, choose_dim(choices), choices.one_of({0, 2, 6})}};
       if (!is_gradient) fit_traits(tensor);
     }
     std::erase_if(tensor.traits,

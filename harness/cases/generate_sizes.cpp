@@ -50,6 +50,9 @@ int64_t choose_size(const Space& space, Choices& choices, const Case& subject, s
   const std::vector<int64_t> marks =
       named ? landmarks(space.signature, subject.sizes, size) : std::vector<int64_t>{1};
   const uint64_t limited = marks.back() > 1 ? 20 : 1;
+  const std::vector<int64_t>& constants = space.info.constants;
+  if (!constants.empty() && choices.one_in(24))
+    return std::min(choices.one_of(constants) + choices.one_of({0, 1, -1}), kMaxSize);
   switch (choices.weighted({16, 30, 14, 16, 10, 4, 3, 2, limited, limited / 2, 1})) {
     case 0: return least;
     case 1: return choices.between(1, 4);

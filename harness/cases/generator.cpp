@@ -1,6 +1,8 @@
 #include "harness/cases/generator.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "harness/common/names.h"
 #include "harness/signature/solver.h"
@@ -45,7 +47,7 @@ void choose_values(const Space& space, Choices& choices, Case& subject) {
     const bool bounded = !is_gradient && tensor.domain.kind != DomainKind::real;
     if (choices.weighted({bounded ? 3 : normal_weight, 3}) == 0) return;
     values.family = static_cast<Family>(
-        choices.weighted({10, 1, 2, 2, 2, 2, 2, 3, space.info.non_finite ? 4U : 0U}));
+        choices.weighted({10, 1, 2, 2, 2, 2, 2, 3, space.info.non_finite ? 4U : 0U, bounded ? 2U : 0U}));
     if (bounded) return;
     values.scale = choose_scale(choices, is_gradient ? subject.dtype : tensor.dtype);
     if (choices.one_in(4)) values.shift = choices.one_of({1, -1, 3, -3, 10, -10, 100, 1000});
@@ -137,7 +139,38 @@ void choose_traits(const Space& space, Choices& choices, Case& subject) {
   choose_circumstances(space, choices, subject.circumstances);
 }
 
+// Another size with the same next power of two, and the same answer to "a multiple of 16?".
+int64_t choose_similar_size(Choices& choices, int64_t size) {
+  if (size <= 2) return size;
+  const auto top = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
+  const int64_t other = choices.between(top / 2 + 1, top);
+  if (size % 16 == 0) return (other + 15) / 16 * 16;
+  return other % 16 == 0 ? other - 1 : other;
+}
+
 }  // namespace
+
+Case generate_variation(const Space& space, Case model, Choices& choices) {
+  for (size_t size = 0; size < model.sizes.size(); ++size) {
+    if (!choices.one_in(3)) continue;
+    model = resized(space, model, size, choose_similar_size(choices, model.sizes[size]))
+                .value_or(model);
+  }
+  for (size_t i = 0; i < model.arguments.size(); ++i) {
+    model.arguments[i].values = {.seed = plain_seed(false, i)};
+    model.arguments[i].requires_grad = true;
+  }
+  model.gradients.clear();
+  const Circumstances before = std::exchange(model.circumstances, {});
+  choose_circumstances(space, choices, model.circumstances);
+  choose_backward(space, choices, model);
+  choose_values(space, choices, model);
+  model.circumstances.autotune = before.autotune;
+  model.circumstances.tunes = before.tunes;
+  model.circumstances.autocast = before.autocast;
+  resolve(space, model);
+  return model;
+}
 
 Case generate(const Space& space, Choices& choices, bool small) {
   return generate(space, choices, choices, small);

@@ -11,10 +11,6 @@ Case generate(const Space& space, Choices& choices, bool small = false);
 // The same, with the dtype and the sizes from a source of their own.
 Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool small);
 
-// The `round`-th of the cases in which one size is past 65,535 and the others are tiny. Rounds take
-// each size in turn, in each dtype.
-Case generate_long(const Space& space, Choices& choices, uint64_t round);
-
 // The generator's steps.
 void choose_sizes(const Space& space, Choices& choices, bool small, Case& subject);
 void choose_layouts(const Space& space, Choices& choices, Case& subject);
@@ -25,6 +21,10 @@ void choose_tiling(const Space& space, Choices& choices, Case& subject);
 // Chooses all but the dtype and the sizes, which it takes from `model`. It never misuses an
 // argument.
 Case generate_like(const Space& space, const Case& model, Choices& choices);
+
+// Keeps all that Triton usually compiles for: the dtype, the scalars, the arguments' layouts, and
+// each size's power of two and divisibility by 16. Chooses the rest anew.
+Case generate_variation(const Space& space, Case model, Choices& choices);
 
 // Roughly how many lanes of a GPU do a step of work on the case.
 double estimate_work(const Space& space, const Case& subject);

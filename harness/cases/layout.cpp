@@ -7,7 +7,10 @@
 namespace fusecheck {
 namespace {
 
-constexpr int64_t kMaxFarSize = 8;  // each index costs mapped pages
+// Each index costs mapped pages. With an amount, there are enough for loops to turn out there.
+constexpr int64_t kMaxFarSize = 8;
+constexpr int64_t kMaxFartherSize = 136;
+constexpr int64_t kMaxFarAmount = 6;
 
 bool is_link(const Trait& trait) {
   return trait.kind == TraitKind::packed || trait.kind == TraitKind::aliased;
@@ -19,7 +22,7 @@ struct Axis {
   int64_t extra = 0;
   int64_t pitch = 0;
   bool expanded = false;
-  bool far = false;
+  int64_t far = 0;  // the element to reach, if any
 };
 
 Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
@@ -36,7 +39,7 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
       case TraitKind::stepped: axes[*axis].step = trait.amount; break;
       case TraitKind::sliced: axes[*axis].extra = trait.amount; break;
       case TraitKind::expanded: axes[*axis].expanded = true; break;
-      case TraitKind::far: axes[*axis].far = true; break;
+      case TraitKind::far: axes[*axis].far = kPastInt32 * (1 + trait.amount); break;
       case TraitKind::permuted: std::swap(order[*axis], order[shape.size() + trait.amount]); break;
       case TraitKind::broadcast:
         for (Axis& each : axes) each.expanded = true;
@@ -44,7 +47,7 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
       default: break;
     }
   }
-  std::ranges::stable_partition(order, [&](size_t axis) { return axes[axis].far; });
+  std::ranges::stable_partition(order, [&](size_t axis) { return axes[axis].far > 0; });
 
   const int64_t start = layout.offset;
   int64_t extent = 1;
@@ -53,10 +56,10 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
     const int64_t size = std::max<int64_t>(shape[order[i]], 1);
     if (axis.expanded) continue;
     int64_t stride = (extent + axis.pitch) * axis.step;
-    if (axis.far) stride = std::max(stride, (kPastInt32 / (size - 1) / 64 + 1) * 64);
+    if (axis.far > 0) stride = std::max(stride, (axis.far / (size - 1) / 64 + 1) * 64);
     layout.strides[order[i]] = stride;
-    layout.offset += axis.far ? 0 : axis.extra / 2 * stride;
-    extent = axis.far ? stride * (size - 1) + extent : stride * (size + axis.extra);
+    layout.offset += axis.far > 0 ? 0 : axis.extra / 2 * stride;
+    extent = axis.far > 0 ? stride * (size - 1) + extent : stride * (size + axis.extra);
   }
   layout.storage = element_count(shape) == 0 ? 0 : start + extent;
   for (const Trait& trait : traits) {
@@ -153,7 +156,9 @@ bool applies(const Trait& trait, const Shape& shape) {
     case TraitKind::expanded: return size > 1;
     case TraitKind::broadcast: return true;
     case TraitKind::repeated: return trait.amount > 1 && size % trait.amount == 0;
-    case TraitKind::far: return size > 1 && size <= kMaxFarSize;
+    case TraitKind::far: 
+      return size > 1 && size <= (trait.amount > 0 ? kMaxFartherSize : kMaxFarSize) &&
+             trait.amount >= 0 && trait.amount <= kMaxFarAmount;
     default: return false;
   }
 }

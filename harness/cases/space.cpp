@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/cases/layout.h"
+#include "harness/cases/tiling.h"
 #include "harness/common/error.h"
 #include "harness/common/kind.h"
 #include "harness/common/names.h"
@@ -10,15 +11,6 @@
 
 namespace fusecheck {
 namespace {
-
-Domain domain_of(const ValueRange& range, Dtype dtype, const Sizes& sizes) {
-  if (range.kind != DomainKind::real) {
-    return {range.kind, range.low.evaluate(sizes), range.high.evaluate(sizes), range.sentinel};
-  }
-  if (is_floating(dtype)) return {};
-  const Limits limits = limits_of(dtype);
-  return {DomainKind::range, std::max(limits.lowest, -128.0), std::min(limits.largest, 255.0) + 1};
-}
 
 void resolve_scalar(const ScalarParameter& parameter, const Sizes& sizes, Scalar& value) {
   if (parameter.formula) {
@@ -114,6 +106,15 @@ bool Space::takes_gradient(const TensorParameter& parameter, Dtype dtype) const 
   return info.backward && parameter.wants_gradient() && is_differentiable(dtype);
 }
 
+Domain domain_of(const ValueRange& range, Dtype dtype, const Sizes& sizes) {
+  if (range.kind != DomainKind::real) {
+    return {range.kind, range.low.evaluate(sizes), range.high.evaluate(sizes), range.sentinel};
+  }
+  if (is_floating(dtype)) return {};
+  const Limits limits = limits_of(dtype);
+  return {DomainKind::range, std::max(limits.lowest, -128.0), std::min(limits.largest, 255.0) + 1};
+}
+
 Shape shape_of(const TensorParameter& parameter, const Case& subject) {
   Shape shape;
   if (parameter.has_leading) {
@@ -164,54 +165,6 @@ void resolve(const Space& space, Case& subject) {
   if (subject.dtype != Dtype::float16 && subject.dtype != Dtype::bfloat16)
     run.autocast = Autocast::off;
   if (run.tiled && !can_tile(space, subject, *run.tiled)) run.tiled.reset();
-}
-
-std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case& subject,
-                                   size_t size) {
-  const size_t named = subject.size_names.size();
-  if (size >= named) return parameter.has_leading ? std::optional(size - named) : std::nullopt;
-  for (size_t axis = 0; axis < parameter.dimensions.size(); ++axis) {
-    if (parameter.dimensions[axis].is_multiple_of(size))
-      return axis + (parameter.has_leading ? subject.leading_rank() : 0);
-  }
-  return std::nullopt;
-}
-
-bool can_tile(const Space& space, const Case& subject, size_t size) {
-  if (size >= subject.sizes.size() || subject.sizes[size] == 0) return false;
-  Sizes longer = subject.sizes;
-  longer[size] += kMaxSize * subject.sizes[size];
-  const auto grows = [&](const Expression& length) {
-    return length.evaluate(longer) != length.evaluate(subject.sizes);
-  };
-  bool tiles = false;
-  for (size_t i = 0; i < subject.arguments.size(); ++i) {
-    const TensorParameter& tensor = space.signature.tensors[i];
-    const bool has_size = axis_of_size(tensor, subject, size).has_value();
-    if (std::ranges::count_if(tensor.dimensions, grows) !=
-            (has_size && size < subject.size_names.size() ? 1 : 0) ||
-        (has_size && (tensor.role == Role::inout || tensor.role == Role::out ||
-                      tensor.range.kind >= DomainKind::distinct)) ||
-        domain_of(tensor.range, subject.arguments[i].dtype, longer) != subject.arguments[i].domain)
-      return false;
-    tiles = tiles || (has_size && subject.arguments[i].present);
-  }
-  return tiles &&
-         std::ranges::all_of(space.signature.limits,
-                             [&](const Limit& limit) { return limit.holds(longer); }) &&
-         std::ranges::none_of(space.signature.scalars, [&](const ScalarParameter& scalar) {
-           return scalar.formula && grows(*scalar.formula);
-         });
-}
-
-int64_t tile_count(const Signature& signature, const Case& subject, int64_t element) {
-  int64_t largest = 1;
-  for (size_t i = 0; i < subject.arguments.size(); ++i) {
-    if (subject.arguments[i].present &&
-        axis_of_size(signature.tensors[i], subject, *subject.circumstances.tiled))
-      largest = std::max(largest, element_count(subject.arguments[i].shape));
-  }
-  return element / largest + 2;
 }
 
 bool is_widened(const Signature& signature, const Case& subject, size_t index) {

@@ -20,6 +20,7 @@ struct TargetInfo {
   std::vector<std::string> notes;  // for the report
   bool autocast = false;
   bool graphs = false;
+  std::vector<int64_t> constants;  // the integers in the kernel's Python code, nearest first
 };
 
 struct Space {
@@ -47,17 +48,9 @@ Case simplest_case(const Space& space);
 // scalars and layouts.
 void resolve(const Space& space, Case& subject);
 
+Domain domain_of(const ValueRange& range, Dtype dtype, const Sizes& sizes);
 Shape shape_of(const TensorParameter& parameter, const Case& subject);
 std::vector<Dtype> dtypes_of(const TensorParameter& parameter, Dtype case_dtype);
-// The axis of a tensor that is this size. Nothing if there is none.
-std::optional<size_t> axis_of_size(const TensorParameter& parameter, const Case& subject,
-                                   size_t size);
-// Whether the arguments can be repeated along a size: it stands alone in each shape that has it,
-// and no value, limit or written argument depends on it.
-bool can_tile(const Space& space, const Case& subject, size_t size);
-// Of a tiled case: enough that the last tile of the largest argument lies past this element.
-int64_t tile_count(const Signature& signature, const Case& subject, int64_t element = kPastInt32);
-
 // Whether an argument reaches the kernel as float32, under the case's autocast.
 bool is_widened(const Signature& signature, const Case& subject, size_t index);
 

@@ -35,6 +35,7 @@ double real_value(const Values& values, const Draw& draw) {
   switch (values.family) {
     case Family::normal: break;
     case Family::ones: return 1;
+    case Family::zeros: return 0;
     case Family::constant: return bell(draw.tensor);
     case Family::small_integers: return static_cast<double>(draw.element % 7) - 3;
     case Family::ties: return bell(mix(draw.tensor, draw.element % 3));
@@ -54,6 +55,7 @@ double fraction(const Values& values, const Draw& draw, double width) {
   constexpr double top = 1 - 0x1p-53;
   switch (values.family) {
     case Family::ones: return top;
+    case Family::zeros: return 0;
     case Family::constant: return unit_interval(draw.tensor);
     case Family::small_integers: return draw.element % 2 == 0 ? 0 : top;
     case Family::ties: return unit_interval(mix(draw.tensor, draw.element % 3));
@@ -207,6 +209,9 @@ Elements build_elements(const TensorCase& tensor, const std::vector<TensorCase>&
   }
   const int64_t bytes = size_of(tensor.dtype);
   Elements elements(element_count(tensor.shape) * bytes);
+  if (tensor.values.family == Family::zeros && tensor.values.shift == 0 &&
+      tensor.domain.kind == DomainKind::real)
+    return elements;
   Builder builder(tensor, tensors);
   std::byte* next = elements.data();
   // Only custom strides can overlap in ways that the builder does not know of.

@@ -22,11 +22,16 @@ std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got,
 // rejected, or what else an exception stands for.
 Symptom exception_symptom(const std::string& phase, const std::string& message);
 // Whether forward may refuse the case: an input is not contiguous, misaligned, empty, shared, of a
-// second-choice dtype, or holds extreme values.
+// second-choice dtype, or holds extreme values, or a size is long.
 bool may_decline(const Space& space, const Case& subject);
 
 // output or gradient. Wrong outputs hide wrong gradients, which mostly follow from them.
 Symptom value_symptom(const Results& results, const std::vector<Mismatch>& mismatches);
+
+// output or gradient, for deviations that showed again on `draws` other sets of values. `worst` is
+// in the first of their results.
+Symptom steady_symptom(const Results& results, const std::vector<Deviation>& deviations,
+                       const Mismatch& worst, int draws);
 
 // Runs the kernel again, on the `attempt`-th schedule. Nothing if that run gave no results.
 using RunAgain = std::function<std::optional<Results>(Poison, uint64_t attempt)>;

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "harness/common/error.h"
+#include "harness/common/stopwatch.h"
 #include "harness/devices/guarded_allocator.h"
 #include "harness/devices/launch_watch.h"
 
@@ -26,8 +27,17 @@ F* driver_function(const char* name) {
 }
 #define DRIVER(name) driver_function<decltype(name)>(#name)
 
-// Longer than a wrapper takes to come to its launch.
-constexpr std::chrono::milliseconds kDelay{4};
+// Holds the current stream back until the call has returned and the default stream has run dry.
+enum class Gate : uint8_t { open, in_call, draining };
+
+// A wrapper may itself wait for the current stream, so the gate also opens with time.
+void wait_at_gate(void* state) {
+  const auto& gate = *static_cast<std::atomic<Gate>*>(state);
+  const Stopwatch clock;
+  while (clock.seconds() < (gate == Gate::open ? 0.003 : (gate == Gate::in_call ? 0.02 : 0.5)))
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
 constexpr size_t kPinnedBytes = size_t{2} << 20U;
 constexpr CUmemLocation kGpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 constexpr CUmemAllocationProp kMemory{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kGpu};
@@ -62,7 +72,8 @@ class CudaDevice : public Device {
     at::globalContext().lazyInitDevice(c10::kCUDA);
     cudaDeviceSynchronize();  // what loading began on the default stream
     callers_stream_ = c10::cuda::getCurrentCUDAStream(0);
-    c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool());
+    own_stream_ = c10::cuda::getStreamFromPool();
+    c10::cuda::setCurrentCUDAStream(*own_stream_);
   }
 
   void finish() override {
@@ -74,13 +85,21 @@ class CudaDevice : public Device {
     return DRIVER(cuCtxGetCurrent)(&context) != CUDA_ERROR_NOT_INITIALIZED;
   }
 
-  void begin_case(bool detailed, bool /*new_target*/) override {
-    if (detailed && !in_caller && !std::exchange(watching_, true)) watch_launches(trace_);
+  void watch_launches() override {
+    if (!in_caller && !watching_) watching_ = fusecheck::watch_launches(trace_);
+  }
+  Trace take_trace() override {
+    trace_.watched = watching_.value_or(false);
+    return std::exchange(trace_, {});
   }
 
-  Trace take_trace() override { return std::exchange(trace_, {}); }
-
   void configure() override {
+    if (on_default_stream_ != settings.on_default_stream) {
+      on_default_stream_ = settings.on_default_stream;
+      cudaDeviceSynchronize();
+      c10::cuda::setCurrentCUDAStream(on_default_stream_ ? c10::cuda::getDefaultCUDAStream(0)
+                                                         : *own_stream_);
+    }
     at::Generator generator = at::globalContext().defaultGenerator(c10::Device(c10::kCUDA, 0));
     generator.set_current_seed(settings.circumstances.schedule);
   }
@@ -95,7 +114,8 @@ class CudaDevice : public Device {
       fill(range.data(), settings.poison.fresh, range.size());
     }
     cudaDeviceSynchronize();
-    cudaLaunchHostFunc(current(), [](void*) { std::this_thread::sleep_for(kDelay); }, nullptr);
+    gate_ = Gate::in_call;
+    cudaLaunchHostFunc(current(), wait_at_gate, &gate_);
     for (size_t i = 0; i < ranges.size(); ++i) {
       cudaMemcpyAsync(ranges[i].data(), copies[i], ranges[i].size(), cudaMemcpyDeviceToDevice,
                       current());
@@ -126,6 +146,11 @@ class CudaDevice : public Device {
   }
 
   std::optional<DeviceFault> synchronize() override {
+    if (gate_ == Gate::in_call) {
+      gate_ = Gate::draining;
+      cudaStreamSynchronize(cudaStreamLegacy);
+      gate_ = Gate::open;
+    }
     const cudaError_t sticky = cudaDeviceSynchronize();
     const cudaError_t last = cudaGetLastError();
     if (sticky != cudaSuccess) {
@@ -215,10 +240,13 @@ class CudaDevice : public Device {
 
   std::optional<c10::cuda::CUDAStream> callers_stream_;
   bool usable_ = true;
+  bool on_default_stream_ = false;
   void* pinned_ = nullptr;
   cudaGraph_t graph_ = nullptr;
   Trace trace_;
-  bool watching_ = false;
+  std::optional<bool> watching_;  // once it has been tried
+  std::optional<c10::cuda::CUDAStream> own_stream_;
+  std::atomic<Gate> gate_ = Gate::open;
 };
 
 }  // namespace

@@ -25,6 +25,7 @@ struct RunSettings {
   uint64_t instruction_budget = 0;
   std::atomic<uint64_t>* heartbeat = nullptr;
   emulator::Experiment experiment;
+  bool on_default_stream = false;
 };
 
 struct DeviceFault {
@@ -35,7 +36,7 @@ struct DeviceFault {
 
 // What was noticed about the kernel while it ran.
 struct Remarks {
-  bool tf32 = false;                        // it multiplies matrices in TF32
+  TensorCores tensor_cores;
   std::vector<std::string> configurations;  // that its autotuners were made to choose
   // From the emulator's checkers.
   std::vector<emulator::Suspect> suspects;
@@ -63,6 +64,8 @@ class Device {
   virtual bool prevents_fork() const { return false; }
   // Before each case. A `detailed` trace has all that the device can tell.
   virtual void begin_case(bool /*detailed*/, bool /*new_target*/) {}
+  // From now on, traces have the launches even if that takes a profiler.
+  virtual void watch_launches() {}
   // As Request::mutant.
   virtual void plant(std::optional<uint64_t> /*mutant*/) {}
   // Before each run, once `settings` is set.
@@ -112,6 +115,7 @@ class Device {
   bool in_caller = false;  // the worker is the user's own process
   RunSettings settings;
   Remarks remarks;  // of this run
+  std::vector<uint64_t> compiled;  // for the trace of this case
 
  private:
   std::vector<std::byte> gathered_;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "harness/devices/boxed.h"
+#include "harness/devices/dry_tables.h"
 #include "harness/emulator/machine.h"
 
 namespace fusecheck {
@@ -134,6 +135,7 @@ bool skip_if_large(const c10::OperatorHandle& op, c10::Stack& stack) {
       throw;
     }
   }
+  compute_ends_of_tables(op, arguments, results);
   torch::jit::drop(stack, arguments.size());
   std::ranges::move(results, std::back_inserter(stack));
   return true;

@@ -48,7 +48,7 @@ class EmulatorDevice : public Device {
                          settings.instruction_budget,
                          settings.poison.fresh,
                          settings.heartbeat,
-                         settings.circumstances.tiled.has_value()};
+                         settings.circumstances.tiled || settings.circumstances.dry};
     machine().sanitizer.begin_run(settings.experiment);
   }
 
@@ -66,6 +66,7 @@ class EmulatorDevice : public Device {
 
   Trace take_trace() override {
     Trace trace = machine().coverage.take();
+    trace.watched = true;
     machine().mutants.take(trace);
     return trace;
   }
@@ -95,7 +96,7 @@ class EmulatorDevice : public Device {
     remarks.unordered = machine().streams.end_call();
     remarks.suspects = machine().sanitizer.suspects;
     remarks.split_barrier = machine().sanitizer.split_barrier;
-    remarks.tf32 |= std::exchange(machine().used_tf32, false);
+    remarks.tensor_cores.tf32 |= std::exchange(machine().used_tf32, false);
     const std::optional<emulator::Fault> fault = machine().take_fault();
     if (!fault) return std::nullopt;
     return DeviceFault{kind_of(fault->kind), fault->what(), fault->source};

@@ -48,6 +48,7 @@ std::byte* GuardedAllocator::add_block(Block block) {
 std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   if (bytes == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
+  largest_ = std::max(largest_, bytes);
   const bool banded = !device_.checks_bounds();
   const size_t limit = large_ ? kMaxLargeBytes : kMaxBytes;
   const size_t padded = round_up(std::min(bytes, limit), kAlignment);

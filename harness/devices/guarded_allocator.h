@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "harness/devices/device.h"
 
@@ -29,6 +30,8 @@ class GuardedAllocator {
   void read(std::span<std::byte> to, const std::byte* from);
   bool exhausted() const { return exhausted_; }
 
+  // The bytes of the largest allocation since the last call.
+  size_t take_largest() { return std::exchange(largest_, 0); }
   // For the rest of this run, allocations may pass 2 GiB.
   void allow_large() { large_ = true; }
   // For the rest of this run, freed memory stays mapped and is not used again, as a graph needs.
@@ -65,6 +68,7 @@ class GuardedAllocator {
   std::map<const void*, Block> live_;
   std::vector<Block> freed_;  // the kernel may still be using these
   size_t freed_bytes_ = 0;
+  size_t largest_ = 0;
   std::multimap<size_t, Region> spare_;  // by capacity
   std::optional<std::string> damage_;
   std::map<const std::byte*, std::span<const std::byte>> fetched_;  // by device address

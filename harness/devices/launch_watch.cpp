@@ -1,10 +1,13 @@
 // The declarations here repeat the first members of CUPTI's, whose headers not every toolkit has.
 #include "harness/devices/launch_watch.h"
 
+#include <c10/util/Type.h>
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <map>
 #include <mutex>
+#include <regex>
 
 namespace fusecheck {
 namespace {
@@ -27,6 +30,16 @@ constexpr int kDriverDomain = 1;
 // cuLaunchKernel, then cuLaunchKernelEx; each also for the per-thread default stream.
 constexpr std::array<uint32_t, 4> kLaunches{307, 442, 652, 653};
 
+// Without its namespaces and parameters. Empty for a kernel of PyTorch or of NVIDIA's libraries.
+std::string short_name(const char* symbol) {
+  std::string name = std::regex_replace(c10::demangle(symbol), std::regex(R"(\(anonymous namespace\)::|^void )"), "");
+  static const std::regex library(
+      R"(^(std::enable_if.*)?(at|at_cuda_detail|c10|pytorch_flash|cublasLt|cudnn|internal)::|cublas|gemv|gemmk|gemmSN|xmma|nvjet|^(ampere|cudnn|fmha_cutlass|magma|dot_kernel|reduce_1Block)|^cutlass::Kernel2?<cutlass_)");
+  if (std::regex_search(name, library)) return "";
+  name.resize(std::min(name.find_first_of("<("), name.size()));
+  return name.substr(name.rfind(':') + 1);
+}
+
 void on_launch(void* trace, int /*domain*/, uint32_t id, const CallbackData* data) {
   if (data->site != 0 || data->symbol == nullptr) return;
   KernelLaunch launch{.variant = std::hash<std::string_view>{}(data->symbol)};
@@ -41,23 +54,27 @@ void on_launch(void* trace, int /*domain*/, uint32_t id, const CallbackData* dat
   }
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
+  static std::map<uint64_t, std::string> names;
+  if (!names.contains(launch.variant)) names[launch.variant] = short_name(data->symbol);
+  launch.name = names[launch.variant];
   add_launch(*static_cast<Trace*>(trace), std::move(launch));
 }
 
 }  // namespace
 
-void watch_launches(Trace& trace) {
+bool watch_launches(Trace& trace) {
   const std::string name = "libcupti.so." + std::to_string(CUDA_VERSION / 1000);
   void* library = dlopen(name.c_str(), RTLD_NOW);
-  if (library == nullptr) return;
+  if (library == nullptr) return false;
   auto* subscribe = reinterpret_cast<int (*)(void**, decltype(&on_launch), void*)>(
       dlsym(library, "cuptiSubscribe"));
   auto* enable = reinterpret_cast<int (*)(uint32_t, void*, int, uint32_t)>(
       dlsym(library, "cuptiEnableCallback"));
   void* subscriber = nullptr;
   if (subscribe == nullptr || enable == nullptr || subscribe(&subscriber, on_launch, &trace) != 0)
-    return;
+    return false;
   for (const uint32_t id : kLaunches) enable(1, subscriber, kDriverDomain, id);
+  return true;
 }
 
 }  // namespace fusecheck

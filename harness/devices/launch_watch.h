@@ -8,6 +8,7 @@ namespace fusecheck {
 
 // From now on, adds each launch to `trace`, which must live for ever. It does nothing if CUPTI is
 // missing, or if a profiler has it.
-void watch_launches(Trace& trace);
+// Returns whether it could.
+bool watch_launches(Trace& trace);
 
 }  // namespace fusecheck

@@ -74,7 +74,7 @@ template <bool Covered>
 uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
   const Instruction* code = warp.block->grid->program.code.data();
   const uint32_t* registers = warp.registers.data();
-  [[maybe_unused]] Coverage& coverage = warp.block->grid->coverage;
+  Coverage& coverage = warp.block->grid->coverage;
   uint64_t executed = 0;
   while (path.pc < meet) {
     const Instruction& instruction = code[path.pc];
@@ -83,13 +83,16 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
     warp.active = active;
     ++executed;
     if constexpr (Covered) coverage.visit(warp, path.lanes);
-    if (active == 0) continue;
     if (instruction.flow == Flow::next) {
+      if (active == 0) continue;
       instruction.run(warp, instruction);
       if (Covered && instruction.mode.compares != Compares::nothing)
         coverage.compared(warp, instruction);
       continue;
     }
+    if (instruction.flow == Flow::jump && instruction.guard != 0 && instruction.target <= warp.pc)
+      coverage.end_turn(warp.pc, active != 0);
+    if (active == 0) continue;
     if (instruction.flow == Flow::collective) {
       check_membership(warp, instruction);
       instruction.before(warp, instruction);

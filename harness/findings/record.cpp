@@ -9,6 +9,10 @@
 namespace fusecheck {
 namespace {
 
+// Correct kernels land just outside a bound in far fewer cases.
+constexpr int64_t kCasesPerNearCase = 25;
+constexpr int64_t kManyNearCases = 8;
+
 std::string commonest(const TargetRecord& record) {
   std::pair<std::string, int64_t> most;
   for (const Tally* tally : {&record.discarded, &record.loose}) {
@@ -39,13 +43,23 @@ void count(TargetRecord& record, const Outcome& outcome) {
   add_lines(record.reach, outcome.trace.lines);
   constexpr const char* tf32 =
       "the kernel multiplies matrices in TF32, which precision 'auto' allows";
-  if (outcome.tf32 && !contains(record.notes, tf32)) record.notes.emplace_back(tf32);
+  constexpr const char* fp8 =
+      "tensor cores may sum fp8 products in 14 bits, which precision 'auto' allows";
+  for (const auto& [used, note] :
+       {std::pair(outcome.tensor_cores.tf32, tf32), {outcome.tensor_cores.fp8, fp8}}) {
+    if (used && !contains(record.notes, note)) record.notes.emplace_back(note);
+  }
   switch (outcome.status) {
-    case Status::judged: ++record.cases; break;
+    case Status::judged:
     case Status::declined:
-      count(record.discarded, "the kernel declines it: " + outcome.reason);
+    case Status::discarded:
+    case Status::stopped:
+      if (is_judged(outcome)) {
+        ++record.cases;
+      } else if (const std::string reason = why_not_judged(outcome); !reason.empty()) {
+        count(record.discarded, reason);
+      }
       break;
-    case Status::discarded: count(record.discarded, outcome.reason); break;
     case Status::loose: count(record.loose, outcome.reason); break;
     case Status::unsupported: count(record.unsupported, outcome.reason); break;
     case Status::probed: break;
@@ -90,6 +104,7 @@ void merge(TargetRecord& record, const TargetRecord& other) {
     known->occurrences = occurrences;
   }
   merge(record.reach, other.reach);
+  merge(record.account, other.account);
   decide(record);
 }
 
@@ -105,18 +120,29 @@ void merge(RunRecord& run, const TargetRecord& other) {
 void decide(TargetRecord& record) {
   const int64_t zeros = record.loose.contains(kAllZeros) ? record.loose.at(kAllZeros) : 0;
   const int64_t unjudged = total(record.discarded) + total(record.loose) - zeros;
+  const int64_t near = record.loose.contains(kNearBound) ? record.loose.at(kNearBound) : 0;
+  const std::string lacks = shortfall(record.account);
   record.verdict = Verdict::inconclusive;
   record.reason.clear();
   if (std::ranges::any_of(record.findings, &Finding::fails)) {
     record.verdict = Verdict::fail;
   } else if (!record.unsupported.empty()) {
     record.reason = "the emulator does not support " + record.unsupported.begin()->first;
+  } else if (!record.cut_short.empty()) {
+    record.reason = record.cut_short;
+  } else if (record.cases > 0 && record.cases >= record.enough && !lacks.empty()) {
+    record.reason = lacks;
   } else if (record.cases < unjudged) {
     record.reason = fmt::format("{} of {} cases could not be judged, mostly because {}", unjudged,
                                 unjudged + record.cases, commonest(record));
   } else if (record.cases < record.enough) {
     record.reason = fmt::format("only {} cases were judged", record.cases);
     if (zeros > 0) record.reason += fmt::format(", and in {} zeros would pass", zeros);
+  } else if (!lacks.empty()) {
+    record.reason = lacks;
+  } else if (near >= kManyNearCases && near * kCasesPerNearCase > record.cases) {
+    record.reason = fmt::format("{} of {} cases were outside their bound, but not far enough to call",
+                                near, near + record.cases);
   } else {
     record.verdict = Verdict::pass;
   }

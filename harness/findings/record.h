@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "harness/findings/account.h"
 #include "harness/findings/outcome.h"
 #include "harness/findings/reach.h"
 
@@ -61,6 +62,8 @@ struct TargetRecord {
   std::optional<bool> as_expected;  // in a selftest
   std::vector<Finding> findings;    // warnings among them
   Reach reach;
+  Account account;
+  std::string cut_short;  // why the search did not get the time that it was given, if it did not
 };
 
 struct RunRecord {
@@ -68,6 +71,11 @@ struct RunRecord {
   uint64_t seed = 0;
   std::vector<TargetRecord> targets;
 };
+
+// Whether it counts among a record's `cases`.
+inline bool is_judged(const Outcome& outcome) {
+  return outcome.status == Status::judged && !outcome.refused;
+}
 
 // Counts an outcome under its status.
 void count(TargetRecord& record, const Outcome& outcome);

@@ -1,6 +1,7 @@
 // What a case did on the device, for guiding a campaign and for reports.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -15,6 +16,13 @@ struct KernelLaunch {
   std::array<uint32_t, 3> grid{};
   uint32_t threads = 0;
   bool backward = false;
+  std::array<bool, 3> reads_axis{};  // of the block index; only the emulator knows
+};
+
+// A loop that was reached.
+struct Loop {
+  std::string source;
+  bool repeated = false;  // it turned twice
 };
 
 // An integer comparison with its first operands in this case. It has only ever come out one way, or
@@ -58,7 +66,10 @@ struct Planted {
 };
 
 struct Trace {
+  bool watched = false;  // otherwise nothing is known about launches
   std::vector<KernelLaunch> launches;
+  std::vector<uint64_t> compiled;  // a hash for each of Triton's compiled variants that ran
+  std::vector<Loop> loops;         // only from the emulator
   // The rest comes only from the emulator, and only when it is asked for.
   std::vector<uint32_t> edges;  // a hash for each way that a branch, a mask or a comparison went
   std::vector<Comparison> comparisons;
@@ -67,11 +78,14 @@ struct Trace {
   Planted planted;
 };
 
-// Keeps a trace within one message.
+// Keeps a trace within one message. Of several launches of a kernel, the largest grid stays.
 inline void add_launch(Trace& trace, KernelLaunch launch) {
   constexpr size_t most = 32;
-  for (const KernelLaunch& known : trace.launches) {
-    if (known.variant == launch.variant && known.backward == launch.backward) return;
+  for (KernelLaunch& known : trace.launches) {
+    if (known.variant != launch.variant || known.backward != launch.backward) continue;
+    for (size_t axis = 0; axis < known.grid.size(); ++axis)
+      known.grid[axis] = std::max(known.grid[axis], launch.grid[axis]);
+    return;
   }
   if (trace.launches.size() < most) trace.launches.push_back(std::move(launch));
 }

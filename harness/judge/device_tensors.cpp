@@ -86,13 +86,19 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
   for (const size_t member : members(root)) {
     const TensorCase& tensor = described_[member];
     const std::byte* next = elements[member].data();
-    for_each_element(tensor.shape, tensor.layout, [&](const Shape&, int64_t position) {
+    const auto place = [&](int64_t position, size_t count) {
       if (roles_[member] == Role::out) {
-        std::memset(buffer.at(position * width), poison.fresh, width);
+        std::memset(buffer.at(position * width), poison.fresh, count);
       } else {
-        std::memcpy(buffer.at(position * width), std::exchange(next, next + width), width);
+        std::memcpy(buffer.at(position * width), std::exchange(next, next + count), count);
       }
-    });
+    };
+    if (is_contiguous(tensor) && !elements[member].empty()) {
+      place(tensor.layout.offset, elements[member].size());
+    } else {
+      for_each_element(tensor.shape, tensor.layout,
+                       [&](const Shape&, int64_t position) { place(position, width); });
+    }
     tensors_[member] = at::detail::make_tensor<c10::TensorImpl>(
         c10::Storage(storage), c10::DispatchKeySet(c10::DispatchKey::CUDA),
         c10::scalarTypeToTypeMeta(scalar_type(tensor.dtype)));

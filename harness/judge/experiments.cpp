@@ -77,6 +77,14 @@ Symptom symptom_of(const Remarks& remarks, size_t index) {
   return symptom;
 }
 
+Symptom late_inputs_symptom() {
+  Symptom symptom =
+      fault_symptom("the kernel", Kind::stream,
+                    {.message = "it goes wrong when its inputs arrive late on the current stream"});
+  symptom.costly = !current_device().usable();
+  return symptom;
+}
+
 }  // namespace
 
 std::optional<Symptom> try_suspects(const Control& control) {
@@ -103,14 +111,28 @@ std::optional<Symptom> try_delay(const Control& control) {
   plan.delayed = true;
   const KernelRun late = run_kernel(control.trial, control.inputs, plan);
   if (!departs(control, late)) return std::nullopt;
-  const bool usable = current_device().usable();
-  if (usable && departs(control, run_kernel(control.trial, control.inputs, control.plan)))
+  // On its own stream, such a kernel may also go wrong by chance.
+  plan = control.plan;
+  plan.on_default_stream = true;
+  if (current_device().usable() && departs(control, run_kernel(control.trial, control.inputs, plan)))
     return std::nullopt;
-  Symptom symptom =
-      fault_symptom("the kernel", Kind::stream,
-                    {.message = "it goes wrong when its inputs arrive late on the current stream"});
-  symptom.costly = !usable;
-  return symptom;
+  return late_inputs_symptom();
+}
+
+std::optional<Symptom> try_default_stream(const Control& control) {
+  constexpr int rounds = 4;  // a race of another kind may mimic it now and then
+  const auto is_right = [&](bool on_default_stream) {
+    RunPlan plan = control.plan;
+    plan.on_default_stream = on_default_stream;
+    plan.delayed = !on_default_stream;
+    const KernelRun run = run_kernel(control.trial, control.inputs, plan);
+    return run.results && run.symptoms.empty() &&
+           control.tolerance.judge(*run.results).mismatches.empty();
+  };
+  for (int round = 0; round < rounds; ++round) {
+    if (!current_device().usable() || !is_right(true) || is_right(false)) return std::nullopt;
+  }
+  return late_inputs_symptom();
 }
 
 }  // namespace fusecheck

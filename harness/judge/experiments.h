@@ -20,4 +20,8 @@ std::optional<Symptom> try_suspects(const Control& control);
 // On a GPU: a symptom if the run goes wrong once its inputs arrive late.
 std::optional<Symptom> try_delay(const Control& control);
 
+// On a GPU, for a run that went wrong: a symptom if it goes right whenever the current stream is
+// the default one, and wrong whenever it is another that is held back.
+std::optional<Symptom> try_default_stream(const Control& control);
+
 }  // namespace fusecheck

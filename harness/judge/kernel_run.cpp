@@ -10,6 +10,7 @@
 #include "harness/common/names.h"
 #include "harness/devices/guarded_allocator.h"
 #include "harness/judge/device_tensors.h"
+#include "harness/judge/operator_guard.h"
 #include "harness/judge/wrappers.h"
 #include "harness/numbers/random.h"
 
@@ -40,7 +41,13 @@ class KernelRunner {
     if (trial_.wants_digest) run_.digest = mix(arguments_.digest(), upstream_.digest());
     Call call(trial_.space, subject_, arguments_.tensors());
     current_device().synchronize();
-    if (forward(call) && has_backward(subject_)) backward(call);
+    guarded_allocator().take_largest();
+    if (subject_.circumstances.dry) {
+      launch_only(call);
+    } else if (forward(call) && has_backward(subject_)) {
+      backward(call);
+    }
+    run_.largest_allocation = static_cast<int64_t>(guarded_allocator().take_largest());
     if (!comparable_) run_.results.reset();
     return std::move(run_);
   }
@@ -49,6 +56,12 @@ class KernelRunner {
   std::vector<Role> gradient_roles() const {
     return std::vector(subject_.gradients.size(),
                        trial_.target.options.consumes_grads ? Role::consumed : Role::input);
+  }
+
+  void launch_only(Call& call) {
+    if (step(Phase::forward, [&] { call.forward(trial_.target.kernel); }) &&
+        trial_.space.info.backward)
+      step(Phase::backward, [&] { call.backward(call.zero_gradients()); });
   }
 
   bool forward(Call& call) {
@@ -60,6 +73,7 @@ class KernelRunner {
       return false;
     }
     const std::vector<OutputInfo> outputs = call.describe_outputs();
+    run_.has_backward = std::ranges::any_of(outputs, &OutputInfo::differentiable);
     if (std::optional<Symptom> symptom = check_metadata(outputs, *plan_.expected)) {
       run_.symptoms.push_back(std::move(*symptom));
       return false;
@@ -100,6 +114,8 @@ class KernelRunner {
       device.hold_back((phase == Phase::forward ? arguments_ : upstream_).ranges());
     device.begin_call(phase == Phase::backward);
     std::optional<TargetError> error;
+    std::optional<OperatorGuard> operators;
+    if (strains_pytorch(subject_)) operators.emplace();
     try {
       action();
     } catch (const InputError&) {
@@ -111,6 +127,8 @@ class KernelRunner {
     } catch (...) {
       error.emplace("an exception that is not a std::exception", "");
     }
+    const std::string gave_up = operators ? operators->gave_up : "";
+    operators.reset();
     std::optional<DeviceFault> fault = device.synchronize();
     if (phase == Phase::forward) device.remarks.forward_suspects = device.remarks.suspects.size();
     if (device.remarks.unordered && !fault && !error && !repeating_) {
@@ -121,7 +139,11 @@ class KernelRunner {
       if (const auto damage = guarded_allocator().find_damage()) fault = {Kind::bounds, *damage};
     }
     if (guarded_allocator().exhausted()) throw std::bad_alloc();
-    if (fault) {
+    if (error && !gave_up.empty() && (!fault || fault->kind == Kind::launch)) {
+      run_.status = Status::discarded;
+      run_.reason = "PyTorch's own " + gave_up + " cannot take it: " + error->what();
+      comparable_ = false;
+    } else if (fault) {
       note_fault(name_of(phase), *fault);
     } else if (error) {
       note_exception(phase, *error);
@@ -148,9 +170,9 @@ class KernelRunner {
     // PyTorch's own operations refuse a second backward too, once a saved tensor has changed.
     if (repeating_ && symptom.kind == Kind::rejected) return;
     run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
+    if (run_.refused) run_.reason = message;
     if (run_.refused && may_decline(trial_.space, subject_)) {
       run_.status = Status::declined;
-      run_.reason = message;
     } else {
       run_.symptoms.push_back(std::move(symptom));
     }
@@ -208,7 +230,7 @@ std::vector<Role> argument_roles(const Space& space) {
 void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
   Device& device = current_device();
   device.settings = {subject.circumstances, plan.poison, trial.instruction_budget,
-                     &trial.progress.heartbeat, plan.experiment};
+                     &trial.progress.heartbeat, plan.experiment, plan.on_default_stream};
   device.settings.circumstances.schedule += plan.attempt;
   device.remarks = {};
   device.configure();
@@ -216,7 +238,8 @@ void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
   at::Generator generator = at::detail::getDefaultCPUGenerator();
   generator.set_current_seed(device.settings.circumstances.schedule);
   guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
-  if (subject.circumstances.tiled) guarded_allocator().allow_large();
+  if (subject.circumstances.tiled || (subject.circumstances.dry && device.checks_bounds()))
+    guarded_allocator().allow_large();
 }
 
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {

@@ -15,6 +15,7 @@ struct Trial {
   Progress& progress;
   uint64_t instruction_budget = 0;
   bool wants_digest = false;
+  int64_t tiles = 0;  // how often a tiled case is repeated
 };
 
 struct KernelRun {
@@ -25,6 +26,8 @@ struct KernelRun {
   bool refused = false;  // forward raised cleanly
   uint64_t digest = 0;
   Remarks remarks;
+  bool has_backward = false;       // some output requires a gradient
+  int64_t largest_allocation = 0;  // bytes, of those that the kernel made
 };
 
 struct RunPlan {
@@ -35,7 +38,7 @@ struct RunPlan {
   // The arguments and the upstream gradients arrive late on the current stream.
   bool delayed = false;
   emulator::Experiment experiment;
-  int64_t tiled_elements = kPastInt32;  // where the last tile starts, if the case is tiled
+  bool on_default_stream = false;  // a GPU's current stream is the default one
 };
 
 std::vector<Role> argument_roles(const Space& space);

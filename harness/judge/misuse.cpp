@@ -19,11 +19,11 @@ bool roughly_equal(const Results& got, const Results& truth, double share) {
 }
 
 // As when the operation has a rounding step of its own, such as a cast to fp8.
-bool rounding_explains(const Results& got, const Reference& reference, Dtype dtype) {
+bool rounding_explains(const Trial& trial, const Case& proper, const Results& got,
+ const Reference& reference) {
   if (!std::ranges::equal(got, reference.truth(), {}, &Array::shape, &Array::shape)) return false;
-  Tolerance tolerance(reference.truth(), dtype,
-                      [&](const Rerun& how) { return reference.rerun(how, 0); });
-  return tolerance.judge(got).mismatches.empty();
+  const Judgement judgement = tolerance_for(trial, proper, reference, {}).judge(got);
+  return judgement.mismatches.empty();
 }
 
 // The misuse is to blame only if the reference takes the proper call. A mistyped argument holds the
@@ -39,7 +39,7 @@ bool is_to_blame(const Trial& trial, Case proper, const KernelRun& run, bool by_
   const double epsilon =
       std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
   if (run.results && (roughly_equal(*run.results, reference->truth(), std::sqrt(epsilon)) ||
-                      rounding_explains(*run.results, *reference, proper.dtype)))
+                      rounding_explains(trial, proper, *run.results, *reference)))
     return false;
   // A kernel that is wrong anyway has a finding of its own.
   return judge(trial.target, trial.space, {.subject = proper}, trial.progress).symptoms.empty();

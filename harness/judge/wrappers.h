@@ -9,8 +9,4 @@ namespace fusecheck {
 // Where the plan expects no outputs, the kernel is left as it is.
 Callable kernel_for(const Trial& trial, const Case& subject, const RunPlan& plan);
 
-// Whether the reference, given repeats of the case's arguments, gives repeats of its outputs, and
-// whether their rows are long enough that their number stays ordinary.
-bool is_separable(const Trial& trial, const Inputs& inputs, const Reference& reference);
-
 }  // namespace fusecheck

@@ -1,4 +1,4 @@
-// Two ways to change how every ATen operation of a reference rounds, without touching its code.
+// Ways to watch or change every ATen operation of a reference, without touching its code.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -7,13 +7,15 @@
 #include <optional>
 #include <unordered_map>
 
+#include "harness/findings/outcome.h"
 #include "harness/numbers/random.h"
+#include "harness/reference/interception.h"
+#include "harness/reference/tolerance.h"
 
 namespace fusecheck {
 
 // Registers the modes with the dispatcher. Once for each process.
 void install_widening();
-void install_noise();
 void install_steps();
 
 constexpr c10::DispatchKey kStepsKey = c10::DispatchKey::TESTING_ONLY_GenericWrapper;
@@ -34,18 +36,18 @@ class Widening {
 };
 
 // While it lives, each operation errs as another valid implementation of it might.
-class Noise {
+class Noise : public Interceptor {
  public:
-  // Results err by at least `epsilon`, even in a finer dtype, and the terms of sums by
-  // `in_products`.
-  Noise(uint64_t seed, double epsilon, double in_products);
-  ~Noise();
-  Noise(const Noise&) = delete;
-  Noise& operator=(const Noise&) = delete;
+  // Results err by at least `epsilon`, even in a finer dtype.
+  Noise(uint64_t seed, double epsilon, Products in_products);
+  ~Noise() override;
+
+  void intercept(const Operation& operation) override;
+  bool decompose(const Operation& operation) override;
 
   RandomStream random;
   double least_epsilon;
-  double product_epsilon;
+  Products products;
   // For each storage that an operation wrote: that tensor, and how far the noise moved its
   // elements.
   std::unordered_map<const c10::StorageImpl*, std::pair<at::Tensor, at::Tensor>> errors;
@@ -54,7 +56,36 @@ class Noise {
  private:
   // Every other seed keeps the fused operations, which round what they save for backward.
   std::optional<c10::impl::IncludeDispatchKeyGuard> steps_;
-  c10::impl::IncludeDispatchKeyGuard key_;
+};
+
+// While it lives, all of each operand is too large or too small by the same share, as it is after
+// truncation, or after a product with a rounded constant.
+class Drift : public Interceptor {
+ public:
+  Drift(uint64_t seed, double epsilon, Products products);
+  void intercept(const Operation& operation) override;
+
+ private:
+  double factor(double share);
+
+  RandomStream random_;
+  double epsilon_;
+  Products products_;
+  c10::impl::IncludeDispatchKeyGuard steps_;
+};
+
+// While it lives, a NaN that arithmetic makes out of numbers, such as 0 / 0, becomes a number.
+class NoAccidentalNan : public Interceptor {
+ public:
+  void intercept(const Operation& operation) override;
+};
+
+// Counts the work that is done while it lives.
+class Meter : public Interceptor {
+ public:
+  void intercept(const Operation& operation) override;
+
+  Effort effort;
 };
 
 }  // namespace fusecheck

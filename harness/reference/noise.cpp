@@ -4,7 +4,6 @@
 // the reference need not cancel there: each use of a result draws its error anew.
 #include <ATen/ATen.h>
 #include <ATen/MemoryOverlap.h>
-#include <torch/library.h>
 
 #include "harness/calls/tensors.h"
 #include "harness/devices/boxed.h"
@@ -14,10 +13,6 @@
 namespace fusecheck {
 namespace {
 
-// Noise must sit below autograd, to see backward's operations and stay out of the graph. This is
-// the one key there that PyTorch leaves unused in every supported version.
-constexpr c10::DispatchKey kKey = c10::DispatchKey::FPGA;
-constexpr c10::DispatchKeySet kBelow(c10::DispatchKeySet::FULL_AFTER, kKey);
 constexpr double kFloatEpsilon = 0x1p-23;
 
 thread_local Noise* active = nullptr;
@@ -30,27 +25,28 @@ std::span<double> numbers(const at::Tensor& dense) {
   return {dense.mutable_data_ptr<double>(), static_cast<size_t>(dense.numel())};
 }
 
-std::vector<at::Tensor> floating_tensors(std::span<c10::IValue> values) {
-  std::vector<at::Tensor> tensors;
-  for (c10::IValue value : values) {
-    map_tensors(value, [&](const at::Tensor& tensor) {
-      if (tensor.is_floating_point()) tensors.push_back(tensor);
-      return tensor;
-    });
-  }
-  return tensors;
-}
-
 // Arithmetic is in float32 at best, unless the reference asks for float64.
 double working_epsilon(const at::Tensor& result) {
   return result.scalar_type() == c10::kDouble ? 0x1p-52 : kFloatEpsilon;
 }
 
+double summing_epsilon(const at::Tensor& result, Behaviour behaviour) {
+  return std::max(working_epsilon(result),
+                  behaviour == Behaviour::product ? active->products.sums : 0);
+}
+
 // A float64 copy of an operation's input, with the error that it came with drawn anew.
-at::Tensor redrawn(const at::Tensor& input) {
+at::Tensor redrawn(const at::Tensor& input, bool is_fused) {
   at::Tensor copy = double_copy(input);
   const auto known = active->errors.find(input.storage().unsafeGetStorageImpl());
-  if (known == active->errors.end() || known->second.first.dtype() != input.dtype()) return copy;
+  if (known == active->errors.end() || known->second.first.dtype() != input.dtype()) {
+    // Coarse steps inside a fused operation err as if its input did.
+    if (is_fused && active->least_epsilon > 0) {
+      for (double& value : numbers(copy))
+        value *= 1 + active->least_epsilon * active->random.symmetric();
+    }
+    return copy;
+  }
   const at::Tensor errors =
       known->second.second.as_strided(input.sizes(), input.strides(), input.storage_offset())
           .contiguous();
@@ -93,9 +89,10 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
   const Limits limits = limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32));
   const double epsilon = working_epsilon(result);
   // Rounding errors in a sum add up like a random walk, or in step when the terms are all equal.
-  const double summed = length > 1 ? epsilon * std::max(std::sqrt(length), length / 32) : 0;
+  const double summed =
+      length > 1 ? summing_epsilon(result, behaviour) * std::max(std::sqrt(length), length / 32) : 0;
   // Tensor cores truncate their factors, so those errors add up in step too.
-  const double truncated = behaviour >= Behaviour::product ? active->product_epsilon : 0;
+  const double truncated = behaviour >= Behaviour::product ? active->products.factors : 0;
   // Rounding to fp8 is a step, as rounding to an integer is. Noise of its size would hide all else.
   const bool is_step = result.element_size() == 1;
   const double rounded = is_step ? std::max(epsilon, active->least_epsilon) : epsilon_of(result);
@@ -142,28 +139,29 @@ bool is_exact_cast(const at::Tensor& from, const at::Tensor& to) {
          (to.element_size() > from.element_size() || to.dtype() == from.dtype());
 }
 
-void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
-  if (run_in_steps(op, *stack)) return;
-  const c10::impl::ExcludeDispatchKeyGuard once(kKey);
+}  // namespace
+
+bool Noise::decompose(const Operation& operation) {
+  return run_in_steps(operation.op, operation.stack);
+}
+
+void Noise::intercept(const Operation& operation) {
+  const c10::OperatorHandle& op = operation.op;
   const c10::FunctionSchema& schema = op.schema();
   const Behaviour behaviour = behaviour_of(op);
-  const std::span arguments = last(*stack, schema.arguments().size());
+  const std::span arguments = operation.arguments();
   const std::vector<at::Tensor> inputs = floating_tensors(arguments);
-  if (active == nullptr || behaviour == Behaviour::exact || inputs.empty()) {
-    op.redispatchBoxed(keys & kBelow, stack);
-    return;
-  }
-  const at::AutoDispatchBelowADInplaceOrView plain;
+  if (behaviour == Behaviour::exact || inputs.empty()) return operation.run();
   c10::Stack shadow(arguments.begin(), arguments.end());
   for (size_t i = 0; i < shadow.size(); ++i) {
     widen_dtype(schema.arguments()[i], shadow[i]);
     map_tensors(shadow[i], [&](const at::Tensor& tensor) {
-      if (tensor.is_floating_point()) return redrawn(tensor);
+      if (tensor.is_floating_point()) return redrawn(tensor, behaviour != Behaviour::cast);
       return is_written(schema.arguments()[i]) ? tensor.clone() : tensor;
     });
   }
-  op.redispatchBoxed(keys & kBelow, stack);
-  const std::vector<at::Tensor> results = floating_tensors(last(*stack, schema.returns().size()));
+  operation.run();
+  const std::vector<at::Tensor> results = floating_tensors(operation.results());
   if (results.empty()) return;
   if (behaviour == Behaviour::cast && is_exact_cast(inputs[0], results[0])) {
     overwrite(results[0], shadow[0].toTensor());
@@ -173,11 +171,11 @@ void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Sta
   const auto smallest = std::ranges::min(results, {}, &at::Tensor::numel).numel();
   const auto length =
       static_cast<double>(std::max<int64_t>(reduction_length(op, behaviour, shadow, smallest), 1));
-  double spread = working_epsilon(results[0]) * std::sqrt(length);
+  double spread = summing_epsilon(results[0], behaviour) * std::sqrt(length);
   // A kernel that regroups a chain of products rounds other factors than the reference does.
   if (behaviour == Behaviour::product) spread += epsilon_of(results[0]);
   // It may also do any sum as a matrix product.
-  if (behaviour >= Behaviour::product) spread += active->product_epsilon;
+  if (behaviour >= Behaviour::product) spread += active->products.factors;
   const std::vector<at::Tensor> copies = floating_tensors(shadow);
   for (const at::Tensor& copy : copies) {
     for (double& value : numbers(copy)) value *= 1 + spread * active->random.symmetric();
@@ -195,25 +193,8 @@ void add_noise(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Sta
   }
 }
 
-}  // namespace
-
-void install_noise() {
-  static auto* others = new torch::Library(torch::Library::IMPL, "_", kKey, __FILE__, __LINE__);
-  others->fallback(torch::CppFunction::makeFromBoxedFunction<add_noise>());
-  // For this key a composite kernel would win over the fallback, and hide the operation.
-  static auto* aten = new torch::Library(torch::Library::IMPL, "aten", kKey, __FILE__, __LINE__);
-  for (const c10::OperatorHandle& op : aten_operators()) {
-    if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) ||
-        op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional) ||
-        op.hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
-      aten->impl(c10::toString(op.operator_name()).c_str(),
-                 torch::CppFunction::makeFromBoxedFunction<add_noise>());
-    }
-  }
-}
-
-Noise::Noise(uint64_t seed, double epsilon, double in_products)
-    : random(seed), least_epsilon(epsilon), product_epsilon(in_products), key_(kKey) {
+Noise::Noise(uint64_t seed, double epsilon, Products in_products)
+    : random(seed), least_epsilon(epsilon), products(in_products) {
   if (seed % 2 == 0) steps_.emplace(kStepsKey);
   active = this;
 }

@@ -26,16 +26,20 @@ void nudge_values(const at::Tensor& tensor, const Rerun& how, RandomStream& rand
 
 }  // namespace
 
-Reference::Reference(const Target& target, const Space& space, Inputs& inputs)
+Reference::Reference(const Target& target, const Space& space, Inputs& inputs, bool metered)
     : target_(target), space_(space), inputs_(inputs) {
-  Call call(space, inputs.subject, tensors(false, false, nullptr));
-  call.forward(target.reference, seen());
-  outputs_ = call.describe_outputs();
-  if (outputs_.size() > kMaxOutputs) throw InputError("the reference returns more than 64 tensors");
   Results natural;
-  call.read_outputs(natural);
+  {
+    Call call(space, inputs.subject, tensors(false, false, nullptr));
+    call.forward(target.reference, seen());
+    outputs_ = call.describe_outputs();
+    if (outputs_.size() > kMaxOutputs)
+      throw InputError("the reference returns more than 64 tensors");
+    call.read_outputs(natural);
+  }
   fit_gradients(natural);
-
+  std::optional<Meter> meter;
+  if (metered) meter.emplace();
   try {
     const Tensors arguments = tensors(false, true, nullptr);
     const Tensors gradients = tensors(true, true, nullptr);
@@ -49,6 +53,8 @@ Reference::Reference(const Target& target, const Space& space, Inputs& inputs)
   widens_ = widens_ && truth_.size() >= natural.size() &&
             std::equal(natural.begin(), natural.end(), truth_.begin(), same_shape);
   if (!widens_) truth_ = run(tensors(false, false, nullptr), tensors(true, false, nullptr));
+  if (meter) effort_ = meter->effort;
+  effort_.runs = 1;
   for (size_t i = 0; i < truth_.size(); ++i) {
     Array& array = truth_[i];
     array.dtype =
@@ -116,24 +122,48 @@ Results Reference::run(const Tensors& arguments, const Tensors& gradients) const
   return results;
 }
 
-RerunResult Reference::rerun(const Rerun& how, double product_epsilon) const {
-  const bool wide = how.way == Rerun::Way::nudged && widens_;
-  const Tensors arguments = tensors(false, wide, &how);
+RerunResult Reference::rerun(const Rerun& how) const {
+  using Way = Rerun::Way;
+  ++effort_.runs;
+  const bool wide = (how.way == Way::nudged || how.way == Way::drifting) && widens_;
+  const Tensors arguments = tensors(false, wide, how.way == Way::nudged ? &how : nullptr);
   const Tensors gradients = tensors(true, wide, nullptr);
   std::optional<Widening> widening;
+  std::optional<Drift> drift;
   std::optional<Noise> noise;
   if (wide) {
     widening.emplace();
-  } else if (how.way != Rerun::Way::plain) {
-    noise.emplace(how.seed,
-                  how.way == Rerun::Way::coarse ? limits_of(inputs_.subject.dtype).epsilon : 0,
-                  product_epsilon);
+    if (how.way == Way::drifting) drift.emplace(how.seed, how.epsilon, how.products);
+  } else if (how.way != Way::plain) {
+    noise.emplace(how.seed, how.epsilon, how.products);
   }
   try {
     Results results = run(arguments, gradients);
     return {std::move(results), noise ? noise->trouble : ""};
   } catch (const std::exception&) {
     return {};
+  }
+}
+
+bool Reference::has_accidental_nan() const {
+  const auto is_nan = [](double value) { return std::isnan(value); };
+  const auto holds_nan = [&](const Array& array) {
+    return std::ranges::any_of(array.values, is_nan);
+  };
+  if (std::ranges::none_of(truth_, holds_nan)) return false;
+  const auto agree = [&](const Array& a, const Array& b) {
+    return !(a.is_gradient && holds_nan(a)) &&
+           std::ranges::equal(a.values, b.values, {}, is_nan, is_nan);
+  };
+  try {
+    const Tensors arguments = tensors(false, widens_, nullptr);
+    const Tensors gradients = tensors(true, widens_, nullptr);
+    std::optional<Widening> widening;
+    if (widens_) widening.emplace();
+    const NoAccidentalNan mode;
+    return !std::ranges::equal(truth_, run(arguments, gradients), agree);
+  } catch (const std::exception&) {
+    return true;
   }
 }
 

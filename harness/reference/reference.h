@@ -10,14 +10,20 @@ class Reference {
  public:
   // Runs forward in the case's own dtype, fits the upstream gradients in `inputs` to the outputs,
   // and computes the truth. Whatever the reference throws passes through.
-  Reference(const Target& target, const Space& space, Inputs& inputs);
+  Reference(const Target& target, const Space& space, Inputs& inputs, bool metered = false);
 
   const std::vector<OutputInfo>& outputs() const { return outputs_; }
   // Values from float64, with the dtypes that the kernel must give.
   const Results& truth() const { return truth_; }
   int64_t largest_tensor() const { return largest_tensor_; }
-  // The factors of matrix products err by `product_epsilon` too.
-  RerunResult rerun(const Rerun& how, double product_epsilon) const;
+  // Only `runs` is counted unless it is metered.
+  const Effort& effort() const { return effort_; }
+
+  RerunResult rerun(const Rerun& how) const;
+
+  // Whether the truth holds a NaN that the reference does not mean: one that arithmetic has made
+  // out of numbers, or any in a gradient.
+  bool has_accidental_nan() const;
 
  private:
   Tensors tensors(bool gradients, bool wide, const Rerun* nudge) const;
@@ -32,6 +38,7 @@ class Reference {
   Results truth_;
   bool widens_ = true;
   int64_t largest_tensor_ = 0;
+  mutable Effort effort_;
 };
 
 }  // namespace fusecheck

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <utility>
-#include "harness/findings/outcome.h"
-
 namespace fusecheck {
 namespace {
 
@@ -14,7 +12,13 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kSpreadFactor = 8;
 // An error up to this many bounds stays a suspect: a real bug soon shows a larger one.
 constexpr double kMargin = 3;
+constexpr int64_t kManyElements = 1024;
+constexpr double kGrossExcess = 10;
 constexpr int kCoarseReruns = 12;
+// Steps in the half type explain an error within this factor of their spread, and cannot explain
+// one that is kCoarseMargin times larger still.
+constexpr double kCoarseFactor = 2;
+constexpr double kCoarseMargin = 6;
 
 struct Stage {
   Way way;
@@ -61,8 +65,6 @@ double deviation_of(double value, double truth, Dtype dtype) {
   return value == load_number(&rounded, dtype) ? 0 : deviation;
 }
 
-bool is_marginal(const Mismatch& mismatch) { return mismatch.excess <= kMargin; }
-
 const char* why_zeros_pass(const Results& truth) {
   const auto is_zero = [](const Array& array) {
     return std::cmp_equal(std::ranges::count(array.values, 0.0), array.values.size());
@@ -72,15 +74,15 @@ const char* why_zeros_pass(const Results& truth) {
 
 }  // namespace
 
-Tolerance::Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again, double rtol)
-    : truth_(truth), case_dtype_(case_dtype), run_again_(std::move(run_again)) {
+Tolerance::Tolerance(const Results& truth, Precision precision, RunAgain run_again)
+    : truth_(truth), precision_(precision), run_again_(std::move(run_again)) {
   for (const Array& array : truth) {
     const Limits limits = limits_of(array.dtype);
     std::vector<double>& bounds = cheap_.emplace_back(array.values.size(), limits.smallest);
     if (!is_floating(array.dtype)) continue;
     // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
     add_with_row_median(array.values, array.shape,
-                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1) + rtol, bounds);
+                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1) + precision.rtol, bounds);
   }
   bounds_ = cheap_;
 }
@@ -89,29 +91,34 @@ size_t Tolerance::truth_index(const Results& results, size_t array) const {
   return array < truth_.size() ? array : array - (results.size() - truth_.size());
 }
 
-void Tolerance::widen(const Rerun& how, PerElement& spread) {
-  const RerunResult rerun = run_again_(how);
+RerunResult Tolerance::rerun(Way way, uint64_t seed, double epsilon) const {
+  RerunResult result = run_again_({way, seed, epsilon, precision_.products});
+  if (way != Way::noisy) result.trouble.clear();
+  return result;
+}
+
+void Tolerance::widen(const RerunResult& other, PerElement& spread) {
   const auto same_shape = [](const Array& a, const Array& b) { return a.shape == b.shape; };
-  if (!std::ranges::equal(rerun.results, truth_, same_shape)) {
+  if (!std::ranges::equal(other.results, truth_, same_shape)) {
     ++failed_reruns_;
     return;
   }
-  if (trouble_.empty() && how.way == Way::noisy) trouble_ = rerun.trouble;
+  if (trouble_.empty()) trouble_ = other.trouble;
   for (size_t array = 0; array < truth_.size(); ++array) {
     for (size_t i = 0; i < spread[array].size(); ++i) {
       const double expected = truth_[array].values[i];
       if (!std::isfinite(expected)) continue;
       const double deviation =
-          deviation_of(rerun.results[array].values[i], expected, truth_[array].dtype);
+          deviation_of(other.results[array].values[i], expected, truth_[array].dtype);
       spread[array][i] = std::isnan(deviation) ? kInfinity : std::max(spread[array][i], deviation);
     }
   }
 }
 
-Tolerance::PerElement Tolerance::bounds_from(const PerElement& spread) const {
+Tolerance::PerElement Tolerance::bounds_from(const PerElement& spread, double factor) const {
   PerElement bounds = cheap_;
   for (size_t array = 0; array < truth_.size(); ++array) {
-    add_with_row_median(spread[array], truth_[array].shape, kSpreadFactor, bounds[array]);
+    add_with_row_median(spread[array], truth_[array].shape, factor, bounds[array]);
   }
   return bounds;
 }
@@ -169,29 +176,68 @@ bool Tolerance::zeros_would_pass() const {
   return any;
 }
 
-void Tolerance::mark_imprecise(const Results& results, std::vector<Mismatch>& mismatches) {
-  if (size_of(case_dtype_) >= 4) return;
-  if (coarse_bounds_.empty()) {
-    PerElement spread = spread_;
-    for (uint64_t run = 0; run < kCoarseReruns; ++run) widen({Way::coarse, run}, spread);
-    coarse_bounds_ = bounds_from(spread);
+const Tolerance::PerElement& Tolerance::coarse_spread() {
+  if (precision_.half_epsilon == 0) {
+    while (stage_ < 2) run_stage();
+    return spread_;
   }
-  const std::vector<Mismatch> coarse = compare(results, coarse_bounds_);
+  if (!coarse_spread_.empty()) return coarse_spread_;
+  for (const Array& array : truth_) coarse_spread_.emplace_back(array.values.size(), 0.0);
+  if (!spread_.empty()) coarse_spread_ = spread_;
+  const int failed = failed_reruns_;
+  for (uint64_t run = 0; run < kCoarseReruns; ++run)
+    widen(rerun(Way::coarse, run, precision_.half_epsilon), coarse_spread_);
+  failed_reruns_ = failed;
+  return coarse_spread_;
+}
+
+// Leaves the mismatches that are certain, as errors or as losses of precision.
+std::vector<Deviation> Tolerance::take_near(const Results& results,
+                                            std::vector<Mismatch>& mismatches) {
+  const bool is_half = size_of(precision_.dtype) < 4;
+  const std::vector<Mismatch> coarse =
+      is_half ? compare(results, bounds_from(coarse_spread(), kCoarseFactor)) : mismatches;
+  std::vector<Deviation> near;
+  std::vector<Mismatch> certain;
   for (Mismatch& mismatch : mismatches) {
     const auto same = std::ranges::find(coarse, mismatch.array, &Mismatch::array);
-    mismatch.imprecise = same == coarse.end() || is_marginal(*same);
+    mismatch.imprecise = same == coarse.end();
+    const bool beyond_coarse = !mismatch.imprecise && (!is_half || same->excess > kCoarseMargin);
+    if (mismatch.excess > kMargin && (mismatch.imprecise || beyond_coarse)) {
+      certain.push_back(mismatch);
+    } else if (!mismatch.imprecise) {
+      near.push_back({mismatch.array, Deviation::Measure::edge, mismatch.excess, 1});
+    }
   }
+  mismatches = std::move(certain);
+  return near;
+}
+
+Mismatch Tolerance::worst_of(const Results& results, size_t array) const {
+  const size_t index = truth_index(results, array);
+  const Array& truth = truth_[index];
+  const double largest = limits_of(truth.dtype).largest;
+  Mismatch worst{.array = array};
+  for (size_t i = 0; i < truth.values.size(); ++i) {
+    const double bound = bounds_[index][i];
+    const double over = excess(results[array].values[i], truth.values[i], bound, largest);
+    if (over > 1) ++worst.count;
+    if (over > worst.excess) worst = {array, worst.count, i, truth.values[i], bound, over};
+  }
+  worst.map = map_errors(results, array);
+  return worst;
 }
 
 void Tolerance::run_stage() {
   for (size_t array = spread_.size(); array < truth_.size(); ++array) {
     spread_.emplace_back(truth_[array].values.size(), 0.0);
   }
+  coarse_spread_.clear();  // it starts from this spread
   const Stage stage = kStages[stage_++];
   for (int run = 0; run < stage.runs; ++run, ++reruns_) {
-    widen({stage.way, static_cast<uint64_t>(stage.way == Way::nudged ? run : reruns_)}, spread_);
+    widen(rerun(stage.way, stage.way == Way::nudged ? run : reruns_), spread_);
   }
-  bounds_ = bounds_from(spread_);
+  bounds_ = bounds_from(spread_, kSpreadFactor);
 }
 
 Tolerance::PerElement Tolerance::limits() {
@@ -210,7 +256,13 @@ const Array& Tolerance::expected(const Results& results, size_t array) const {
 Judgement Tolerance::judge(const Results& results) {
   double nearness = 0;
   std::vector<Mismatch> mismatches = compare(results, bounds_, &nearness);
-  while (!mismatches.empty() && stage_ < kStages.size() && trouble_.empty()) {
+  // More noise only widens the bounds a little, which is not worth its cost for a gross error.
+  const auto is_gross = [&](const Mismatch& mismatch) {
+    return stage_ + 1 == kStages.size() && mismatch.count >= kManyElements &&
+           mismatch.excess > kGrossExcess;
+  };
+  while (!mismatches.empty() && stage_ < kStages.size() && trouble_.empty() &&
+         std::ranges::none_of(mismatches, is_gross)) {
     run_stage();
     nearness = 0;
     mismatches = compare(results, bounds_, &nearness);
@@ -220,16 +272,18 @@ Judgement Tolerance::judge(const Results& results) {
     return {.loose = zeros_would_pass() ? why_zeros_pass(truth_) : "", .nearness = nearness};
   if (2 * failed_reruns_ > reruns_) return {.discard = "the reference raises under rounding noise"};
 
-  std::erase_if(mismatches, is_marginal);
-  if (mismatches.empty())
-    return {.loose = "the error is within three times its bound", .nearness = nearness};
-  const Results plain = run_again_({Way::plain}).results;
+  std::vector<Deviation> near = take_near(results, mismatches);
+  if (mismatches.empty() && near.empty())
+    return {.loose = zeros_would_pass() ? why_zeros_pass(truth_) : "", .nearness = nearness};
+  const Results plain = rerun(Way::plain, 0).results;
   if (plain.size() != truth_.size() || !compare(plain, bounds_).empty()) {
     return {.discard = "the reference itself falls outside the bound"};
   }
-  mark_imprecise(results, mismatches);
   for (Mismatch& mismatch : mismatches) mismatch.map = map_errors(results, mismatch.array);
-  return {.mismatches = std::move(mismatches)};
+  return {.mismatches = std::move(mismatches),
+          .loose = near.empty() ? "" : kNearBound,
+          .nearness = nearness,
+          .near = std::move(near)};
 }
 
 bool Tolerance::differ(const Results& a, const Results& b) const {

@@ -4,19 +4,37 @@
 #include <functional>
 
 #include "harness/calls/results.h"
-#include "harness/findings/error_map.h"
+#include "harness/findings/outcome.h"
 
 namespace fusecheck {
+
+// The epsilons that tensor cores add to matrix products.
+struct Products {
+  double factors = 0;
+  double sums = 0;
+};
 
 struct Rerun {
   enum class Way : uint8_t {
     plain,   // in the case's dtype
     noisy,   // and with rounding noise at each operation's dtype
-    coarse,  // and with noise at the case's dtype even where the reference computes in a finer one
+    coarse,  // and with noise of `epsilon` even where the reference computes in a finer one
     nudged,  // in float64 with ties broken: seed 0 upwards, 1 downwards, others at random
+    drifting,  // in float64 with steady errors, as from rounding to `epsilon`
   };
   Way way = Way::plain;
   uint64_t seed = 0;
+  double epsilon = 0;
+  Products products;
+};
+
+// How coarsely a correct kernel may compute a case.
+struct Precision {
+  Dtype dtype = Dtype::float32;  // the case's
+  double half_epsilon = 0;       // of the coarsest half type among its tensors, if any
+  Products products;
+  double rtol = 0;
+  int64_t longest_sum = 1;
 };
 
 struct RerunResult {
@@ -32,7 +50,7 @@ struct Mismatch {
   double expected = 0;
   double bound = 0;
   double excess = 0;  // the worst error over its bound
-  bool imprecise = false;
+  bool imprecise = false;  // rounding each step to the half type explains it
   ErrorMap map;
 };
 
@@ -41,15 +59,30 @@ struct Judgement {
   std::string discard;  // if not empty, why the reference cannot judge this case
   std::string loose;    // if not empty, why a pass means little
   double nearness = 0;  // the largest error over its bound
+  std::vector<Deviation> near;  // outside their bounds, but not far enough to be sure
 };
 
 class Tolerance {
  public:
   using RunAgain = std::function<RerunResult(const Rerun&)>;
-  Tolerance(const Results& truth, Dtype case_dtype, RunAgain run_again, double rtol = 0);
+  Tolerance(const Results& truth, Precision precision, RunAgain run_again);
+
+  // Only a run of the kernel shows which tensor cores it uses. Call this before judging it.
+  void allow(Products products) { precision_.products = products; }
 
   // Arrays from a second backward follow the others. Reruns happen only for a suspect, and once.
   Judgement judge(const Results& results);
+  // The results that are outside what rounding explains as a whole. It holds only for ordinary
+  // values, and one case alone proves nothing.
+  std::vector<Deviation> judge_whole(std::span<const Array> results);
+
+  // The smallest steady error in one of these results that `judge_whole` would see. Zero if it has
+  // no slope, as integers and zeros have none.
+  double smallest_steady_error(const Results& results, size_t array);
+
+  // The element that is furthest from the truth, for a report.
+  Mismatch worst_of(const Results& results, size_t array) const;
+
   // Whether two runs of the kernel differ by more than the bounds so far explain.
   bool differ(const Results& a, const Results& b) const;
 
@@ -63,22 +96,29 @@ class Tolerance {
 
  private:
   size_t truth_index(const Results& results, size_t array) const;
+  RerunResult rerun(Rerun::Way way, uint64_t seed, double epsilon = 0) const;
   void run_stage();
-  void widen(const Rerun& how, PerElement& spread);
-  PerElement bounds_from(const PerElement& spread) const;
+  void widen(const RerunResult& other, PerElement& spread);
+  PerElement bounds_from(const PerElement& spread, double factor) const;
   std::vector<Mismatch> compare(const Results& results, const PerElement& bounds,
                                 double* nearness = nullptr) const;
   ErrorMap map_errors(const Results& results, size_t array) const;
   bool zeros_would_pass() const;
-  void mark_imprecise(const Results& results, std::vector<Mismatch>& mismatches);
+  const PerElement& coarse_spread();
+  std::vector<Deviation> take_near(const Results& results, std::vector<Mismatch>& mismatches);
+  double unit() const;
+  double least_steady_error(size_t array) const;
+  double slope_limit(size_t array);
+  std::optional<Deviation> judge_array(const Array& got, size_t array);
 
   const Results& truth_;
-  Dtype case_dtype_;
+  Precision precision_;
   RunAgain run_again_;
   PerElement cheap_;
   PerElement spread_;  // the largest deviation of any rerun
   PerElement bounds_;
-  PerElement coarse_bounds_;
+  PerElement coarse_spread_;
+  std::vector<double> drifts_;  // for each array, the root mean square of the slopes under drift
   size_t stage_ = 0;
   int reruns_ = 0;
   int failed_reruns_ = 0;

@@ -21,6 +21,11 @@ std::optional<Failure> Probe::fails(Case subject) {
   ++runs_;
   std::optional<Failure>& failure = cache_.emplace_back(subject, std::nullopt).second;
   const Outcome outcome = run_(subject);
+  if (outcome.status == Status::stopped) {
+    stopped_ = true;
+    cache_.pop_back();
+    return std::nullopt;
+  }
   if (const Symptom* symptom = same_failure(outcome, held_)) {
     failure = {std::move(subject), *symptom};
     held_.imprecise = held_.imprecise && symptom->imprecise;

@@ -33,6 +33,12 @@ void remove_oddities(Shrinking& shrinking) {
   }
 }
 
+Failure shrink_sizes(const Space& space, Failure failure, Probe& probe) {
+  Shrinking shrinking(space, std::move(failure), probe);
+  lower_sizes(shrinking);
+  return shrinking.result();
+}
+
 Failure shrink(const Space& space, Failure failure, Probe& probe) {
   Shrinking shrinking(space, std::move(failure), probe);
   for (Case before; before != shrinking.best() && !probe.exhausted();) {

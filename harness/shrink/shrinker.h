@@ -7,6 +7,9 @@ namespace fusecheck {
 
 Failure shrink(const Space& space, Failure failure, Probe& probe);
 
+// Only lowers the sizes. For a large case, that makes all that follows cheap.
+Failure shrink_sizes(const Space& space, Failure failure, Probe& probe);
+
 // What a pass works with.
 class Shrinking {
  public:

@@ -13,6 +13,7 @@ std::vector<Trait> simpler_traits(const Shape& shape, const Trait& than) {
     if (rank(trait) < rank(than) && applies(trait, shape)) traits.push_back(trait);
   };
   add({TraitKind::offset, -1, 1});
+  if (than.kind == TraitKind::far) add({TraitKind::far, than.dim});
   for (int64_t dim = -std::ssize(shape); dim < 0; ++dim) {
     add({TraitKind::unit_stride, dim, 0});
     add({TraitKind::unit_stride, dim, 2});

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <sys/wait.h>
@@ -82,6 +83,8 @@ Process::~Process() {
   if (pid_ != 0) end_group(pid_);
   munmap(progress_, sizeof(Progress));
 }
+
+void Process::lower_priority() const { setpriority(PRIO_PGRP, pid_, 15); }
 
 void Process::hang_up() {
   shutdown(socket_.get(), SHUT_RDWR);

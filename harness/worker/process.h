@@ -38,6 +38,7 @@ class Process {
 
   int socket() const { return socket_.get(); }
   Progress& progress() const { return *progress_; }
+  void lower_priority() const;
   // Closes the socket, and gives the process some seconds to end.
   void hang_up();
   // The end of what it has printed since the last call.

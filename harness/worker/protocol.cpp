@@ -14,15 +14,15 @@ namespace fusecheck {
 template <class W>
 void transfer(W& wire, TargetInfo& value) {
   auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes,
-         autocast, graphs] = value;
+         autocast, graphs, constants] = value;
   wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes,
-       autocast, graphs);
+       autocast, graphs, constants);
 }
 
 template <class W>
 void transfer(W& wire, Sample& value) {
-  auto& [subject, arguments, gradients, limits, definitions, consumes, sees, autotuned] = value;
-  wire(subject, arguments, gradients, limits, definitions, consumes, sees, autotuned);
+  auto& [subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles, steady] = value;
+  wire(subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles, steady);
 }
 
 template <class W>
@@ -39,14 +39,26 @@ void transfer(W& wire, ErrorMap& value) {
 
 template <class W>
 void transfer(W& wire, Symptom& value) {
-  auto& [kind, summary, subjects, details, imprecise, costly, map] = value;
-  wire(kind, summary, subjects, details, imprecise, costly, map);
+  auto& [kind, summary, subjects, details, imprecise, costly, map, steady] = value;
+  wire(kind, summary, subjects, details, imprecise, costly, map, steady);
 }
 
 template <class W>
 void transfer(W& wire, KernelLaunch& value) {
-  auto& [name, source, variant, grid, threads, backward] = value;
-  wire(name, source, variant, grid, threads, backward);
+  auto& [name, source, variant, grid, threads, backward, axes] = value;
+  wire(name, source, variant, grid, threads, backward, axes);
+}
+
+template <class W>
+void transfer(W& wire, Loop& value) {
+  auto& [source, repeated] = value;
+  wire(source, repeated);
+}
+
+template <class W>
+void transfer(W& wire, Compared& value) {
+  auto& [name, sees] = value;
+  wire(name, sees);
 }
 
 template <class W>
@@ -63,23 +75,23 @@ void transfer(W& wire, Planted& value) {
 
 template <class W>
 void transfer(W& wire, Trace& value) {
-  auto& [launches, edges, comparisons, lines, sites, planted] = value;
-  wire(launches, edges, comparisons, lines, sites, planted);
+  auto& [watched, launches, compiled, loops, edges, comparisons, lines, sites, planted] = value;
+  wire(watched, launches, compiled, loops, edges, comparisons, lines, sites, planted);
 }
 
 template <class W>
 void transfer(W& wire, Outcome& value) {
-  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
-         emulated, nearness, trace, results] = value;
-  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, tf32, sample,
-       emulated, nearness, trace, results);
+  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, cores, sample,
+         emulated, nearness, trace, results, refused, lacks_gradient, compared, effort, seconds] = value;
+  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, cores, sample,
+       emulated, nearness, trace, results, refused, lacks_gradient, compared, effort, seconds);
 }
 
 template <class W>
 void transfer(W& wire, Request& value) {
-  auto& [target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, mutant, id] =
+  auto& [target, subject, survey, impatient, digest, sample, cores, traced, watched, metered, gauged, known, rehearsal, thrifty, mutant, id] =
       value;
-  wire(target, subject, survey, impatient, digest, sample, tf32, traced, thrifty, mutant, id);
+  wire(target, subject, survey, impatient, digest, sample, cores, traced, watched, metered, gauged, known, rehearsal, thrifty, mutant, id);
 }
 
 template <class W>

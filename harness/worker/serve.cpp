@@ -25,6 +25,7 @@ namespace fusecheck {
 namespace {
 
 constexpr uint64_t kCasesPerTrim = 512;
+constexpr int64_t kLargeCase = 1 << 20;  // elements
 
 Progress* page = nullptr;
 
@@ -83,12 +84,14 @@ class Server {
         reply.outcome.peak_memory = peak_memory();
         reply.outcome.emulated = current_device().take_emulated();
         reply.outcome.trace = current_device().take_trace();
+        reply.outcome.trace.compiled = std::exchange(current_device().compiled, {});
       } catch (const InputError& error) {
         reply.form = Reply::Form::error;
         reply.error = "target " + request->target + ": " + error.what();
       }
       std::fflush(stdout);
-      if (request->id % kCasesPerTrim == 0) malloc_trim(0);  // what a rare large case has left
+      // What a large case has left.
+      if (request->id % kCasesPerTrim == 0 || reply.outcome.largest_intermediate > kLargeCase) malloc_trim(0);
       if (!send(socket_, reply) || !current_device().usable() || current_device().spoiled()) return;
     }
   }
@@ -114,6 +117,8 @@ class Server {
 
   Outcome answer(const Request& request) {
     if (!std::exchange(started_, true)) current_device().start();
+    if (request.watched || request.traced) current_device().watch_launches();
+    if (request.target.empty()) return {.status = Status::probed};
     const auto& [declared, space, target] = find(request.target);
     current_device().begin_case(request.traced || request.mutant == 0U,
                                 std::exchange(last_target_, request.target) != request.target);
@@ -144,7 +149,7 @@ void prepare_process(Host& host, int progress_page) {
   static std::once_flag once;
   std::call_once(once, [] {
     install_widening();
-    install_noise();
+    install_interception();
     install_steps();
   });
   current_device().prepare();

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "harness/common/deadline.h"
 #include "harness/worker/process.h"
 
 namespace fusecheck {
@@ -14,6 +15,16 @@ struct WorkerSetup {
   // In place of a command: the socket and the page of a worker that has started this driver.
   std::optional<std::array<int, 2>> caller;
   double timeout = 10;  // seconds without progress that count as a hang
+  bool spare = false;   // it gets only the time that other processes leave
+};
+
+// When the driver stops a case that is still under way.
+struct CaseLimits {
+  Deadline deadline;
+  // For a case that keeps making progress. A kernel that makes none is left to become a hang.
+  double seconds = kForever;
+  double reference_seconds = kForever;  // for one run of the reference
+  bool memory = false;                  // stop it before the worker has 2 GB
 };
 
 class Worker {
@@ -23,15 +34,25 @@ class Worker {
 
   // Throws an InputError if the library does not load.
   const std::vector<TargetInfo>& targets();
-  Outcome run(Request request, int chances = 3);
+  // Whether `targets` would return at once. It waits for a moment at most.
+  bool has_loaded();
+
+  Outcome run(Request request, const CaseLimits& limits = {}, int chances = 3);
   // The next case gets a process in which no target has run yet.
   void restart();
   // Lets the worker end by itself, and returns what it prints until then. It takes no more cases.
   std::string take_last_words();
 
  private:
-  std::optional<Reply> await(uint64_t id, double patience, bool& timed_out);
-  Outcome obituary(const std::optional<Reply>& reply, bool timed_out, double patience);
+  // What ended a case that gave no outcome of its own.
+  struct Ending {
+    bool hung = false;
+    std::string stopped;  // why the driver did so, if it did
+  };
+
+  std::optional<Reply> await(uint64_t id, double patience, const CaseLimits& limits,
+                             Ending& ending);
+  Outcome crash_report(const std::optional<Reply>& reply, bool hung, double patience);
 
   WorkerSetup setup_;
   std::unique_ptr<Process> process_;

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import _calls, _infer, _modules, _source
+from . import _calls, _constants, _infer, _modules, _source
 from ._errors import BadResult, UsageError
 from ._target import Function, Target
 
@@ -179,6 +179,7 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
         optional_gradients=optional_gradients,
         notes=notes,
         compiles=compiles,
+        constants=_constants.constants_of(target.kernel),
     )
 
 

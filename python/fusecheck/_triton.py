@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -64,10 +65,11 @@ def _unhurried(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _watched(engine: ModuleType, get_launcher: Callable[[Any], Any]) -> property:
     def launcher(kernel: Any) -> Any:
-        if (tf32 := vars(kernel).get("_uses_tf32")) is None:
-            tf32 = kernel._uses_tf32 = ".tf32.tf32" in kernel.asm["ptx"]
-        if tf32:
-            engine.remark_tf32()
+        if (remarks := vars(kernel).get("_remarks")) is None:
+            ptx = kernel.asm["ptx"]
+            fp8 = re.search(r"mma\S*\.e(4m3|5m2)", ptx) is not None
+            remarks = kernel._remarks = int(kernel.hash[:16], 16), ".tf32.tf32" in ptx, fp8
+        engine.remark_launch(*remarks)
         return get_launcher(kernel)
 
     return property(launcher)
@@ -86,6 +88,7 @@ def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> Non
     _state.patch(stack, Autotuner, "run", _autotuned(engine, Autotuner.run))
     _state.patch(stack, JITFunction, "_do_compile", _unhurried(JITFunction._do_compile))
     _state.patch(stack, JITFunction, "create_binder", _unhurried(JITFunction.create_binder))
+    _state.patch(stack, CompiledKernel, "run", _watched(engine, CompiledKernel.run.fget))
     if device == "emulator":
         _triton_driver.install(stack, engine)
     else:
@@ -94,4 +97,3 @@ def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> Non
         _state.patch(
             stack, CompiledKernel, "_init_handles", _unhurried(CompiledKernel._init_handles)
         )
-        _state.patch(stack, CompiledKernel, "run", _watched(engine, CompiledKernel.run.fget))

@@ -5,6 +5,7 @@
 
 #include "harness/calls/registry.h"
 #include "harness/common/error.h"
+#include "harness/common/names.h"
 #include "harness/worker/serve.h"
 #include "python/native/bindings.h"
 
@@ -123,6 +124,7 @@ void declare(const py::kwargs& given) {
   read("optional_gradients", declared.optional_gradients);
   read("notes", declared.notes);
   read("compiles", declared.compiles);
+  read("constants", declared.constants);
   if (!given["prepare"].is_none()) options.prepare = to_callable(given["prepare"]);
   declared.definitions = [held = hold(given["definitions"])] {
     return python_host().in_python([&] { return (*held)().cast<std::string>(); });
@@ -141,7 +143,14 @@ void bind_remarks(py::module_& module) {
     const Circumstances& now = linked_device().settings.circumstances;
     return std::pair(now.autotune, now.tunes);
   });
-  module.def("remark_tf32", [] { linked_device().remarks.tf32 = true; });
+  module.def("remark_launch", [](uint64_t variant, bool tf32, bool fp8) {
+    constexpr size_t most = 256;  // a trace must fit in one message
+    Device& device = linked_device();
+    device.remarks.tensor_cores.tf32 |= tf32;
+    device.remarks.tensor_cores.fp8 |= fp8;
+    if (!contains(device.compiled, variant) && device.compiled.size() < most)
+      device.compiled.push_back(variant);
+  });
   module.def("remark_configuration", [](const std::string& text) {
     std::vector<std::string>& all = linked_device().remarks.configurations;
     if (std::ranges::find(all, text) == all.end()) all.push_back(text);

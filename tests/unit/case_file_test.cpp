@@ -71,7 +71,7 @@ TEST(CaseFile, NamesTheFieldThatIsWrong) {
   EXPECT_HAS(with("/case/arguments/0/shares", 0), "an earlier argument");
   EXPECT_HAS(with("/case/arguments/0/requires_gard", true), "unknown field \"requires_gard\"");
   EXPECT_HAS(with("/case/dtype", "float33"), "case.dtype: expected one of float32");
-  EXPECT_HAS(with("/format", 2), "reads up to format 1");
+  EXPECT_HAS(with("/format", 3), "reads up to format 2");
 }
 
 // Stored cases must rebuild the same tensors in every release. If this fails, the change needs a

@@ -20,12 +20,12 @@ Judgement judge(const Results& truth, const Results& noisy, const Results& got) 
   const auto rerun = [&](const Rerun& how) {
     return RerunResult{how.way == Rerun::Way::plain ? truth : noisy};
   };
-  return Tolerance(truth, truth[0].dtype, rerun).judge(got);
+  return Tolerance(truth, {truth[0].dtype}, rerun).judge(got);
 }
 
 TEST(Tolerance, PaysForNoRerunWithinTheCheapBound) {
   const Results truth = row({1, 2, 3});
-  Tolerance tolerance(truth, Dtype::float32,
+  Tolerance tolerance(truth, {},
                       [](const Rerun&) -> RerunResult { throw std::logic_error("a rerun"); });
   const Judgement judgement = tolerance.judge(row({1 + 1e-7, 2, 3}));
   EXPECT_TRUE(judgement.mismatches.empty() && judgement.loose.empty());
@@ -63,11 +63,11 @@ TEST(Tolerance, SaysWhenItCannotJudge) {
   EXPECT_EQ(judge(row({1, 2}), row({5, 9}), row({3, 3})).loose, "zeros would pass");
   const Results truth = row({1});
   const auto overflows = [&](const Rerun&) { return RerunResult{truth, "it overflows"}; };
-  EXPECT_EQ(Tolerance(truth, Dtype::float32, overflows).judge(row({2})).discard, "it overflows");
+  EXPECT_EQ(Tolerance(truth, {}, overflows).judge(row({2})).discard, "it overflows");
   const auto is_off = [&](const Rerun& how) {
     return RerunResult{how.way == Rerun::Way::plain ? row({3}) : truth};
   };
-  EXPECT_EQ(Tolerance(truth, Dtype::float32, is_off).judge(row({2})).discard,
+  EXPECT_EQ(Tolerance(truth, {}, is_off).judge(row({2})).discard,
             "the reference itself falls outside the bound");
 }
 
@@ -76,7 +76,7 @@ TEST(Tolerance, TellsLostPrecisionFromAWrongResult) {
   const auto rerun = [&](const Rerun& how) {
     return RerunResult{how.way == Rerun::Way::coarse ? row({1.02}) : truth};
   };
-  Tolerance tolerance(truth, Dtype::bfloat16, rerun);
+  Tolerance tolerance(truth, {Dtype::bfloat16, 0x1p-7}, rerun);
   EXPECT_TRUE(tolerance.judge(row({1.2})).mismatches.at(0).imprecise);
   EXPECT_FALSE(tolerance.judge(row({3})).mismatches.at(0).imprecise);
 }

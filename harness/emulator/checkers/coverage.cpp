@@ -10,6 +10,7 @@ namespace {
 
 // All of a trace must fit in one message.
 constexpr size_t kMaxEdges = 16384;
+constexpr size_t kMaxLoops = 64;
 constexpr size_t kMaxComparisons = 256;
 constexpr size_t kMaxLineBytes = 32768;
 // Reading every kernel of a larger module would look like a hang.
@@ -63,12 +64,17 @@ void Coverage::announce(const Program& program) {
 }
 
 void Coverage::begin_launch(const Program& program, const Launch& launch) {
+  const auto reads = [&](Special axis) {
+    return std::ranges::count(program.specials, axis, &std::pair<Special, Slot>::first) > 0;
+  };
   add_launch(trace_, {program.name,
                       describe_location(program, program.code[program.entry].location),
                       program.variant,
                       {launch.grid.x, launch.grid.y, launch.grid.z},
                       static_cast<uint32_t>(launch.block.volume()),
-                      backward});
+                      backward,
+ {reads(Special::ctaid_x), reads(Special::ctaid_y), reads(Special::ctaid_z)}});
+  loops_.assign(program.code.size(), 0);
   marks_.assign(detailed ? program.code.size() : 0, 0);
   operands_.clear();
 }
@@ -85,7 +91,25 @@ void Coverage::note_operands(const Warp& warp, const Instruction& instruction) {
   operands_.push_back({warp.pc, {0, operand(1), operand(2), mode.with_constant, mode.orders}});
 }
 
+// A compiler makes several loops of one, so those of a source line count together.
+void Coverage::report_loops(const Program& program) {
+  for (uint32_t pc = 0; pc < loops_.size(); ++pc) {
+    if (loops_[pc] == 0) continue;
+    std::string source = describe_location(program, program.code[pc].location);
+    if (source.empty()) continue;
+    source.resize(std::min(source.find(", from "), source.size()));
+    const bool repeated = (loops_[pc] & kTrue) != 0;
+    const auto known = std::ranges::find(trace_.loops, source, &Loop::source);
+    if (known != trace_.loops.end()) {
+      known->repeated = known->repeated || repeated;
+    } else if (trace_.loops.size() < kMaxLoops) {
+      trace_.loops.push_back({std::move(source), repeated});
+    }
+  }
+}
+
 void Coverage::end_launch(const Program& program) {
+  report_loops(program);
   if (!detailed) return;
   std::vector<uint8_t>& seen = seen_[program.variant];
   if (seen.size() != marks_.size()) {

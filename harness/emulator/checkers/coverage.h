@@ -22,6 +22,9 @@ class Coverage {
   // Whether some lane stood at this instruction in the last launch.
   bool reached(uint32_t pc) const { return pc < marks_.size() && marks_[pc] != 0; }
 
+  // At a conditional jump backwards, which ends a loop's turn.
+  void end_turn(uint32_t pc, bool again) { loops_[pc] |= again ? kTrue : kFalse; }
+
   // These two are called only if `detailed`. `lanes` stand at the instruction, active or not.
   void visit(const Warp& warp, Mask lanes) {
     marks_[warp.pc] |= warp.active == 0 ? kNone : (warp.active == lanes ? kAll : kSome);
@@ -41,10 +44,12 @@ class Coverage {
   using Lines = std::map<std::string_view, std::set<uint32_t>>;  // by file
 
   void note_operands(const Warp& warp, const Instruction& instruction);
+  void report_loops(const Program& program);
   void announce(const Program& program);
   void report(const std::string& kernel, const Lines& lines, bool reached);
 
   std::vector<uint8_t> marks_;  // of this launch, for each instruction
+  std::vector<uint8_t> loops_;  // the same, for the jumps that end loops
   std::vector<std::pair<uint32_t, Comparison>> operands_;
   std::map<uint64_t, std::vector<uint8_t>> seen_;  // the marks so far, by variant
   std::set<uint64_t> announced_;                   // modules

@@ -1,14 +1,14 @@
-// The cases that are costly on purpose: one very long size, and arguments past 2^31 elements.
+// Chooses the size along which a case is tiled past 2^31 elements, and widens the others for it.
 #include <algorithm>
 #include <limits>
 
 #include "harness/cases/generator.h"
+#include "harness/cases/tiling.h"
 #include "harness/signature/solver.h"
 
 namespace fusecheck {
 namespace {
 
-constexpr double kMaxLongWork = 1 << 22;
 constexpr int64_t kTiledWidth = 256;
 constexpr int64_t kNarrowestRow = 8;
 constexpr double kMaxTiledWork = 1 << 18;
@@ -33,35 +33,6 @@ bool is_width(const Space& space, size_t size) {
 }
 
 }  // namespace
-
-Case generate_long(const Space& space, Choices& choices, uint64_t round) {
-  Case model = simplest_case(space);
-  const size_t named = model.sizes.size();
-  if (space.signature.has_leading()) model.sizes.push_back(1);
-  const size_t count = model.sizes.size();
-  std::vector<Dtype> dtypes = space.info.dtypes;
-  std::ranges::stable_sort(dtypes, std::greater<>(),
-                           [](Dtype dtype) { return limits_of(dtype).epsilon; });
-  model.dtype = dtypes[round / std::max<size_t>(count, 1) % dtypes.size()];
-  for (size_t size = 0; size < named; ++size)
-    lengthen(space, model, size, choices.between(2, 4), kMaxLongWork / 65536);
-  for (int64_t wanted = 65536 + choices.one_of({1, 0, 3, 8}); count > 0 && wanted > 1024;
-       wanted = wanted / 2 + 1) {
-    if (lengthen(space, model, (named + round) % count, wanted, kMaxLongWork)) break;
-  }
-
-  // A long sum loses most where its terms have one sign. Small gradients keep it in range.
-  Case subject = generate_like(space, model, choices);
-  subject.circumstances = {.schedule = subject.circumstances.schedule};
-  for (TensorCase& gradient : subject.gradients) gradient.present = true;
-  for_each_tensor(subject, [](TensorCase& tensor, bool is_gradient, size_t) {
-    tensor.traits.clear();
-    tensor.values = {.seed = tensor.values.seed, .scale = is_gradient ? -6 : 0, .shift = 1};
-    tensor.requires_grad = !is_gradient;
-  });
-  resolve(space, subject);
-  return subject;
-}
 
 void choose_tiling(const Space& space, Choices& choices, Case& subject) {
   const size_t count = subject.sizes.size();

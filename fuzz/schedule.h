@@ -1,0 +1,38 @@
+// The order of a check's cases: drawn ones, the sweep's, and variations that need no compile.
+#pragma once
+
+#include "fuzz/sweep.h"
+
+namespace fusecheck {
+
+// Cases come in rounds, each of which depends only on the rounds before it. Any number of jobs can
+// therefore run one, with the same result.
+class Schedule {
+ public:
+  Schedule(const Space& space, uint64_t seed, std::optional<int64_t> cases,
+           std::optional<double> seconds)
+      : space_(space), seed_(seed), sweep_(space, seed, cases, seconds) {}
+
+  // Without `draws`, it has only the sweep's cases. `judged` counts towards `cases`.
+  std::vector<Planned> next_round(int64_t judged, bool draws = true);
+  // In the round's order. `attempt` is null for a case that was skipped.
+  void observe(const Planned& planned, const Attempt* attempt);
+
+  // The cases that the next round will draw.
+  std::vector<Case> upcoming() const;
+  bool has_compiled() const { return !compiled_.empty(); }
+  const Sweep& sweep() const { return sweep_; }
+
+ private:
+  size_t draws_in_round() const;
+
+  const Space& space_;
+  uint64_t seed_;
+  Sweep sweep_;
+  uint64_t drawn_ = 0;
+  uint64_t varied_ = 0;
+  std::set<uint64_t> compiled_;
+  std::vector<Case> to_vary_;
+};
+
+}  // namespace fusecheck

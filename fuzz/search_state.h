@@ -1,0 +1,80 @@
+// What `check` and `fuzz` both keep of a search: its clock, its record and its findings.
+#pragma once
+
+#include <future>
+
+#include "fuzz/sweep.h"
+#include "fuzz/triage.h"
+
+namespace fusecheck {
+
+struct CheckOptions {
+  uint64_t seed = 0;
+  std::optional<int64_t> cases;  // judged ones
+  std::optional<double> seconds;
+  bool strict = false;
+  Archive archive;
+  std::vector<Case> stored;  // already adopted
+  // Ends the run early once it holds for a finding.
+  std::function<bool(const Finding&)> enough;
+  bool traced = false;  // collect line coverage
+  // `cases` counts drawn cases only, and the whole sweep comes on top of them.
+  bool in_full = false;
+  const std::atomic<bool>* interrupted = nullptr;
+  Triage::Announce announce;
+  // Workers that may compile ahead. It is called once they are needed.
+  std::function<std::span<Worker>()> spare_workers;
+};
+
+// Gets the record so far, a few times a second.
+using Watcher = std::function<void(const TargetRecord&)>;
+
+// Sets the verdict of a search that has ended.
+void conclude(TargetRecord& record, const CheckOptions& options);
+
+// Any thread may use it.
+class SearchState {
+ public:
+  // Starts the workers and their devices, and then the clock.
+  SearchState(Space searched, std::span<Worker> workers, const CheckOptions& options);
+
+  // Before any other case.
+  void survey(Worker& worker);
+
+  Runner runner(Worker& worker) const { return {worker, space, options_.strict, limits_}; }
+  Attempt run(Worker& worker, const Planned& planned, Request request) const;
+  // Counts the case, and investigates what is new about it. `attempt` is null for a skipped one.
+  void commit(Worker& worker, const Planned& planned, const Attempt* attempt);
+  void commit_stored(Worker& worker, const Attempt& attempt);
+
+  bool out_of_time() const { return limits_.deadline.passed(); }
+  // Whether it has found what it looks for, or can judge nothing.
+  bool has_result() const;
+  // The judged cases that count towards the number that was asked for.
+  int64_t counted() const;
+  bool has_counted_enough() const { return options_.cases && counted() >= *options_.cases; }
+
+  // The record so far, with a verdict. `change` may first add to the one that is kept.
+  TargetRecord look(const std::function<void(TargetRecord&)>& change = {});
+
+  Space space;
+  Triage triage;
+
+ private:
+  void note_stop(const Outcome& outcome, bool expected);
+
+  const CheckOptions& options_;
+  Stopwatch clock_;
+  CaseLimits limits_;
+  mutable std::mutex mutex_;  // for the rest
+  TargetRecord record_;
+  int64_t number_ = 0;  // cases so far
+  int64_t drawn_ = 0;   // and judged
+  int64_t unjudged_in_row_ = 0;
+  std::map<std::string, double> lost_seconds_;  // to cases that never finished, by reason
+};
+
+// Waits for the jobs, and passes on what they throw. Meanwhile it calls `look` now and then.
+void watch(std::span<std::future<void>> jobs, const std::function<void()>& look);
+
+}  // namespace fusecheck

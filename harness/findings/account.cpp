@@ -1,0 +1,269 @@
+#include "harness/findings/account.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "harness/common/names.h"
+
+namespace fusecheck {
+namespace {
+
+// A facet counts as not judged if it was in under one of this many tries.
+constexpr int64_t kTriesPerJudged = 20;
+constexpr size_t kMaxKernels = 64;
+
+void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (!contains(names, name)) names.push_back(name);
+}
+
+// As the oddities' keys, which name what a kernel declines.
+std::string dtype_facet(const std::string& tensor, Dtype dtype) {
+  return tensor + " is " + name_of(dtype);
+}
+std::string presence_facet(const std::string& tensor, bool present) {
+  return tensor + (present ? " is given" : " is None");
+}
+std::string scalar_facet(const std::string& name, const Scalar& value) {
+  return name + " = " + describe(value);
+}
+
+std::vector<std::string> facets_of(const Space& space) {
+  std::vector<std::string> names;
+  for (const Dtype dtype : space.info.dtypes) add_once(names, name_of(dtype));
+  for (const ScalarParameter& scalar : space.signature.scalars) {
+    for (const Scalar& value : scalar.choices) {
+      if (scalar.choices.size() > 1) add_once(names, scalar_facet(scalar.name, value));
+    }
+  }
+  for (const TensorParameter& tensor : space.signature.tensors) {
+    for (const Dtype of_case : space.info.dtypes) {
+      const std::vector<Dtype> dtypes = dtypes_of(tensor, of_case);
+      for (const Dtype dtype : dtypes) {
+        if (dtype != dtypes[0]) add_once(names, dtype_facet(tensor.name, dtype));
+        if (space.takes_gradient(tensor, dtype)) add_once(names, gradient_name(tensor.name));
+      }
+    }
+    for (const bool present : {true, false}) {
+      if (tensor.optional) add_once(names, presence_facet(tensor.name, present));
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> facets_of(const Space& space, const Case& subject) {
+  std::vector<std::string> names{name_of(subject.dtype)};
+  for (const NamedScalar& scalar : subject.scalars)
+    names.push_back(scalar_facet(scalar.name, scalar.value));
+  for (size_t i = 0; i < subject.arguments.size(); ++i) {
+    const TensorCase& tensor = subject.arguments[i];
+    names.push_back(presence_facet(tensor.name, tensor.present));
+    if (tensor.present && tensor.dtype != dtypes_of(space.signature.tensors[i], subject.dtype)[0])
+      names.push_back(dtype_facet(tensor.name, tensor.dtype));
+  }
+  return names;
+}
+
+std::vector<std::string> left_out_by_options(const Space& space) {
+  const TargetInfo& info = space.info;
+  std::vector<std::string> phrases;
+  if (!info.backward) phrases.emplace_back("gradients");
+  std::vector<std::string> layouts;
+  for (const char* name : names_of(TraitKind{})) {
+    const bool listed = info.layouts.empty() || contains(info.layouts, name);
+    if (name != name_of(TraitKind::custom) && (!listed || contains(info.skip, name)))
+      layouts.emplace_back(name);
+  }
+  if (layouts.size() + 1 == names_of(TraitKind{}).size()) layouts = {"other than dense"};
+  if (!layouts.empty()) phrases.push_back("layouts " + join(layouts));
+  for (const std::string& name : info.skip) {
+    if (from_name<Kind>(name)) phrases.push_back("findings of the kind " + name);
+  }
+  if (!info.non_finite) phrases.emplace_back("non-finite values");
+  if (!info.autocast) phrases.emplace_back("autocast");
+  if (!info.graphs) phrases.emplace_back("graphs");
+  if (!space.large) phrases.emplace_back("over 2^31 elements (--large)");
+  return phrases;
+}
+
+NamedSizes named_sizes(const Space& space, const Case& subject) {
+  NamedSizes sizes;
+  const size_t named = subject.size_names.size();
+  if (space.signature.has_leading())
+    sizes.emplace_back("...", element_count({subject.sizes.begin() + static_cast<int64_t>(named),
+                                             subject.sizes.end()}));
+  for (size_t i = 0; i < named; ++i) sizes.emplace_back(subject.size_names[i], subject.sizes[i]);
+  return sizes;
+}
+
+void raise_to(NamedSizes& largest, const NamedSizes& sizes) {
+  for (const auto& [name, value] : sizes) {
+    auto known = std::ranges::find(largest, name, &NamedSizes::value_type::first);
+    if (known == largest.end()) known = largest.emplace(known, name, value);
+    known->second = std::max(known->second, value);
+  }
+}
+
+// The root favours sizes that are all large over one that is long.
+void keep_larger(NamedSizes& together, const NamedSizes& sizes) {
+  const auto score = [](const NamedSizes& some) {
+    double sum = 0;
+    for (const auto& [name, value] : some) sum += std::sqrt(std::log1p(static_cast<double>(value)));
+    return sum;
+  };
+  if (score(sizes) > score(together)) together = sizes;
+}
+
+void lower(double& known, double figure) {
+  if (known == 0 || figure < known) known = figure;
+}
+
+void count(Account& account, const std::string& name, bool judged, const std::string& reason) {
+  const auto facet = std::ranges::find(account.facets, name, &Facet::name);
+  if (facet == account.facets.end()) return;
+  ++facet->tried;
+  facet->judged += judged ? 1 : 0;
+  if (!judged && facet->reason.empty()) facet->reason = reason;
+}
+
+void count_gradients(Account& account, const Space& space, const Case& subject,
+                     const Outcome& outcome, bool judged, const std::string& reason) {
+  const bool has_none = std::ranges::all_of(subject.gradients, &TensorCase::idle) &&
+                        std::ranges::any_of(subject.arguments, &TensorCase::requires_grad);
+  for (const TensorCase& tensor : subject.arguments) {
+    if (!tensor.present || !tensor.requires_grad) continue;
+    const std::string name = gradient_name(tensor.name);
+    const auto facet = std::ranges::find(account.facets, name, &Facet::name);
+    if (facet == account.facets.end()) continue;
+    if (!judged || std::ranges::count(outcome.compared, name, &Compared::name) > 0) {
+      count(account, name, judged, reason);
+    } else if (outcome.reference_lacks_gradient) {
+      count(account, name, false, "the kernel has a backward, and the reference's outputs have none");
+    } else if (!outcome.compared.empty() && (has_none || space.info.optional_gradients)) {
+      facet->absent = true;
+    }
+  }
+}
+
+}  // namespace
+
+void KernelExtent::add(const Trace& trace) {
+  for (const Loop& loop : trace.loops) loops[loop.source] |= loop.repeated;
+  for (const KernelLaunch& launch : trace.launches) {
+    for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
+      if (launch.reads_axis[axis])
+        axes[fmt::format("axis {} of {}", "xyz"[axis], launch.name)] |= launch.grid[axis] > 1;
+    }
+  }
+}
+
+std::vector<std::string> KernelExtent::missing() const {
+  std::vector<std::string> phrases;
+  for (const auto& [source, repeated] : loops) {
+    if (!repeated)
+      phrases.push_back("a second turn of the loop at " + source.substr(source.rfind('/') + 1));
+  }
+  for (const auto& [axis, passed] : axes) {
+    if (!passed) phrases.push_back("a second block on " + axis);
+  }
+  return phrases;
+}
+
+Account open_account(const Space& space) {
+  Account account{.kept = true, .left_out = left_out_by_options(space)};
+  for (std::string& name : facets_of(space)) account.facets.push_back({std::move(name)});
+  return account;
+}
+
+void add_case(Account& account, const Space& space, const Case& subject, const Outcome& outcome,
+              const std::vector<std::string>& declined) {
+  if (subject.circumstances.dry && outcome.status == Status::probed && outcome.reason.empty())
+    raise_to(account.launched, named_sizes(space, subject));
+  for (const std::string& name : declined) count(account, name, false, "the kernel declines it");
+  if (outcome.status == Status::probed || outcome.status == Status::stopped ||
+      subject.circumstances.tiled)
+    return;
+  const bool judged = !outcome.refused && (outcome.status == Status::judged || outcome.reason == kAllZeros);
+  if (judged && outcome.compared.empty() && outcome.symptoms.empty()) return;  // an empty input
+  const std::string reason = why_not_judged(outcome);
+  for (const std::string& name : facets_of(space, subject)) count(account, name, judged, reason);
+  count_gradients(account, space, subject, outcome, judged, reason);
+  if (!judged) return;
+  raise_to(account.largest, named_sizes(space, subject));
+  keep_larger(account.together, named_sizes(space, subject));
+  for (const auto& [name, sees] : outcome.compared) {
+    add_once(account.results, name);
+    if (sees > 0) lower(account.sees[name_of(subject.dtype)][name], sees);
+  }
+  account.knows_kernels = account.knows_kernels || outcome.trace.watched;
+  for (const KernelLaunch& launch : outcome.trace.launches) {
+    if (!launch.name.empty() && account.kernels.size() < kMaxKernels)
+      add_once(account.kernels, launch.name);
+  }
+  account.extent.add(outcome.trace);
+}
+
+void merge(Account& account, const Account& other) {
+  if (!account.kept || !other.kept) {
+    if (other.kept) account = other;
+    return;
+  }
+    raise_to(account.largest, other.largest);
+    raise_to(account.launched, other.launched);
+    keep_larger(account.together, other.together);
+    for (const Facet& facet : other.facets) {
+      auto known = std::ranges::find(account.facets, facet.name, &Facet::name);
+      if (known == account.facets.end()) known = account.facets.insert(known, {facet.name});
+      *known = {facet.name, known->tried + facet.tried, known->judged + facet.judged,
+                known->reason.empty() ? facet.reason : known->reason, known->absent || facet.absent};
+    }
+    for (const std::string& name : other.results) add_once(account.results, name);
+    for (const std::string& name : other.kernels) add_once(account.kernels, name);
+    for (const auto& [dtype, results] : other.sees) {
+      for (const auto& [name, sees] : results) lower(account.sees[dtype][name], sees);
+    }
+    for (const auto& [source, repeated] : other.extent.loops) account.extent.loops[source] |= repeated;
+    for (const auto& [axis, passed] : other.extent.axes) account.extent.axes[axis] |= passed;
+    account.knows_kernels = account.knows_kernels || other.knows_kernels;
+    account.planned_steps += other.planned_steps;
+    account.full_steps += other.full_steps;
+}
+
+std::string shortfall(const Account& account) {
+  for (const Facet& facet : account.facets) {
+    if (facet.absent || facet.tried == 0 || facet.judged * kTriesPerJudged >= facet.tried) continue;
+    return facet.judged == 0
+               ? fmt::format("{} was never judged: {}", facet.name, facet.reason)
+               : fmt::format("{} was judged in only {} of {} cases: {}", facet.name, facet.judged,
+                             facet.tried, facet.reason);
+  }
+  for (const Facet& facet : account.facets) {
+    if (!facet.absent && facet.tried == 0 && !account.ended_as_asked)
+      return facet.name + " was never judged: the run ended before any case had it";
+  }
+  return "";
+}
+
+double coarsest(const std::map<std::string, double>& sees) {
+  double figure = 0;
+  for (const auto& [name, each] : sees) figure = std::max(figure, each);
+  return figure;
+}
+
+std::vector<std::string> not_tried(const Account& account) {
+  std::vector<std::string> phrases;
+  for (const Facet& facet : account.facets) {
+    if (facet.judged == 0)
+      phrases.push_back(facet.name + (facet.absent ? " (there is none)" : ""));
+  }
+  if (account.full_steps < account.planned_steps) {
+    phrases.push_back(fmt::format("{} of the sweep's {} shapes at their full size",
+                                  account.planned_steps - account.full_steps,
+                                  account.planned_steps));
+  }
+  for (const auto& more : {account.extent.missing(), account.left_out})
+    phrases.insert(phrases.end(), more.begin(), more.end());
+  return phrases;
+}
+
+}  // namespace fusecheck

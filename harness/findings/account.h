@@ -1,0 +1,65 @@
+// What a search has judged, how finely, and what it has left out. A pass means no more than this.
+#pragma once
+
+#include <map>
+
+#include "harness/cases/space.h"
+#include "harness/findings/outcome.h"
+
+namespace fusecheck {
+
+// Whether each loop has turned twice, and each grid axis that a kernel reads has passed 1.
+struct KernelExtent {
+  std::map<std::string, bool> loops;                // by source line
+  std::map<std::string, bool> axes;                 // by "axis y of KERNEL"
+
+  void add(const Trace& trace);
+  // Each as a phrase.
+  std::vector<std::string> missing() const;
+};
+
+// Something that a user would assume was tested: a dtype, a scalar's value, an optional argument
+// or a gradient.
+struct Facet {
+  std::string name;
+  int64_t tried = 0;  // cases
+  int64_t judged = 0;
+  std::string reason;   // why one was not judged
+  bool absent = false;  // a gradient that neither side has
+};
+
+using NamedSizes = std::vector<std::pair<std::string, int64_t>>;
+
+struct Account {
+  bool kept = false;  // a replay has none
+  // The leading dimensions count as one size, "...".
+  NamedSizes largest;
+  NamedSizes together;  // of one case
+  NamedSizes launched;  // the largest in dry runs
+  std::vector<Facet> facets;
+  std::vector<std::string> results;
+  // By dtype and result, the smallest steady error that would have shown.
+  std::map<std::string, std::map<std::string, double>> sees;
+  bool knows_kernels = false;
+  std::vector<std::string> kernels;
+  KernelExtent extent;
+  int64_t planned_steps = 0;  // of the sweep
+  int64_t full_steps = 0;     // that were judged at their full sizes
+  std::vector<std::string> left_out;  // by the target's options and the run's
+  bool ended_as_asked = false;        // after its number of cases, which may be too few for all
+};
+
+Account open_account(const Space& space);
+// `declined` names what had to be taken out of the case first.
+void add_case(Account& account, const Space& space, const Case& subject, const Outcome& outcome,
+              const std::vector<std::string>& declined);
+void merge(Account& account, const Account& other);
+
+// Why the account allows no pass. Empty if it does.
+std::string shortfall(const Account& account);
+// The largest of a dtype's figures in `sees`.
+double coarsest(const std::map<std::string, double>& sees);
+// All that was left out, each as a phrase.
+std::vector<std::string> not_tried(const Account& account);
+
+}  // namespace fusecheck

@@ -1,0 +1,21 @@
+// Follows up a result that is suspect as a whole, or just outside its bounds. Chance does not
+// repeat itself on other values, and a fault does.
+#pragma once
+
+#include "harness/judge/attempts.h"
+
+namespace fusecheck {
+
+// Which of the first results one case gives reason to suspect. `judgement` is that of their elements.
+std::vector<Deviation> suspect_results(const Case& subject, std::span<const Array> results,
+                                       const Judgement& judgement, Tolerance& tolerance);
+
+struct FollowUp {
+  std::vector<Deviation> confirmed;
+  int draws = 0;  // of other values
+};
+
+FollowUp follow_up(const Trial& trial, const Case& subject, const Reference& reference,
+                   TensorCores cores, std::vector<Deviation> suspects);
+
+}  // namespace fusecheck

@@ -1,0 +1,82 @@
+"""The integers in a kernel's Python code, at which its wrapper is likely to change its path."""
+
+import collections
+import functools
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+_LOWEST, _HIGHEST = 5, 1 << 20  # smaller sizes come often anyway
+_MAX_CONSTANTS = 24
+_MAX_OBJECTS = 4000
+_LIBRARIES = {"torch", "triton", "numpy", *sys.stdlib_module_names} - {"__main__"}
+
+
+def _is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _codes(constant)
+
+
+def _used_by(function: types.FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # it has no value yet
+            continue
+    if _is_library(function.__globals__.get("__name__")):
+        return  # a decorator, whose closure holds what it wraps
+    yield function.__defaults__
+    yield function.__kwdefaults__
+    for code in _codes(function.__code__):
+        yield code.co_consts
+        for name in code.co_names:
+            value = function.__globals__.get(name)
+            if isinstance(value, types.ModuleType) and not _is_library(value.__name__):
+                yield [vars(value).get(other) for other in code.co_names]
+            yield value
+
+
+def _parts(value: Any) -> list[Any]:
+    """What a call of this object may read or call."""
+    if isinstance(value, types.FunctionType):
+        return list(_used_by(value))
+    if isinstance(value, (tuple, list, set, frozenset, dict)):
+        items = [*value, *value.values()] if isinstance(value, dict) else list(value)
+        return items if len(items) <= 256 else []
+    if isinstance(value, functools.partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, (types.MethodType, staticmethod, classmethod)):
+        return [value.__func__, getattr(value, "__self__", None)]
+    if isinstance(value, type):
+        own = [kind for kind in value.__mro__ if not _is_library(kind.__module__)]
+        return [v for kind in own for k, v in vars(kind).items() if k != "__firstlineno__"]
+    if isinstance(value, types.ModuleType):
+        return []
+    fields = getattr(value, "__dict__", {})
+    if not _is_library(type(value).__module__):
+        return [type(value), fields]
+    # Triton's kernels, tuners, configurations and constexprs, and PyTorch's custom operators.
+    return [fields.get(name) for name in ("fn", "configs", "kwargs", "value", "_init_fn")]
+
+
+def constants_of(kernel: object) -> list[int]:
+    """Those of the kernel itself come first, and then those of what it calls."""
+    found: dict[int, None] = {}
+    seen: dict[int, Any] = {}
+    waiting = collections.deque([kernel])
+    while waiting and len(found) < _MAX_CONSTANTS and len(seen) < _MAX_OBJECTS:
+        value = waiting.popleft()
+        if type(value) is int:
+            if _LOWEST <= value <= _HIGHEST:
+                found[value] = None
+        elif id(value) not in seen:
+            seen[id(value)] = value
+            waiting.extend(_parts(value))
+    return list(found)

@@ -1,0 +1,159 @@
+#include "reports/account.h"
+
+#include "harness/common/names.h"
+#include "harness/common/numerals.h"
+
+namespace fusecheck {
+namespace {
+
+// "a", "a and b", "a, b and c"
+std::string listed(std::vector<std::string> words) {
+  if (words.size() < 2) return join(words);
+  const std::string last = std::move(words.back());
+  words.pop_back();
+  return join(words) + " and " + last;
+}
+
+std::string describe_sizes(const Account& account) {
+  std::vector<std::string> singly;
+  std::vector<std::string> together;
+  std::vector<std::string> launched;
+  for (const auto& [name, value] : account.largest) {
+    const std::string shown = name == "..." ? "leading" : name;
+    singly.push_back(shown + " to " + with_commas(value));
+    for (const auto& [other, most] : account.launched) {
+      if (other == name && most > value) launched.push_back(shown + " to " + with_commas(most));
+    }
+  }
+  for (const auto& [name, value] : account.together) together.push_back(with_commas(value));
+  if (singly.empty()) return "fixed by the signature";
+  return join(singly) + (together.size() > 1 ? "; together to " + join(together, " × ") : "") +
+         (launched.empty() ? "" : "; launches only, " + join(launched));
+}
+
+std::vector<std::string> judged_dtypes(const Account& account) {
+  std::vector<std::string> dtypes;
+  for (const Facet& facet : account.facets) {
+    if (facet.judged > 0 && from_name<Dtype>(facet.name)) dtypes.push_back(facet.name);
+  }
+  return dtypes;
+}
+
+std::string describe_results(const Account& account) {
+  const std::string prefix = gradient_name("");
+  std::vector<std::string> outputs;
+  std::vector<std::string> gradients;
+  for (const std::string& name : account.results) {
+    const bool is_gradient = name.starts_with(prefix);
+    (is_gradient ? gradients : outputs).push_back(name.substr(is_gradient ? prefix.size() : 0));
+  }
+  std::string text = outputs.empty() ? "no output" : listed(outputs);
+  if (!gradients.empty())
+    text += (gradients.size() > 1 ? ", and gradients of " : ", and gradient of ") + listed(gradients);
+  return text + ", in " + listed(judged_dtypes(account));
+}
+
+std::string describe_sight(const Account& account) {
+  std::vector<std::string> parts;
+  for (const std::string& dtype : judged_dtypes(account)) {
+    if (account.sees.contains(dtype))
+      parts.push_back(percent(coarsest(account.sees.at(dtype))) + " in " + dtype);
+  }
+  return parts.empty() ? "no steady error was measured" : "a steady error of " + join(parts);
+}
+
+std::string describe_kernels(const Account& account) {
+  if (!account.knows_kernels) return "not known, since CUPTI could not watch them";
+  return account.kernels.empty() ? "none but PyTorch's own" : join(account.kernels);
+}
+
+Json sizes_json(const NamedSizes& sizes) {
+  Json json = Json::object();
+  for (const auto& [name, value] : sizes) json[name] = value;
+  return json;
+}
+
+constexpr size_t kMaxEntries = size_t{1} << 16U;
+constexpr int64_t kMaxCases = int64_t{1} << 53;
+
+NamedSizes read_sizes(const JsonReader& json) {
+  NamedSizes sizes;
+  for (const auto& [name, value] : json.fields(kMaxEntries))
+    sizes.emplace_back(name, value.integer(0, kMaxCases));
+  return sizes;
+}
+
+std::vector<std::string> read_texts(const JsonReader& json) {
+  std::vector<std::string> texts;
+  for (const JsonReader& item : json.items(kMaxEntries)) texts.push_back(item.text());
+  return texts;
+}
+
+std::map<std::string, bool> read_flags(const JsonReader& json) {
+  std::map<std::string, bool> flags;
+  for (const auto& [name, value] : json.fields(kMaxEntries)) flags[name] = value.boolean();
+  return flags;
+}
+
+}  // namespace
+
+std::vector<Detail> describe_account(const Account& account) {
+  if (judged_dtypes(account).empty()) return {};
+  return {{"sizes", describe_sizes(account)},
+          {"judged", describe_results(account)},
+          {"sees", describe_sight(account)},
+          {"kernels", describe_kernels(account)},
+          {"not tried", join(not_tried(account), "; ")}};
+}
+
+Json account_json(const Account& account) {
+  Json json{{"sizes", sizes_json(account.largest)},
+            {"together", sizes_json(account.together)},
+            {"launched", sizes_json(account.launched)},
+            {"judged", account.results},
+            {"dtypes", judged_dtypes(account)},
+            {"sees", Json::object()},
+            {"sees_by_result", account.sees},
+            {"not_tried", not_tried(account)},
+            {"facets", Json::object()},
+            {"loops", account.extent.loops},
+            {"grid_axes", account.extent.axes},
+            {"sweep", {{"planned", account.planned_steps}, {"at_full_size", account.full_steps}}},
+            {"left_out", account.left_out},
+            {"ended_as_asked", account.ended_as_asked}};
+  if (account.knows_kernels) json["kernels"] = account.kernels;
+  for (const auto& [dtype, results] : account.sees) json["sees"][dtype] = coarsest(results);
+  for (const Facet& facet : account.facets) {
+    Json& entry = json["facets"][facet.name] = {{"tried", facet.tried}, {"judged", facet.judged}};
+    if (!facet.reason.empty()) entry["reason"] = facet.reason;
+    if (facet.absent) entry["absent"] = true;
+  }
+  return json;
+}
+
+Account read_account(const JsonReader& json) {
+  Account account{.kept = true,
+                  .largest = read_sizes(json["sizes"]),
+                  .together = read_sizes(json["together"]),
+                  .launched = read_sizes(json["launched"]),
+                  .results = read_texts(json["judged"]),
+                  .knows_kernels = json.has("kernels"),
+                  .extent = {read_flags(json["loops"]), read_flags(json["grid_axes"])},
+                  .planned_steps = json["sweep"]["planned"].integer(0, kMaxCases),
+                  .full_steps = json["sweep"]["at_full_size"].integer(0, kMaxCases),
+                  .left_out = read_texts(json["left_out"]),
+                  .ended_as_asked = json["ended_as_asked"].boolean()};
+  if (account.knows_kernels) account.kernels = read_texts(json["kernels"]);
+  for (const auto& [dtype, results] : json["sees_by_result"].fields(kMaxEntries)) {
+    for (const auto& [name, sees] : results.fields(kMaxEntries))
+      account.sees[dtype][name] = sees.number();
+  }
+  for (const auto& [name, entry] : json["facets"].fields(kMaxEntries)) {
+    account.facets.push_back({name, entry["tried"].integer(0, kMaxCases),
+                              entry["judged"].integer(0, kMaxCases),
+                              entry.has("reason") ? entry["reason"].text() : "", entry.has("absent")});
+  }
+  return account;
+}
+
+}  // namespace fusecheck
