@@ -25,6 +25,7 @@ def liger(module: str, function: str) -> Any:
 
 CrossEntropy = liger("cross_entropy", "LigerCrossEntropyFunction")
 GroupNorm = liger("group_norm", "LigerGroupNormFunction")
+LinearCrossEntropy = liger("fused_linear_cross_entropy", "LigerFusedLinearCrossEntropyFunction")
 TAKES_WEIGHT = "weight" in inspect.signature(CrossEntropy.forward).parameters
 
 
@@ -70,6 +71,44 @@ def fused_cross_entropy(logits: Tensor, target: Tensor, reduction: str) -> Any:
 
 def cross_entropy(logits: Tensor, target: Tensor, reduction: str) -> Tensor:
     return functional.cross_entropy(logits, target, reduction=reduction)
+
+
+def fused_linear_cross_entropy(*arguments: Any, wide_sums: bool, token_scaling: bool) -> Any:
+    accumulator = torch.float32 if wide_sums else None
+    return LinearCrossEntropy.apply(*arguments, False, accumulator, token_scaling)[0]
+
+
+def linear_cross_entropy(
+    x: Tensor,
+    weight: Tensor,
+    target: Tensor,
+    bias: Tensor | None,
+    class_weight: Tensor | None,
+    ignored: int,
+    z_scale: float,
+    smoothing: float,
+    reduction: str,
+    softcap: float | None,
+    *,
+    wide_sums: bool,
+    token_scaling: bool,
+) -> Tensor:
+    logits = functional.linear(x, weight, bias).float()
+    if softcap is not None:
+        logits = softcap * torch.tanh(logits / softcap)
+    kept, labels = target != ignored, target.clamp(min=0)
+    weights = None if class_weight is None else class_weight.float()
+    losses = functional.cross_entropy(
+        logits, target, weights, ignore_index=ignored, reduction="none", label_smoothing=smoothing
+    )
+    z_losses = z_scale * logits.logsumexp(-1).square() * kept
+    if reduction == "mean" and kept.any():
+        losses = losses / (kept if weights is None else weights[labels] * kept).sum()
+        z_losses = z_losses / kept.sum()
+    losses = losses + z_losses
+    if token_scaling:
+        losses = losses * logits.detach().softmax(-1).gather(1, labels[:, None])[:, 0]
+    return losses if reduction == "none" else losses.sum()
 
 
 def kl_div(log_p: Tensor, q: Tensor, reduction: str) -> Tensor:
@@ -155,6 +194,16 @@ DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
         fused_cross_entropy,
         cross_entropy,
         "logits[N, V], target[N]: int64 in 0..V or -100, reduction in {'mean', 'sum', 'none'}",
+        {},
+    ),
+    (
+        "linear_cross_entropy",
+        fused_linear_cross_entropy,
+        linear_cross_entropy,
+        "x[N, H], weight[V, H], target[N]: int64 in 0..V or -100, bias[V]?, "
+        "class_weight[V]?: float32 const in 0.5..2.0, ignored = -100, z_scale in {0.0, 1e-4}, "
+        "smoothing in {0.0, 0.1}, reduction in {'mean', 'sum', 'none'}, softcap in {None, 30.0}, "
+        "*, wide_sums in {false, true}, token_scaling in {false, true}",
         {},
     ),
     (

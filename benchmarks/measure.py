@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Measures detection, false alarms or speed. Run scripts/test first, which builds all it needs."""
+"""Measures detection, false alarms, speed or time limits. Run scripts/test first."""
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -153,9 +154,22 @@ def emulator(options: argparse.Namespace) -> bool:
     return all(record["verdict"] == "pass" for record in records)
 
 
+def time_limit(options: argparse.Namespace) -> bool:
+    """Targets that would run for minutes, beside one that is quick."""
+    header("Verb", "Target", "--time", "Seconds", "Worker's peak MB")
+    good = True
+    for verb, limit in itertools.product(("check", "fuzz"), (5, 20)):
+        targets = options.targets or [ROOT / "tests/python/slow_targets.py"]
+        for record in fusecheck(options.device, verb, *targets, "--time", limit):
+            peak = record["worker_peak_bytes"] // 10**6
+            row(verb, f"`{record['name']}`", limit, f"{record['seconds']:.1f}", peak)
+            good = good and record["seconds"] <= 1.1 * limit + 3
+    return good
+
+
 def main() -> int:
     benchmarks = {"detection": detection, "false-alarms": false_alarms, "speed": speed}
-    benchmarks["emulator"] = emulator
+    benchmarks |= {"emulator": emulator, "time-limit": time_limit}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("targets", nargs="*", help="default: every built-in that fits")

@@ -56,3 +56,22 @@ def test_terms_that_cancel_inside_a_fused_reference():
     fusecheck.check(
         WidthOne, reference, "x[N, 1], weight[1], bias[1]", dtypes=["float32"], cases=200
     )
+
+
+def test_a_pitch_that_blas_cannot_take():
+    def kernel(x, weight):
+        return functional.linear(x, weight) + x @ weight.T
+
+    def reference(x, weight):
+        return 2 * functional.linear(x, weight)
+
+    signature = "x[N, K], weight[M, K]"
+    record = fusecheck.check(kernel, reference, signature, layouts=["far"], cases=100)
+    assert record["coverage"]["layouts"]["weight"]["far"]["passed"] > 10
+
+
+def test_a_size_that_is_reduced_is_not_tiled():
+    def kernel(x):
+        return x - x.mean(-1, keepdim=True)
+
+    fusecheck.check(kernel, kernel, "x[N, D]", dtypes=["float16"], large=True, cases=40)

@@ -74,15 +74,13 @@ TEST(CaseFile, NamesTheFieldThatIsWrong) {
   EXPECT_HAS(with("/format", 3), "reads up to format 2");
 }
 
-// Stored cases must rebuild the same tensors in every release. If this fails, the change needs a
-// new format version: do not update the number.
-TEST(CaseFile, ValuesNeverChange) {
+uint64_t hash_of_families(Family first, Family last) {
   const std::vector<Domain> integers{{DomainKind::range, -3, 50, -100},
                                      {DomainKind::range, 0, 2},
                                      {DomainKind::distinct, 0, 90, -1},
                                      {DomainKind::offsets, 0, 40}};
   uint64_t hash = 0;
-  for (size_t family = 0; family < names_of(Family{}).size(); ++family) {
+  for (auto family = static_cast<size_t>(first); family <= static_cast<size_t>(last); ++family) {
     for (size_t dtype = 0; dtype < names_of(Dtype{}).size(); ++dtype) {
       TensorCase tensor{.dtype = static_cast<Dtype>(dtype),
                         .shape = {2, 4, 9},
@@ -98,7 +96,14 @@ TEST(CaseFile, ValuesNeverChange) {
       }
     }
   }
-  EXPECT_EQ(hash, 6468127794110078311U);
+  return hash;
+}
+
+// Stored cases must rebuild the same tensors in every release. If this fails, the change needs a
+// new format version: do not update the numbers.
+TEST(CaseFile, ValuesNeverChange) {
+  EXPECT_EQ(hash_of_families(Family::normal, Family::non_finite), 6468127794110078311U);
+  EXPECT_EQ(hash_of_families(Family::zeros, Family::zeros), 0U);
 }
 
 }  // namespace

@@ -1,0 +1,58 @@
+"""Correct kernels that round in their own ways, and, with a slash, ones that are slightly wrong."""
+
+import fusecheck
+import torch
+from arithmetic import gated, log_probabilities, projected, scaled, standardised, truncated, widened
+
+OPERATIONS = {
+    "gated": (gated, "a[N, D], b[N, D]"),
+    "standardised": (standardised, "x[N, D], gain[D]"),
+    "projected": (projected, "x[N, K], weight[M, K]"),
+    "log_probabilities": (log_probabilities, "x[N, V]"),
+}
+HALVES = ["float16", "bfloat16"]
+targets = []
+
+
+def add(name, kernel, function, signature, dtypes=HALVES, **options):
+    reference = widened(function)
+    targets.append(fusecheck.Target(name, kernel, reference, signature, dtypes=dtypes, **options))
+
+
+for name, (function, signature) in OPERATIONS.items():
+    add(f"{name}_truncated", widened(function, truncated), function, signature)
+    add(f"{name}_in_half", function, function, signature)
+    add(f"{name}/float16", scaled(function, output=0.997), function, signature, HALVES[:1])
+    add(f"{name}/bfloat16", scaled(function, output=0.98), function, signature, HALVES[1:])
+    add(f"{name}/gradient", scaled(function, gradient=0.975), function, signature, HALVES[1:])
+
+
+def quick_gelu(x, slope=1.702):
+    return x * torch.sigmoid(slope * x)
+
+
+def rounded(constant, like):
+    return torch.tensor(constant).to(like.dtype).item()
+
+
+add(
+    "rounded_slope",
+    lambda x: quick_gelu(x.float(), rounded(1.702, x)).to(x.dtype),
+    quick_gelu,
+    "x[N, D]",
+)
+add(
+    "rounded_mean",
+    lambda x: (x.float().square().sum(-1) * rounded(1 / x.shape[-1], x)).to(x.dtype),
+    lambda x: x.square().mean(-1),
+    "x[N, D] where D <= 8192",
+)
+add("rounded_slope/other", widened(lambda x: quick_gelu(x, 1.72)), quick_gelu, "x[N, D]", HALVES[:1])
+
+
+def marked(x, valid):
+    return torch.where(valid, x, torch.nan)
+
+
+for name, kernel in (("marked", marked), ("marked/zero", lambda x, valid: x * valid)):
+    targets.append(fusecheck.Target(name, kernel, marked, "x[N], valid[N]: bool", backward=False))

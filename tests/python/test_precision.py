@@ -1,0 +1,42 @@
+"""A small steady error is a finding, and another way of rounding is none."""
+
+import fusecheck
+import pytest
+from arithmetic import gated, scaled, widened
+from conftest import HERE
+from precision_targets import targets
+
+FILE = HERE / "precision_targets.py"
+
+
+def records_of(shell, status, wrong, *options):
+    names = [target.name for target in targets if ("/" in target.name) == wrong]
+    records = shell.report(status, "check", *(f"{FILE}::{name}" for name in names), *options)
+    assert list(records) == names
+    return records
+
+
+def test_steady_errors_are_found(shell):
+    for name, record in records_of(shell, 1, True, "--first", "--cases", 300).items():
+        kind = "gradient" if name.endswith("/gradient") else "output"
+        assert [finding["kind"] for finding in record["findings"]] == [kind], shell.output
+
+
+def test_other_ways_of_rounding_pass(shell):
+    for name, record in records_of(shell, 0, False, "--cases", 150).items():
+        near = record["too_loose"].get("the error is within three times its bound", 0)
+        assert near < 0.02 * record["cases"], name
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_error_that_a_pass_says_it_sees_is_found(dtype):
+    def check(kernel):
+        return fusecheck.check(
+            kernel, widened(gated), "a[N, D], b[N, D]", dtypes=[dtype], backward=False, cases=60
+        )
+
+    sees = check(widened(gated))["account"]["sees"][dtype]
+    assert sees < {"float32": 2e-5, "bfloat16": 0.02}[dtype]
+    with pytest.raises(fusecheck.Failure) as failure:
+        check(scaled(gated, output=1 + sees))
+    assert [finding["kind"] for finding in failure.value.findings] == ["output"]
