@@ -18,7 +18,8 @@ struct Passed {
 struct Site {
   Plant plant = Plant::bound;
   size_t launching = SIZE_MAX;  // the first case that launches its kernel
-  std::vector<size_t> reaching;
+  bool reached = false;
+  std::vector<size_t> cases;  // in which the fault would change what its instruction does
 };
 
 class Planting {
@@ -83,19 +84,20 @@ class Planting {
       Site& site = sites_[seen.id];
       site.plant = seen.plant;
       site.launching = std::min(site.launching, number);
-      if (seen.reached) site.reaching.push_back(number);
+      site.reached = site.reached || seen.reached;
+      if (seen.matters) site.cases.push_back(number);
     }
   }
 
   Mutant run_mutant(Worker& worker, uint64_t id, Site site) const {
     Runner runner = state_.runner(worker);
     Mutant mutant{.plant = site.plant,
-                  .fate = site.reaching.empty() ? Fate::unreached : Fate::identical};
-    if (site.reaching.empty()) site.reaching.push_back(site.launching);  // to learn its line
-    std::ranges::sort(site.reaching, {}, [&](size_t number) {
+                  .fate = site.reached ? Fate::identical : Fate::unreached};
+    if (site.cases.empty()) site.cases.push_back(site.launching);  // to learn its line
+    std::ranges::sort(site.cases, {}, [&](size_t number) {
       return std::pair(std::ilogb(std::max(passed_[number].seconds, 0.004)), number);
     });
-    for (const size_t number : site.reaching) {
+    for (const size_t number : site.cases) {
       Case subject = passed_[number].subject;
       const Outcome outcome = runner.run(subject, {.mutant = id});
       ++mutant.cases;

@@ -40,6 +40,7 @@ std::optional<FaultKind> Machine::launch(const Program& given, const Launch& lau
   const Program* mutant = mutants.mutant_of(given);
   const Program& program = mutant != nullptr ? *mutant : given;
   coverage.begin_launch(program, launch);
+  mutants.begin_launch(program, coverage);
   try {
     used_tf32 = used_tf32 || program.uses_tf32;
     const Stopwatch clock;

@@ -22,6 +22,21 @@ std::string nearest_source(const Program& program, uint32_t statement) {
   return source;
 }
 
+// These faults change nothing unless their instruction meets an extreme, which coverage can watch
+// for in a statement that is one instruction.
+bool needs_extreme(const Program& program, const ptx::FaultSite& site) {
+  return (site.plant == Plant::bound || site.plant == Plant::offset) &&
+         site.statement + 1 < program.statements.size() &&
+         program.statements[site.statement + 1] == program.statements[site.statement] + 1;
+}
+
+bool matters(const Program& program, const ptx::FaultSite& site, const Coverage& coverage) {
+  const uint32_t pc = program.statements[site.statement];
+  if (needs_extreme(program, site)) return coverage.saw_extreme(pc);
+  if (site.plant != Plant::predicate || program.code[pc].guard == 0) return coverage.reached(pc);
+  return program.code[pc].flow == Flow::jump ? coverage.ran(pc) : coverage.skipped(pc);
+}
+
 }  // namespace
 
 const std::vector<ptx::FaultSite>& Mutants::sites_of(const Program& program) {
@@ -47,13 +62,21 @@ const Program* Mutants::mutant_of(const Program& program) {
   return &mutant_;
 }
 
+void Mutants::begin_launch(const Program& program, Coverage& coverage) {
+  if (chosen != 0U) return;
+  for (const ptx::FaultSite& site : sites_of(program)) {
+    if (needs_extreme(program, site)) coverage.watch_extreme(program.statements[site.statement]);
+  }
+}
+
 void Mutants::note_launch(const Program& program, const Coverage& coverage) {
   if (chosen != 0U) return;
   uint64_t id = first_id(program);
   for (const ptx::FaultSite& site : sites_of(program)) {
     MutantSite& listed = listed_[id];
     listed = {id++, site.plant,
-              listed.reached || coverage.reached(program.statements[site.statement])};
+              listed.reached || coverage.reached(program.statements[site.statement]),
+              listed.matters || matters(program, site, coverage)};
   }
 }
 

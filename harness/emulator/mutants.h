@@ -16,6 +16,7 @@ class Mutants {
  public:
   // Null unless the chosen fault is one of this program's.
   const Program* mutant_of(const Program& program);
+  void begin_launch(const Program& program, Coverage& coverage);
   void note_launch(const Program& program, const Coverage& coverage);
   // Adds all since the last call.
   void take(Trace& trace);

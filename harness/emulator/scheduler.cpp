@@ -86,6 +86,7 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
     if (instruction.flow == Flow::next) {
       if (active == 0) continue;
       instruction.run(warp, instruction);
+      if constexpr (Covered) coverage.computed(warp, instruction);
       if (Covered && instruction.mode.compares != Compares::nothing)
         coverage.compared(warp, instruction);
       continue;

@@ -56,6 +56,7 @@ struct MutantSite {
   uint64_t id = 0;
   Plant plant = Plant::bound;
   bool reached = false;
+  bool matters = false;  // the fault would have changed what its instruction did
 };
 
 struct Planted {

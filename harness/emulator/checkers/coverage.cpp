@@ -1,5 +1,7 @@
 #include "harness/emulator/checkers/coverage.h"
 
+#include <utility>
+
 #include "harness/emulator/fault.h"
 #include "harness/emulator/instructions/lanes.h"
 #include "harness/emulator/module.h"
@@ -76,7 +78,24 @@ void Coverage::begin_launch(const Program& program, const Launch& launch) {
  {reads(Special::ctaid_x), reads(Special::ctaid_y), reads(Special::ctaid_z)}});
   loops_.assign(program.code.size(), 0);
   marks_.assign(detailed ? program.code.size() : 0, 0);
+  watched_.assign(marks_.size(), 0);
   operands_.clear();
+}
+
+bool Coverage::is_extreme(const Warp& warp, const Instruction& instruction) {
+  const Compares compares = instruction.mode.compares;
+  const auto operand = [&](size_t i, int lane) -> int64_t {
+    const uint32_t* words = &warp.registers[instruction.operands[i]];
+    return compares == Compares::words ? words[lane]
+                                       : reinterpret_cast<const int64_t*>(words)[lane];
+  };
+  for (Mask rest = warp.active; rest != 0; rest &= rest - 1) {
+    const int lane = std::countr_zero(rest);
+    if (compares == Compares::nothing ? !std::in_range<int32_t>(operand(0, lane))
+                                      : operand(1, lane) == operand(2, lane))
+      return true;
+  }
+  return false;
 }
 
 void Coverage::note_operands(const Warp& warp, const Instruction& instruction) {
