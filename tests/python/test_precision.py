@@ -2,7 +2,8 @@
 
 import fusecheck
 import pytest
-from arithmetic import gated, scaled, widened
+import torch
+from arithmetic import gated, projected, scaled, widened
 from conftest import HERE
 from precision_targets import targets
 
@@ -40,3 +41,32 @@ def test_the_error_that_a_pass_says_it_sees_is_found(dtype):
     with pytest.raises(fusecheck.Failure) as failure:
         check(scaled(gated, output=1 + sees))
     assert [finding["kind"] for finding in failure.value.findings] == ["output"]
+
+
+def in_short_sums(x, weight):
+    """As Hopper's fp8 cores: 32 products and the sum are cut to 13 bits below the largest."""
+    total = x.new_zeros(len(x), len(weight), 1, dtype=torch.float64)
+    for left, right in zip(x.double().split(32, 1), weight.double().split(32, 1), strict=True):
+        terms = torch.cat([total, left[:, None] * right], -1)
+        step = 2.0 ** (terms.abs().amax(-1, keepdim=True).frexp().exponent.double() - 14)
+        total = ((terms / step).trunc() * step).sum(-1, keepdim=True)
+    return total[..., 0].float()
+
+
+def test_short_sums_pass_only_where_they_are_allowed():
+    def check(kernel, precision):
+        fusecheck.check(
+            kernel,
+            lambda x, weight: projected(x.float(), weight.float()),
+            "x[N, K]: float8_e4m3fn, weight[M, K]: float8_e4m3fn where N <= 32, M <= 32, K <= 4096",
+            dtypes=["float32"],
+            backward=False,
+            precision=precision,
+            cases=150,
+        )
+
+    check(in_short_sums, "float8")
+    with pytest.raises(fusecheck.Failure):
+        check(in_short_sums, "float32")
+    with pytest.raises(fusecheck.Failure):
+        check(lambda x, weight: 1.01 * in_short_sums(x, weight), "float8")

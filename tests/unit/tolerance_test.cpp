@@ -77,7 +77,11 @@ TEST(Tolerance, TellsLostPrecisionFromAWrongResult) {
     return RerunResult{how.way == Rerun::Way::coarse ? row({1.02}) : truth};
   };
   Tolerance tolerance(truth, {Dtype::bfloat16, 0x1p-7}, rerun);
-  EXPECT_TRUE(tolerance.judge(row({1.2})).mismatches.at(0).imprecise);
+  EXPECT_TRUE(tolerance.judge(row({1.06})).mismatches.at(0).imprecise);
+  // Ten times what steps in bfloat16 lose is followed up, and never excused as less precise.
+  const Judgement tenfold = tolerance.judge(row({1.2}));
+  EXPECT_TRUE(tenfold.mismatches.empty());
+  EXPECT_EQ(tenfold.near.size(), 1U);
   EXPECT_FALSE(tolerance.judge(row({3})).mismatches.at(0).imprecise);
 }
 
