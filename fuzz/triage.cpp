@@ -122,7 +122,10 @@ void Triage::add(Investigation investigation) {
     const bool was_only_a_race = known.symptom.kind == Kind::nondeterministic &&
                                  is_numeric(variant.symptom.kind) && needs_layout(known.needs) &&
                                  known.cause == cause_of(known.symptom, variant.needs);
-    if (known.cause != variant.cause && !was_only_a_race) continue;
+    // An explanation that ran out of time may give other needs for the very same case.
+    const bool same_case = known.symptom.kind == variant.symptom.kind &&
+                           findings_[known.finding].subject == finding.subject;
+    if (known.cause != variant.cause && !was_only_a_race && !same_case) continue;
     variant.finding = known.finding;
   }
   if (variant.finding == findings_.size()) {

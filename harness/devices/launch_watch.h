@@ -6,9 +6,8 @@
 
 namespace fusecheck {
 
-// From now on, adds each launch to `trace`, which must live for ever. It does nothing if CUPTI is
+// From now on, adds each launch to `trace`, which must live for ever. Returns false if CUPTI is
 // missing, or if a profiler has it.
-// Returns whether it could.
 bool watch_launches(Trace& trace);
 
 }  // namespace fusecheck

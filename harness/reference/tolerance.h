@@ -109,6 +109,7 @@ class Tolerance {
   double unit() const;
   double least_steady_error(size_t array) const;
   double slope_limit(size_t array);
+  double plain_slope(size_t array) const;
   std::optional<Deviation> judge_array(const Array& got, size_t array);
 
   const Results& truth_;

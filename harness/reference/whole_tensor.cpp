@@ -134,6 +134,13 @@ double Tolerance::slope_limit(size_t array) {
   return std::max(least_steady_error(array), kDriftFactor * drifts_[array]);
 }
 
+// The truth leaves out the reference's inner casts, as to fp8, which a kernel is right to follow.
+double Tolerance::plain_slope(size_t array) const {
+  const Results plain = rerun(Rerun::Way::plain, 0).results;
+  if (!std::ranges::equal(plain, truth_, {}, &Array::shape, &Array::shape)) return 0;
+  return Profile(plain[array], truth_[array]).all.slope();
+}
+
 // Each measure is first taken with no rerun, which clears nearly all results.
 std::optional<Deviation> Tolerance::judge_array(const Array& got, size_t array) {
   const Array& truth = truth_[array];
@@ -144,7 +151,8 @@ std::optional<Deviation> Tolerance::judge_array(const Array& got, size_t array) 
   const double underflow = smallest * all.magnitude / all.tt;
   const double slope = all.slope();
   if (std::fabs(slope) > least_steady_error(array) + underflow) {
-    if (const double limit = slope_limit(array) + underflow; std::fabs(slope) > limit)
+    const double limit = slope_limit(array) + underflow;
+    if (std::fabs(slope) > limit && std::fabs(slope - plain_slope(array)) > limit)
       return Deviation{0, Measure::slope, slope, limit};
   }
   // Near zero, a function may err by a share of its usual values, as 1 + erf(x) does.
@@ -181,7 +189,7 @@ double Tolerance::smallest_steady_error(const Results& results, size_t array) {
   if (!is_floating(truth.dtype) || all.tt == 0) return 0;
   // The kernel's own error may lean the other way, and rounding varies the slope a little.
   const double limit = slope_limit(array) + limits_of(truth.dtype).smallest * all.magnitude / all.tt;
-  return 1.1 * limit + std::fabs(all.slope());
+  return 1.1 * limit + std::max(std::fabs(all.slope()), std::fabs(all.slope() - plain_slope(array)));
 }
 
 }  // namespace fusecheck

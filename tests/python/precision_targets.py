@@ -21,10 +21,21 @@ def add(name, kernel, function, signature, dtypes=HALVES, **options):
 
 for name, (function, signature) in OPERATIONS.items():
     add(f"{name}_truncated", widened(function, truncated), function, signature)
-    add(f"{name}_in_half", function, function, signature)
+    add(f"{name}_in_bfloat16", function, function, signature, HALVES[1:])
     add(f"{name}/float16", scaled(function, output=0.997), function, signature, HALVES[:1])
     add(f"{name}/bfloat16", scaled(function, output=0.98), function, signature, HALVES[1:])
     add(f"{name}/gradient", scaled(function, gradient=0.975), function, signature, HALVES[1:])
+
+# An overflow is no matter of rounding. The cube of rsqrt(1e-5) in the gradient of `standardised`,
+# and a sum of 65,520 ones in `log_probabilities`, are past the largest float16.
+add("standardised/overflow/gradient", standardised, *OPERATIONS["standardised"], HALVES[:1])
+add("standardised_in_float16", standardised, *OPERATIONS["standardised"], HALVES[:1], backward=False)
+for name, signature in (
+    ("gated", OPERATIONS["gated"][1]),
+    ("projected", OPERATIONS["projected"][1]),
+    ("log_probabilities", "x[N, V] where V <= 65504"),
+):
+    add(f"{name}_in_float16", OPERATIONS[name][0], OPERATIONS[name][0], signature, HALVES[:1])
 
 
 def quick_gelu(x, slope=1.702):
