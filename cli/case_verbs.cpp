@@ -76,7 +76,8 @@ int show_script(const Arguments& arguments) {
   outcome.sample.tiles = run.sample.tiles;
   outcome.sample.steady = run.sample.steady;
   if (run.sample.steady && run.sample.steady->measure == Deviation::Measure::edge) {
-    for (double& limit : outcome.sample.limits[run.sample.steady->array]) limit *= 0.4;  // within one bound
+    for (double& limit : outcome.sample.limits[run.sample.steady->array])
+      limit *= 0.4;  // within one bound
   }
   outcome.sample.autotuned = std::ranges::any_of(run.symptoms, [](const Symptom& symptom) {
     return std::ranges::count(symptom.details, "autotune", &Detail::label) > 0;

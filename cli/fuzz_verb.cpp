@@ -12,7 +12,7 @@ namespace {
 constexpr double kSecondsBetweenRecords = 3;
 
 TargetRecord fuzz_here(Session& session, const FoundTarget& target, CheckOptions options,
- const std::atomic<bool>& interrupted) {
+                       const std::atomic<bool>& interrupted) {
   ProgressLine progress(target.space.info.name, true);
   options.interrupted = &interrupted;
   options.announce = [&](const Finding& finding) { progress.announce(finding); };

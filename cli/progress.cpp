@@ -22,7 +22,8 @@ size_t terminal_width() {
 
 }  // namespace
 
-ProgressLine::ProgressLine(std::string target, bool logs) : target_(std::move(target)), logs_(logs) {
+ProgressLine::ProgressLine(std::string target, bool logs)
+    : target_(std::move(target)), logs_(logs) {
   const char* terminal = std::getenv("TERM");
   redraws_ =
       isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
@@ -33,8 +34,9 @@ ProgressLine::~ProgressLine() {
 }
 
 void ProgressLine::announce(const Finding& unshrunk) const {
-  const std::string line = printable(fmt::format("{}  {}: {}; shrinking {}", target_, name_of(unshrunk.symptom.kind),
-                  unshrunk.symptom.summary, unshrunk.case_file.empty() ? "it" : unshrunk.case_file));
+  const std::string line = printable(fmt::format(
+      "{}  {}: {}; shrinking {}", target_, name_of(unshrunk.symptom.kind), unshrunk.symptom.summary,
+      unshrunk.case_file.empty() ? "it" : unshrunk.case_file));
   std::fputs(((redraws_ ? kClear : "") + line + "\n").c_str(), stderr);
 }
 

@@ -56,7 +56,8 @@ std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
 std::span<Worker> Session::spare_workers(const std::string& plugin) {
   cpu_set_t cores{};
   sched_getaffinity(0, sizeof(cores), &cores);
-  const int count = arguments.caller.empty() ? std::min(CPU_COUNT(&cores) - arguments.jobs, kMaxSpareWorkers) : 0;
+  const int count =
+      arguments.caller.empty() ? std::min(CPU_COUNT(&cores) - arguments.jobs, kMaxSpareWorkers) : 0;
   std::vector<Worker>& workers = spare_workers_[plugin];
   while (std::ssize(workers) < count) {
     WorkerSetup setup = worker_setup(arguments, run.device, plugin);

@@ -49,7 +49,7 @@ class Session {
 
   Baseline baseline_;
   std::map<std::string, std::vector<Worker>> spare_workers_;  // by plugin
-  std::map<std::string, std::vector<Worker>> workers_;  // by plugin
+  std::map<std::string, std::vector<Worker>> workers_;        // by plugin
 };
 
 }  // namespace fusecheck

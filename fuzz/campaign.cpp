@@ -118,7 +118,8 @@ class Campaign {
     planned.known_steady = state_.triage.known_steady(planned.subject);
     std::optional<Attempt> attempt;
     if (!state_.triage.would_repeat(planned.subject))
-      attempt = state_.run(worker, planned, {.traced = true, .thrifty = ++run_so_far_ > kThriftyFrom});
+      attempt =
+          state_.run(worker, planned, {.traced = true, .thrifty = ++run_so_far_ > kThriftyFrom});
     if (stored) {
       if (attempt) state_.commit_stored(worker, *attempt);
       return attempt;

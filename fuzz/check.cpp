@@ -38,7 +38,8 @@ class Search {
     while (!satisfied() && !state_.out_of_time()) {
       std::vector<Planned> round =
           schedule_->next_round(state_.counted(), !state_.has_counted_enough());
-      for (Planned& planned : round) planned.known_steady = state_.triage.known_steady(planned.subject);
+      for (Planned& planned : round)
+        planned.known_steady = state_.triage.known_steady(planned.subject);
       compile_ahead(round);
       for (size_t done = 0; done < round.size() && !satisfied() && !state_.out_of_time();)
         done += run_batch(round, done);

@@ -91,7 +91,8 @@ std::optional<Failure> find_sequence(Runner& runner, const Failure& failure) {
   return std::nullopt;
 }
 
-// Only a real wait confirms a hang. That is part of finding it, so only the run's end cuts it short.
+// Only a real wait confirms a hang. That is part of finding it, so only the run's end cuts it
+// short.
 std::optional<Failure> confirm_hang(Runner& runner, const Failure& found, const Failure& smallest,
                                     Recipe recipe, const Deadline& run_ends) {
   Runner unhurried = runner;

@@ -77,7 +77,8 @@ class Planting {
     if (!ran || !outcome.symptoms.empty()) return;
     ++record_.cases;
     const size_t number = passed_.size();
-    passed_.push_back({attempt.subject, outcome.result_digest, seconds_spent(attempt.subject, outcome)});
+    passed_.push_back(
+        {attempt.subject, outcome.result_digest, seconds_spent(attempt.subject, outcome)});
     for (const MutantSite& seen : outcome.trace.sites) {
       // In a half type, the reference's own rounding is as coarse as this fault.
       if (seen.plant == Plant::precision && attempt.subject.dtype != Dtype::float32) continue;
@@ -91,8 +92,7 @@ class Planting {
 
   Mutant run_mutant(Worker& worker, uint64_t id, Site site) const {
     Runner runner = state_.runner(worker);
-    Mutant mutant{.plant = site.plant,
-                  .fate = site.reached ? Fate::identical : Fate::unreached};
+    Mutant mutant{.plant = site.plant, .fate = site.reached ? Fate::identical : Fate::unreached};
     if (site.cases.empty()) site.cases.push_back(site.launching);  // to learn its line
     std::ranges::sort(site.cases, {}, [&](size_t number) {
       return std::pair(std::ilogb(std::max(passed_[number].seconds, 0.004)), number);

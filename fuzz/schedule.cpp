@@ -27,7 +27,8 @@ std::vector<Planned> Schedule::next_round(int64_t judged, bool draws) {
     }
   }
   for (size_t left = draws_in_round(); left > 0; --left) {
-    if (std::optional<Planned> step = sweep_.next(judged + std::ssize(round))) round.push_back(std::move(*step));
+    if (std::optional<Planned> step = sweep_.next(judged + std::ssize(round)))
+      round.push_back(std::move(*step));
     if (draws) round.push_back({property_case(space_, seed_, drawn_++)});
   }
   return round;

@@ -48,9 +48,9 @@ Attempt SearchState::run(Worker& worker, const Planned& planned, Request request
   Runner limited = runner(worker);
   if (planned.step) {
     limited.limits.memory = true;
-    limited.limits.seconds = std::clamp(
-        limits_.reference_seconds, kMostDrySeconds,
-        planned.subject.circumstances.dry ? kMostDrySeconds : kMostSweepSeconds);
+    limited.limits.seconds =
+        std::clamp(limits_.reference_seconds, kMostDrySeconds,
+                   planned.subject.circumstances.dry ? kMostDrySeconds : kMostSweepSeconds);
   }
   request.watched = true;
   request.metered = planned.step.has_value();
@@ -117,7 +117,8 @@ TargetRecord SearchState::look(const std::function<void(TargetRecord&)>& change)
   double lost = 0;
   for (const auto& [reason, seconds] : lost_seconds_) lost += seconds;
   if (out_of_time() && 2 * lost > record.seconds) {
-    const auto most = std::ranges::max_element(lost_seconds_, {}, &std::pair<const std::string, double>::second);
+    const auto most =
+        std::ranges::max_element(lost_seconds_, {}, &std::pair<const std::string, double>::second);
     record.cut_short = "most of the time went to cases that never ended: " + most->first;
   }
   conclude(record, options_);

@@ -54,8 +54,7 @@ std::optional<Outcome> survey(Runner& runner, Space& space) {
     Case small = full;
     Case large = full;
     std::optional<Outcome> before = survey_at(runner, small, size, 32);
-    std::optional<Outcome> after =
-        has_run(before) ? survey_at(runner, large, size, 128) : before;
+    std::optional<Outcome> after = has_run(before) ? survey_at(runner, large, size, 128) : before;
     if (after && after->status == Status::stopped) {
       std::fill(space.growth.begin() + static_cast<int64_t>(size), space.growth.end(), 0);
       return after;
@@ -82,7 +81,8 @@ OutputDimensions name_output_dimensions(Runner& runner, const Case& subject) {
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     Case changed = subject;
     if (const std::optional<Outcome> outcome =
-            survey_at(runner, changed, size, subject.sizes[size] + 1); has_run(outcome)) {
+            survey_at(runner, changed, size, subject.sizes[size] + 1);
+        has_run(outcome)) {
       samples.push_back({changed.sizes, outcome->output_shapes});
     }
   }

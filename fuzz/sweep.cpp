@@ -186,8 +186,7 @@ void Sweep::watch_grids(const Attempt& attempt) {
 }
 
 void Sweep::observe(const Planned& planned, const Attempt* attempt) {
-  const double seconds =
-      attempt != nullptr ? seconds_spent(attempt->subject, attempt->outcome) : 0;
+  const double seconds = attempt != nullptr ? seconds_spent(attempt->subject, attempt->outcome) : 0;
   if (attempt != nullptr) {
     extent_.add(attempt->outcome.trace);
     for (const uint64_t variant : attempt->outcome.trace.compiled)

@@ -15,7 +15,7 @@ struct Planned {
   std::optional<size_t> step;  // of the sweep
   bool gauged = false;
   std::optional<Kind> known_steady;  // as in Request
-  bool variation = false;  // of a case that Triton has compiled for
+  bool variation = false;            // of a case that Triton has compiled for
 };
 
 // It depends only on the seed and on what it is told, in that order.
@@ -69,7 +69,8 @@ class Sweep {
   Sizes ceilings_;           // for each size, the level above which a case has gone wrong
   std::set<uint64_t> compiled_;
   KernelExtent extent_;
-  // For each kernel and size: the most blocks while that size was the largest, and from which value.
+  // For each kernel and size: the most blocks while that size was the largest, and from which
+  // value.
   std::map<std::pair<std::string, size_t>, std::pair<uint64_t, int64_t>> grids_;
   std::map<size_t, int64_t> full_grids_;  // by size, the value from which a grid stopped growing
   int64_t planned_ = 0;                   // of the first lap, once it has ended

@@ -23,7 +23,8 @@ constexpr int64_t kLargeFailure = 128;
 
 CaseFile file_for(const Archive& archive, const Space& space, const Symptom& symptom,
                   const Case& subject) {
-  return {space.info.name, archive.plugin, space.info.signature, symptom.kind, symptom.summary, subject};
+  return {space.info.name, archive.plugin,  space.info.signature,
+          symptom.kind,    symptom.summary, subject};
 }
 
 // A write through a zero stride is wrong in one case and a race in the next, and two results that
@@ -58,19 +59,22 @@ void save_finding(const Archive& archive, const Space& space, Finding& finding) 
 // Some failures show along any size: one that needs many elements, and a steady error, for which
 // sizes only decide how clearly it shows.
 bool Triage::has_spread(const Variant& variant, const Case& subject, const Symptom& symptom) const {
-  const bool steady = (symptom.steady || variant.symptom.steady) && symptom.kind == variant.symptom.kind;
+  const bool steady =
+      (symptom.steady || variant.symptom.steady) && symptom.kind == variant.symptom.kind;
   const bool large = variant.elements >= kLargeFailure &&
                      2 * largest_argument(subject) >= variant.elements &&
                      is_same_trouble(variant.symptom, variant.needs, symptom);
   std::vector<Need> needs = variant.needs;
-  std::erase_if(needs, [](const Need& need) { return !need.aspect || need.aspect == Aspect::values; });
+  std::erase_if(needs,
+                [](const Need& need) { return !need.aspect || need.aspect == Aspect::values; });
   return (steady || large) && has_needs(space_, subject, needs);
 }
 
 double Triage::seconds_for(bool warning) const {
   const double run = run_seconds_.value_or(kForever);
   const double left = kShareForAll * run - spent_;
-  if (warning) return std::min({kMostWarningSeconds, kShareForWarnings * run - spent_on_warnings_, left});
+  if (warning)
+    return std::min({kMostWarningSeconds, kShareForWarnings * run - spent_on_warnings_, left});
   return std::min(kMostSeconds, 0.75 * left);  // the next failure needs some too
 }
 
@@ -84,7 +88,9 @@ std::optional<std::filesystem::path> Triage::save_unshrunk(const Failure& failur
   } catch (const InputError&) {
     path.reset();
   }
-  if (announce_) announce_({.symptom = failure.symptom, .subject = failure.subject, .case_file = path.value_or("")});
+  if (announce_)
+    announce_(
+        {.symptom = failure.symptom, .subject = failure.subject, .case_file = path.value_or("")});
   return path;
 }
 
@@ -151,8 +157,8 @@ bool Triage::count_if_known(const Case& subject, const Symptom& symptom) {
   return true;
 }
 
-void Triage::consider(const Runner& runner, const Case& subject, const Symptom& symptom, int64_t number,
-                      double seconds) {
+void Triage::consider(const Runner& runner, const Case& subject, const Symptom& symptom,
+                      int64_t number, double seconds) {
   if (count_if_known(subject, symptom)) return;
   const std::scoped_lock alone(investigating_);
   if (count_if_known(subject, symptom)) return;  // another job has just explained it
@@ -187,7 +193,8 @@ std::optional<Kind> Triage::known_steady(const Case& subject) const {
   const std::scoped_lock lock(mutex_);
   for (const Kind kind : {Kind::output, Kind::gradient}) {
     for (const Variant& variant : variants_) {
-      if (variant.symptom.steady && variant.symptom.kind == kind && !variant.warning && has_spread(variant, subject, {kind}))
+      if (variant.symptom.steady && variant.symptom.kind == kind && !variant.warning &&
+          has_spread(variant, subject, {kind}))
         return kind;
     }
   }

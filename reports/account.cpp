@@ -49,7 +49,8 @@ std::string describe_results(const Account& account) {
   }
   std::string text = outputs.empty() ? "no output" : listed(outputs);
   if (!gradients.empty())
-    text += (gradients.size() > 1 ? ", and gradients of " : ", and gradient of ") + listed(gradients);
+    text +=
+        (gradients.size() > 1 ? ", and gradients of " : ", and gradient of ") + listed(gradients);
   return text + ", in " + listed(judged_dtypes(account));
 }
 
@@ -149,9 +150,9 @@ Account read_account(const JsonReader& json) {
       account.sees[dtype][name] = sees.number();
   }
   for (const auto& [name, entry] : json["facets"].fields(kMaxEntries)) {
-    account.facets.push_back({name, entry["tried"].integer(0, kMaxCases),
-                              entry["judged"].integer(0, kMaxCases),
-                              entry.has("reason") ? entry["reason"].text() : "", entry.has("absent")});
+    account.facets.push_back(
+        {name, entry["tried"].integer(0, kMaxCases), entry["judged"].integer(0, kMaxCases),
+         entry.has("reason") ? entry["reason"].text() : "", entry.has("absent")});
   }
   return account;
 }

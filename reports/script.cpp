@@ -254,15 +254,17 @@ class Script {
         axes.push_back(fmt::format("{}: {}", key, *axis));
         if (parameter.role == Role::inout || parameter.role == Role::out) written.push_back(key);
       } else if (indexes_size(parameter, subject_, *run.tiled)) {
-        indices.push_back(fmt::format("{}: ({}, {})", key, domain.high, domain.sentinel.value_or(-1)));
+        indices.push_back(
+            fmt::format("{}: ({}, {})", key, domain.high, domain.sentinel.value_or(-1)));
       }
     }
     if (run.autocast != Autocast::off)
       text_ += fmt::format(fmt::runtime(kAutocast), name_of(subject_.dtype), join(widened));
     if (run.tiled)
-      text_ += fmt::format(fmt::runtime(kTiling), join(axes), 
- sample_.tiles > 0 ? sample_.tiles : tile_count(tile_elements(signature_, subject_)),
- join(indices), join(written));
+      text_ += fmt::format(
+          fmt::runtime(kTiling), join(axes),
+          sample_.tiles > 0 ? sample_.tiles : tile_count(tile_elements(signature_, subject_)),
+          join(indices), join(written));
   }
 
   void forward() {
@@ -314,9 +316,11 @@ class Script {
     add("a, b = (list(results.values())[{}].double() for results in (got, expected))",
         deviation.array);
     if (deviation.measure == Measure::band)
-      add("a, b = (values[(b >= {}) & (b <= {})] for values in (a, b))", deviation.low, deviation.high);
-    add("steady = {}", deviation.measure == Measure::norm ? "(a - b).norm() / b.norm()"
-                                                          : "((a - b) * b).nansum() / b.square().nansum()");
+      add("a, b = (values[(b >= {}) & (b <= {})] for values in (a, b))", deviation.low,
+          deviation.high);
+    add("steady = {}", deviation.measure == Measure::norm
+                           ? "(a - b).norm() / b.norm()"
+                           : "((a - b) * b).nansum() / b.square().nansum()");
     // The reference's own rounding, in the case's dtype, is part of this error.
     add("assert not steady.abs() > {:.3g}, f\"the values are steadily off by {{steady:.3%}}\"",
         0.75 * deviation.limit);

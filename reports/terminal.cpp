@@ -137,13 +137,14 @@ std::string render_finding(const std::string& target, const Finding& finding) {
 std::string render_progress(const TargetRecord& target) {
   const LineCount lines = count_lines(launched_lines(target.reach));
   const Moment now = target.reach.timeline.empty() ? Moment{} : target.reach.timeline.back();
-  const std::string grown = fmt::format("  kept {}  features {}", target.reach.kept_cases, now.features);
-  return printable(fmt::format(
-      "{}  {:.0f} s  {} cases  {:.0f}/s{}{}  findings {}", target.name, target.seconds,
-      target.cases, static_cast<double>(target.cases) / std::max(target.seconds, 1e-3),
-      target.reach.timeline.empty() ? "" : grown,
-      lines.all == 0 ? "" : fmt::format("  lines {}/{}", lines.reached, lines.all),
-      target.findings.size()));
+  const std::string grown =
+      fmt::format("  kept {}  features {}", target.reach.kept_cases, now.features);
+  return printable(
+      fmt::format("{}  {:.0f} s  {} cases  {:.0f}/s{}{}  findings {}", target.name, target.seconds,
+                  target.cases, static_cast<double>(target.cases) / std::max(target.seconds, 1e-3),
+                  target.reach.timeline.empty() ? "" : grown,
+                  lines.all == 0 ? "" : fmt::format("  lines {}/{}", lines.reached, lines.all),
+                  target.findings.size()));
 }
 
 std::string replay_command(const Finding& finding) {
@@ -207,7 +208,7 @@ std::string render_case_file(const CaseFile& file) {
                          run.tunes ? " after tuning" : "",
                          run.autocast != Autocast::off ? ", under autocast" : "",
                          run.tiled ? ", tiled along " + size_name(file.subject, *run.tiled) : "",
- run.dry ? ", launches only" : ""));
+                         run.dry ? ", launches only" : ""));
 }
 
 std::string printable(std::string text) {

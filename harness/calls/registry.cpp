@@ -75,7 +75,7 @@ TargetInfo describe_target(const Declared& declared) {
                   declared.notes,
                   options.autocast,
                   options.graphs,
- declared.constants};
+                  declared.constants};
   try {
     for (const c10::ScalarType type : options.dtypes) {
       const std::optional<Dtype> dtype = dtype_of(type);

@@ -56,7 +56,7 @@ enum class Family : uint8_t {
 };
 constexpr auto names_of(Family /*tag*/) {
   return std::array{"normal", "ones",      "constant", "small_integers", "ties",
-                    "ramp",   "zero_rows", "dominant", "non_finite", "zeros"};
+                    "ramp",   "zero_rows", "dominant", "non_finite",     "zeros"};
 }
 
 // An unbounded floating value is (the family's draw + shift) * 2^scale.

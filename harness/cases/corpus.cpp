@@ -53,7 +53,8 @@ void mark_custom_layouts(std::vector<TensorCase>& tensors) {
 // There, the amount of `far` had no meaning.
 void upgrade_from_format_1(Case& subject) {
   for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) {
-    for (Trait& trait : tensor.traits) trait.amount = trait.kind == TraitKind::far ? 0 : trait.amount;
+    for (Trait& trait : tensor.traits)
+      trait.amount = trait.kind == TraitKind::far ? 0 : trait.amount;
   });
 }
 

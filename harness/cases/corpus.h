@@ -29,7 +29,8 @@ CaseFile load_case_file(const std::filesystem::path& path);
 // one case is never stored twice.
 std::filesystem::path save_case_file(const std::filesystem::path& corpus, const CaseFile& file);
 // Saves a finding as KIND-HASH.unshrunk.json, for the time that it takes to shrink it.
-std::filesystem::path save_unshrunk_case_file(const std::filesystem::path& corpus, const CaseFile& file);
+std::filesystem::path save_unshrunk_case_file(const std::filesystem::path& corpus,
+                                              const CaseFile& file);
 std::filesystem::path case_path(const std::filesystem::path& corpus, const CaseFile& file);
 
 // The folder of a target's operation, which `rope` and `rope/mutates-input` share.

@@ -46,8 +46,8 @@ void choose_values(const Space& space, Choices& choices, Case& subject) {
     values.seed += choices.below(uint64_t{1} << 32U);
     const bool bounded = !is_gradient && tensor.domain.kind != DomainKind::real;
     if (choices.weighted({bounded ? 3 : normal_weight, 3}) == 0) return;
-    values.family = static_cast<Family>(
-        choices.weighted({10, 1, 2, 2, 2, 2, 2, 3, space.info.non_finite ? 4U : 0U, bounded ? 2U : 0U}));
+    values.family = static_cast<Family>(choices.weighted(
+        {10, 1, 2, 2, 2, 2, 2, 3, space.info.non_finite ? 4U : 0U, bounded ? 2U : 0U}));
     if (bounded) return;
     values.scale = choose_scale(choices, is_gradient ? subject.dtype : tensor.dtype);
     if (choices.one_in(4)) values.shift = choices.one_of({1, -1, 3, -3, 10, -10, 100, 1000});

@@ -156,7 +156,7 @@ bool applies(const Trait& trait, const Shape& shape) {
     case TraitKind::expanded: return size > 1;
     case TraitKind::broadcast: return true;
     case TraitKind::repeated: return trait.amount > 1 && size % trait.amount == 0;
-    case TraitKind::far: 
+    case TraitKind::far:
       return size > 1 && size <= (trait.amount > 0 ? kMaxFartherSize : kMaxFarSize) &&
              trait.amount >= 0 && trait.amount <= kMaxFarAmount;
     default: return false;

@@ -49,7 +49,8 @@ void make_far(const Space& space, size_t size, Choices& choices, Case& subject) 
   for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t index) {
     int64_t dim = -1 - choices.between(0, 11);
     if (!is_gradient) {
-      const std::optional<size_t> axis = axis_of_size(space.signature.tensors[index], subject, size);
+      const std::optional<size_t> axis =
+          axis_of_size(space.signature.tensors[index], subject, size);
       if (!axis) return;
       dim = static_cast<int64_t>(*axis) - std::ssize(tensor.shape);
     }

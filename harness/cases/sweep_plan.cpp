@@ -19,7 +19,8 @@ constexpr int64_t kFarSize = 131;
 
 // Head widths; hidden and MLP widths; vocabularies.
 constexpr std::array<int64_t, 5> kHeadSizes{64, 128, 80, 96, 192};
-constexpr std::array<int64_t, 10> kWidths{768, 1024, 1536, 2048, 3584, 5120, 7168, 8192, 11008, 14336};
+constexpr std::array<int64_t, 10> kWidths{768,  1024, 1536, 2048,  3584,
+                                          5120, 7168, 8192, 11008, 14336};
 constexpr std::array<int64_t, 4> kVocabularies{32000, 50257, 128256, 151936};
 
 class Planner {
@@ -148,8 +149,7 @@ class Planner {
     for (const int64_t constant : space_.info.constants) {
       for (const size_t size : free_) {
         for (const int64_t value : {constant, constant + 1}) {
-          if (constant <= 16 || value > most_[size])
-            continue;
+          if (constant <= 16 || value > most_[size]) continue;
           add(Purpose::sizes, one_at(size, value), !choices_.one_in(3)).weight = 0.25;
         }
       }
@@ -223,7 +223,8 @@ class Planner {
   Sizes small_sizes() {
     Sizes sizes(most_.size());
     for (size_t size = 0; size < sizes.size(); ++size)
-      sizes[size] = most_[size] <= 16 ? choices_.between(1, most_[size] + 1) : choices_.between(1, 3);
+      sizes[size] =
+          most_[size] <= 16 ? choices_.between(1, most_[size] + 1) : choices_.between(1, 3);
     return sizes;
   }
 

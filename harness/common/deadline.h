@@ -18,7 +18,8 @@ class Deadline {
       : seconds_(seconds), interrupted_(interrupted) {}
 
   double seconds_left() const {
-    return interrupted_ != nullptr && *interrupted_ ? 0 : std::max(seconds_ - clock_.seconds(), 0.0);
+    return interrupted_ != nullptr && *interrupted_ ? 0
+                                                    : std::max(seconds_ - clock_.seconds(), 0.0);
   }
   bool passed() const { return seconds_left() == 0; }
   // The earlier of this one and so many seconds from now.

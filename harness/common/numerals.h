@@ -11,7 +11,8 @@ namespace fusecheck {
 // To two digits, with no exponent: "0.0011%", "2.0%".
 inline std::string percent(double share) {
   const double value = 100 * share;
-  const int decimals = value > 0 && value < 10 ? 1 - static_cast<int>(std::floor(std::log10(value))) : 0;
+  const int decimals =
+      value > 0 && value < 10 ? 1 - static_cast<int>(std::floor(std::log10(value))) : 0;
   return fmt::format("{:.{}f}%", value, decimals);
 }
 

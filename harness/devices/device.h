@@ -114,7 +114,7 @@ class Device {
 
   bool in_caller = false;  // the worker is the user's own process
   RunSettings settings;
-  Remarks remarks;  // of this run
+  Remarks remarks;                 // of this run
   std::vector<uint64_t> compiled;  // for the trace of this case
 
  private:

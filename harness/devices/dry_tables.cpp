@@ -32,10 +32,10 @@ bool is_table(const c10::IValue& value) {
 // The operation on the ends of its arguments. One that is looked up in, or written to by index,
 // stays whole.
 c10::Stack run_on_ends(const c10::OperatorHandle& op, std::span<const c10::IValue> arguments) {
-  const bool by_index = contains(
-      std::array{"aten::index", "aten::index_select", "aten::gather", "aten::take",
-                 "aten::_index_put_impl_", "aten::scatter_", "aten::index_copy_"},
-      op.schema().name());
+  const bool by_index =
+      contains(std::array{"aten::index", "aten::index_select", "aten::gather", "aten::take",
+                          "aten::_index_put_impl_", "aten::scatter_", "aten::index_copy_"},
+               op.schema().name());
   c10::Stack stack(arguments.begin(), arguments.end());
   for (size_t i = 0; i < stack.size(); ++i) {
     TORCH_CHECK(i == 0 || !is_written(op.schema().arguments()[i]), "it may resize an argument");

@@ -32,7 +32,8 @@ constexpr std::array<uint32_t, 4> kLaunches{307, 442, 652, 653};
 
 // Without its namespaces and parameters. Empty for a kernel of PyTorch or of NVIDIA's libraries.
 std::string short_name(const char* symbol) {
-  std::string name = std::regex_replace(c10::demangle(symbol), std::regex(R"(\(anonymous namespace\)::|^void )"), "");
+  std::string name = std::regex_replace(c10::demangle(symbol),
+                                        std::regex(R"(\(anonymous namespace\)::|^void )"), "");
   static const std::regex library(
       R"(^(std::enable_if.*)?(at|at_cuda_detail|c10|pytorch_flash|cublasLt|cudnn|internal)::|cublas|gemv|gemmk|gemmSN|xmma|nvjet|^(ampere|cudnn|fmha_cutlass|magma|dot_kernel|reduce_1Block)|^cutlass::Kernel2?<cutlass_)");
   if (std::regex_search(name, library)) return "";

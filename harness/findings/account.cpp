@@ -138,7 +138,8 @@ void count_gradients(Account& account, const Space& space, const Case& subject,
     if (!judged || std::ranges::count(outcome.compared, name, &Compared::name) > 0) {
       count(account, name, judged, reason);
     } else if (outcome.reference_lacks_gradient) {
-      count(account, name, false, "the kernel has a backward, and the reference's outputs have none");
+      count(account, name, false,
+            "the kernel has a backward, and the reference's outputs have none");
     } else if (!outcome.compared.empty() && (has_none || space.info.optional_gradients)) {
       facet->absent = true;
     }
@@ -183,7 +184,8 @@ void add_case(Account& account, const Space& space, const Case& subject, const O
   if (outcome.status == Status::probed || outcome.status == Status::stopped ||
       subject.circumstances.tiled)
     return;
-  const bool judged = !outcome.refused && (outcome.status == Status::judged || outcome.reason == kAllZeros);
+  const bool judged =
+      !outcome.refused && (outcome.status == Status::judged || outcome.reason == kAllZeros);
   if (judged && outcome.compared.empty() && outcome.symptoms.empty()) return;  // an empty input
   const std::string reason = why_not_judged(outcome);
   for (const std::string& name : facets_of(space, subject)) count(account, name, judged, reason);
@@ -208,34 +210,34 @@ void merge(Account& account, const Account& other) {
     if (other.kept) account = other;
     return;
   }
-    raise_to(account.largest, other.largest);
-    raise_to(account.launched, other.launched);
-    keep_larger(account.together, other.together);
-    for (const Facet& facet : other.facets) {
-      auto known = std::ranges::find(account.facets, facet.name, &Facet::name);
-      if (known == account.facets.end()) known = account.facets.insert(known, {facet.name});
-      *known = {facet.name, known->tried + facet.tried, known->judged + facet.judged,
-                known->reason.empty() ? facet.reason : known->reason, known->absent || facet.absent};
-    }
-    for (const std::string& name : other.results) add_once(account.results, name);
-    for (const std::string& name : other.kernels) add_once(account.kernels, name);
-    for (const auto& [dtype, results] : other.sees) {
-      for (const auto& [name, sees] : results) lower(account.sees[dtype][name], sees);
-    }
-    for (const auto& [source, repeated] : other.extent.loops) account.extent.loops[source] |= repeated;
-    for (const auto& [axis, passed] : other.extent.axes) account.extent.axes[axis] |= passed;
-    account.knows_kernels = account.knows_kernels || other.knows_kernels;
-    account.planned_steps += other.planned_steps;
-    account.full_steps += other.full_steps;
+  raise_to(account.largest, other.largest);
+  raise_to(account.launched, other.launched);
+  keep_larger(account.together, other.together);
+  for (const Facet& facet : other.facets) {
+    auto known = std::ranges::find(account.facets, facet.name, &Facet::name);
+    if (known == account.facets.end()) known = account.facets.insert(known, {facet.name});
+    *known = {facet.name, known->tried + facet.tried, known->judged + facet.judged,
+              known->reason.empty() ? facet.reason : known->reason, known->absent || facet.absent};
+  }
+  for (const std::string& name : other.results) add_once(account.results, name);
+  for (const std::string& name : other.kernels) add_once(account.kernels, name);
+  for (const auto& [dtype, results] : other.sees) {
+    for (const auto& [name, sees] : results) lower(account.sees[dtype][name], sees);
+  }
+  for (const auto& [source, repeated] : other.extent.loops)
+    account.extent.loops[source] |= repeated;
+  for (const auto& [axis, passed] : other.extent.axes) account.extent.axes[axis] |= passed;
+  account.knows_kernels = account.knows_kernels || other.knows_kernels;
+  account.planned_steps += other.planned_steps;
+  account.full_steps += other.full_steps;
 }
 
 std::string shortfall(const Account& account) {
   for (const Facet& facet : account.facets) {
     if (facet.absent || facet.tried == 0 || facet.judged * kTriesPerJudged >= facet.tried) continue;
-    return facet.judged == 0
-               ? fmt::format("{} was never judged: {}", facet.name, facet.reason)
-               : fmt::format("{} was judged in only {} of {} cases: {}", facet.name, facet.judged,
-                             facet.tried, facet.reason);
+    return facet.judged == 0 ? fmt::format("{} was never judged: {}", facet.name, facet.reason)
+                             : fmt::format("{} was judged in only {} of {} cases: {}", facet.name,
+                                           facet.judged, facet.tried, facet.reason);
   }
   for (const Facet& facet : account.facets) {
     if (!facet.absent && facet.tried == 0 && !account.ended_as_asked)
@@ -253,8 +255,7 @@ double coarsest(const std::map<std::string, double>& sees) {
 std::vector<std::string> not_tried(const Account& account) {
   std::vector<std::string> phrases;
   for (const Facet& facet : account.facets) {
-    if (facet.judged == 0)
-      phrases.push_back(facet.name + (facet.absent ? " (there is none)" : ""));
+    if (facet.judged == 0) phrases.push_back(facet.name + (facet.absent ? " (there is none)" : ""));
   }
   if (account.full_steps < account.planned_steps) {
     phrases.push_back(fmt::format("{} of the sweep's {} shapes at their full size",

@@ -10,8 +10,8 @@ namespace fusecheck {
 
 // Whether each loop has turned twice, and each grid axis that a kernel reads has passed 1.
 struct KernelExtent {
-  std::map<std::string, bool> loops;                // by source line
-  std::map<std::string, bool> axes;                 // by "axis y of KERNEL"
+  std::map<std::string, bool> loops;  // by source line
+  std::map<std::string, bool> axes;   // by "axis y of KERNEL"
 
   void add(const Trace& trace);
   // Each as a phrase.
@@ -43,8 +43,8 @@ struct Account {
   bool knows_kernels = false;
   std::vector<std::string> kernels;
   KernelExtent extent;
-  int64_t planned_steps = 0;  // of the sweep
-  int64_t full_steps = 0;     // that were judged at their full sizes
+  int64_t planned_steps = 0;          // of the sweep
+  int64_t full_steps = 0;             // that were judged at their full sizes
   std::vector<std::string> left_out;  // by the target's options and the run's
   bool ended_as_asked = false;        // after its number of cases, which may be too few for all
 };

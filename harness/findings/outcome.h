@@ -115,12 +115,12 @@ struct Outcome {
   std::string log;                   // what the target printed
   int64_t peak_memory = 0;           // the worker's, in bytes
   TensorCores tensor_cores;
-  Sample sample;                     // when asked for
+  Sample sample;  // when asked for
   Emulated emulated;
   double nearness = 0;  // the largest error over its bound
   Trace trace;
-  uint64_t result_digest = 0;  // of the first run, if the request has a mutant
-  bool refused = false;        // forward raised, so nothing was compared
+  uint64_t result_digest = 0;             // of the first run, if the request has a mutant
+  bool refused = false;                   // forward raised, so nothing was compared
   bool reference_lacks_gradient = false;  // the kernel has a backward, and the reference none
   std::vector<Compared> compared;
   Effort effort;       // when asked for

@@ -141,8 +141,9 @@ void decide(TargetRecord& record) {
   } else if (!lacks.empty()) {
     record.reason = lacks;
   } else if (near >= kManyNearCases && near * kCasesPerNearCase > record.cases) {
-    record.reason = fmt::format("{} of {} cases were outside their bound, but not far enough to call",
-                                near, near + record.cases);
+    record.reason =
+        fmt::format("{} of {} cases were outside their bound, but not far enough to call", near,
+                    near + record.cases);
   } else {
     record.verdict = Verdict::pass;
   }

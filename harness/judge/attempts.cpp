@@ -30,7 +30,8 @@ std::string attempt_prepare(const Trial& trial, Inputs& inputs) {
 
 std::string attempt_reference(const Trial& trial, Inputs& inputs,
                               std::optional<Reference>& reference, bool metered) {
-  return attempt("the reference", [&] { reference.emplace(trial.target, trial.space, inputs, metered); });
+  return attempt("the reference",
+                 [&] { reference.emplace(trial.target, trial.space, inputs, metered); });
 }
 
 std::optional<Reference> prepared_reference(const Trial& trial, Inputs& inputs) {

@@ -13,8 +13,7 @@ constexpr int64_t kControlElements = int64_t{1} << 22U;
 }  // namespace
 
 KernelRun dry_run(Trial trial, const Inputs& inputs, const Reference& reference, int64_t elements) {
-  if (current_device().in_caller)
-    return {.status = Status::discarded, .reason = kNeedsOwnProcess};
+  if (current_device().in_caller) return {.status = Status::discarded, .reason = kNeedsOwnProcess};
   const auto run_with = [&](int64_t past) {
     trial.tiles = tile_count(elements, past);
     return run_kernel(trial, inputs,

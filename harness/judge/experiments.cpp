@@ -114,7 +114,8 @@ std::optional<Symptom> try_delay(const Control& control) {
   // On its own stream, such a kernel may also go wrong by chance.
   plan = control.plan;
   plan.on_default_stream = true;
-  if (current_device().usable() && departs(control, run_kernel(control.trial, control.inputs, plan)))
+  if (current_device().usable() &&
+      departs(control, run_kernel(control.trial, control.inputs, plan)))
     return std::nullopt;
   return late_inputs_symptom();
 }

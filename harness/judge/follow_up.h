@@ -6,7 +6,8 @@
 
 namespace fusecheck {
 
-// Which of the first results one case gives reason to suspect. `judgement` is that of their elements.
+// Which of the first results one case gives reason to suspect. `judgement` is that of their
+// elements.
 std::vector<Deviation> suspect_results(const Case& subject, std::span<const Array> results,
                                        const Judgement& judgement, Tolerance& tolerance);
 

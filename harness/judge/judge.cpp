@@ -187,7 +187,8 @@ class Judge {
     } else if (calls == Calls::interleaved && !call_neighbour(trial_, inputs_.subject, 1)) {
       set_status(Status::discarded, "the call in between fails");
     } else {
-      judge_call(reference, tolerance, {&reference.outputs(), {kOtherPoison, kOtherPoison, kOtherPoison}, 1});
+      judge_call(reference, tolerance,
+                 {&reference.outputs(), {kOtherPoison, kOtherPoison, kOtherPoison}, 1});
     }
   }
 
@@ -272,8 +273,8 @@ class Judge {
                          const Judgement& judgement) {
     if (inputs_.subject.circumstances.tiled || request_.known_steady == Kind::output) return false;
     const std::span<const Array> open(
-        results.begin(), request_.known_steady ? std::ranges::find_if(results, &Array::is_gradient)
-                                               : results.end());
+        results.begin(),
+        request_.known_steady ? std::ranges::find_if(results, &Array::is_gradient) : results.end());
     const auto [confirmed, draws] =
         follow_up(trial_, inputs_.subject, reference, outcome_.tensor_cores,
                   suspect_results(inputs_.subject, open, judgement, tolerance));

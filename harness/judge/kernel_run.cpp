@@ -229,7 +229,7 @@ std::vector<Role> argument_roles(const Space& space) {
 
 void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
   Device& device = current_device();
-  device.settings = {subject.circumstances, plan.poison, trial.instruction_budget,
+  device.settings = {subject.circumstances,     plan.poison,     trial.instruction_budget,
                      &trial.progress.heartbeat, plan.experiment, plan.on_default_stream};
   device.settings.circumstances.schedule += plan.attempt;
   device.remarks = {};

@@ -20,7 +20,7 @@ bool roughly_equal(const Results& got, const Results& truth, double share) {
 
 // As when the operation has a rounding step of its own, such as a cast to fp8.
 bool rounding_explains(const Trial& trial, const Case& proper, const Results& got,
- const Reference& reference) {
+                       const Reference& reference) {
   if (!std::ranges::equal(got, reference.truth(), {}, &Array::shape, &Array::shape)) return false;
   const Judgement judgement = tolerance_for(trial, proper, reference, {}).judge(got);
   return judgement.mismatches.empty();

@@ -28,16 +28,16 @@ struct Request {
   bool survey = false;     // run the reference alone, for its shapes
   bool impatient = false;  // call it a hang sooner; for shrinking, which confirms its result
   bool digest = false;
-  bool sample = false;  // run the reference alone, for a script
+  bool sample = false;       // run the reference alone, for a script
   TensorCores tensor_cores;  // that the kernel is known to use
   bool traced = false;
-  bool watched = false;    // note the launches, even where that takes a profiler
-  bool metered = false;    // count the reference's effort
-  bool gauged = false;     // measure the smallest steady error that would show
+  bool watched = false;  // note the launches, even where that takes a profiler
+  bool metered = false;  // count the reference's effort
+  bool gauged = false;   // measure the smallest steady error that would show
   // A steady error of this kind is known for such cases. Following it up again would be costly.
   std::optional<Kind> known_steady;
   bool rehearsal = false;  // call the kernel once and judge nothing, so that it is compiled
-  bool thrifty = false;  // the run is long, so a costly check can be rare
+  bool thrifty = false;    // the run is long, so a costly check can be rare
   // The fault to plant in the emulator. Zero plants none, and asks where they could go.
   std::optional<uint64_t> mutant;
   uint64_t id = 0;

@@ -21,7 +21,8 @@ void Drift::intercept(const Operation& operation) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (operation.op.schema().arguments()[i].alias_info() != nullptr) continue;
     map_tensors(arguments[i], [&](const at::Tensor& tensor) {
-      return tensor.scalar_type() == c10::kDouble && !tensor.unsafeGetTensorImpl()->is_wrapped_number()
+      return tensor.scalar_type() == c10::kDouble &&
+                     !tensor.unsafeGetTensorImpl()->is_wrapped_number()
                  ? tensor * factor(rounding)
                  : tensor;
     });

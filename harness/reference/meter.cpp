@@ -29,7 +29,8 @@ void Meter::intercept(const Operation& operation) {
         written * static_cast<double>(reduction_length(operation.op, Behaviour::product, given, 1));
   } else if (is_a("convolution") && schema.returns().size() == 1) {
     // Backward costs twice as much again.
-    effort.products += 3 * written * static_cast<double>(inputs[1].numel()) / static_cast<double>(inputs[1].size(0));
+    effort.products += 3 * written * static_cast<double>(inputs[1].numel()) /
+                       static_cast<double>(inputs[1].size(0));
   } else if (is_a("attention") && inputs.size() >= 3) {
     // Its third tensor has a row for each key. Under noise, the scores are written out.
     const double products = static_cast<double>(inputs[0].numel() * inputs[2].size(-2));

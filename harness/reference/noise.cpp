@@ -90,7 +90,8 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
   const double epsilon = working_epsilon(result);
   // Rounding errors in a sum add up like a random walk, or in step when the terms are all equal.
   const double summed =
-      length > 1 ? summing_epsilon(result, behaviour) * std::max(std::sqrt(length), length / 32) : 0;
+      length > 1 ? summing_epsilon(result, behaviour) * std::max(std::sqrt(length), length / 32)
+                 : 0;
   // Tensor cores truncate their factors, so those errors add up in step too.
   const double truncated = behaviour >= Behaviour::product ? active->products.factors : 0;
   // Rounding to fp8 is a step, as rounding to an integer is. Noise of its size would hide all else.

@@ -82,7 +82,8 @@ Tolerance::Tolerance(const Results& truth, Precision precision, RunAgain run_aga
     if (!is_floating(array.dtype)) continue;
     // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
     add_with_row_median(array.values, array.shape,
-                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1) + precision.rtol, bounds);
+                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1) + precision.rtol,
+                        bounds);
   }
   bounds_ = cheap_;
 }

@@ -16,10 +16,10 @@ struct Products {
 
 struct Rerun {
   enum class Way : uint8_t {
-    plain,   // in the case's dtype
-    noisy,   // and with rounding noise at each operation's dtype
-    coarse,  // and with noise of `epsilon` even where the reference computes in a finer one
-    nudged,  // in float64 with ties broken: seed 0 upwards, 1 downwards, others at random
+    plain,     // in the case's dtype
+    noisy,     // and with rounding noise at each operation's dtype
+    coarse,    // and with noise of `epsilon` even where the reference computes in a finer one
+    nudged,    // in float64 with ties broken: seed 0 upwards, 1 downwards, others at random
     drifting,  // in float64 with steady errors, as from rounding to `epsilon`
   };
   Way way = Way::plain;
@@ -49,16 +49,16 @@ struct Mismatch {
   size_t worst = 0;
   double expected = 0;
   double bound = 0;
-  double excess = 0;  // the worst error over its bound
+  double excess = 0;       // the worst error over its bound
   bool imprecise = false;  // rounding each step to the half type explains it
   ErrorMap map;
 };
 
 struct Judgement {
   std::vector<Mismatch> mismatches;
-  std::string discard;  // if not empty, why the reference cannot judge this case
-  std::string loose;    // if not empty, why a pass means little
-  double nearness = 0;  // the largest error over its bound
+  std::string discard;          // if not empty, why the reference cannot judge this case
+  std::string loose;            // if not empty, why a pass means little
+  double nearness = 0;          // the largest error over its bound
   std::vector<Deviation> near;  // outside their bounds, but not far enough to be sure
 };
 

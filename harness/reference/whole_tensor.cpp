@@ -87,8 +87,12 @@ std::optional<Deviation> worst_band(const Profile& profile, Floor floor, double 
     if (band.e * band.e < 16 * (band.ee - band.e * band.e / band.count)) continue;
     const double sign = i % 2 == 0 ? 1 : -1;
     const double edge = sign * std::ldexp(1.0, static_cast<int>(i / 2) + Profile::kLowest);
-    const Deviation found{0, Measure::band, sign * band.e / band.magnitude, limit / band.magnitude,
-                          std::min(edge, 2 * edge), std::max(edge, 2 * edge)};
+    const Deviation found{0,
+                          Measure::band,
+                          sign * band.e / band.magnitude,
+                          limit / band.magnitude,
+                          std::min(edge, 2 * edge),
+                          std::max(edge, 2 * edge)};
     if (!worst || std::fabs(found.size) / found.limit > std::fabs(worst->size) / worst->limit)
       worst = found;
   }
@@ -105,7 +109,8 @@ std::optional<Deviation> large_norm(const Sums& all, Floor floor, double spreads
 
 }  // namespace
 
-// The epsilon of the coarsest arithmetic that a correct kernel may use. TF32 truncates both factors.
+// The epsilon of the coarsest arithmetic that a correct kernel may use. TF32 truncates both
+// factors.
 double Tolerance::unit() const {
   const Dtype wide = precision_.dtype == Dtype::float64 ? Dtype::float64 : Dtype::float32;
   return std::max({kEpsilonsInWideUnit * limits_of(wide).epsilon, precision_.half_epsilon,
@@ -115,8 +120,8 @@ double Tolerance::unit() const {
 double Tolerance::least_steady_error(size_t array) const {
   const Dtype dtype = truth_[array].dtype;
   const double own = limits_of(dtype).epsilon * (size_of(dtype) >= 4 ? kEpsilonsInWideUnit : 1);
-  return precision_.rtol +
-         (size_of(dtype) == 1 ? kLeastSlope * unit() + own / 2 : kLeastSlope * std::max(unit(), own));
+  return precision_.rtol + (size_of(dtype) == 1 ? kLeastSlope * unit() + own / 2
+                                                : kLeastSlope * std::max(unit(), own));
 }
 
 double Tolerance::slope_limit(size_t array) {
@@ -188,8 +193,10 @@ double Tolerance::smallest_steady_error(const Results& results, size_t array) {
   const Sums all = Profile(results[array], truth).all;
   if (!is_floating(truth.dtype) || all.tt == 0) return 0;
   // The kernel's own error may lean the other way, and rounding varies the slope a little.
-  const double limit = slope_limit(array) + limits_of(truth.dtype).smallest * all.magnitude / all.tt;
-  return 1.1 * limit + std::max(std::fabs(all.slope()), std::fabs(all.slope() - plain_slope(array)));
+  const double limit =
+      slope_limit(array) + limits_of(truth.dtype).smallest * all.magnitude / all.tt;
+  return 1.1 * limit +
+         std::max(std::fabs(all.slope()), std::fabs(all.slope() - plain_slope(array)));
 }
 
 }  // namespace fusecheck

@@ -30,7 +30,9 @@ class Probe {
 
   // Nothing if the case does not fail so, or if the budget is spent.
   std::optional<Failure> fails(Case subject);
-  bool exhausted() const { return stopped_ || runs_ >= budget_.runs || clock_.seconds() > budget_.seconds; }
+  bool exhausted() const {
+    return stopped_ || runs_ >= budget_.runs || clock_.seconds() > budget_.seconds;
+  }
   // Starts a new budget, and keeps the cache.
   void renew(Budget budget) {
     budget_ = budget;
@@ -45,7 +47,7 @@ class Probe {
   Budget budget_;
   Stopwatch clock_;
   int runs_ = 0;
-  bool stopped_ = false;  // a case was, so the time is up
+  bool stopped_ = false;                                        // a case was, so the time is up
   std::vector<std::pair<Case, std::optional<Failure>>> cache_;  // at most a budget of entries
 };
 

@@ -16,8 +16,9 @@ bool is_in_a_shape(const Signature& signature, size_t size) {
 bool reads_as_a_value(std::string_view word) {
   const auto is_lower = [](unsigned char c) { return std::islower(c) != 0; };
   const auto is_upper = [](unsigned char c) { return std::isupper(c) != 0; };
-  return word.size() > 2 && (is_lower(word[0]) || (std::ranges::any_of(word, is_lower) &&
-                                                   is_upper(word.back()) && is_upper(word.end()[-2])));
+  return word.size() > 2 &&
+         (is_lower(word[0]) || (std::ranges::any_of(word, is_lower) && is_upper(word.back()) &&
+                                is_upper(word.end()[-2])));
 }
 
 }  // namespace
@@ -30,7 +31,8 @@ void reject_misread_words(const Signature& signature, std::span<const BareWord> 
                                           signature.size_names.begin());
     if (is_in_a_shape(signature, size)) continue;
     if (contains(std::array{"inf", "infinity", "nan"}, lower_case(word)))
-      scanner.fail_at(token.place, "a value or a bound must be finite; write a number, such as 1e4");
+      scanner.fail_at(token.place,
+                      "a value or a bound must be finite; write a number, such as 1e4");
     if (use == BareWord::Use::value && (dtype_named(word) || word == "float"))
       scanner.fail_at(token.place, kNotAValue);
     const bool is_limited = std::ranges::any_of(
@@ -39,10 +41,10 @@ void reject_misread_words(const Signature& signature, std::span<const BareWord> 
                              return other.token.text;
                            }) > 1;
     if (is_limited || is_shared || use == BareWord::Use::bound || !reads_as_a_value(word)) continue;
-    scanner.fail_at(token.place, "no tensor has a size of this name; write " +
-                                     (use == BareWord::Use::value ? "'" + word + "' for a string"
-                                                                  : "a number") +
-                                     ", or add `where " + word + " >= 1` for a size");
+    scanner.fail_at(token.place,
+                    "no tensor has a size of this name; write " +
+                        (use == BareWord::Use::value ? "'" + word + "' for a string" : "a number") +
+                        ", or add `where " + word + " >= 1` for a size");
   }
 }
 

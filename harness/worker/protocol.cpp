@@ -21,8 +21,10 @@ void transfer(W& wire, TargetInfo& value) {
 
 template <class W>
 void transfer(W& wire, Sample& value) {
-  auto& [subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles, steady] = value;
-  wire(subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles, steady);
+  auto& [subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles,
+         steady] = value;
+  wire(subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles,
+       steady);
 }
 
 template <class W>
@@ -82,16 +84,18 @@ void transfer(W& wire, Trace& value) {
 template <class W>
 void transfer(W& wire, Outcome& value) {
   auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, cores, sample,
-         emulated, nearness, trace, results, refused, lacks_gradient, compared, effort, seconds] = value;
+         emulated, nearness, trace, results, refused, lacks_gradient, compared, effort, seconds] =
+      value;
   wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, cores, sample,
        emulated, nearness, trace, results, refused, lacks_gradient, compared, effort, seconds);
 }
 
 template <class W>
 void transfer(W& wire, Request& value) {
-  auto& [target, subject, survey, impatient, digest, sample, cores, traced, watched, metered, gauged, known, rehearsal, thrifty, mutant, id] =
-      value;
-  wire(target, subject, survey, impatient, digest, sample, cores, traced, watched, metered, gauged, known, rehearsal, thrifty, mutant, id);
+  auto& [target, subject, survey, impatient, digest, sample, cores, traced, watched, metered,
+         gauged, known, rehearsal, thrifty, mutant, id] = value;
+  wire(target, subject, survey, impatient, digest, sample, cores, traced, watched, metered, gauged,
+       known, rehearsal, thrifty, mutant, id);
 }
 
 template <class W>

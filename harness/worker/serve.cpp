@@ -91,7 +91,8 @@ class Server {
       }
       std::fflush(stdout);
       // What a large case has left.
-      if (request->id % kCasesPerTrim == 0 || reply.outcome.largest_intermediate > kLargeCase) malloc_trim(0);
+      if (request->id % kCasesPerTrim == 0 || reply.outcome.largest_intermediate > kLargeCase)
+        malloc_trim(0);
       if (!send(socket_, reply) || !current_device().usable() || current_device().spoiled()) return;
     }
   }

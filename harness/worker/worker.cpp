@@ -157,8 +157,7 @@ Outcome Worker::crash_report(const std::optional<Reply>& reply, bool hung, doubl
     Symptom symptom{
         .kind = hung ? Kind::hang : Kind::crash, .subjects = {name_of(phase)}, .costly = true};
     symptom.summary = name_of(phase) + (hung ? " does not finish" : " crashes the process");
-    symptom.details = {
-        {"error", hung ? fmt::format("no progress for {:g} s", patience) : cause}};
+    symptom.details = {{"error", hung ? fmt::format("no progress for {:g} s", patience) : cause}};
     if (!outcome.log.empty()) symptom.details.push_back({"printed", last_line(outcome.log)});
     outcome.symptoms = {symptom};
   }

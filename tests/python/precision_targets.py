@@ -29,7 +29,9 @@ for name, (function, signature) in OPERATIONS.items():
 # An overflow is no matter of rounding. The cube of rsqrt(1e-5) in the gradient of `standardised`,
 # and a sum of 65,520 ones in `log_probabilities`, are past the largest float16.
 add("standardised/overflow/gradient", standardised, *OPERATIONS["standardised"], HALVES[:1])
-add("standardised_in_float16", standardised, *OPERATIONS["standardised"], HALVES[:1], backward=False)
+add(
+    "standardised_in_float16", standardised, *OPERATIONS["standardised"], HALVES[:1], backward=False
+)
 for name, signature in (
     ("gated", OPERATIONS["gated"][1]),
     ("projected", OPERATIONS["projected"][1]),
@@ -58,7 +60,9 @@ add(
     lambda x: x.square().mean(-1),
     "x[N, D] where D <= 8192",
 )
-add("rounded_slope/other", widened(lambda x: quick_gelu(x, 1.72)), quick_gelu, "x[N, D]", HALVES[:1])
+add(
+    "rounded_slope/other", widened(lambda x: quick_gelu(x, 1.72)), quick_gelu, "x[N, D]", HALVES[:1]
+)
 
 
 def marked(x, valid):

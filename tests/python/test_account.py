@@ -75,7 +75,9 @@ def test_a_kernel_that_launches_nothing_says_so(capsys):
 
 def test_every_report_has_the_account(shell):
     target = f"{HERE}/reach_targets.py::table"
-    account = shell.report(0, "check", target, "--cases", 200, "--html", "a.html")["table"]["account"]
+    account = shell.report(0, "check", target, "--cases", 200, "--html", "a.html")["table"][
+        "account"
+    ]
     assert account["sizes"]["D"] == 256
     assert account["sizes"]["N"] >= account["together"]["N"] > 256
     assert (account["dtypes"], account["kernels"]) == (["float16"], ["copy_rows"])

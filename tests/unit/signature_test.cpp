@@ -35,8 +35,8 @@ TEST(Signature, TakesTheUsualNamesOfDtypes) {
   const Signature signature = parse_signature(
       "a[N]: torch.float16|fp16|bf16|fp32|torch.float|float, b[N]: long|torch.int in 0..N");
   using enum Dtype;
-  EXPECT_EQ(signature.tensors[0].dtypes, (std::vector<std::optional<Dtype>>{
-                                             float16, float16, bfloat16, float32, float32, {}}));
+  EXPECT_EQ(signature.tensors[0].dtypes,
+            (std::vector<std::optional<Dtype>>{float16, float16, bfloat16, float32, float32, {}}));
   EXPECT_EQ(signature.tensors[1].dtypes, (std::vector<std::optional<Dtype>>{int64, int32}));
 }
 

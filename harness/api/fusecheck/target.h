@@ -36,7 +36,8 @@ struct Options {
   std::optional<Callable> observe{};
   // Whether the reference takes the kernel's outputs after its arguments, as for a random mask.
   bool reference_sees_outputs = false;
-  // Of the factors in matrix products: "auto", "float32", "tf32", "float16", "bfloat16" or "float8".
+  // Of the factors in matrix products: "auto", "float32", "tf32", "float16", "bfloat16" or
+  // "float8".
   std::string precision = "auto";
   // A relative error that is allowed on top of rounding, for a deliberate approximation.
   double rtol = 0;

@@ -75,7 +75,7 @@ void Coverage::begin_launch(const Program& program, const Launch& launch) {
                       {launch.grid.x, launch.grid.y, launch.grid.z},
                       static_cast<uint32_t>(launch.block.volume()),
                       backward,
- {reads(Special::ctaid_x), reads(Special::ctaid_y), reads(Special::ctaid_z)}});
+                      {reads(Special::ctaid_x), reads(Special::ctaid_y), reads(Special::ctaid_z)}});
   loops_.assign(program.code.size(), 0);
   marks_.assign(detailed ? program.code.size() : 0, 0);
   watched_.assign(marks_.size(), 0);
