@@ -1,4 +1,6 @@
 // The verbs that take targets: list and check.
+#include <csignal>
+
 #include "cli/progress.h"
 #include "cli/session.h"
 #include "cli/verbs.h"
@@ -32,7 +34,10 @@ int check_verb(const Arguments& arguments) {
     }
     session.report(std::move(record));
   }
-  return session.finish();
+  const int status = session.finish();
+  // A shell stops its script only if the signal itself ends the command.
+  if (interrupted) std::raise(SIGINT);
+  return status;
 }
 
 }  // namespace fusecheck

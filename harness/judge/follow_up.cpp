@@ -3,6 +3,8 @@
 namespace fusecheck {
 namespace {
 
+constexpr int kLossScaleHalvings = 8;
+
 // The fewer elements a result has, the more often chance makes it suspect.
 int draws_for(const Array& truth) {
   const size_t count = truth.values.size();
@@ -72,6 +74,30 @@ FollowUp follow_up(const Trial& trial, const Case& subject, const Reference& ref
     });
   }
   return result;
+}
+
+bool is_cured_by_loss_scaling(const Trial& trial, const Inputs& inputs, const Reference& reference,
+                              const Results& results, const std::vector<Mismatch>& mismatches) {
+  const auto overflows = [&](const Mismatch& mismatch) {
+    const Array& got = results[mismatch.array];
+    return mismatch.imprecise || (got.is_gradient && std::isfinite(mismatch.expected) &&
+                                  !std::isfinite(got.values[mismatch.worst]));
+  };
+  if (inputs.subject.dtype != Dtype::float16 || has_ordinary_values(inputs.subject) ||
+      std::ranges::all_of(mismatches, &Mismatch::imprecise) ||
+      !std::ranges::all_of(mismatches, overflows) || !current_device().usable())
+    return false;
+  Inputs smaller = inputs;
+  for (TensorCase& gradient : smaller.subject.gradients)
+    gradient.values.scale = std::min<int64_t>(gradient.values.scale, 0) - kLossScaleHalvings;
+  smaller.build_gradients();
+  const KernelRun run =
+      run_kernel(trial, smaller, {.expected = &reference.outputs(), .unjudged = true});
+  if (!run.results || run.results->size() != results.size()) return false;
+  return std::ranges::all_of(mismatches, [&](const Mismatch& mismatch) {
+    return std::ranges::all_of((*run.results)[mismatch.array].values,
+                               [](double value) { return std::isfinite(value); });
+  });
 }
 
 }  // namespace fusecheck

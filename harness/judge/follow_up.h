@@ -19,4 +19,9 @@ struct FollowUp {
 FollowUp follow_up(const Trial& trial, const Case& subject, const Reference& reference,
                    TensorCores cores, std::vector<Deviation> suspects);
 
+// Whether float16 gradients are infinite or NaN only because large inputs met a large upstream
+// gradient. A loss scaler expects that: it skips the step, and goes on with a smaller scale.
+bool is_cured_by_loss_scaling(const Trial& trial, const Inputs& inputs, const Reference& reference,
+                              const Results& results, const std::vector<Mismatch>& mismatches);
+
 }  // namespace fusecheck

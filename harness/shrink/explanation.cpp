@@ -20,6 +20,7 @@ class Explainer {
       if (clears(without(space_, subject_, oddity)))
         needs_.push_back({oddity.text, oddity.key, oddity.aspect});
     }
+    const size_t first_size = needs_.size();
     for (size_t a = 0; a < subject_.sizes.size(); ++a) {
       for (size_t b = 0; b < subject_.sizes.size(); ++b) {
         if (a != b && !related_[a] && !related_[b]) explain_pair(a, b);
@@ -27,6 +28,9 @@ class Explainer {
     }
     for (size_t size = 0; size < subject_.sizes.size(); ++size) {
       if (!related_[size]) explain_size(size);
+    }
+    if (needs_.size() > first_size && depends_on_values()) {
+      for (Need& need : std::span(needs_).subspan(first_size)) need.by_chance = true;
     }
     for (size_t i = 0; i < subject_.scalars.size(); ++i) explain_scalar(i);
     for (size_t i = 0; i < subject_.arguments.size(); ++i) explain_absence(i);
@@ -36,6 +40,12 @@ class Explainer {
  private:
   // With the budget spent nothing is known, and nothing is claimed.
   bool clears(const Case& changed) { return !probe_.fails(changed) && !probe_.exhausted(); }
+
+  bool depends_on_values() {
+    return is_numeric(probe_.symptom().kind) &&
+           (std::ranges::count(needs_, Aspect::values, &Need::aspect) > 0 ||
+            clears(with_other_values(subject_, 1)) || clears(with_other_values(subject_, 2)));
+  }
 
   void add(const std::string& text, std::function<bool(const Case&)> holds) {
     needs_.push_back({text, text, std::nullopt, std::move(holds)});
@@ -167,7 +177,7 @@ std::string cause_of(const Symptom& symptom, const std::vector<Need>& needs) {
   const bool by_layout = needs_layout(needs);
   std::set<std::string> parts;
   for (const Need& need : needs) {
-    if (need.aspect == Aspect::layout || (!by_layout && need.aspect != Aspect::values))
+    if (need.aspect == Aspect::layout || (!by_layout && need.aspect != Aspect::values && !need.by_chance))
       parts.insert(need.key);
   }
   if (!by_layout) parts.insert(symptom.subjects.begin(), symptom.subjects.end());

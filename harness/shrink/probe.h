@@ -30,6 +30,7 @@ class Probe {
 
   // Nothing if the case does not fail so, or if the budget is spent.
   std::optional<Failure> fails(Case subject);
+  const Symptom& symptom() const { return held_; }
   bool exhausted() const {
     return stopped_ || runs_ >= budget_.runs || clock_.seconds() > budget_.seconds;
   }

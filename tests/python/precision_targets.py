@@ -40,6 +40,19 @@ for name, signature in (
     add(f"{name}_in_float16", OPERATIONS[name][0], OPERATIONS[name][0], signature, HALVES[:1])
 
 
+
+def gain_after_the_cast(x, gain):
+    """The upstream gradient times the gain is a float16, which overflows if both are large."""
+    return gain * torch.tanh(x.float()).to(x.dtype)
+
+
+def gain_before_the_cast(x, gain):
+    return gain * torch.tanh(x)
+
+
+add("late_gain", gain_after_the_cast, gain_before_the_cast, "x[N, D], gain[D]", HALVES[:1])
+
+
 def quick_gelu(x, slope=1.702):
     return x * torch.sigmoid(slope * x)
 

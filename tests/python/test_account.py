@@ -39,7 +39,7 @@ def writes_nothing(a, b):
             lambda a, b, mode: RIGHT(a, b),
             one_mode,
             ROWS + ", mode in {'plain', 'fast'}",
-            "mode = 'fast' was never judged: .*KeyError",
+            'mode = "fast" was never judged: .*KeyError',
         ),
         (RIGHT, detached, ROWS, "gradient of a was never judged"),
         (writes_nothing, writes_nothing, ROWS, "the reference returns nothing"),

@@ -66,7 +66,7 @@ def test_a_pitch_that_blas_cannot_take():
         return 2 * functional.linear(x, weight)
 
     signature = "x[N, K], weight[M, K]"
-    record = fusecheck.check(kernel, reference, signature, layouts=["far"], cases=100)
+    record = fusecheck.check(kernel, reference, signature, layouts=["far"], cases=500)
     assert record["coverage"]["layouts"]["weight"]["far"]["passed"] > 10
 
 

@@ -29,6 +29,11 @@ def test_other_ways_of_rounding_pass(shell):
         assert near < 0.02 * record["cases"], name
 
 
+def test_an_overflow_that_a_loss_scaler_cures_is_a_warning(shell):
+    record = shell.report(0, "check", f"{FILE}::late_gain", "--cases", 3000)["late_gain"]
+    assert "gradient of x overflows float16 on the way" in [w["summary"] for w in record["warnings"]]
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_the_error_that_a_pass_says_it_sees_is_found(dtype):
     def check(kernel):

@@ -48,7 +48,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_gives_a_report(shell):
         while b" cases" not in shown:
             shown += os.read(ours, 4096)
         process.send_signal(signal.SIGINT)
-        assert process.wait() == 3
+        assert process.wait() == -signal.SIGINT
     os.close(ours)
     record = json.loads(Path("report.json").read_text())["targets"][0]
     assert (record["verdict"], record["reason"]) == ("inconclusive", "it was interrupted")
