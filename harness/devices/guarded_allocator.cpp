@@ -54,9 +54,10 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   const size_t padded = round_up(std::min(bytes, limit), kAlignment);
   size_t capacity = round_up(padded + (banded ? 2 * kBand : 0), device_.granule());
   if (capacity <= kMaxSpareBytes) capacity = std::bit_ceil(capacity);
+  const bool may_wrap = large_ && capacity > kMaxSpareBytes;
   // The emulator's dry runs touch few pages, and the others cost nothing.
-  const bool hollow = large_ && !banded && capacity > kMaxSpareBytes;
-  const size_t before = hollow ? kWrapMargin : kMargin;
+  const bool hollow = may_wrap && !banded;
+  const size_t before = may_wrap ? kWrapMargin : kMargin;
   Region region{nullptr, before + capacity + kMargin, {{before, before + capacity}}};
   if (auto spare = spare_.extract(capacity)) {
     region = std::move(spare.mapped());
@@ -137,9 +138,9 @@ void GuardedAllocator::recycle_freed() {
 }
 
 std::span<const std::byte> GuardedAllocator::with_bands(const Block& block) {
-  return {
-      std::max(block.start - kBand, block.region.base + kMargin),
-      std::min(block.start + block.bytes + kBand, block.region.base + block.region.mapped[0].end)};
+  const ByteRange& mapped = block.region.mapped[0];
+  return {std::max(block.start - kBand, block.region.base + mapped.begin),
+          std::min(block.start + block.bytes + kBand, block.region.base + mapped.end)};
 }
 
 void GuardedAllocator::fetch_small_blocks() {

@@ -4,10 +4,12 @@
 #include <c10/util/Type.h>
 #include <cuda.h>
 #include <dlfcn.h>
+#include <execinfo.h>
 
 #include <map>
 #include <mutex>
 #include <regex>
+#include <span>
 
 namespace fusecheck {
 namespace {
@@ -30,13 +32,29 @@ constexpr int kDriverDomain = 1;
 // cuLaunchKernel, then cuLaunchKernelEx; each also for the per-thread default stream.
 constexpr std::array<uint32_t, 4> kLaunches{307, 442, 652, 653};
 
-// Without its namespaces and parameters. Empty for a kernel of PyTorch or of NVIDIA's libraries.
+// Whether the code that has called the driver or the runtime is PyTorch's or an NVIDIA library's.
+bool is_library_launch() {
+  static const std::regex passes_on(R"(/lib(cupti|cuda|cudart)[.-][^/]*$)");
+  static const std::regex library(R"(/lib(torch_cuda|cublas|cudnn|cufft|cusolver|cusparse)[^/]*$)");
+  std::array<void*, 48> frames{};
+  const int count = backtrace(frames.data(), frames.size());
+  bool past_driver = false;
+  for (void* frame : std::span(frames).first(count)) {
+    Dl_info found{};
+    if (dladdr(frame, &found) == 0) continue;
+    if (std::regex_search(found.dli_fname, passes_on)) {
+      past_driver = true;
+    } else if (past_driver) {
+      return std::regex_search(found.dli_fname, library);
+    }
+  }
+  return false;
+}
+
+// Without its namespaces and parameters.
 std::string short_name(const char* symbol) {
   std::string name = std::regex_replace(c10::demangle(symbol),
                                         std::regex(R"(\(anonymous namespace\)::|^void )"), "");
-  static const std::regex library(
-      R"(^(std::enable_if.*)?(at|at_cuda_detail|c10|pytorch_flash|cublasLt|cudnn|internal)::|cublas|gemv|gemmk|gemmSN|xmma|nvjet|^(ampere|cudnn|fmha_cutlass|magma|dot_kernel|reduce_1Block)|^cutlass::Kernel2?<cutlass_)");
-  if (std::regex_search(name, library)) return "";
   name.resize(std::min(name.find_first_of("<("), name.size()));
   return name.substr(name.rfind(':') + 1);
 }
@@ -56,7 +74,7 @@ void on_launch(void* trace, int /*domain*/, uint32_t id, const CallbackData* dat
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   static std::map<uint64_t, std::string> names;
-  if (!names.contains(launch.variant)) names[launch.variant] = short_name(data->symbol);
+  if (!names.contains(launch.variant)) names[launch.variant] = is_library_launch() ? "" : short_name(data->symbol);
   launch.name = names[launch.variant];
   add_launch(*static_cast<Trace*>(trace), std::move(launch));
 }
