@@ -61,9 +61,10 @@ void save_finding(const Archive& archive, const Space& space, Finding& finding) 
 bool Triage::has_spread(const Variant& variant, const Case& subject, const Symptom& symptom) const {
   const bool steady =
       (symptom.steady || variant.symptom.steady) && symptom.kind == variant.symptom.kind;
-  const bool large = variant.elements >= kLargeFailure &&
-                     2 * largest_argument(subject) >= variant.elements &&
-                     is_same_trouble(variant.symptom, variant.needs, symptom);
+  const bool as_many =
+      (variant.elements >= kLargeFailure && 2 * largest_argument(subject) >= variant.elements) ||
+      (subject.circumstances.tiled && findings_[variant.finding].subject.circumstances.tiled);
+  const bool large = as_many && is_same_trouble(variant.symptom, variant.needs, symptom);
   std::vector<Need> needs = variant.needs;
   std::erase_if(needs,
                 [](const Need& need) { return !need.aspect || need.aspect == Aspect::values; });

@@ -9,15 +9,17 @@ namespace fusecheck {
 namespace {
 
 // clang-format off
+constexpr std::array kMoves = std::to_array<std::string_view>({
+    "abs", "neg", "where", "masked_fill", "masked_select", "masked_scatter", "index",
+    "index_select", "index_copy", "index_fill", "gather", "scatter", "take", "embedding", "cat",
+    "stack", "clone", "copy", "flip", "roll", "repeat", "tril", "triu", "constant_pad_nd",
+    "slice_backward", "select_backward", "slice_scatter", "select_scatter"});
 constexpr std::array kExact = std::to_array<std::string_view>({
-    "abs", "neg", "sign", "sgn", "ceil", "floor", "round", "trunc", "relu", "threshold",
-    "threshold_backward", "hardtanh", "hardtanh_backward", "clamp", "clamp_min", "clamp_max",
-    "max", "min", "amax", "amin", "aminmax", "maximum", "minimum", "fmax", "fmin", "cummax",
-    "cummin", "sort", "topk", "kthvalue", "median", "where", "masked_fill", "masked_select",
-    "masked_scatter", "nan_to_num", "index", "index_select", "index_copy", "index_fill", "gather",
-    "scatter", "take", "embedding", "cat", "stack", "clone", "copy", "flip", "roll", "repeat",
-    "tril", "triu", "constant_pad_nd", "slice_backward", "select_backward", "slice_scatter",
-    "select_scatter", "_unsafe_view", "unsafe_split", "fill", "zero", "resize", "set", "arange",
+    "sign", "sgn", "ceil", "floor", "round", "trunc", "relu", "threshold", "threshold_backward",
+    "hardtanh", "hardtanh_backward", "clamp", "clamp_min", "clamp_max", "max", "min", "amax",
+    "amin", "aminmax", "maximum", "minimum", "fmax", "fmin", "cummax", "cummin", "sort", "topk",
+    "kthvalue", "median", "nan_to_num", "_unsafe_view", "unsafe_split", "fill", "zero", "resize",
+    "set", "arange",
     "empty_like", "zeros_like", "ones_like", "full_like", "new_empty", "new_empty_strided",
     "new_zeros", "new_ones", "new_full", "_local_scalar_dense", "eq", "ne", "lt", "le", "gt", "ge",
     "isnan", "isinf", "argmax", "argmin", "any", "all", "nonzero"});
@@ -40,6 +42,7 @@ Behaviour behaviour_of(const c10::OperatorHandle& op) {
       op.hasTag(at::Tag::nondeterministic_seeded)) {
     return Behaviour::exact;
   }
+  if (contains(kMoves, name)) return Behaviour::move;
   if (name == "_to_copy") return Behaviour::cast;
   if (contains(kCancelling, name)) return Behaviour::cancelling;
   if (contains(kGated, name)) return Behaviour::gated;

@@ -8,7 +8,8 @@
 namespace fusecheck {
 
 enum class Behaviour : uint8_t {
-  exact,  // moves, selects or compares: noise would only break the equalities it relies on
+  exact,  // selects or compares: noise would only break the equalities it relies on
+  move,   // exact too, and each element of its result is one of an argument, or a constant
   cast,
   pointwise,
   cancelling,  // pointwise, but often computed as a difference from 1, as tanh is

@@ -74,6 +74,17 @@ class Drift : public Interceptor {
   c10::impl::IncludeDispatchKeyGuard steps_;
 };
 
+// While it lives, each result is rounded to the digits of a coarser dtype, and keeps its own range.
+class Rounding : public Interceptor {
+ public:
+  Rounding(double epsilon, bool in_steps);
+  void intercept(const Operation& operation) override;
+
+ private:
+  double epsilon_;
+  std::optional<c10::impl::IncludeDispatchKeyGuard> steps_;
+};
+
 // While it lives, a NaN that arithmetic makes out of numbers, such as 0 / 0, becomes a number.
 class NoAccidentalNan : public Interceptor {
  public:

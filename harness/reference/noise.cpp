@@ -35,11 +35,19 @@ double summing_epsilon(const at::Tensor& result, Behaviour behaviour) {
                   behaviour == Behaviour::product ? active->products.sums : 0);
 }
 
+// How far the noise has moved each element, as a dense tensor. Undefined if it has not.
+at::Tensor errors_of(const at::Tensor& input) {
+  const auto known = active->errors.find(input.storage().unsafeGetStorageImpl());
+  if (known == active->errors.end() || known->second.first.dtype() != input.dtype()) return {};
+  return known->second.second.as_strided(input.sizes(), input.strides(), input.storage_offset())
+      .contiguous();
+}
+
 // A float64 copy of an operation's input, with the error that it came with drawn anew.
 at::Tensor redrawn(const at::Tensor& input, bool is_fused) {
   at::Tensor copy = double_copy(input);
-  const auto known = active->errors.find(input.storage().unsafeGetStorageImpl());
-  if (known == active->errors.end() || known->second.first.dtype() != input.dtype()) {
+  const at::Tensor errors = errors_of(input);
+  if (!errors.defined()) {
     // Coarse steps inside a fused operation err as if its input did.
     if (is_fused && active->least_epsilon > 0) {
       for (double& value : numbers(copy))
@@ -47,9 +55,6 @@ at::Tensor redrawn(const at::Tensor& input, bool is_fused) {
     }
     return copy;
   }
-  const at::Tensor errors =
-      known->second.second.as_strided(input.sizes(), input.strides(), input.storage_offset())
-          .contiguous();
   const double* error = numbers(errors).data();
   for (double& value : numbers(copy)) {
     // Never as far as zero, which would take a square root's or a logarithm's input out of its
@@ -60,13 +65,50 @@ at::Tensor redrawn(const at::Tensor& input, bool is_fused) {
   return copy;
 }
 
-void overwrite(const at::Tensor& result, const at::Tensor& noisy) {
+void note_errors(const at::Tensor& result, const at::Tensor& noisy) {
   if (result.is_non_overlapping_and_dense() && result.nbytes() == result.storage().nbytes()) {
     at::Tensor errors =
         at::empty_strided(result.sizes(), result.strides(), c10::kDouble).copy_(result).sub_(noisy);
     active->errors[result.storage().unsafeGetStorageImpl()] = {result, std::move(errors)};
   }
+}
+
+void overwrite(const at::Tensor& result, const at::Tensor& noisy) {
+  note_errors(result, noisy);
   result.copy_(noisy);
+}
+
+// The arguments, with each floating tensor replaced and each floating dtype widened.
+template <class F>
+c10::Stack shadow_of(const Interceptor::Operation& operation, const F& replace) {
+  const std::vector<c10::Argument>& parameters = operation.op.schema().arguments();
+  const std::span arguments = operation.arguments();
+  c10::Stack shadow(arguments.begin(), arguments.end());
+  for (size_t i = 0; i < shadow.size(); ++i) {
+    widen_dtype(parameters[i], shadow[i]);
+    map_tensors(shadow[i], [&](const at::Tensor& tensor) {
+      if (tensor.is_floating_point()) return replace(tensor);
+      return is_written(parameters[i]) ? tensor.clone() : tensor;
+    });
+  }
+  return shadow;
+}
+
+// A move adds no error, but what it moves keeps its own for later uses to draw anew.
+void move_with_errors(const Interceptor::Operation& operation, std::span<const at::Tensor> inputs) {
+  const auto has_errors = [](const at::Tensor& input) {
+    return active->errors.contains(input.storage().unsafeGetStorageImpl());
+  };
+  if (std::ranges::none_of(inputs, has_errors)) return operation.run();
+  c10::Stack shadow = shadow_of(operation, [](const at::Tensor& tensor) {
+    const at::Tensor errors = errors_of(tensor);
+    return errors.defined() ? double_copy(tensor).add_(errors) : double_copy(tensor);
+  });
+  operation.run();
+  operation.op.callBoxed(&shadow);
+  const std::vector<at::Tensor> results = floating_tensors(operation.results());
+  const std::vector<at::Tensor> moved = floating_tensors(shadow);
+  if (results.size() == 1 && moved.size() == 1) note_errors(results[0], moved[0]);
 }
 
 double epsilon_of(const at::Tensor& result) {
@@ -148,19 +190,13 @@ bool Noise::decompose(const Operation& operation) {
 
 void Noise::intercept(const Operation& operation) {
   const c10::OperatorHandle& op = operation.op;
-  const c10::FunctionSchema& schema = op.schema();
   const Behaviour behaviour = behaviour_of(op);
-  const std::span arguments = operation.arguments();
-  const std::vector<at::Tensor> inputs = floating_tensors(arguments);
+  const std::vector<at::Tensor> inputs = floating_tensors(operation.arguments());
   if (behaviour == Behaviour::exact || inputs.empty()) return operation.run();
-  c10::Stack shadow(arguments.begin(), arguments.end());
-  for (size_t i = 0; i < shadow.size(); ++i) {
-    widen_dtype(schema.arguments()[i], shadow[i]);
-    map_tensors(shadow[i], [&](const at::Tensor& tensor) {
-      if (tensor.is_floating_point()) return redrawn(tensor, behaviour != Behaviour::cast);
-      return is_written(schema.arguments()[i]) ? tensor.clone() : tensor;
-    });
-  }
+  if (behaviour == Behaviour::move) return move_with_errors(operation, inputs);
+  c10::Stack shadow = shadow_of(operation, [&](const at::Tensor& tensor) {
+    return redrawn(tensor, behaviour != Behaviour::cast);
+  });
   operation.run();
   const std::vector<at::Tensor> results = floating_tensors(operation.results());
   if (results.empty()) return;

@@ -188,6 +188,8 @@ const Tolerance::PerElement& Tolerance::coarse_spread() {
   const int failed = failed_reruns_;
   for (uint64_t run = 0; run < kCoarseReruns; ++run)
     widen(rerun(Way::coarse, run, precision_.half_epsilon), coarse_spread_);
+  for (const uint64_t run : {0, 1})
+    widen(rerun(Way::rounded, run, precision_.half_epsilon), coarse_spread_);
   failed_reruns_ = failed;
   return coarse_spread_;
 }

@@ -19,6 +19,7 @@ struct Rerun {
     plain,     // in the case's dtype
     noisy,     // and with rounding noise at each operation's dtype
     coarse,    // and with noise of `epsilon` even where the reference computes in a finer one
+    rounded,   // and with each result rounded to `epsilon`; seed 0 splits fused operations
     nudged,    // in float64 with ties broken: seed 0 upwards, 1 downwards, others at random
     drifting,  // in float64 with steady errors, as from rounding to `epsilon`
   };

@@ -27,11 +27,12 @@ for name, (function, signature) in OPERATIONS.items():
     add(f"{name}/gradient", scaled(function, gradient=0.975), function, signature, HALVES[1:])
 
 # An overflow is no matter of rounding. The cube of rsqrt(1e-5) in the gradient of `standardised`,
-# and a sum of 65,520 ones in `log_probabilities`, are past the largest float16.
+# the square of 256 in its output, and a sum of 65,520 ones in `log_probabilities`, are past the
+# largest float16.
 add("standardised/overflow/gradient", standardised, *OPERATIONS["standardised"], HALVES[:1])
-add(
-    "standardised_in_float16", standardised, *OPERATIONS["standardised"], HALVES[:1], backward=False
-)
+for name, limit in (("standardised_in_float16", 100.0), ("standardised/overflow", 400.0)):
+    signature = f"x[N, D] in {-limit}..{limit}, gain[D]"
+    add(name, standardised, standardised, signature, HALVES[:1], backward=False)
 for name, signature in (
     ("gated", OPERATIONS["gated"][1]),
     ("projected", OPERATIONS["projected"][1]),
@@ -76,6 +77,32 @@ add(
 add(
     "rounded_slope/other", widened(lambda x: quick_gelu(x, 1.72)), quick_gelu, "x[N, D]", HALVES[:1]
 )
+
+
+def nearly_equal(x):
+    return (x + 1000.0,)
+
+
+add(
+    "log_probabilities_of_large_values",
+    log_probabilities,
+    log_probabilities,
+    "x[N, V] where V <= 64",
+    HALVES[1:],
+    prepare=nearly_equal,
+)
+
+
+def sum_less_itself(x):
+    total = x.sum(-1, keepdim=True)
+    return torch.cat([total.clone() + -total, x[:, :1]])
+
+
+def sum_less_itself_reversed(x):
+    return torch.cat([x.sum(-1, keepdim=True) - x.flip(-1).sum(-1, keepdim=True), x[:, :1]])
+
+
+add("moved_sum", sum_less_itself_reversed, sum_less_itself, "x[N, D]", ["float32"], backward=False)
 
 
 def marked(x, valid):
