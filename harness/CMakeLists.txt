@@ -24,7 +24,7 @@ target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-
 file(GLOB judge CONFIGURE_DEPENDS calls/*.cpp judge/*.cpp)
 add_library(fusecheck_worker SHARED ${judge} devices/device.cpp
             devices/guarded_allocator.cpp reference/accidental_nan.cpp reference/drift.cpp
-            reference/rounding.cpp
+            reference/coarsening.cpp
             reference/error_model.cpp reference/interception.cpp reference/meter.cpp reference/noise.cpp
             reference/reference.cpp reference/steps.cpp reference/widening.cpp
             worker/serve.cpp)

@@ -75,9 +75,9 @@ class Drift : public Interceptor {
 };
 
 // While it lives, each result is rounded to the digits of a coarser dtype, and keeps its own range.
-class Rounding : public Interceptor {
+class Coarsening : public Interceptor {
  public:
-  Rounding(double epsilon, bool in_steps);
+  Coarsening(double epsilon, bool in_steps);
   void intercept(const Operation& operation) override;
 
  private:

@@ -131,12 +131,12 @@ RerunResult Reference::rerun(const Rerun& how) const {
   std::optional<Widening> widening;
   std::optional<Drift> drift;
   std::optional<Noise> noise;
-  std::optional<Rounding> rounding;
+  std::optional<Coarsening> coarsening;
   if (wide) {
     widening.emplace();
     if (how.way == Way::drifting) drift.emplace(how.seed, how.epsilon, how.products);
   } else if (how.way == Way::rounded) {
-    rounding.emplace(how.epsilon, how.seed == 0);
+    coarsening.emplace(how.epsilon, how.seed == 0);
   } else if (how.way != Way::plain) {
     noise.emplace(how.seed, how.epsilon, how.products);
   }

@@ -10,11 +10,11 @@
 
 namespace fusecheck {
 
-Rounding::Rounding(double epsilon, bool in_steps) : epsilon_(epsilon) {
+Coarsening::Coarsening(double epsilon, bool in_steps) : epsilon_(epsilon) {
   if (in_steps) steps_.emplace(kStepsKey);
 }
 
-void Rounding::intercept(const Operation& operation) {
+void Coarsening::intercept(const Operation& operation) {
   operation.run();
   if (behaviour_of(operation.op) <= Behaviour::cast) return;
   for (const at::Tensor& result : floating_tensors(operation.results())) {
