@@ -55,7 +55,31 @@ void write_back(const at::Tensor& original, const at::Tensor& alias) {
                                                         alias.storage_offset());
 }
 
+bool is_product_with_out_dtype(const c10::FunctionSchema& schema) {
+  return schema.overload_name().starts_with("dtype") &&
+         contains(std::array{"aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm"},
+                  schema.name());
+}
+
+// Only CUDA has these. They are the plain product of operands in that dtype.
+void multiply_in_out_dtype(const c10::FunctionSchema& schema, c10::Stack* stack) {
+  const std::span arguments = last(*stack, schema.arguments().size());
+  const size_t tensors = schema.argumentIndexWithName("out_dtype").value_or(0);
+  const c10::ScalarType dtype = arguments[tensors].toScalarType();
+  const c10::ScalarType given = arguments[tensors - 1].toTensor().scalar_type();
+  TORCH_CHECK(arguments[tensors - 2].toTensor().scalar_type() == given,
+              "the factors of a product must have one dtype");
+  TORCH_CHECK(dtype == given || (dtype == c10::kFloat && c10::elementSize(given) == 2),
+              "out_dtype must be the factors' dtype, or float32 for half types");
+  for (c10::IValue& tensor : arguments.first(tensors)) tensor = tensor.toTensor().to(dtype);
+  stack->erase(stack->end() - std::ssize(arguments.subspan(tensors)));
+  c10::Dispatcher::singleton()
+      .findSchemaOrThrow(schema.name().c_str(), schema.is_mutable() ? "out" : "")
+      .redispatchBoxed(kCpu, stack);
+}
+
 void call_cpu_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
+  if (is_product_with_out_dtype(op.schema())) return multiply_in_out_dtype(op.schema(), stack);
   try {
     op.redispatchBoxed(kCpu, stack);
   } catch (const c10::NotImplementedError&) {
@@ -104,6 +128,13 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
   note_work(op, last(*stack, schema.returns().size()));
 }
 
+// The others are made of further operators. In a CPU build, those that only CUDA has lack a kernel.
+bool needs_own_kernel(const c10::OperatorHandle& op) {
+  return op.hasKernelForDispatchKey(c10::DispatchKey::CPU) ||
+         op.hasKernelForDispatchKey(c10::DispatchKey::CUDA) ||
+         !op.hasComputedKernelForDispatchKey(c10::DispatchKey::CUDA);
+}
+
 // The CPU kernels of these only rearrange metadata, or go through the storage's own allocator.
 bool ignores_device(const c10::FunctionSchema& schema) {
   return returns_view(schema) ||
@@ -144,8 +175,7 @@ Installation emulate_operators() {
       library->impl(name.c_str(), TORCH_FN(empty_strided));
     } else if (name == "aten::record_stream") {
       library->impl(name.c_str(), [](at::Tensor&, c10::Stream) {});
-    } else if (name == "aten::copy_" || op.hasKernelForDispatchKey(c10::DispatchKey::CPU) ||
-               op.hasKernelForDispatchKey(c10::DispatchKey::CUDA)) {
+    } else if (name == "aten::copy_" || needs_own_kernel(op)) {
       library->impl(name.c_str(), ignores_device(op.schema())
                                       ? torch::CppFunction::makeFromBoxedFunction<call_cpu_kernel>()
                                       : torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());

@@ -74,7 +74,8 @@ void on_launch(void* trace, int /*domain*/, uint32_t id, const CallbackData* dat
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   static std::map<uint64_t, std::string> names;
-  if (!names.contains(launch.variant)) names[launch.variant] = is_library_launch() ? "" : short_name(data->symbol);
+  if (!names.contains(launch.variant))
+    names[launch.variant] = is_library_launch() ? "" : short_name(data->symbol);
   launch.name = names[launch.variant];
   add_launch(*static_cast<Trace*>(trace), std::move(launch));
 }

@@ -247,8 +247,10 @@ class Judge {
         return false;
     }
     if (!judgement.mismatches.empty()) {
-      Symptom& symptom = outcome_.symptoms.emplace_back(value_symptom(results, judgement.mismatches));
-      if (clean && is_cured_by_loss_scaling(trial_, inputs_, reference, results, judgement.mismatches)) {
+      Symptom& symptom =
+          outcome_.symptoms.emplace_back(value_symptom(results, judgement.mismatches));
+      if (clean &&
+          is_cured_by_loss_scaling(trial_, inputs_, reference, results, judgement.mismatches)) {
         symptom.imprecise = true;
         symptom.summary = gradient_name(symptom.subjects[0]) + " overflows float16 on the way";
         symptom.details.push_back({"note", "it is finite with a smaller loss scale"});

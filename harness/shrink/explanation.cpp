@@ -177,7 +177,8 @@ std::string cause_of(const Symptom& symptom, const std::vector<Need>& needs) {
   const bool by_layout = needs_layout(needs);
   std::set<std::string> parts;
   for (const Need& need : needs) {
-    if (need.aspect == Aspect::layout || (!by_layout && need.aspect != Aspect::values && !need.by_chance))
+    if (need.aspect == Aspect::layout ||
+        (!by_layout && need.aspect != Aspect::values && !need.by_chance))
       parts.insert(need.key);
   }
   if (!by_layout) parts.insert(symptom.subjects.begin(), symptom.subjects.end());

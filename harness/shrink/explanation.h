@@ -11,7 +11,8 @@ struct Need {
   std::string key;  // an oddity's, or else the text
   std::optional<Aspect> aspect;
   std::function<bool(const Case&)> holds;  // for needs that are not oddities
-  bool by_chance = false;  // a size, in a failure that only some values give: it may just draw those
+  bool by_chance =
+      false;  // a size, in a failure that only some values give: it may just draw those
 };
 
 std::vector<Need> explain(const Space& space, const Case& subject, const OutputDimensions& outputs,

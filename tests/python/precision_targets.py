@@ -41,7 +41,6 @@ for name, signature in (
     add(f"{name}_in_float16", OPERATIONS[name][0], OPERATIONS[name][0], signature, HALVES[:1])
 
 
-
 def gain_after_the_cast(x, gain):
     """The upstream gradient times the gain is a float16, which overflows if both are large."""
     return gain * torch.tanh(x.float()).to(x.dtype)

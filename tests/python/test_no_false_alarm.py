@@ -1,6 +1,7 @@
 """Correct kernels that differ from their references in ways that once raised a false alarm."""
 
 import fusecheck
+import pytest
 import torch
 from torch.nn import functional
 
@@ -68,6 +69,31 @@ def test_a_pitch_that_blas_cannot_take():
     signature = "x[N, K], weight[M, K]"
     record = fusecheck.check(kernel, reference, signature, layouts=["far"], cases=500)
     assert record["coverage"]["layouts"]["weight"]["far"]["passed"] > 10
+
+
+def test_products_with_a_wider_result():
+    def kernel(x, weight, start):
+        x, weight, start = (t.clone() for t in (x, weight.T, start))
+        total = torch.empty(start.shape, dtype=torch.float32, device=x.device)
+        torch.addmm(start, x, weight, out_dtype=torch.float32, alpha=2, out=total)
+        return total + torch.mm(x, weight, out_dtype=torch.float32)
+
+    def reference(x, weight, start):
+        return start.float() + 3 * functional.linear(x.float(), weight.float())
+
+    signature = "x[N, K], weight[M, K], start[N, M] where N >= 2, M >= 2, K >= 2, K <= 64"
+    fusecheck.check(kernel, reference, signature, dtypes=["bfloat16"], backward=False, cases=60)
+
+
+def test_an_operator_that_the_emulator_lacks_is_named(device):
+    if device == "cuda":
+        pytest.skip("a GPU has the operator")
+
+    def kernel(x):
+        return torch.ops.aten._masked_scale(x, torch.ones_like(x, dtype=torch.uint8), 2.0)
+
+    with pytest.raises(fusecheck.Inconclusive, match="the operator aten::_masked_scale"):
+        fusecheck.check(kernel, lambda x: 2 * x, "x[N]", backward=False, cases=20)
 
 
 def test_a_size_that_is_reduced_is_not_tiled():

@@ -31,7 +31,9 @@ def test_other_ways_of_rounding_pass(shell):
 
 def test_an_overflow_that_a_loss_scaler_cures_is_a_warning(shell):
     record = shell.report(0, "check", f"{FILE}::late_gain", "--cases", 3000)["late_gain"]
-    assert "gradient of x overflows float16 on the way" in [w["summary"] for w in record["warnings"]]
+    assert "gradient of x overflows float16 on the way" in [
+        w["summary"] for w in record["warnings"]
+    ]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

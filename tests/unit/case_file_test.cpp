@@ -74,6 +74,18 @@ TEST(CaseFile, NamesTheFieldThatIsWrong) {
   EXPECT_HAS(with("/format", 3), "reads up to format 2");
 }
 
+// The files in corpus/ are the stored ones of format 1.
+TEST(CaseFile, OpensFormat2Whole) {
+  const Case subject = load_case_file(STORED_CASES "/format-2.json").subject;
+  EXPECT_TRUE(subject.circumstances.dry);
+  const TensorCase& x = subject.arguments[0];
+  EXPECT_EQ(x.traits, (std::vector<Trait>{{TraitKind::far, -1, 1}}));
+  EXPECT_EQ(x.layout.strides, (Shape{1, (1 << 29) + 64}));
+  const TensorCase& lengths = subject.arguments[1];
+  EXPECT_EQ(load_numbers(build_elements(lengths, subject.arguments), lengths.dtype),
+            std::vector<double>(3, 1));
+}
+
 uint64_t hash_of_families(Family first, Family last) {
   const std::vector<Domain> integers{{DomainKind::range, -3, 50, -100},
                                      {DomainKind::range, 0, 2},
