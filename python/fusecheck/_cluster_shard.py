@@ -41,8 +41,8 @@ def write_whole(folder: Path, name: str, contents: bytes) -> None:
 
 def cases_in(corpus: Path, operation: str, known: set[str]) -> Files:
     """Reads those that are not known, which they then are."""
-    files = (corpus / operation).rglob("[!.]*.json")
-    names = {str(p.relative_to(corpus)) for p in files if not p.name.endswith(".unshrunk.json")}
+    paths = (corpus / operation).rglob("[!.]*.json")
+    names = {str(p.relative_to(corpus)) for p in paths if not p.name.endswith(".unshrunk.json")}
     files = {name: (corpus / name).read_bytes() for name in sorted(names - known)}
     known.update(files)
     return files
