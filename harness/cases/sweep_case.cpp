@@ -96,8 +96,7 @@ Case case_for(const Space& space, const SweepStep& step, const Sizes& sizes) {
   model.dtype = step.dtype;
   model.sizes = sizes;
   Case subject = generate_like(space, model, choices);
-  for (size_t i = 0; i < subject.arguments.size(); ++i) {
-    TensorCase& tensor = subject.arguments[i];
+  for (TensorCase& tensor : subject.arguments) {
     tensor.present = tensor.present || !choices.one_in(2) || step.purpose != Purpose::sizes;
     tensor.requires_grad = true;
   }

@@ -122,6 +122,8 @@ void decide(TargetRecord& record) {
   const int64_t unjudged = total(record.discarded) + total(record.loose) - zeros;
   const int64_t near = record.loose.contains(kNearBound) ? record.loose.at(kNearBound) : 0;
   const std::string lacks = shortfall(record.account);
+  const bool lack_is_the_cause =
+      !lacks.empty() && record.cases > 0 && record.cases >= record.enough;
   record.verdict = Verdict::inconclusive;
   record.reason.clear();
   if (std::ranges::any_of(record.findings, &Finding::fails)) {
@@ -130,9 +132,7 @@ void decide(TargetRecord& record) {
     record.reason = "the emulator does not support " + record.unsupported.begin()->first;
   } else if (!record.cut_short.empty()) {
     record.reason = record.cut_short;
-  } else if (record.cases > 0 && record.cases >= record.enough && !lacks.empty()) {
-    record.reason = lacks;
-  } else if (record.cases < unjudged) {
+  } else if (record.cases < unjudged && !lack_is_the_cause) {
     record.reason = fmt::format("{} of {} cases could not be judged, mostly because {}", unjudged,
                                 unjudged + record.cases, commonest(record));
   } else if (record.cases < record.enough) {

@@ -1,5 +1,7 @@
 #include "harness/signature/bare_words.h"
 
+#include <fmt/format.h>
+
 #include "harness/common/names.h"
 
 namespace fusecheck {
@@ -41,10 +43,11 @@ void reject_misread_words(const Signature& signature, std::span<const BareWord> 
                              return other.token.text;
                            }) > 1;
     if (is_limited || is_shared || use == BareWord::Use::bound || !reads_as_a_value(word)) continue;
-    scanner.fail_at(token.place,
-                    "no tensor has a size of this name; write " +
-                        (use == BareWord::Use::value ? "'" + word + "' for a string" : "a number") +
-                        ", or add `where " + word + " >= 1` for a size");
+    const std::string value =
+        use == BareWord::Use::value ? fmt::format("'{}' for a string", word) : "a number";
+    scanner.fail_at(token.place, fmt::format("no tensor has a size of this name; write {}, or add "
+                                             "`where {} >= 1` for a size",
+                                             value, word));
   }
 }
 
