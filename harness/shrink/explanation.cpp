@@ -17,8 +17,10 @@ class Explainer {
 
   std::vector<Need> run(const OutputDimensions& outputs) && {
     for (const Oddity& oddity : find_oddities(space_, subject_, outputs)) {
-      if (clears(without(space_, subject_, oddity)))
-        needs_.push_back({oddity.text, oddity.key, oddity.aspect});
+      const Case changed = without(space_, subject_, oddity);
+      if (!clears(changed)) continue;
+      needs_.push_back({oddity.text, oddity.key, oddity.aspect});
+      needs_.back().reveals = probe_.was_blank(changed);
     }
     const size_t first_size = needs_.size();
     for (size_t a = 0; a < subject_.sizes.size(); ++a) {
@@ -109,7 +111,9 @@ class Explainer {
           at_least);
     } else if (value > least) {
       const std::optional<Case> smallest = resized(space_, subject_, size, least);
-      if (smallest && clears(*smallest)) add(fmt::format("{} ≥ {}", name, value), at_least);
+      if (!smallest || !clears(*smallest)) return;
+      add(fmt::format("{} ≥ {}", name, value), at_least);
+      needs_.back().reveals = value == least + 1 && probe_.was_blank(*smallest);
     }
   }
 
@@ -168,6 +172,7 @@ bool has_needs(const Space& space, const Case& subject, const std::vector<Need>&
   const std::vector<Oddity> oddities = find_oddities(space, subject);
   const bool by_layout = needs_layout(needs);
   return std::ranges::all_of(needs, [&](const Need& need) {
+    if (need.reveals) return true;
     if (!need.aspect) return by_layout || need.holds(subject);
     return std::ranges::find(oddities, need.key, &Oddity::key) != oddities.end();
   });
@@ -178,7 +183,7 @@ std::string cause_of(const Symptom& symptom, const std::vector<Need>& needs) {
   std::set<std::string> parts;
   for (const Need& need : needs) {
     if (need.aspect == Aspect::layout ||
-        (!by_layout && need.aspect != Aspect::values && !need.by_chance))
+        (!by_layout && need.aspect != Aspect::values && !need.by_chance && !need.reveals))
       parts.insert(need.key);
   }
   if (!by_layout) parts.insert(symptom.subjects.begin(), symptom.subjects.end());

@@ -11,8 +11,10 @@ struct Need {
   std::string key;  // an oddity's, or else the text
   std::optional<Aspect> aspect;
   std::function<bool(const Case&)> holds;  // for needs that are not oddities
-  bool by_chance =
-      false;  // a size, in a failure that only some values give: it may just draw those
+  // A size, in a failure that only some values give: it may just draw those.
+  bool by_chance = false;
+  // Without it every result is zero. It lets the failure show, and is no part of the cause.
+  bool reveals = false;
 };
 
 std::vector<Need> explain(const Space& space, const Case& subject, const OutputDimensions& outputs,

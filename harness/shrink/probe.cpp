@@ -26,11 +26,14 @@ std::optional<Failure> Probe::fails(Case subject) {
     cache_.pop_back();
     return std::nullopt;
   }
+  if (outcome.reason == kAllZeros) blank_.push_back(cache_.back().first);
   if (const Symptom* symptom = same_failure(outcome, held_)) {
     failure = {std::move(subject), *symptom};
     held_.imprecise = held_.imprecise && symptom->imprecise;
   }
   return failure;
 }
+
+bool Probe::was_blank(const Case& subject) const { return contains(blank_, subject); }
 
 }  // namespace fusecheck

@@ -30,6 +30,8 @@ class Probe {
 
   // Nothing if the case does not fail so, or if the budget is spent.
   std::optional<Failure> fails(Case subject);
+  // Whether the case has run and every true result was zero, so that no error could show.
+  bool was_blank(const Case& subject) const;
   const Symptom& symptom() const { return held_; }
   bool exhausted() const {
     return stopped_ || runs_ >= budget_.runs || clock_.seconds() > budget_.seconds;
@@ -50,6 +52,7 @@ class Probe {
   int runs_ = 0;
   bool stopped_ = false;                                        // a case was, so the time is up
   std::vector<std::pair<Case, std::optional<Failure>>> cache_;  // at most a budget of entries
+  std::vector<Case> blank_;
 };
 
 // The symptom in `outcome` that is the same failure as `held`, or null.

@@ -61,6 +61,30 @@ TEST(Shrinker, FindsALayout) {
       {2, 1, 1}, "x has stride 0 in dimension N; N ≥ 2");
 }
 
+// A loss over one class is zero, unless a further term is switched on.
+TEST(Explanation, LeavesWhatOnlyMakesResultsNonZeroOutOfTheCause) {
+  Space space = space_of("x[V], term in {false, true}, faulty in {false, true}");
+  space.info.backward = false;
+  const Symptom symptom{Kind::output};
+  const RunCase run = [&](Case& c) {
+    if (c.sizes[0] < 2 && !std::get<bool>(c.scalars[0].value))
+      return Outcome{.status = Status::loose, .reason = kAllZeros};
+    return std::get<bool>(c.scalars[1].value) ? Outcome{.symptoms = {symptom}} : Outcome{};
+  };
+  Case by_term = simplest_case(space);
+  by_term.scalars[1].value = true;
+  const Case by_size = resized(space, by_term, 0, 2).value();
+  by_term.scalars[0].value = true;
+  Probe probe(run, symptom, {});
+  const std::vector<Need> with_size = explain(space, by_size, {}, probe);
+  const std::vector<Need> with_term = explain(space, by_term, {}, probe);
+  EXPECT_EQ(std::ranges::count(with_size, "V ≥ 2", &Need::text), 1);
+  EXPECT_EQ(cause_of(symptom, with_size), cause_of(symptom, with_term));
+  EXPECT_TRUE(has_needs(space, by_term, with_size));
+  EXPECT_TRUE(has_needs(space, by_size, with_term));
+  EXPECT_FALSE(has_needs(space, simplest_case(space), with_size));
+}
+
 TEST(Shrinker, HoldsTheKindFixed) {
   const Space space = space_of("x[N]");
   const RunCase run = [](Case& c) {
