@@ -8,7 +8,7 @@ namespace fusecheck {
 namespace {
 
 // A compile costs as much as fifty small cases, so these add little.
-constexpr int kVariationsPerCompile = 8;
+constexpr int kVariationsPerCompile = 12;
 constexpr double kMostVariedSeconds = 0.02;
 
 }  // namespace
