@@ -120,16 +120,23 @@ class Campaigns(Test):
         self.assertEqual(list(self.folder.rglob("*.json*")), [])
 
     def test_progress_is_redrawn_only_on_a_terminal(self):
-        self.report(0, "fuzz", narrow("narrow"), "--time", "2")
-        self.assertRegex(self.result.stderr, r"^narrow  \d s  \d+ cases .* findings 0\n")
+        piped = self.start(*ENDLESS)
+        self.assertRegex(piped.stdout.readline(), r"^narrow  \d+ s  \d+ cases .* findings 0\n")
+        piped.terminate()
         ours, theirs = pty.openpty()
-        with open(ours, "rb", buffering=0) as terminal, open(theirs, "wb") as end:
-            words = command("fuzz", narrow("narrow"), "--time", "1")
-            subprocess.run(
-                words,
+        with (
+            open(ours, "rb", buffering=0) as terminal,
+            subprocess.Popen(
+                command(*ENDLESS),
                 cwd=self.folder,
                 stdout=subprocess.DEVNULL,
-                stderr=end,
+                stderr=theirs,
                 env=os.environ | {"TERM": "xterm"},
-            )
-            self.assertRegex(terminal.read(4096), rb"^\r\x1b\[Knarrow [^\n]*$")
+            ) as process,
+        ):
+            os.close(theirs)
+            shown = b""
+            while shown.count(b" cases") < 2:
+                shown += terminal.read(4096)
+            process.terminate()
+        self.assertRegex(shown, rb"^(\r\x1b\[Knarrow [^\n\r]*){2,}$")
