@@ -16,12 +16,7 @@ class Explainer {
       : space_(space), subject_(subject), probe_(probe), related_(subject.sizes.size()) {}
 
   std::vector<Need> run(const OutputDimensions& outputs) && {
-    for (const Oddity& oddity : find_oddities(space_, subject_, outputs)) {
-      const Case changed = without(space_, subject_, oddity);
-      if (!clears(changed)) continue;
-      needs_.push_back({oddity.text, oddity.key, oddity.aspect});
-      needs_.back().reveals = probe_.was_blank(changed);
-    }
+    for (const Oddity& oddity : find_oddities(space_, subject_, outputs)) explain_oddity(oddity);
     const size_t first_size = needs_.size();
     for (size_t a = 0; a < subject_.sizes.size(); ++a) {
       for (size_t b = 0; b < subject_.sizes.size(); ++b) {
@@ -42,6 +37,17 @@ class Explainer {
  private:
   // With the budget spent nothing is known, and nothing is claimed.
   bool clears(const Case& changed) { return !probe_.fails(changed) && !probe_.exhausted(); }
+
+  void explain_oddity(const Oddity& oddity) {
+    const Case changed = without(space_, subject_, oddity);
+    if (!clears(changed)) return;
+    if (oddity.copy && probe_.fails(without(space_, subject_, {.remove = oddity.copy}))) {
+      needs_.push_back({oddity.copied_text, oddity.key, Aspect::values});
+    } else {
+      needs_.push_back({oddity.text, oddity.key, oddity.aspect});
+    }
+    needs_.back().reveals = probe_.was_blank(changed);
+  }
 
   bool depends_on_values() {
     return is_numeric(probe_.symptom().kind) &&

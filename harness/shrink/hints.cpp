@@ -52,7 +52,7 @@ constexpr std::array<Hint, 26> kHints{{
 std::string likely_cause(const Symptom& symptom, const std::vector<Need>& needs) {
   for (const Hint& hint : kHints) {
     const auto fits = [&](const Need& need) {
-      return need.aspect && need.key.ends_with(hint.need);
+      return need.aspect && need.aspect != Aspect::values && need.key.ends_with(hint.need);
     };
     if (hint.kind.value_or(symptom.kind) == symptom.kind &&
         (hint.need.empty() || std::ranges::any_of(needs, fits))) {

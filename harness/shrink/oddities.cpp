@@ -62,6 +62,22 @@ std::string describe_trait(const Case& whole, const Subject& subject, const Trai
   return "has the strides that its file gives";
 }
 
+// Repeating a value along a whole dimension draws the same numbers as a zero stride.
+void add_copy(const Subject& subject, const Trait& trait, Oddity& oddity) {
+  const bool everywhere = trait.kind == TraitKind::broadcast;
+  if (!everywhere && trait.kind != TraitKind::expanded) return;
+  oddity.copied_text = subject.name() + " has equal values " +
+                       (everywhere ? "everywhere" : "in dimension " + subject.dimension(trait.dim));
+  oddity.copy = subject.edit([=](TensorCase& t) {
+    std::erase(t.traits, trait);
+    for (int64_t dim = -std::ssize(t.shape); dim < 0; ++dim) {
+      const int64_t size = t.shape.end()[dim];
+      if (size > 1 && (everywhere || dim == trait.dim))
+        t.traits.insert(t.traits.begin(), {TraitKind::repeated, dim, size});
+    }
+  });
+}
+
 void add_tensor(const Case& whole, const Subject& subject, std::vector<Oddity>& oddities) {
   const auto add = [&](Aspect aspect, const std::string& key, const std::string& text,
                        auto change) {
@@ -73,6 +89,7 @@ void add_tensor(const Case& whole, const Subject& subject, std::vector<Oddity>& 
         name_of(trait.kind == TraitKind::broadcast ? TraitKind::expanded : trait.kind),
         describe_trait(whole, subject, trait),
         [trait](TensorCase& t) { std::erase(t.traits, trait); });
+    add_copy(subject, trait, oddities.back());
   }
   const Values& values = subject.tensor.values;
   if (values.scale != 0) {

@@ -15,6 +15,9 @@ struct Oddity {
   std::string key;   // the same for oddities that one cause would explain: "k permuted"
   std::string text;  // "k has dimensions Hk and S swapped in memory"
   std::function<void(Case&)> remove;  // the case must be resolved afterwards
+  // A zero stride also makes values equal. This says so, and keeps them equal without it.
+  std::string copied_text;
+  std::function<void(Case&)> copy;
 };
 
 // For each output, the names of its dimensions.

@@ -1,6 +1,9 @@
 // The shrinker reaches exact minima, and the explanation names what a failure needs.
 #include "harness/shrink/shrinker.h"
 
+#include <cstring>
+
+#include "harness/cases/values.h"
 #include "harness/common/names.h"
 #include "harness/shrink/explanation.h"
 #include "tests/unit/support.h"
@@ -59,6 +62,29 @@ TEST(Shrinker, FindsALayout) {
   expect_minimum(
       [](const Case& c) { return c.arguments[0].layout.strides[0] == 0 && c.sizes[0] > 1; },
       {2, 1, 1}, "x has stride 0 in dimension N; N ≥ 2");
+}
+
+TEST(Explanation, TellsEqualValuesFromAZeroStride) {
+  Space space = space_of("x[N]");
+  space.info.backward = false;
+  const Symptom symptom{Kind::output};
+  for (const TraitKind kind : {TraitKind::expanded, TraitKind::broadcast}) {
+    Case subject = resized(space, simplest_case(space), 0, 2).value();
+    subject.arguments[0].traits = {{kind, -1}};
+    resolve(space, subject);
+    const RunCase run = [&](Case& c) {
+      const auto bytes = build_elements(c.arguments[0], c.arguments);
+      const bool equal = c.sizes[0] > 1 && std::memcmp(bytes.data(), &bytes[4], 4) == 0;
+      return equal ? Outcome{.symptoms = {symptom}} : Outcome{};
+    };
+    Probe probe(run, symptom, {});
+    const std::vector<Need> needs = explain(space, subject, {}, probe);
+    ASSERT_FALSE(needs.empty());
+    EXPECT_EQ(needs[0].text, kind == TraitKind::expanded ? "x has equal values in dimension N"
+                                                         : "x has equal values everywhere");
+    EXPECT_FALSE(needs_layout(needs));
+    EXPECT_EQ(likely_cause(symptom, needs), "");
+  }
 }
 
 // A loss over one class is zero, unless a further term is switched on.
