@@ -22,6 +22,10 @@ void make_values_mild(const SweepStep& step, Choices& choices, Case& subject) {
     } else if (step.purpose == Purpose::dry) {
       values = {.family = tensor.domain.kind == DomainKind::real ? Family::zeros : Family::constant,
                 .seed = values.seed};
+    } else if (step.shifted) {
+      values = {.seed = values.seed};
+      values.shift = 1;
+      values.scale = -2;  // a long sum still fits float16
     } else if (normal || is_gradient) {
       values = {.seed = values.seed};
     } else {

@@ -82,6 +82,18 @@ class Planner {
     }
   }
 
+  // A sum that is kept in a half type stops growing, which terms that cancel never show.
+  void growing_sums() {
+    for (const Dtype dtype : space_.info.dtypes) {
+      for (const size_t size : size_of(dtype) < 4 ? free_ : Group()) {
+        SweepStep& step = add(Purpose::sizes, one_at(size, kLongSize), true);
+        step.dtype = dtype;
+        step.shifted = true;
+        step.weight = 2;
+      }
+    }
+  }
+
   // Each size past a grid's limit; and those that cannot get there alone, together.
   void grid_limits() {
     Group limited;
@@ -283,8 +295,9 @@ std::vector<SweepStep> plan_sweep(const Space& space, Choices& choices, bool ope
   };
   std::vector<SweepStep> steps = opening ? take(&Planner::options) : std::vector<SweepStep>();
   for (const std::vector<SweepStep>& part :
-       {interleaved({take(&Planner::together), take(&Planner::long_sizes),
-                     take(&Planner::grid_limits), take(&Planner::tiled_sizes)}),
+       {interleaved({take(&Planner::together), take(&Planner::growing_sums),
+                     take(&Planner::long_sizes), take(&Planner::grid_limits),
+                     take(&Planner::tiled_sizes)}),
         interleaved({take(&Planner::model_sizes), take(&Planner::index_patterns),
                      take(&Planner::constants), take(&Planner::far_sizes)})})
     steps.insert(steps.end(), part.begin(), part.end());

@@ -1,5 +1,5 @@
 // The sweep: the cases that every search runs on purpose, since chance seldom draws them.
-// docs/signatures.md lists its steps.
+// docs/sweep.md lists its steps.
 #pragma once
 
 #include "harness/cases/choices.h"
@@ -31,6 +31,7 @@ struct SweepStep {
   size_t turn = 0;
   std::optional<size_t> kept;     // a size that is never lowered
   std::optional<Family> pattern;  // of the integer tensors
+  bool shifted = false;           // values have a mean, so that sums grow
 };
 
 // With `opening`, it starts with the steps that take each dtype and each scalar's values.

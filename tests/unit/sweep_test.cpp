@@ -47,6 +47,18 @@ TEST(Sweep, MakesEachSizeLongInEachDtypeWithBackward) {
   }
 }
 
+TEST(Sweep, LetsLongSumsGrowInEachHalfType) {
+  const std::vector<Case> cases = swept_cases(space_of("x[..., D], weight[D]"), 1);
+  for (const Dtype dtype : {Dtype::float16, Dtype::bfloat16}) {
+    for (size_t size = 0; size < 2; ++size) {
+      EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& subject) {
+        return is_run_in_full(subject) && subject.dtype == dtype && subject.sizes[size] > 65535 &&
+               subject.arguments[0].values.shift > 0 && subject.gradients[0].values.shift > 0;
+      }));
+    }
+  }
+}
+
 TEST(Sweep, PassesAGridsLimitWithSizesThatCannotAlone) {
   const Space space = space_of("x[B, H, D] where B <= 4096, H <= 64");
   EXPECT_TRUE(std::ranges::any_of(swept_cases(space, 1), [](const Case& subject) {
