@@ -47,9 +47,10 @@ void choose_odd_layouts(const Space& space, Choices& choices, Case& subject) {
   }
 }
 
-// Each argument is far in the dimension that holds the size, and each gradient in some dimension.
-void make_far(const Space& space, size_t size, Choices& choices, Case& subject) {
-  constexpr int64_t amount = 6;
+// Each argument gets the trait in the dimension that holds the size, and each gradient in some.
+void give_all(const Space& space, TraitKind kind, int64_t amount, size_t size, Choices& choices,
+              Case& subject) {
+  if (!space.allows(kind, nullptr)) return;
   for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t index) {
     int64_t dim = -1 - choices.between(0, 11);
     if (!is_gradient) {
@@ -58,7 +59,7 @@ void make_far(const Space& space, size_t size, Choices& choices, Case& subject) 
       if (!axis) return;
       dim = static_cast<int64_t>(*axis) - std::ssize(tensor.shape);
     }
-    tensor.traits = {{TraitKind::far, dim, amount}};
+    tensor.traits = {{kind, dim, amount}};
   });
 }
 
@@ -117,7 +118,8 @@ Case case_for(const Space& space, const SweepStep& step, const Sizes& sizes) {
   if (step.purpose == Purpose::tiled) subject.circumstances.tiled = step.turn;
   resolve(space, subject);
   if (!step.plain) choose_odd_layouts(space, choices, subject);
-  if (step.purpose == Purpose::far) make_far(space, step.turn, choices, subject);
+  if (step.purpose == Purpose::far) give_all(space, TraitKind::far, 6, step.turn, choices, subject);
+  if (step.stepped) give_all(space, TraitKind::stepped, 2, step.turn, choices, subject);
   make_values_mild(step, choices, subject);
   resolve(space, subject);
   return subject;

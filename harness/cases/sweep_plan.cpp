@@ -71,13 +71,20 @@ class Planner {
     }
   }
 
+  // Dense in the first dtype. The others take turns at a step and at layouts drawn at random.
   void long_sizes() {
-    for (size_t i = 0; i < space_.info.dtypes.size(); ++i) {
+    const std::vector<Dtype>& dtypes = space_.info.dtypes;
+    const size_t others = std::max<size_t>(dtypes.size() - 1, 1);
+    const size_t first = choices_.below(others);
+    for (size_t i = 0; i <= others; ++i) {
       for (const size_t size : free_) {
+        const bool stepped = i == 1 + (first + size) % others;
         SweepStep& step = add(Purpose::sizes, one_at(size, kLongSize + choices_.one_of({0, 2, 7})),
-                              choices_.one_in(3));
-        step.dtype = space_.info.dtypes[(i + size) % space_.info.dtypes.size()];
+                              i == 0 || stepped);
+        step.dtype = dtypes[i % dtypes.size()];
         step.weight = 2;
+        step.turn = size;
+        step.stepped = stepped;
       }
     }
   }

@@ -32,6 +32,7 @@ struct SweepStep {
   std::optional<size_t> kept;     // a size that is never lowered
   std::optional<Family> pattern;  // of the integer tensors
   bool shifted = false;           // values have a mean, so that sums grow
+  bool stepped = false;           // every tensor skips every other element along the size `turn`
 };
 
 // With `opening`, it starts with the steps that take each dtype and each scalar's values.

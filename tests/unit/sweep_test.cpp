@@ -47,6 +47,24 @@ TEST(Sweep, MakesEachSizeLongInEachDtypeWithBackward) {
   }
 }
 
+TEST(Sweep, MakesEachSizeLongBothDenseAndStrided) {
+  Space space = space_of("a[N, D], b[N, D]");
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    space.info.dtypes.resize(3 - seed / 4);
+    const std::vector<Case> cases = swept_cases(space, seed);
+    for (size_t size = 0; size < 2; ++size) {
+      for (const bool strided : {false, true}) {
+        EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& subject) {
+          return is_run_in_full(subject) && subject.sizes[size] > 65535 &&
+                 std::ranges::all_of(subject.arguments, [&](const TensorCase& tensor) {
+                   return strided ? has_trait(tensor, TraitKind::stepped) : tensor.traits.empty();
+                 });
+        }));
+      }
+    }
+  }
+}
+
 TEST(Sweep, LetsLongSumsGrowInEachHalfType) {
   const std::vector<Case> cases = swept_cases(space_of("x[..., D], weight[D]"), 1);
   for (const Dtype dtype : {Dtype::float16, Dtype::bfloat16}) {
