@@ -11,7 +11,8 @@ file(GLOB_RECURSE emulator CONFIGURE_DEPENDS "${harness}/emulator/*.cpp")
 list(FILTER emulator EXCLUDE REGEX "/emulator/runtime/")
 file(GLOB core CONFIGURE_DEPENDS "${harness}/cases/*.cpp" "${harness}/common/*.cpp" "${harness}/findings/*.cpp"
      "${harness}/numbers/*.cpp" "${harness}/signature/*.cpp")
-add_executable(fuzz_parsers parsers.cpp "${root}/reports/json_reader.cpp" ${emulator} ${core})
+add_executable(fuzz_parsers parsers.cpp "${root}/reports/account.cpp" "${root}/reports/json_reader.cpp"
+               ${emulator} ${core})
 target_include_directories(fuzz_parsers PRIVATE "${root}")
 target_compile_definitions(fuzz_parsers PRIVATE FUSECHECK_PORTABLE FMT_HEADER_ONLY)
 set_target_properties(fuzz_parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
