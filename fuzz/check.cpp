@@ -40,9 +40,10 @@ class Search {
           schedule_->next_round(state_.counted(), !state_.has_counted_enough());
       for (Planned& planned : round)
         planned.known_steady = state_.triage.known_steady(planned.subject);
-      compile_ahead(round);
-      for (size_t done = 0; done < round.size() && !satisfied() && !state_.out_of_time();)
+      for (size_t done = 0; done < round.size() && !satisfied() && !state_.out_of_time();) {
+        if (done == 0 || !ahead_) compile_ahead(round);
         done += run_batch(round, done);
+      }
     }
     ahead_.reset();
   }
@@ -58,7 +59,8 @@ class Search {
     std::vector<Case> cases;
     cases.reserve(round.size());
     for (const Planned& planned : round) cases.push_back(planned.subject);
-    ahead_->begin_round(std::move(cases), schedule_->upcoming());
+    const size_t variations = std::ranges::count_if(round, &Planned::variation);
+    ahead_->begin_round(std::move(cases), variations, schedule_->upcoming());
   }
 
   // Runs some of the round's cases from `first` on, and returns how many.

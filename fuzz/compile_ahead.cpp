@@ -14,17 +14,17 @@ CompileAhead::~CompileAhead() {
   changed_.notify_all();
 }
 
-void CompileAhead::begin_round(std::vector<Case> round, std::vector<Case> after) {
+void CompileAhead::begin_round(std::vector<Case> round, size_t first, std::vector<Case> after) {
   const std::scoped_lock lock(mutex_);
   round_ = std::move(round);
   after_ = std::move(after);
-  begun_ = 0;
+  begun_ = first;
   changed_.notify_all();
 }
 
 void CompileAhead::reach(size_t begun) {
   const std::scoped_lock lock(mutex_);
-  begun_ = begun;
+  begun_ = std::max(begun_, begun);
 }
 
 std::optional<Case> CompileAhead::take() {

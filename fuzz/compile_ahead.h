@@ -18,7 +18,8 @@ class CompileAhead {
   CompileAhead& operator=(const CompileAhead&) = delete;
 
   // Replaces what is left to do. It works from the end of the round, towards the search.
-  void begin_round(std::vector<Case> round, std::vector<Case> after);
+  // The cases before `first` need no compile.
+  void begin_round(std::vector<Case> round, size_t first, std::vector<Case> after);
   // The search has begun this many of the round's cases.
   void reach(size_t begun);
 

@@ -1,17 +1,8 @@
 #include "fuzz/schedule.h"
 
 #include "fuzz/property_driver.h"
-#include "harness/cases/generator.h"
-#include "harness/numbers/random.h"
 
 namespace fusecheck {
-namespace {
-
-// A compile costs as much as fifty small cases, so these add little.
-constexpr int kVariationsPerCompile = 12;
-constexpr double kMostVariedSeconds = 0.02;
-
-}  // namespace
 
 // Rounds grow, so that many jobs seldom wait for one another in a long run.
 size_t Schedule::draws_in_round() const {
@@ -20,12 +11,7 @@ size_t Schedule::draws_in_round() const {
 
 std::vector<Planned> Schedule::next_round(int64_t judged, bool draws) {
   std::vector<Planned> round;
-  for (const Case& model : std::exchange(to_vary_, {})) {
-    for (int i = 0; i < kVariationsPerCompile && draws; ++i) {
-      SeededChoices choices(mix(mix(seed_, 2), varied_++));
-      round.push_back({.subject = generate_variation(space_, model, choices), .variation = true});
-    }
-  }
+  if (draws) round = variations_.next_round();
   for (size_t left = draws_in_round(); left > 0; --left) {
     if (std::optional<Planned> step = sweep_.next(judged + std::ssize(round)))
       round.push_back(std::move(*step));
@@ -37,12 +23,10 @@ std::vector<Planned> Schedule::next_round(int64_t judged, bool draws) {
 void Schedule::observe(const Planned& planned, const Attempt* attempt) {
   sweep_.observe(planned, attempt);
   if (attempt == nullptr) return;
-  const auto& [subject, outcome, declined] = *attempt;
+  const std::vector<uint64_t>& variants = attempt->outcome.trace.compiled;
   const size_t before = compiled_.size();
-  compiled_.insert(outcome.trace.compiled.begin(), outcome.trace.compiled.end());
-  if (compiled_.size() > before && !planned.variation && outcome.status == Status::judged &&
-      seconds_spent(subject, outcome) <= kMostVariedSeconds)
-    to_vary_.push_back(subject);
+  compiled_.insert(variants.begin(), variants.end());
+  variations_.observe(planned, *attempt, compiled_.size() > before);
 }
 
 std::vector<Case> Schedule::upcoming() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fuzz/sweep.h"
+#include "fuzz/variations.h"
 
 namespace fusecheck {
 
@@ -11,7 +12,7 @@ class Schedule {
  public:
   Schedule(const Space& space, uint64_t seed, std::optional<int64_t> cases,
            std::optional<double> seconds)
-      : space_(space), seed_(seed), sweep_(space, seed, cases, seconds) {}
+      : space_(space), seed_(seed), sweep_(space, seed, cases, seconds), variations_(space, seed) {}
 
   // Without `draws`, it has only the sweep's cases. `judged` counts towards `cases`.
   std::vector<Planned> next_round(int64_t judged, bool draws = true);
@@ -29,10 +30,9 @@ class Schedule {
   const Space& space_;
   uint64_t seed_;
   Sweep sweep_;
+  Variations variations_;
   uint64_t drawn_ = 0;
-  uint64_t varied_ = 0;
   std::set<uint64_t> compiled_;
-  std::vector<Case> to_vary_;
 };
 
 }  // namespace fusecheck

@@ -16,6 +16,7 @@ struct Planned {
   bool gauged = false;
   std::optional<Kind> known_steady;  // as in Request
   bool variation = false;            // of a case that Triton has compiled for
+  std::optional<size_t> varied;      // which of the things that might need a compile it changes
 };
 
 // It depends only on the seed and on what it is told, in that order.

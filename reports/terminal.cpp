@@ -42,8 +42,11 @@ std::string render_case(const Case& subject, bool in_full, bool with_gradients) 
     sizes.push_back(fmt::format("{} = {}", subject.size_names[i], subject.sizes[i]));
   std::string text = sizes.empty() ? "" : labelled("sizes", join(sizes));
   for (const TensorCase& tensor : subject.arguments) {
-    if (tensor.present || in_full)
-      text += labelled(tensor.name, tensor.present ? describe_tensor(tensor, in_full) : "None");
+    if (!tensor.present && !in_full) continue;
+    std::string about = tensor.present ? describe_tensor(tensor, in_full) : "None";
+    if (with_gradients && !in_full && is_floating(tensor.dtype) && !tensor.requires_grad)
+      about += "  no gradient";
+    text += labelled(tensor.name, about);
   }
   std::vector<std::string> scalars;
   scalars.reserve(subject.scalars.size());

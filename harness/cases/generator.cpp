@@ -139,7 +139,8 @@ void choose_traits(const Space& space, Choices& choices, Case& subject) {
   choose_circumstances(space, choices, subject.circumstances);
 }
 
-// Another size with the same next power of two, and the same answer to "a multiple of 16?".
+}  // namespace
+
 int64_t choose_similar_size(Choices& choices, int64_t size) {
   if (size <= 2) return size;
   const auto top = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
@@ -148,26 +149,22 @@ int64_t choose_similar_size(Choices& choices, int64_t size) {
   return other % 16 == 0 ? other - 1 : other;
 }
 
-}  // namespace
-
-Case generate_variation(const Space& space, Case model, Choices& choices) {
-  for (size_t size = 0; size < model.sizes.size(); ++size) {
-    if (!choices.one_in(3)) continue;
-    model = resized(space, model, size, choose_similar_size(choices, model.sizes[size]))
-                .value_or(model);
-  }
-  for (size_t i = 0; i < model.arguments.size(); ++i) {
-    model.arguments[i].values = {.seed = plain_seed(false, i)};
-    model.arguments[i].requires_grad = true;
-  }
-  model.gradients.clear();
-  const Circumstances before = std::exchange(model.circumstances, {});
-  choose_circumstances(space, choices, model.circumstances);
-  choose_backward(space, choices, model);
+Case generate_variation(const Space& space, Case model, Choices& choices, bool keeps_indices) {
+  const std::vector<TensorCase> before = model.arguments;
+  for_each_tensor(model, [](TensorCase& tensor, bool is_gradient, size_t index) {
+    tensor.values = {.seed = plain_seed(is_gradient, index)};
+  });
   choose_values(space, choices, model);
-  model.circumstances.autotune = before.autotune;
-  model.circumstances.tunes = before.tunes;
-  model.circumstances.autocast = before.autocast;
+  for (size_t i = 0; i < before.size() && keeps_indices; ++i) {
+    if (!is_floating(before[i].dtype)) model.arguments[i].values = before[i].values;
+  }
+  Circumstances drawn;
+  choose_circumstances(space, choices, drawn);
+  // The other sequences call the kernel with other sizes.
+  model.circumstances.calls = drawn.calls == Calls::once ? Calls::once : Calls::twice;
+  model.circumstances.placement = drawn.placement;
+  model.circumstances.schedule = drawn.schedule;
+  model.circumstances.backward_twice = space.info.backward && choices.one_in(12);
   resolve(space, model);
   return model;
 }

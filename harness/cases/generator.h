@@ -22,9 +22,11 @@ void choose_tiling(const Space& space, Choices& choices, Case& subject);
 // argument.
 Case generate_like(const Space& space, const Case& model, Choices& choices);
 
-// Keeps all that Triton usually compiles for: the dtype, the scalars, the arguments' layouts, and
-// each size's power of two and divisibility by 16. Chooses the rest anew.
-Case generate_variation(const Space& space, Case model, Choices& choices);
+// Keeps all that Triton usually compiles for: dtypes, scalars, layouts, which tensors have
+// gradients, and the count of multiprocessors. Values and circumstances are chosen anew.
+Case generate_variation(const Space& space, Case model, Choices& choices, bool keeps_indices);
+// Another size with the same next power of two, and the same answer to "a multiple of 16?".
+int64_t choose_similar_size(Choices& choices, int64_t size);
 
 // Roughly how many lanes of a GPU do a step of work on the case.
 double estimate_work(const Space& space, const Case& subject);

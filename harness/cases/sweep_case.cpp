@@ -107,6 +107,7 @@ Case case_for(const Space& space, const SweepStep& step, const Sizes& sizes) {
   }
   for (TensorCase& gradient : subject.gradients) gradient.present = true;
   if (step.purpose == Purpose::options) take_options(space, step.turn, subject);
+  if (step.frozen) subject.arguments[*step.frozen].requires_grad = false;
   for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) { tensor.traits.clear(); });
   const Circumstances drawn = subject.circumstances;
   subject.circumstances = {.placement = drawn.placement,

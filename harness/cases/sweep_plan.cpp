@@ -46,8 +46,25 @@ class Planner {
       step.turn = turn;
       step.dtype = space_.info.dtypes[turn % space_.info.dtypes.size()];
     }
+    frozen_arguments();
     for (size_t i = 0; i < space_.info.dtypes.size(); ++i)
       add(Purpose::gauge, all_at(19), true).weight = 0.1;
+  }
+
+  // Backward often skips work by which arguments need a gradient.
+  void frozen_arguments() {
+    const std::vector<TensorParameter>& tensors = space_.signature.tensors;
+    const Dtype dtype = space_.info.dtypes[0];
+    std::vector<size_t> trained;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (space_.takes_gradient(tensors[i], dtypes_of(tensors[i], dtype)[0])) trained.push_back(i);
+    }
+    if (trained.size() < 2) return;
+    for (const size_t argument : trained) {
+      SweepStep& step = add(Purpose::options, all_at(3), true);
+      step.dtype = dtype;
+      step.frozen = argument;
+    }
   }
 
   // Each pair and triple past two tiles, and all sizes as large as they can be together.

@@ -30,6 +30,7 @@ struct SweepStep {
   double weight = 1;   // its share of the budget
   size_t turn = 0;
   std::optional<size_t> kept;     // a size that is never lowered
+  std::optional<size_t> frozen;   // an argument that needs no gradient
   std::optional<Family> pattern;  // of the integer tensors
   bool shifted = false;           // values have a mean, so that sums grow
   bool stepped = false;           // every tensor skips every other element along the size `turn`

@@ -84,6 +84,20 @@ TEST(Sweep, PassesAGridsLimitWithSizesThatCannotAlone) {
   }));
 }
 
+TEST(Sweep, FreezesEachArgumentThatHasAGradientAlone) {
+  std::set<std::string> frozen;
+  for (const Case& subject :
+       swept_cases(space_of("x[N, D], t[N]: int64 in 0..D, w[D], b[D]?"), 1)) {
+    std::string names;
+    for (const TensorCase& tensor : subject.arguments) {
+      if (tensor.present && is_floating(tensor.dtype) && !tensor.requires_grad)
+        names += tensor.name;
+    }
+    frozen.insert(names);
+  }
+  EXPECT_EQ(frozen, (std::set<std::string>{"", "b", "w", "x"}));
+}
+
 TEST(Sweep, GivesCasesThatSurviveAFile) {
   const Space space = space_of(kEverything);
   SeededChoices choices(3);
