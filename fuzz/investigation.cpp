@@ -176,6 +176,9 @@ std::optional<Investigation> investigate(const Runner& outer, const Failure& fou
   if (!result->minimal && !finding.warning && (recipe || runner.out_of_time())) {
     finding.symptom.details.push_back(
         {"note", "there was no time to shrink it fully; fusecheck shrink goes on from here"});
+  } else if (result->minimal && !finding.explained && !finding.warning) {
+    finding.symptom.details.push_back(
+        {"note", "there was no time to explain it fully; fusecheck shrink goes on from here"});
   }
   finding.first_map = found.symptom.map;
   finding.likely = likely_cause(finding.symptom, result->needs);

@@ -72,6 +72,8 @@ class Explainer {
     const int64_t y = subject_.sizes[b];
     if (x < y || x <= simplest_size(space_.signature, a) || y == 0) return;
     const bool equal = x == y;
+    // The smallest equal sizes rule out most pairs, at a fraction of the cost of those below.
+    if (!equal && fails_with(a, x, b, x) == true) return;
     // The relation must decide the failure at two further places.
     for (const int64_t step : {x, 3 * x}) {
       if (fails_with(a, x + step, b, x + step) != equal) return;

@@ -87,6 +87,21 @@ TEST(Explanation, TellsEqualValuesFromAZeroStride) {
   }
 }
 
+TEST(Explanation, RulesOutARelationWithoutDoublingBothSizes) {
+  const Space space = space_of("x[N, D]");
+  int64_t largest = 0;
+  const RunCase run = [&](Case& c) {
+    largest = std::max(largest, largest_argument(c));
+    return c.sizes[1] >= 100 ? Outcome{.symptoms = {{Kind::bounds}}} : Outcome{};
+  };
+  Probe probe(run, {Kind::bounds}, {});
+  const std::vector<Need> needs =
+      explain(space, resized(space, simplest_case(space), 1, 100).value(), {}, probe);
+  ASSERT_EQ(needs.size(), 1);
+  EXPECT_EQ(needs[0].text, "D ≥ 100");
+  EXPECT_LE(largest, 100 * 100);
+}
+
 // A loss over one class is zero, unless a further term is switched on.
 TEST(Explanation, LeavesWhatOnlyMakesResultsNonZeroOutOfTheCause) {
   Space space = space_of("x[V], term in {false, true}, faulty in {false, true}");
