@@ -92,15 +92,23 @@ void merge(TargetRecord& record, const TargetRecord& other) {
     return std::tie(f.symptom.kind, f.symptom.subjects, f.needs, f.warning);
   };
   for (const Finding& finding : other.findings) {
-    const auto known = std::ranges::find(record.findings, cause(finding), cause);
-    // Without an explanation, nothing says that two cases have one cause.
-    if (known == record.findings.end() ||
-        (!finding.explained && known->subject != finding.subject)) {
+    // One case has one cause, however far each run got with explaining it. Without an explanation,
+    // nothing says that two cases have.
+    auto known = std::ranges::find_if(record.findings, [&](const Finding& f) {
+      return f.symptom.kind == finding.symptom.kind &&
+             f.symptom.subjects == finding.symptom.subjects && f.warning == finding.warning &&
+             f.subject == finding.subject;
+    });
+    if (known == record.findings.end() && finding.explained)
+      known = std::ranges::find(record.findings, cause(finding), cause);
+    if (known == record.findings.end()) {
       record.findings.push_back(finding);
       continue;
     }
     const int64_t occurrences = known->occurrences + finding.occurrences;
-    if (largest_argument(finding.subject) < largest_argument(known->subject)) *known = finding;
+    if (largest_argument(finding.subject) < largest_argument(known->subject) ||
+        finding.needs.size() > known->needs.size())
+      *known = finding;
     known->occurrences = occurrences;
   }
   merge(record.reach, other.reach);
