@@ -21,12 +21,10 @@ std::vector<Planned> Schedule::next_round(int64_t judged, bool draws) {
 }
 
 void Schedule::observe(const Planned& planned, const Attempt* attempt) {
+  const size_t before = sweep_.compiled_variants();
   sweep_.observe(planned, attempt);
-  if (attempt == nullptr) return;
-  const std::vector<uint64_t>& variants = attempt->outcome.trace.compiled;
-  const size_t before = compiled_.size();
-  compiled_.insert(variants.begin(), variants.end());
-  variations_.observe(planned, *attempt, compiled_.size() > before);
+  if (attempt != nullptr)
+    variations_.observe(planned, *attempt, sweep_.compiled_variants() > before);
 }
 
 std::vector<Case> Schedule::upcoming() const {

@@ -21,7 +21,7 @@ class Schedule {
 
   // The cases that the next round will draw.
   std::vector<Case> upcoming() const;
-  bool has_compiled() const { return !compiled_.empty(); }
+  bool has_compiled() const { return sweep_.compiled_variants() > 0; }
   const Sweep& sweep() const { return sweep_; }
 
  private:
@@ -32,7 +32,6 @@ class Schedule {
   Sweep sweep_;
   Variations variations_;
   uint64_t drawn_ = 0;
-  std::set<uint64_t> compiled_;
 };
 
 }  // namespace fusecheck

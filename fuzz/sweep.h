@@ -34,6 +34,8 @@ class Sweep {
 
   // Whether it has been through its steps once. A long run goes through new ones again and again.
   bool finished() const { return lap_ > 0 || pass_ == kPasses; }
+  // How many of Triton's variants the run has launched so far.
+  size_t compiled_variants() const { return compiled_.size(); }
   void describe(Account& account) const;
 
  private:
