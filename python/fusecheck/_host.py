@@ -2,36 +2,15 @@
 
 import contextlib
 import importlib.util
-import os
-import re
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 from types import TracebackType
 
 import torch
 
-from . import _declare, _emulated_cuda, _install, _state
+from . import _declare, _emulated_cuda, _error_text, _install, _state
 from ._errors import BadResult, UsageError
 from ._target import Target
-
-_MAX_MESSAGE = 400
-
-
-def _plumbing() -> tuple[str, ...]:
-    specs = (importlib.util.find_spec(name) for name in ("torch", "triton", "fusecheck"))
-    folders = (Path(spec.origin).parent for spec in specs if spec and spec.origin)
-    return ("<", contextlib.__file__, *(f"{folder}{os.sep}" for folder in folders))
-
-
-def _message(error: BaseException) -> str:
-    # Triton's compiler wraps the real error in one excerpt for each call on the way to it.
-    while type(error).__name__ == "CompilationError" and error.__cause__ is not None:
-        error = error.__cause__
-    text = getattr(error, "error_message", None) or str(error)
-    first = re.split(r"\s*\n\s*", str(text).strip())
-    shown = " ".join(first[:2]) if first[0].endswith(":") else first[0]
-    return f"{type(error).__name__}: {shown}".removesuffix(": ")[:_MAX_MESSAGE]
 
 
 class Host:
@@ -39,7 +18,6 @@ class Host:
         self.device = device
         self.engine = _install.engine(device)
         self.find_targets = find_targets
-        self.plumbing = _plumbing()
         self.interruption: BaseException | None = None
         self.uses_triton: Callable[[], bool] = lambda: False
 
@@ -97,9 +75,5 @@ class Host:
 
             if what := beyond_emulator(error):
                 self.engine.unsupported(what)
-        source = ""
-        for frame, line in traceback.walk_tb(trace):
-            if not frame.f_code.co_filename.startswith(self.plumbing):
-                source = f"{frame.f_code.co_filename}:{line}"
-        message = _message(error).encode(errors="replace").decode()
-        return "raised", message, source
+        message = _error_text.message_of(error, trace).encode(errors="replace").decode()
+        return "raised", message, _error_text.source_of(error, trace)

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import traceback
 from types import ModuleType
 from typing import Any
 
@@ -102,6 +103,14 @@ def _forget_kernels() -> None:
             value.device_caches.clear()
 
 
+def _is_unsupported_dtype(error: BaseException) -> bool:
+    """An fp8 dtype raises as it is turned into a type of the compiler, if the GPU lacks it."""
+    return isinstance(error, ValueError) and any(
+        frame.f_code is triton.language.dtype.to_ir.__code__ and frame.f_locals["self"].is_fp8()
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
+
+
 def beyond_emulator(error: BaseException) -> str | None:
     """What a newer GPU would have run, if that is why Triton raised."""
     if (
@@ -112,9 +121,9 @@ def beyond_emulator(error: BaseException) -> str | None:
         return "a Triton kernel that needs more shared memory than sm_80 has"
     cause: BaseException | None = error
     while cause is not None:
-        if "not supported in this architecture" in str(cause):
+        if _is_unsupported_dtype(cause):
             return "a Triton dtype that sm_80 lacks, such as fp8e4nv"
-        cause = cause.__cause__
+        cause = cause.__cause__ or cause.__context__
     return None
 
 

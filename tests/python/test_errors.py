@@ -56,6 +56,42 @@ def test_a_kernel_that_returns_or_raises_the_wrong_thing(shell):
     assert found["backward"]["details"]["source"].endswith("wrong.py:7")
 
 
+def test_a_failed_assert_shows_its_text(shell):
+    targets = shell.write(
+        "asserts.py",
+        """
+        from fusecheck import Target
+
+        def bare(x):
+            assert len(x) in (16, 32)
+
+        def long(x):
+            assert (
+                x.dim() == 1  # a comment
+                and len(x) % 16 == 0
+            )
+
+        def explained(x):
+            assert len(x) > 16, f"{len(x)} is too short"
+
+        def raised(x):
+            raise AssertionError("by hand")
+
+        kernels = (bare, long, explained, raised)
+        targets = [Target(f.__name__, f, lambda x: x * 2, "x[3]") for f in kernels]
+        """,
+    )
+    records = shell.report(1, "check", targets, "--cases", 5)
+    found = {name: record["findings"][0]["details"] for name, record in records.items()}
+    assert {name: details["error"] for name, details in found.items()} == {
+        "bare": "AssertionError: assert len(x) in (16, 32)",
+        "long": "AssertionError: assert x.dim() == 1 and len(x) % 16 == 0",
+        "explained": "AssertionError: 3 is too short (assert len(x) > 16)",
+        "raised": "AssertionError: by hand",
+    }
+    assert found["bare"]["source"].endswith("asserts.py:5")
+
+
 def test_a_signature_with_too_few_parameters():
     with pytest.raises(
         fusecheck.UsageError, match=r"has 1 parameter \(x\), and the kernel takes \(x, weight\)"

@@ -26,6 +26,65 @@ def test_kernels(shell, release, version):
         assert found["copy/unmasked"]["details"]["source"] == f"{TARGETS}:{line}"
 
 
+COMPILE_ERRORS = """
+import torch, triton, triton.language as tl
+from fusecheck import Target
+
+@triton.jit
+def helper(x, BLOCK: tl.constexpr):
+    return tl.load(x + tl.arange(0, BLOCK))
+
+@triton.heuristics({"BLOCK": lambda arguments: 3})
+@triton.jit
+def in_helper(x, BLOCK: tl.constexpr):
+    helper(x, BLOCK)
+
+@triton.jit
+def in_library(x):
+    values = tl.load(x + tl.arange(0, 2))
+    tl.store(x, tl.sum(values, 5))
+
+@triton.jit
+def static_assert(x, BLOCK: tl.constexpr = 3):
+    tl.static_assert(
+        BLOCK % 16 == 0
+    )
+
+@triton.jit
+def fp8(x):
+    tl.store(x, tl.load(x).to(tl.float8e4nv).to(tl.float32))
+
+def target(name, kernel):
+    call = lambda x: kernel[(1,)](x)
+    return Target(name, call, torch.clone, "x[2]", dtypes="float32", layouts="dense")
+
+targets = [target(name, globals()[name]) for name in NAMES]
+"""
+
+
+@pytest.mark.parametrize("version", ["installed", "triton==3.6.0"])
+def test_a_compile_error_names_the_kernel_s_line(shell, release, version):
+    path = [] if version == "installed" else [release(version)]
+    expected = {
+        "in_helper": (7, "a power of 2 (return tl.load(x + tl.arange(0, BLOCK)))"),
+        "in_library": (17, "(tl.store(x, tl.sum(values, 5)))"),
+        "static_assert": (21, "CompileTimeAssertionFailure: tl.static_assert(BLOCK % 16 == 0)"),
+    }
+    targets = shell.write("errors.py", COMPILE_ERRORS.replace("NAMES", str(list(expected))))
+    records = shell.report(1, "check", targets, "--cases", 3, path=path)
+    for name, (line, ending) in expected.items():
+        details = records[name]["findings"][0]["details"]
+        assert details["source"].endswith(f"errors.py:{line}")
+        assert details["error"].endswith(ending)
+
+
+def test_a_dtype_that_the_emulated_gpu_lacks_is_no_finding(shell):
+    if shell.device != "emulator":
+        pytest.skip("it depends on the GPU")
+    targets = shell.write("errors.py", COMPILE_ERRORS.replace("NAMES", "['fp8']"))
+    assert "fp8e4nv" in shell(3, "check", targets, "--cases", 3)
+
+
 def test_a_kernel_from_a_notebook_cell(shell):
     script = shell.write(
         "notebook.txt",
