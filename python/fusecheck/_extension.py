@@ -4,13 +4,14 @@ import ctypes
 import dataclasses
 import functools
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
-from . import _install, _state
+from . import _install, _ninja, _state
 from ._errors import UsageError
 
 PathLike = str | os.PathLike[str]
@@ -48,6 +49,8 @@ def loaded() -> dict[Request, Extension]:
 def _load_for_gpu(request: Request) -> Extension:
     from torch.utils import cpp_extension
 
+    if shutil.which("ninja") is None:  # PyTorch looks for it nowhere else
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(_ninja.program().parent)])
     try:
         result = cpp_extension.load(
             request.name,
