@@ -8,17 +8,18 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from triton.backends.nvidia.driver import CudaUtils
 from triton.compiler import CompiledKernel
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner, JITFunction
 from triton.runtime.errors import OutOfResources, PTXASError
 
-from . import _state, _triton_driver, _triton_launcher
+from . import _state, _triton_driver
 
 # A tuner passes over a configuration that raises one of these.
-_UNUSABLE = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
+_UNUSABLE_CONFIGURATION = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
 # How many configurations a first call runs. More would only cost compiles.
-_TUNED = 3
+_CONFIGURATIONS_TO_TUNE = 3
 
 
 def _run_once(call: Callable[[], Any], **_: Any) -> list[float]:
@@ -26,7 +27,7 @@ def _run_once(call: Callable[[], Any], **_: Any) -> list[float]:
     return [1.0, 1.0, 1.0]
 
 
-def _autotuned(engine: ModuleType, run: Callable[..., Any]) -> Callable[..., Any]:
+def _with_chosen_configuration(engine: ModuleType, run: Callable[..., Any]) -> Callable[..., Any]:
     def run_chosen(tuner: Any, *args: Any, **kwargs: Any) -> Any:
         if len(tuner.configs) < 2:
             return run(tuner, *args, **kwargs)
@@ -35,7 +36,7 @@ def _autotuned(engine: ModuleType, run: Callable[..., Any]) -> Callable[..., Any
         allowed = list(tuner.prune_configs(kwargs))
         allowed = allowed[choice % len(allowed) :] + allowed[: choice % len(allowed)]
         while True:
-            tried = allowed[: _TUNED if tunes else 1]
+            tried = allowed[: _CONFIGURATIONS_TO_TUNE if tunes else 1]
             # With equal timings, the tuner takes the first that can run.
             given = {"configs": tried, "cache": {}, "cache_results": False, "do_bench": _run_once}
             given |= {"early_config_prune": None, "perf_model": None}
@@ -44,7 +45,7 @@ def _autotuned(engine: ModuleType, run: Callable[..., Any]) -> Callable[..., Any
                     _state.patch(stack, tuner, name, value)
                 try:
                     result = run(tuner, *args, **kwargs)
-                except _UNUSABLE:
+                except _UNUSABLE_CONFIGURATION:
                     if not (allowed := allowed[len(tried) :]):
                         raise
                     continue
@@ -54,7 +55,7 @@ def _autotuned(engine: ModuleType, run: Callable[..., Any]) -> Callable[..., Any
     return run_chosen
 
 
-def _unhurried(function: Callable[..., Any]) -> Callable[..., Any]:
+def _counted_as_compiling(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         with _state.compiling():
@@ -63,7 +64,7 @@ def _unhurried(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _watched(engine: ModuleType, get_launcher: Callable[[Any], Any]) -> property:
+def _reporting_launches(engine: ModuleType, get_launcher: Callable[[Any], Any]) -> property:
     def launcher(kernel: Any) -> Any:
         if (remarks := vars(kernel).get("_remarks")) is None:
             ptx = kernel.asm["ptx"]
@@ -85,15 +86,13 @@ def has_kernels() -> bool:
 
 
 def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> None:
-    _state.patch(stack, Autotuner, "run", _autotuned(engine, Autotuner.run))
-    _state.patch(stack, JITFunction, "_do_compile", _unhurried(JITFunction._do_compile))
-    _state.patch(stack, JITFunction, "create_binder", _unhurried(JITFunction.create_binder))
-    _state.patch(stack, CompiledKernel, "run", _watched(engine, CompiledKernel.run.fget))
+    _state.patch(stack, Autotuner, "run", _with_chosen_configuration(engine, Autotuner.run))
+    _state.patch(stack, CompiledKernel, "run", _reporting_launches(engine, CompiledKernel.run.fget))
+    compile_steps = [(JITFunction, "_do_compile"), (JITFunction, "create_binder")]
     if device == "emulator":
         _triton_driver.install(stack, engine)
     else:
-        _triton_launcher.install(stack)
-        # On a GPU this may run the C compiler.
-        _state.patch(
-            stack, CompiledKernel, "_init_handles", _unhurried(CompiledKernel._init_handles)
-        )
+        # These run the C compiler: for Triton's driver, and in Triton 3.6 for a kernel's launcher.
+        compile_steps += [(CudaUtils, "__init__"), (CompiledKernel, "_init_handles")]
+    for owner, name in compile_steps:
+        _state.patch(stack, owner, name, _counted_as_compiling(getattr(owner, name)))

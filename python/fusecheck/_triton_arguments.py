@@ -1,4 +1,4 @@
-"""Turns the arguments of a Triton launch into the bits of the kernel's parameters."""
+"""Turns the arguments of a Triton launch in the emulator into the bits of its parameters."""
 
 import struct
 from collections.abc import Callable, Iterator

@@ -85,6 +85,18 @@ def test_a_dtype_that_the_emulated_gpu_lacks_is_no_finding(shell):
     assert "fp8e4nv" in shell(3, "check", targets, "--cases", 3)
 
 
+def test_building_triton_s_launcher_is_no_hang(shell, monkeypatch, tmp_path):
+    if shell.device != "cuda":
+        pytest.skip("the emulator needs no launcher in C")
+    compiler = tmp_path / shell.write("cc", '#!/bin/sh\necho >> "$0.runs"; sleep 8; exec gcc "$@"')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CC", str(compiler))
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+    options = ("--cases", 2, "--timeout", 2, "--time", 300)
+    record = shell.report(0, "check", f"{TARGETS}::tuned", *options)["tuned"]
+    assert record["verdict"] == "pass" and (tmp_path / "cc.runs").exists()
+
+
 def test_a_kernel_from_a_notebook_cell(shell):
     script = shell.write(
         "notebook.txt",
