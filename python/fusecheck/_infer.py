@@ -1,5 +1,6 @@
-"""Proposes a signature from example arguments, by trying the reference on changed ones."""
+"""Proposes a signature for example arguments, by trying the reference and the kernel on others."""
 
+import contextlib
 import json
 import math
 import re
@@ -10,9 +11,11 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from . import _calls
+from . import _calls, _constants
 from ._errors import UsageError
-from ._infer_sizes import Lengths, Slot, find_sizes
+from ._infer_limits import find_limits
+from ._infer_sizes import Lengths, Sizes, Slot, find_sizes
+from ._kernel_checks import KernelChecks
 from ._target import Function
 
 _LARGE = 100_000  # elements, beyond which shapes are tried on the meta device
@@ -86,6 +89,16 @@ class _Example:
 
     def _arguments(self, changes: Lengths, device: str) -> list[Any]:
         return [self._resized(i, self.lengths | changes, device) for i in range(len(self.leaves))]
+
+    def without_floating_values(self, lengths: Lengths) -> list[Any]:
+        """Only small integer tensors have values, since a wrapper may read those on the host."""
+
+        def device(index: int) -> str:
+            count = math.prod(n for (i, _), n in lengths.items() if i == index)
+            floating = index in self.tensors and self.tensors[index].is_floating_point()
+            return "meta" if floating or count > _LARGE else "cpu"
+
+        return [self._resized(i, lengths, device(i)) for i in range(len(self.leaves))]
 
     def works(self, changes: Lengths) -> bool:
         """Whether the reference takes these lengths in place of the example's."""
@@ -182,6 +195,26 @@ def _describe_tensor(
     )
 
 
+def _narrow_to_kernel(
+    kernel: Function, example: _Example, sizes: Sizes, names: list[str]
+) -> tuple[list[str], list[str]]:
+    """Merges sizes that the kernel ties together. Returns its limits, and the merged lengths."""
+
+    def arguments(changes: dict[str, int]) -> list[Any]:
+        return example.without_floating_values(sizes.lengths(changes))
+
+    with contextlib.closing(KernelChecks(kernel, arguments)) as checks:
+        limits = find_limits(sizes, checks.answer, _constants.constants_of(kernel))
+    before = sizes.expressions()
+    for name, leader in limits.leaders.items():
+        sizes.replace(name, leader)
+    return limits.clauses, [
+        f"{names[index]}{'' if axis is None else f'.shape[{axis}]'} == {expression}"
+        for (index, axis), expression in sizes.expressions().items()
+        if expression != before[index, axis]
+    ]
+
+
 def _literal(value: object) -> str:
     return "None" if value is None else json.dumps(value)
 
@@ -215,7 +248,9 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
             raise UsageError(
                 f"the reference raises on the example: {type(error).__name__}: {error}"
             ) from error
-        sizes, limits = find_sizes(example.lengths, example.works)
+        found = find_sizes(example.lengths, example.works)
+        clauses, equalities = _narrow_to_kernel(kernel, example, found, list(leaves))
+        sizes = found.expressions()
         dtypes = (
             t.dtype for t in example.tensors.values() if t.is_floating_point() and t.itemsize > 1
         )
@@ -227,5 +262,8 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
             else f"{name} = {sizes.get((i, None)) or _literal(leaf)}"
             for i, (name, leaf) in enumerate(leaves.items())
         ]
+    limits = found.limits() + clauses
     signature = ", ".join(parts) + (" where " + ", ".join(limits) if limits else "")
+    if learnt := clauses + equalities:
+        signature += f"  # learnt from the kernel's checks: {', '.join(learnt)}"
     return Proposal(kernel, reference, signature, [main], optional_gradients=not has_flags)

@@ -3,13 +3,55 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Slot = tuple[int, int | None]  # an argument, and its axis unless it is an integer
 Lengths = dict[Slot, int]
 
 _MAX_TRIES = 3000  # for each size
 _NAMES = "NMKLPQRSTUVWABCDEFHIJXYZ"
+
+
+@dataclass
+class Sizes:
+    """An example's lengths in terms of named sizes, with the reference's limits on those."""
+
+    terms: dict[Slot, tuple[int, tuple[str, ...]]]  # each is a number times some sizes
+    values: dict[str, int] = field(default_factory=dict)  # in the example
+    steps: dict[str, int] = field(default_factory=dict)  # what a size must be a multiple of
+    at_most: list[tuple[str, str]] = field(default_factory=list)
+
+    def expressions(self) -> dict[Slot, str]:
+        return {
+            slot: "*".join(names if number == 1 and names else (str(number), *names))
+            for slot, (number, names) in self.terms.items()
+        }
+
+    def limits(self) -> list[str]:
+        multiples = [f"{name} % {step} == 0" for name, step in self.steps.items() if step > 1]
+        return multiples + [f"{small} <= {large}" for small, large in self.at_most]
+
+    def replace(self, name: str, other: str) -> None:
+        """Writes a size as the multiple of another that it is in the example."""
+        factor = self.values.pop(name) // self.values[other]
+        for slot, (number, names) in self.terms.items():
+            if name in names:
+                self.terms[slot] = number * factor, tuple(other if n == name else n for n in names)
+        step = self.steps.pop(name, 1)
+        self.steps[other] = math.lcm(self.steps.get(other, 1), step // math.gcd(step, factor))
+        written = other if factor == 1 else f"{factor}*{other}"
+        self.at_most = [
+            (written if small == name else small, written if large == name else large)
+            for small, large in self.at_most
+            if {small, large} != {name, other}
+        ]
+
+    def lengths(self, changes: dict[str, int]) -> Lengths:
+        values = self.values | changes
+        return {
+            slot: number * math.prod(values[name] for name in names)
+            for slot, (number, names) in self.terms.items()
+        }
 
 
 @dataclass(eq=False)
@@ -127,10 +169,8 @@ class _Search:
         )
 
 
-def find_sizes(
-    lengths: Lengths, works: Callable[[Lengths], bool]
-) -> tuple[dict[Slot, str], list[str]]:
-    """An expression for each slot, and the limits. `works` tries the reference on other lengths."""
+def find_sizes(lengths: Lengths, works: Callable[[Lengths], bool]) -> Sizes:
+    """`works` tries the reference on other lengths."""
     search = _Search(lengths, works)
     search.group()
     search.tie_integers()
@@ -139,16 +179,20 @@ def find_sizes(
         for size in list(search.sizes)
         if size in search.sizes and (other := search.divisor_of(size))
     }
-    expressions = {slot: str(length) for slot, length in lengths.items()}
-    limits = []
+
+    def value_of(size: _Size) -> int:
+        return size.value // value_of(divisors[size]) if size in divisors else size.value
+
+    found = Sizes(terms={slot: (length, ()) for slot, length in lengths.items()})
     for size in search.sizes:
-        name = f"{size.name}*{divisors[size].name}" if size in divisors else size.name
-        expressions |= {slot: name if k == 1 else f"{k}*{name}" for slot, k in size.factors.items()}
+        factors = [size, divisors[size]] if size in divisors else [size]
+        names = tuple(factor.name for factor in factors)
+        found.values |= {factor.name: value_of(factor) for factor in factors}
+        found.terms |= {slot: (number, names) for slot, number in size.factors.items()}
         if size in divisors:
             continue
         multiples = [other for other in divisors if divisors[other] is size]
-        if (step := search.step_of(size, multiples)) > 1:
-            limits.append(f"{name} % {step} == 0")
+        found.steps[size.name] = search.step_of(size, multiples)
         others = (other for other in search.sizes if other is not size and other not in divisors)
-        limits += [f"{name} <= {other.name}" for other in others if search.is_at_most(size, other)]
-    return expressions, limits
+        found.at_most += [(size.name, o.name) for o in others if search.is_at_most(size, o)]
+    return found
