@@ -3,13 +3,13 @@
 #include <ATen/ATen.h>
 #include <torch/library.h>
 
-#include "harness/calls/inputs.h"
-#include "harness/calls/registry.h"
 #include "harness/cases/generator.h"
 #include "harness/common/json.h"
 #include "harness/devices/device.h"
+#include "harness/judge/inputs.h"
 #include "harness/numbers/random.h"
 #include "harness/signature/solver.h"
+#include "harness/torch/registry.h"
 
 namespace fusecheck {
 namespace {

@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "harness/common/names.h"
+
 namespace fusecheck {
 namespace {
 
@@ -55,6 +57,17 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   app.add_flag("--first", arguments.first, "Ends each target's search at its first finding");
   app.add_flag("--large", arguments.large, "Adds cases of over 2^31 elements");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
+  const auto read_level = [&](const std::string& text) {
+    const std::optional<Level> level = from_name<Level>(text);
+    if (!level)
+      throw CLI::ValidationError("--fail-on",
+                                 "expected " + join(names_of(Level{})) + ", got '" + text + "'");
+    arguments.fail_on = *level;
+  };
+  app.add_option_function<std::string>(
+         "--fail-on", read_level,
+         "common, unusual or extreme (default); findings with a rarer trigger only warn")
+      ->type_name("LEVEL");
   add_path(app, "--baseline", arguments.baseline, "FILE", "Waives the findings that it lists");
   app.add_flag("--update-baseline", arguments.update_baseline, "Adds a waiver for each new finding")
       ->needs("--baseline");
@@ -96,13 +109,16 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
       ->required();
   operands(verb("report", "Renders saved findings"), "DIR", "A corpus, or a JSON report")
       ->required();
-  CLI::App* replay = verb("replay", "Runs saved cases again");
-  CLI::App* shrink = verb("shrink", "Minimizes and explains a failing case, and saves the result");
+  CLI::App* replay =
+      verb("replay", "Runs saved cases again, with the code of the plugin that each names");
+  CLI::App* shrink = verb(
+      "shrink", "Minimizes and explains a failing case, with the code of the plugin that it names");
   replay->add_flag("--sanitize", arguments.sanitize,
                    "Also under each of compute-sanitizer's tools; needs a GPU");
   CLI::App* show = verb("show", "Prints a case");
   show->add_flag("--python", arguments.python,
-                 "As a script that needs only PyTorch and the target's own code");
+                 "As a script that needs only PyTorch and the target's own code; this runs the "
+                 "code of the plugin that the case names");
   for (CLI::App* command : {replay, shrink, show}) {
     operands(command, "CASE", "A case file, or a folder of them")->required();
     command->add_option("--target", arguments.target, "Default: the target that the file names");

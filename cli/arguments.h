@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "harness/findings/cause.h"
+
 namespace fusecheck {
 
 constexpr int kExitClean = 0;
@@ -31,6 +33,7 @@ struct Arguments {
   std::optional<std::string> ray;
   bool first = false;  // stop at a target's first finding
   bool strict = false;
+  Level fail_on = Level::extreme;  // and all that are more ordinary
   bool large = false;
   int64_t mutants = 100;
   double timeout = 10;

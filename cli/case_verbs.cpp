@@ -1,5 +1,8 @@
 // The verbs that take case files: replay, shrink and show.
+#include <fmt/format.h>
+
 #include <cstdio>
+#include <set>
 
 #include "cli/sanitize.h"
 #include "cli/session.h"
@@ -8,6 +11,7 @@
 #include "harness/common/error.h"
 #include "reports/script.h"
 #include "reports/terminal.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -49,8 +53,13 @@ FoundTarget target_for(Session& session, const CaseFile& file) {
 // Every case is checked against its target before any runs.
 std::vector<Job> plan(Session& session, const std::vector<Loaded>& files) {
   std::vector<Job> jobs;
+  std::set<std::string> named{""};
   for (const Loaded& file : files) {
     const std::string& path = file.path;
+    // The case may come from someone else, and its plugin is code.
+    if (session.arguments.target.empty() && named.insert(file.plugin).second)
+      fmt::print(stderr, "fusecheck: loading {}, which {} names\n", printable(file.plugin),
+                 printable(path));
     try {
       Job& job =
           jobs.emplace_back(Job{path, file.subject, target_for(session, file), file.in_folder});
@@ -66,23 +75,16 @@ int show_script(const Arguments& arguments) {
   const std::vector<Loaded> files = load_all(arguments);
   if (files.size() > 1) throw InputError("--python takes one case");
   Session session(arguments);
-  Job job = std::move(plan(session, files)[0]);
-  Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
+  const Job job = std::move(plan(session, files)[0]);
+  const Space& space = job.target.space;
+  Worker& worker = session.workers(job.target.plugin, 1)[0];
   // Only a run tells whether the kernel uses TF32 or an autotuner.
-  const Outcome run = runner.run(job.subject, {.impatient = true});
-  Outcome outcome = runner.run(job.subject, {.sample = true, .tensor_cores = run.tensor_cores});
-  if (outcome.status != Status::judged)
-    throw InputError("cannot write a script for " + job.path + ": " + outcome.reason);
-  outcome.sample.tiles = run.sample.tiles;
-  outcome.sample.steady = run.sample.steady;
-  if (run.sample.steady && run.sample.steady->measure == Deviation::Measure::edge) {
-    for (double& limit : outcome.sample.limits[run.sample.steady->array])
-      limit *= 0.4;  // within one bound
-  }
-  outcome.sample.autotuned = std::ranges::any_of(run.symptoms, [](const Symptom& symptom) {
-    return std::ranges::count(symptom.details, "autotune", &Detail::label) > 0;
-  });
-  print(render_script(files[0], job.target.space.signature, outcome.sample));
+  const Outcome run =
+      Runner(worker, space, arguments.strict).run(job.subject, {Occasion::shrinking});
+  const Sample sample = worker.sample(space.info.name, {job.subject, run.tensor_cores});
+  if (sample.failure)
+    throw InputError("cannot write a script for " + job.path + ": " + describe(sample.failure));
+  print(render_script(files[0], space, sample, run));
   return kExitClean;
 }
 
@@ -95,6 +97,7 @@ int run_cases(const Arguments& arguments, F follow_up) {
     throw InputError("--sanitize needs a GPU; the emulator's own checkers are always on");
   }
   RunRecord folders;  // their cases are reported together, by target
+  std::map<std::string, std::string> plugins;
   for (const Job& job : plan(session, files)) {
     Runner runner(session.workers(job.target.plugin, 1)[0], job.target.space, arguments.strict);
     std::string log;
@@ -111,11 +114,12 @@ int run_cases(const Arguments& arguments, F follow_up) {
 
     if (job.in_folder) {
       merge(folders, record);
+      plugins[record.name] = job.target.plugin;
     } else {
-      session.report(std::move(record));
+      session.report(std::move(record), job.target.plugin);
     }
   }
-  for (TargetRecord& record : folders.targets) session.report(std::move(record));
+  for (TargetRecord& record : folders.targets) session.report(record, plugins[record.name]);
   return session.finish();
 }
 
@@ -128,10 +132,9 @@ int replay_verb(const Arguments& arguments) {
 int shrink_verb(const Arguments& arguments) {
   const int status =
       run_cases(arguments, [](Runner& runner, const Archive& archive, Finding& finding) {
-        std::optional<Investigation> result =
-            investigate(runner, {finding.subject, finding.symptom});
+        std::optional<Finding> result = investigate(runner, {finding.subject, finding.symptom});
         if (!result) return;
-        finding = std::move(result->finding);
+        finding = std::move(*result);
         save_finding(archive, runner.space(), finding);
       });
   if (status == kExitClean) std::fputs("fusecheck: no case fails\n", stderr);

@@ -30,10 +30,12 @@ struct ScratchFolder {
 
 Json describe_plan(const Arguments& arguments,
                    const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
-  // The shards do not have the baseline, so they would stop at a finding that it waives.
-  const bool first = arguments.first && !arguments.baseline;
+  // The shards have neither the baseline nor the level, so they would stop at a finding that does
+  // not fail.
+  const bool first = arguments.first && !arguments.baseline && arguments.fail_on == Level::extreme;
   if (arguments.first && !first && !arguments.seconds && !arguments.cases)
-    throw InputError("with --ray and --baseline, --first cannot end the campaign; give --time");
+    throw InputError(
+        "with --ray and --baseline or --fail-on, --first cannot end the campaign; give --time");
   Json flags{"--timeout", std::to_string(arguments.timeout)};
   if (arguments.strict) flags.push_back("--strict");
   if (arguments.large) flags.push_back("--large");
@@ -93,9 +95,9 @@ void fuzz_on_cluster(Session& session,
       merge(record, shard.targets.at(0));
     }
     // The first finding stops the other shards, which may be halfway through shrinking the same.
-    const auto is_first = [&](const Finding& f) { return f.reruns > 0 && options.enough(f); };
+    const auto is_first = [&](const Finding& f) { return f.explained && options.enough(f); };
     if (options.enough && std::ranges::any_of(record.findings, is_first))
-      std::erase_if(record.findings, [](const Finding& f) { return !f.warning && f.reruns == 0; });
+      std::erase_if(record.findings, [](const Finding& f) { return !f.warning && !f.explained; });
     conclude(record, options);
     records.push_back(std::move(record));
   }

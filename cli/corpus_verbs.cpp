@@ -8,6 +8,7 @@
 #include "harness/common/files.h"
 #include "reports/json.h"
 #include "reports/terminal.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 
@@ -49,7 +50,7 @@ void add_corpus(const fs::path& corpus, bool strict, RunRecord& run) {
       fmt::print(stderr, "fusecheck: passed over: {}\n", error.what());
     }
     if (!file.kind || is_superseded(corpus, path, file)) continue;
-    const Symptom symptom{*file.kind, file.summary};
+    const Symptom symptom = quoted_symptom(*file.kind, file.summary);
     TargetRecord record{.name = file.target, .signature = file.signature};
     record.findings.push_back({.symptom = symptom,
                                .subject = file.subject,
@@ -69,7 +70,7 @@ int keep_verb(const Arguments& arguments) {
     const fs::path kept =
         operation_folder(arguments.corpus_folder(), file.target) / case_path("", file).filename();
     if (std::error_code ignored; !fs::exists(kept, ignored))
-      write_file(kept, format_case_file(file));
+      write_file(kept, format_case_file(file, kept.parent_path()));
     print(printable(kept) + "\n");
   }
   return kExitClean;

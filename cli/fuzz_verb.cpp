@@ -42,7 +42,7 @@ int fuzz_verb(const Arguments& arguments) {
     TargetRecord record =
         interrupted ? new_record(target.space) : fuzz_here(session, target, options, interrupted);
     conclude(record, options);
-    session.report(std::move(record));
+    session.report(std::move(record), target.plugin);
   }
   return session.finish();
 }

@@ -42,12 +42,16 @@ bool succeeds(F load) {
   }
 }
 
-// Who takes --json for a flag names a file of their own after it.
+// Who takes --json for a flag names a file of their own after it. So only what is named like a
+// report, or is one, may be replaced.
 void require_no_input(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return;
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) == 0) return;
   const std::string extension = lower_case(path.extension().string());
   const char* held = nullptr;
-  if (extension == ".py" || extension == ".so") held = "code";
+  if (!contains(std::array{".json", ".html", ".htm", ".xml", ".sarif"}, extension) &&
+      !succeeds([&] { load_record(path); }))
+    held = "code or other text that is no report";
   if (succeeds([&] { load_case_file(path); })) held = "a case";
   if (succeeds([&] { load_baseline(path); })) held = "a baseline";
   if (held != nullptr)

@@ -8,6 +8,7 @@
 
 #include "harness/common/names.h"
 #include "reports/terminal.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -35,8 +36,8 @@ ProgressLine::~ProgressLine() {
 
 void ProgressLine::announce(const Finding& unshrunk) const {
   const std::string line = printable(fmt::format(
-      "{}  {}: {}; shrinking {}", target_, name_of(unshrunk.symptom.kind), unshrunk.symptom.summary,
-      unshrunk.case_file.empty() ? "it" : unshrunk.case_file));
+      "{}  {}: {}; shrinking {}", target_, name_of(unshrunk.symptom.kind),
+      summarize(unshrunk.symptom), unshrunk.case_file.empty() ? "it" : unshrunk.case_file));
   std::fputs(((redraws_ ? kClear : "") + line + "\n").c_str(), stderr);
 }
 
@@ -47,7 +48,7 @@ bool ProgressLine::show(const TargetRecord& record) {
   for (; findings_ < record.findings.size(); ++findings_) {
     const Finding& finding = record.findings[findings_];
     text += printable(fmt::format("{}  {}: {}  {}", record.name, name_of(finding.symptom.kind),
-                                  finding.symptom.summary, finding.case_file)) +
+                                  summarize(finding.symptom), finding.case_file)) +
             "\n";
   }
   if (redraws_) {

@@ -57,17 +57,17 @@ void sanitize(const WorkerSetup& setup, const Space& space, const Case& subject,
                            {program, "--tool", tool, "--target-processes", "all", "--print-limit",
                             "1", "--show-backtrace", "no", "--report-api-errors", "no"});
     Worker worker(watched);
-    Case copy = subject;
-    std::string log = Runner(worker, space, false).run(copy).log;
+    // The sanitizer and a profiler exclude each other.
+    const std::string log =
+        Runner(worker, space, false).run(subject, {.tracing = Tracing::nothing}).log;
     const std::vector<std::string> lines = first_report(log + worker.take_last_words());
     if (lines.empty()) continue;
     if (mentions_any(lines[0], {"not supported", "Internal Sanitizer Error", "Failed to",
                                 "Unable to", "before first instrumented API call"}))
       throw InputError("compute-sanitizer cannot run here: " + lines[0]);
     const bool misaligned = join(lines).find("misaligned") != std::string::npos;
-    Symptom symptom{misaligned ? Kind::misaligned : kind,
-                    std::string("compute-sanitizer's ") + tool + " reports an error"};
-    for (const std::string& line : lines) symptom.details.push_back({"printed", line});
+    Symptom symptom{.kind = misaligned ? Kind::misaligned : kind,
+                    .evidence = SanitizerReport{tool, lines}};
     record.findings.push_back({.symptom = std::move(symptom), .subject = subject});
   }
 }

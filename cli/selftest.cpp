@@ -1,11 +1,13 @@
 // The selftest verb: each specimen must be found from scratch, and each correct kernel must pass.
 #include <fmt/format.h>
 
+#include "cli/catalogue.h"
 #include "cli/session.h"
 #include "cli/verbs.h"
 #include "harness/common/files.h"
 #include "harness/common/names.h"
-#include "kernels/specimens/catalogue.h"
+#include "harness/findings/cause_json.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -13,13 +15,12 @@ namespace {
 constexpr double kHuntSeconds = 60;
 constexpr int64_t kCasesForCorrect = 300;
 
-bool is_expected(const kernels::Specimen& specimen, const Finding& finding, bool on_gpu) {
-  const std::string kind = name_of(finding.symptom.kind);
-  const std::string words = finding.symptom.summary + "; " + join(finding.needs, "; ");
-  return !finding.warning &&
-         (kind == specimen.kind || kind == specimen.also || (on_gpu && kind == specimen.on_gpu)) &&
+bool is_expected(const Specimen& specimen, const Finding& finding, bool on_gpu) {
+  const auto shows = [&](std::optional<Kind> kind) { return kind && has_kind(finding, *kind); };
+  return !finding.warning && finding.explained &&
+         (shows(specimen.kind) || shows(specimen.also) || (on_gpu && shows(specimen.on_gpu))) &&
          largest_argument(finding.subject) <= specimen.elements &&
-         words.find(specimen.trigger) != std::string::npos;
+         std::ranges::is_permutation(finding.cause.needs, specimen.needs);
 }
 
 struct Score {
@@ -35,11 +36,10 @@ struct Score {
   }
 };
 
-void hunt(Session& session, const kernels::Specimen& specimen, const std::string& corpus,
-          Score& score) {
+void hunt(Session& session, const Specimen& specimen, const std::string& corpus, Score& score) {
   const Arguments& arguments = session.arguments;
   const bool on_gpu = session.run.device == "cuda";
-  if (on_gpu && specimen.on_gpu == kernels::kHidden)
+  if (on_gpu && specimen.hidden_on_gpu)
     return print(fmt::format("SKIPPED {}: it needs the emulator\n", specimen.name));
   const auto expected = [&](const Finding& finding) {
     return is_expected(specimen, finding, on_gpu);
@@ -49,11 +49,12 @@ void hunt(Session& session, const kernels::Specimen& specimen, const std::string
                        {.seed = arguments.seed,
                         .seconds = arguments.seconds.value_or(kHuntSeconds),
                         .strict = specimen.strict,
-                        .archive = {corpus},
+                        .archive = {corpus, "", summarize},
                         .enough = expected}));
   score.add(session, std::ranges::any_of(session.run.targets.back().findings, expected),
-            fmt::format("{} was not found as a small {} that says '{}'", specimen.name,
-                        specimen.kind, specimen.trigger));
+            fmt::format("{} was not found as a small {} with the cause {}", specimen.name,
+                        name_of(specimen.kind),
+                        write_json(to_json(Cause{.needs = specimen.needs})["needs"], false)));
 }
 
 }  // namespace
@@ -66,30 +67,30 @@ int selftest_verb(const Arguments& arguments) {
     return arguments.operands.empty() || contains(arguments.operands, name);
   };
 
-  Score specimens;
-  for (const kernels::Specimen& specimen : kernels::kSpecimens) {
-    if (is_chosen(specimen.name)) hunt(session, specimen, corpus, specimens);
+  Score found;
+  for (const Specimen& specimen : specimens()) {
+    if (is_chosen(specimen.name)) hunt(session, specimen, corpus, found);
   }
   Score correct;
   for (const TargetInfo& info : std::vector(session.targets_of(""))) {
     if (is_specimen(info.name) || !is_chosen(info.name)) continue;
     const FoundTarget target = session.find("", info.name);
     CheckOptions options = session.check_options(target);
-    options.archive = {corpus};
+    options.archive.corpus = corpus;
     if (std::exchange(options.in_full, false)) options.cases = kCasesForCorrect;
     session.report(check(target.space, session.workers("", arguments.jobs), options));
     correct.add(session, session.run.targets.back().verdict == Verdict::pass,
                 info.name + " is correct, and did not pass");
   }
 
-  for (const Score* score : {&specimens, &correct}) {
+  for (const Score* score : {&found, &correct}) {
     for (const std::string& problem : score->problems) print("WRONG " + problem + "\n");
   }
-  const bool passed = specimens.problems.empty() && correct.problems.empty();
+  const bool passed = found.problems.empty() && correct.problems.empty();
   print(fmt::format(
       "\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n",
-      passed ? "passed" : "failed", session.run.device, specimens.right, specimens.all,
-      correct.right, correct.all));
+      passed ? "passed" : "failed", session.run.device, found.right, found.all, correct.right,
+      correct.all));
   write_reports(arguments, session.run);
   return passed ? kExitClean : kExitFindings;
 }

@@ -9,6 +9,7 @@
 #include "harness/common/files.h"
 #include "harness/common/names.h"
 #include "reports/terminal.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace fs = std::filesystem;
@@ -33,6 +34,12 @@ std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
     }
   }
   return cases;
+}
+
+// Tests in different files often have the same name, which is then their target's too.
+std::string test_file_of(const std::string& plugin) {
+  const size_t split = plugin.find("::");
+  return split == std::string::npos ? "" : plugin.substr(0, split);
 }
 
 }  // namespace
@@ -96,7 +103,7 @@ std::vector<FoundTarget> Session::find_all(const std::string& file) {
 }
 
 Archive Session::archive(const FoundTarget& target) const {
-  return {arguments.corpus_folder(), target.plugin};
+  return {arguments.corpus_folder(), target.plugin, summarize};
 }
 
 CheckOptions Session::check_options(const FoundTarget& target) {
@@ -111,9 +118,9 @@ CheckOptions Session::check_options(const FoundTarget& target) {
       .in_full = !bounded && arguments.verb != "fuzz",
       .spare_workers = [this, plugin = target.plugin] { return spare_workers(plugin); }};
   if (!arguments.first) return options;
-  options.enough = [this, name = target.space.info.name](const Finding& finding) {
-    TargetRecord alone{.name = name, .findings = {finding}};
-    waive(baseline_, alone);
+  options.enough = [this, target](const Finding& finding) {
+    TargetRecord alone{.name = target.space.info.name, .findings = {finding}};
+    excuse(alone, target.plugin);
     return alone.findings[0].fails();
   };
   return options;
@@ -144,14 +151,24 @@ std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_searches() {
   return plan;
 }
 
-void Session::report(TargetRecord record) {
-  const size_t waivers = baseline_.size();
-  if (arguments.update_baseline) extend(baseline_, record);
-  if (arguments.update_baseline &&
-      (baseline_.size() > waivers || !fs::exists(*arguments.baseline))) {
-    save_baseline(*arguments.baseline, baseline_);
-  }
+std::vector<std::string> Session::excuse(TargetRecord& record, const std::string& plugin) const {
+  record.test_file = test_file_of(plugin);
   std::vector<std::string> stale = waive(baseline_, record);
+  for (Finding& finding : record.findings) {
+    if (finding.fails() && level_of(finding.subject) > arguments.fail_on)
+      finding.warning = finding.demoted = true;
+  }
+  return stale;
+}
+
+void Session::report(TargetRecord record, const std::string& plugin) {
+  if (arguments.update_baseline) {
+    record.test_file = test_file_of(plugin);
+    baseline_ = update_baseline(*arguments.baseline, record, [](const Finding& finding) {
+      return "known: " + summarize(finding.symptom);
+    });
+  }
+  std::vector<std::string> stale = excuse(record, plugin);
   decide(record);
   // One case, or a search that judged too little, says nothing about the other waivers.
   const bool searched = arguments.verb == "check" || arguments.verb == "fuzz";

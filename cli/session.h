@@ -37,7 +37,7 @@ class Session {
   std::vector<std::pair<FoundTarget, CheckOptions>> plan_searches();
 
   // Applies the baseline to the record, prints it, and keeps it.
-  void report(TargetRecord record);
+  void report(TargetRecord record, const std::string& plugin = "");
   // Prints the summary, writes the reports, and returns the exit status.
   int finish();
 
@@ -46,6 +46,8 @@ class Session {
 
  private:
   std::span<Worker> spare_workers(const std::string& plugin);
+  // Applies the baseline and --fail-on. Returns the waivers that nothing needs.
+  std::vector<std::string> excuse(TargetRecord& record, const std::string& plugin) const;
 
   Baseline baseline_;
   std::map<std::string, std::vector<Worker>> spare_workers_;  // by plugin

@@ -32,7 +32,7 @@ int check_verb(const Arguments& arguments) {
       record = check(target.space, session.workers(target.plugin, arguments.jobs), options,
                      [&](const TargetRecord& so_far) { progress.show(so_far); });
     }
-    session.report(std::move(record));
+    session.report(std::move(record), target.plugin);
   }
   const int status = session.finish();
   // A shell stops its script only if the signal itself ends the command.

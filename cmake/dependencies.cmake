@@ -22,6 +22,7 @@ endfunction()
 
 fusecheck_dependency(fmt fmt/format.h libfmt-dev fmt)
 fusecheck_dependency(json nlohmann/json.hpp nlohmann-json3-dev)
+fusecheck_dependency(cereal cereal/cereal.hpp libcereal-dev)
 fusecheck_dependency(cli11 CLI/CLI.hpp libcli11-dev)
 fusecheck_dependency(rapidcheck rapidcheck.h librapidcheck-dev rapidcheck)
 fusecheck_dependency(zstd zstd.h libzstd-dev zstd)

@@ -1,6 +1,6 @@
 #include "fuzz/campaign.h"
 
-#include <future>
+#include <utility>
 
 #include "fuzz/grown_corpus.h"
 #include "harness/common/error.h"
@@ -10,49 +10,57 @@ namespace fusecheck {
 namespace {
 
 constexpr int kLooksPerScan = 8;
-constexpr int64_t kThriftyFrom = 500;  // cases
+constexpr int64_t kLongSearch = 500;  // cases
 constexpr int kMaxDeathsInRow = 5;
 
-class Campaign {
+// Gives out the corpus's cases, the sweep's, and those that each job's guide proposes.
+class Campaign : public CaseSource {
  public:
-  Campaign(Space space, std::span<Worker> workers, const CheckOptions& options)
-      : workers_(workers),
-        options_(options),
-        state_(std::move(space), workers, options),
-        corpus_(state_.space, options.archive) {}
-
-  TargetRecord run(const Watcher& watcher) && {
-    state_.survey(workers_[0]);
-    sweep_.emplace(state_.space, options_.seed, options_.cases, options_.seconds);
-    for (const Case& subject : options_.stored)
-      run_case(workers_[0], subject, GrownCorpus::kNoGuide, true);
+  Campaign(SearchState& state, size_t jobs, const CheckOptions& options)
+      : state_(state),
+        seed_(options.seed),
+        corpus_(state.space, options.archive),
+        jobs_(jobs),
+        sweep_(state.space, options.seed, options.cases, options.seconds) {
     corpus_.look_for_files();
-    std::vector<std::future<void>> jobs(workers_.size());
-    for (size_t job = 0; job < jobs.size(); ++job)
-      jobs[job] = std::async(std::launch::async, [this, job] { or_stop([&] { work(job); }); });
-    int looks = 0;
-    or_stop([&] {
-      watch(jobs, [&] {
-        if (++looks % kLooksPerScan == 0) corpus_.look_for_files();
-        watcher(look());
-      });
-    });
-    return look();
   }
 
- private:
-  // Whichever thread fails, the others end too.
-  template <class F>
-  void or_stop(F action) {
-    try {
-      action();
-    } catch (...) {
-      stopped_ = true;
-      throw;
+  bool is_ordered() const override { return false; }
+
+  std::optional<Planned> next(size_t job) override {
+    std::optional<Planned> planned;
+    if (std::optional<Case> stored = corpus_.next_stored()) {
+      planned = {.subject = std::move(*stored), .stored = true};
+    } else if (!std::exchange(jobs_[job].has_asked_sweep, true)) {
+      planned = next_step();
     }
+    if (!planned) planned = next_proposal(job);
+    if (planned) planned->known_steady = state_.triage.known_steady(planned->subject);
+    return planned;
   }
 
-  TargetRecord look() {
+  JudgeOptions options() override {
+    return {++run_so_far_ > kLongSearch ? Occasion::long_search : Occasion::search,
+            Tracing::coverage};
+  }
+
+  void observe(size_t job, const Planned& planned, const Attempt* attempt) override {
+    if (!planned.stored) {
+      const std::scoped_lock lock(mutex_);
+      sweep_.observe(planned, attempt);
+    }
+    // The sweep's cases are too costly to keep and to mutate.
+    if (attempt == nullptr || planned.step) return;
+    Features features = features_of(attempt->subject, attempt->outcome);
+    // The guide does not know the case that a declined one was turned into.
+    const bool is_guides = !planned.stored && attempt->declined.empty();
+    corpus_.offer(attempt->subject, features, is_guides ? jobs_[job].name : GrownCorpus::kNoGuide,
+                  planned.stored);
+    if (is_guides) jobs_[job].feedback = {std::move(features), attempt->outcome.trace.comparisons};
+  }
+
+  TargetRecord look() override {
+    if (++looks_ % kLooksPerScan == 0) corpus_.look_for_files();
     TargetRecord grown;
     const int64_t features = corpus_.describe(grown);
     TargetRecord record = state_.look([&](TargetRecord& kept) {
@@ -62,103 +70,64 @@ class Campaign {
     record.reach.kept_cases = grown.reach.kept_cases;
     record.notes.insert(record.notes.end(), grown.notes.begin(), grown.notes.end());
     const std::scoped_lock lock(mutex_);
-    sweep_->describe(record.account);
+    sweep_.describe(record.account);
     return record;
   }
 
-  bool done() const {
-    return stopped_ || state_.out_of_time() || state_.has_result() || state_.has_counted_enough();
-  }
-
-  void work(size_t job) {
-    for (int deaths = 0; !done(); ++deaths) {
-      if (deaths == kMaxDeathsInRow) throw InputError("libFuzzer's process keeps dying");
-      if (follow_guide(job) > 0) deaths = 0;
-    }
-  }
-
-  // Until the campaign or the guide ends. Returns how many cases the guide has proposed.
-  int64_t follow_guide(size_t job) {
-    Worker& worker = workers_[job];
+ private:
+  struct Job {
     std::optional<Guide> guide;
     size_t name = 0;  // a new guide has seen none of this job's entries
     size_t cursor = 0;
-    Feedback feedback;
-    int64_t proposed = 0;
-    while (!done()) {
-      if (const std::optional<Case> stored = corpus_.next_stored()) {
-        run_case(worker, *stored, GrownCorpus::kNoGuide, true);
-        continue;
-      }
-      // The sweep's cases are too costly to keep and to mutate.
-      if (const std::optional<Planned> step = next_step()) run_planned(worker, *step);
-      if (done()) break;
-      if (!guide) {
-        name = ++guides_;
-        // A resumed campaign must not repeat the last one's cases.
-        guide.emplace(state_.space, mix(mix(options_.seed, job), run_so_far_));
-      }
-      feedback.entries = corpus_.entries_for(name, cursor);
-      const std::optional<Case> subject = guide->next(feedback);
-      if (!subject) break;
-      ++proposed;
-      feedback = run_case(worker, *subject, name, false);
-    }
-    return proposed;
-  }
+    Feedback feedback;  // on its last proposal
+    int deaths_in_row = 0;
+    bool has_asked_sweep = false;  // since that proposal
+  };
 
   std::optional<Planned> next_step() {
     const int64_t judged = state_.counted();
     const std::scoped_lock lock(mutex_);
-    return sweep_->next(judged);
+    return sweep_.next(judged);
   }
 
-  // Nothing if the case would only repeat a crash or a hang.
-  std::optional<Attempt> run_planned(Worker& worker, Planned planned, bool stored = false) {
-    planned.known_steady = state_.triage.known_steady(planned.subject);
-    std::optional<Attempt> attempt;
-    if (!state_.triage.would_repeat(planned.subject))
-      attempt =
-          state_.run(worker, planned, {.traced = true, .thrifty = ++run_so_far_ > kThriftyFrom});
-    if (stored) {
-      if (attempt) state_.commit_stored(worker, *attempt);
-      return attempt;
+  std::optional<Planned> next_proposal(size_t number) {
+    Job& job = jobs_[number];
+    if (!job.guide) {
+      job.name = ++guides_;
+      job.cursor = 0;
+      // A resumed campaign must not repeat the last one's cases.
+      job.guide.emplace(state_.space, mix(mix(seed_, number), run_so_far_));
     }
-    {
-      const std::scoped_lock lock(mutex_);
-      sweep_->observe(planned, attempt ? &*attempt : nullptr);
+    job.has_asked_sweep = false;
+    job.feedback.entries = corpus_.entries_for(job.name, job.cursor);
+    if (std::optional<Case> subject = job.guide->next(std::exchange(job.feedback, {}))) {
+      job.deaths_in_row = 0;
+      return Planned{std::move(*subject)};
     }
-    state_.commit(worker, planned, attempt ? &*attempt : nullptr);
-    return attempt;
+    job.guide.reset();
+    if (++job.deaths_in_row == kMaxDeathsInRow) throw InputError("libFuzzer's process keeps dying");
+    return std::nullopt;
   }
 
-  Feedback run_case(Worker& worker, const Case& generated, size_t guide, bool stored) {
-    std::optional<Attempt> attempt = run_planned(worker, {generated}, stored);
-    if (!attempt) return {};
-    Features features = features_of(attempt->subject, attempt->outcome);
-    // The guide does not know the case that a declined one was turned into.
-    const bool steered = !attempt->declined.empty();
-    corpus_.offer(attempt->subject, features, steered ? GrownCorpus::kNoGuide : guide, stored);
-    if (steered) return {};
-    return {std::move(features), std::move(attempt->outcome.trace.comparisons)};
-  }
-
-  std::span<Worker> workers_;
-  const CheckOptions& options_;
-  SearchState state_;
+  SearchState& state_;
+  uint64_t seed_;
   GrownCorpus corpus_;
-  std::atomic<bool> stopped_ = false;
+  std::vector<Job> jobs_;                // each for its own thread
   std::atomic<int64_t> run_so_far_ = 0;  // cases, with the stored ones
   std::atomic<size_t> guides_ = 0;
+  int looks_ = 0;
   std::mutex mutex_;  // for the sweep
-  std::optional<Sweep> sweep_;
+  Sweep sweep_;
 };
 
 }  // namespace
 
 TargetRecord run_campaign(Space space, std::span<Worker> workers, const CheckOptions& options,
                           const Watcher& watcher) {
-  return Campaign(std::move(space), workers, options).run(watcher);
+  SearchState state(std::move(space), workers, options);
+  state.survey(workers[0]);
+  Campaign campaign(state, workers.size(), options);
+  return search(state, campaign, workers, options.stored, watcher);
 }
 
 }  // namespace fusecheck

@@ -1,101 +1,81 @@
 #include "fuzz/check.h"
 
-#include <atomic>
-
 #include "fuzz/compile_ahead.h"
 #include "fuzz/schedule.h"
 
 namespace fusecheck {
 namespace {
 
-class Search {
+// Gives out the schedule's rounds, each once all of the last one has been observed.
+class Rounds : public CaseSource {
  public:
-  Search(Space space, std::span<Worker> workers, const CheckOptions& options)
-      : workers_(workers), options_(options), state_(std::move(space), workers, options) {}
+  Rounds(SearchState& state, const CheckOptions& options)
+      : state_(state),
+        options_(options),
+        schedule_(state.space, options.seed, options.cases, options.seconds) {}
 
-  TargetRecord run(const Watcher& watcher) && {
-    std::future<void> job = std::async(std::launch::async, [this] { search(); });
-    watch({&job, 1}, [&] {
-      if (watcher) watcher(state_.look());
-    });
+  bool is_ordered() const override { return true; }
+
+  bool may_end() const override {
+    const std::scoped_lock lock(mutex_);
+    return !options_.in_full || schedule_.sweep().finished();
+  }
+
+  std::optional<Planned> next(size_t /*job*/) override {
+    const std::scoped_lock lock(mutex_);
+    const bool begins = observed_ == round_.size();
+    if (begins) begin_round();
+    if (given_ == round_.size()) return std::nullopt;
+    if (begins || !ahead_) compile_ahead();
+    if (ahead_) ahead_->reach(given_ + 2);
+    return round_[given_++];
+  }
+
+  JudgeOptions options() override {
+    return {.tracing = options_.traced ? Tracing::coverage : Tracing::launches};
+  }
+
+  void observe(size_t /*job*/, const Planned& planned, const Attempt* attempt) override {
+    if (planned.stored) return;
+    const std::scoped_lock lock(mutex_);
+    schedule_.observe(planned, attempt);
+    ++observed_;
+  }
+
+  TargetRecord look() override {
+    const std::scoped_lock lock(mutex_);
     return state_.look([&](TargetRecord& record) {
-      schedule_->sweep().describe(record.account);
+      schedule_.sweep().describe(record.account);
       if (options_.interrupted != nullptr && *options_.interrupted)
-        record.cut_short = "it was interrupted";
+        record.cut_short = {{Why::interrupted}};
     });
   }
 
  private:
-  void search() {
-    state_.survey(workers_[0]);
-    schedule_.emplace(state_.space, options_.seed, options_.cases, options_.seconds);
-    Runner runner = state_.runner(workers_[0]);
-    for (const Case& stored : options_.stored) {
-      Attempt attempt{stored};
-      attempt.outcome = runner.run(attempt.subject);
-      state_.commit_stored(workers_[0], attempt);
-    }
-    while (!satisfied() && !state_.out_of_time()) {
-      std::vector<Planned> round =
-          schedule_->next_round(state_.counted(), !state_.has_counted_enough());
-      for (Planned& planned : round)
-        planned.known_steady = state_.triage.known_steady(planned.subject);
-      for (size_t done = 0; done < round.size() && !satisfied() && !state_.out_of_time();) {
-        if (done == 0 || !ahead_) compile_ahead(round);
-        done += run_batch(round, done);
-      }
-    }
-    ahead_.reset();
+  void begin_round() {
+    round_ = schedule_.next_round(state_.counted(), !state_.has_counted_enough());
+    given_ = observed_ = 0;
+    for (Planned& planned : round_)
+      planned.known_steady = state_.triage.known_steady(planned.subject);
   }
 
-  bool satisfied() const {
-    return state_.has_result() ||
-           (state_.has_counted_enough() && (!options_.in_full || schedule_->sweep().finished()));
-  }
-
-  void compile_ahead(const std::vector<Planned>& round) {
-    if (!schedule_->has_compiled() || !options_.spare_workers) return;
+  void compile_ahead() {
+    if (!schedule_.has_compiled() || !options_.spare_workers) return;
     if (!ahead_) ahead_.emplace(options_.spare_workers(), state_.space);
     std::vector<Case> cases;
-    cases.reserve(round.size());
-    for (const Planned& planned : round) cases.push_back(planned.subject);
-    const size_t variations = std::ranges::count_if(round, &Planned::variation);
-    ahead_->begin_round(std::move(cases), variations, schedule_->upcoming());
+    cases.reserve(round_.size());
+    for (const Planned& planned : round_) cases.push_back(planned.subject);
+    const size_t variations = std::ranges::count_if(round_, &Planned::variation);
+    ahead_->begin_round(std::move(cases), variations, schedule_.upcoming());
   }
 
-  // Runs some of the round's cases from `first` on, and returns how many.
-  size_t run_batch(const std::vector<Planned>& round, size_t first) {
-    size_t size = workers_.size() == 1 ? 1 : round.size() - first;
-    if (options_.cases && !options_.in_full)
-      size = std::min<size_t>(size, *options_.cases - state_.counted() + workers_.size() - 1);
-    const std::span batch = std::span(round).subspan(first, size);
-    std::vector<std::optional<Attempt>> attempts(size);
-    std::atomic<size_t> next = 0;
-    std::atomic<bool> costly = false;  // a crash or a hang is cheap only once it is known
-    on_each(workers_, [&](Worker& worker) {
-      for (size_t i = next++; i < size && !costly; i = next++) {
-        if (state_.triage.would_repeat(batch[i].subject)) continue;
-        if (ahead_) ahead_->reach(first + i + 2);
-        attempts[i] = state_.run(worker, batch[i], {.traced = options_.traced});
-        if (std::ranges::any_of(attempts[i]->outcome.symptoms, &Symptom::costly)) costly = true;
-      }
-    });
-    // Results count in order, and as if each had waited for those before it.
-    size_t done = 0;
-    for (; done < size && !satisfied(); ++done) {
-      const bool skipped = state_.triage.would_repeat(batch[done].subject);
-      if (!skipped && !attempts[done]) break;
-      const Attempt* attempt = skipped ? nullptr : &*attempts[done];
-      schedule_->observe(batch[done], attempt);
-      state_.commit(workers_[0], batch[done], attempt);
-    }
-    return done;
-  }
-
-  std::span<Worker> workers_;
+  SearchState& state_;
   const CheckOptions& options_;
-  SearchState state_;
-  std::optional<Schedule> schedule_;
+  mutable std::mutex mutex_;  // for the rest
+  Schedule schedule_;
+  std::vector<Planned> round_;
+  size_t given_ = 0;
+  size_t observed_ = 0;
   std::optional<CompileAhead> ahead_;
 };
 
@@ -103,22 +83,24 @@ class Search {
 
 TargetRecord check(Space space, std::span<Worker> workers, const CheckOptions& options,
                    const Watcher& watcher) {
-  return Search(std::move(space), workers, options).run(watcher);
+  SearchState state(std::move(space), workers, options);
+  state.survey(workers[0]);
+  Rounds rounds(state, options);
+  return search(state, rounds, workers, options.stored, watcher);
 }
 
-TargetRecord replay(Runner& runner, Case subject, std::string& log) {
-  const Stopwatch clock;
-  const Outcome outcome = runner.run(subject, {.digest = true});
+TargetRecord replay(Runner& runner, const Case& subject, std::string& log) {
+  const Outcome outcome = runner.run(subject, {Occasion::replay});
   log = outcome.log;
   TargetRecord record = new_record(runner.space());
   record.input_digest = outcome.input_digest;
   count(record, outcome);
   for (const Symptom& symptom : outcome.symptoms) {
     record.findings.push_back({.symptom = symptom,
-                               .subject = subject,
+                               .subject = with_fitted_gradients(subject, outcome),
                                .warning = is_warning(symptom, subject, runner.strict())});
   }
-  record.seconds = clock.seconds();
+  record.seconds = outcome.seconds;
   decide(record);
   return record;
 }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "fuzz/search_state.h"
+#include "fuzz/search.h"
 #include "harness/cases/corpus.h"
 
 namespace fusecheck {
@@ -14,6 +14,6 @@ TargetRecord check(Space space, std::span<Worker> workers, const CheckOptions& o
                    const Watcher& watcher = {});
 
 // Runs one case as it is.
-TargetRecord replay(Runner& runner, Case subject, std::string& log);
+TargetRecord replay(Runner& runner, const Case& subject, std::string& log);
 
 }  // namespace fusecheck

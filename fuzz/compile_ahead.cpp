@@ -43,8 +43,7 @@ void CompileAhead::work(Worker& worker) {
     while (!stopped_ && !worker.has_loaded()) {
     }
     while (const std::optional<Case> subject = take()) {
-      if (subject->misuse) continue;
-      worker.run({.target = space_.info.name, .subject = *subject, .rehearsal = true},
+      worker.run(space_.info.name, RehearseTask{*subject},
                  {.deadline = Deadline(most_seconds, &stopped_), .memory = true});
     }
   } catch (const std::exception&) {

@@ -119,7 +119,8 @@ Pruned prune(Runner& runner, const fs::path& corpus) {
       continue;
     }
     if (file.target != space.info.name) continue;
-    const Outcome outcome = runner.run(file.subject, {.traced = true, .thrifty = true});
+    const Outcome outcome = runner.run(file.subject, {Occasion::long_search, Tracing::coverage});
+    file.subject = with_fitted_gradients(std::move(file.subject), outcome);
     cases.emplace_back(cost_of(space, file.subject), path, features_of(file.subject, outcome));
   }
   std::ranges::stable_sort(cases, {}, [](const auto& one) {

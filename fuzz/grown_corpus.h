@@ -2,10 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <set>
 
+#include "fuzz/archive.h"
 #include "fuzz/guide.h"
-#include "fuzz/triage.h"
+#include "fuzz/runner.h"
 
 namespace fusecheck {
 

@@ -19,17 +19,8 @@ extern "C" [[gnu::weak]] int LLVMFuzzerRunDriver(int*, char***, int (*)(const ui
 
 namespace fusecheck {
 
-template <class W>
-void transfer(W& wire, Entry& value) {
-  auto& [subject, features] = value;
-  wire(subject, features);
-}
-
-template <class W>
-void transfer(W& wire, Feedback& value) {
-  auto& [features, comparisons, entries] = value;
-  wire(features, comparisons, entries);
-}
+FUSECHECK_WIRE(Entry, subject, features)
+FUSECHECK_WIRE(Feedback, features, comparisons, entries)
 
 namespace {
 

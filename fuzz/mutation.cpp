@@ -61,7 +61,9 @@ class Planting {
       const std::vector<Planned> round = schedule.next_round(run, run < *options_.cases);
       std::vector<Attempt> attempts(round.size());
       in_parallel(round.size(), [&](Worker& worker, size_t i) {
-        attempts[i] = state_.run(worker, round[i], {.mutant = 0});
+        Runner runner = state_.runner(worker, round[i]);
+        runner.mutant = 0;
+        attempts[i] = run_steered(runner, round[i].subject, {.measures = measures_for(round[i])});
       });
       for (size_t i = 0; i < round.size(); ++i, ++run) {
         schedule.observe(round[i], &attempts[i]);
@@ -92,14 +94,14 @@ class Planting {
 
   Mutant run_mutant(Worker& worker, uint64_t id, Site site) const {
     Runner runner = state_.runner(worker);
+    runner.mutant = id;
     Mutant mutant{.plant = site.plant, .fate = site.reached ? Fate::identical : Fate::unreached};
     if (site.cases.empty()) site.cases.push_back(site.launching);  // to learn its line
     std::ranges::sort(site.cases, {}, [&](size_t number) {
       return std::pair(std::ilogb(std::max(passed_[number].seconds, 0.004)), number);
     });
     for (const size_t number : site.cases) {
-      Case subject = passed_[number].subject;
-      const Outcome outcome = runner.run(subject, {.mutant = id});
+      const Outcome outcome = runner.run(passed_[number].subject);
       ++mutant.cases;
       if (!outcome.trace.planted.kernel.empty()) mutant.place = outcome.trace.planted;
       if (!outcome.symptoms.empty()) {

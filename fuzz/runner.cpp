@@ -12,15 +12,15 @@ namespace {
 std::vector<Oddity> excuses(const Space& space, const Case& subject) {
   std::vector<Oddity> all = find_oddities(space, subject);
   std::erase_if(all, [&](const Oddity& oddity) {
-    if (oddity.aspect == Aspect::layout) return oddity.key.starts_with("upstream gradient ");
+    if (oddity.aspect == Aspect::layout) return oddity.is_gradient;
     return oddity.aspect != Aspect::dtype && oddity.aspect != Aspect::values &&
-           oddity.key != "tiled";
+           !is_circumstance(oddity.need, Circumstance::tiled);
   });
   const auto is_empty = [](const TensorCase& t) {
     return t.present && element_count(t.shape) == 0;
   };
   if (std::ranges::any_of(subject.arguments, is_empty)) {
-    all.push_back({Aspect::option, "an empty input", "", [&space](Case& c) {
+    all.push_back({Aspect::option, SizeNeed{}, [&space](Case& c) {
                      std::ranges::copy(space.signature.simplest, c.sizes.begin());
                    }});
   }
@@ -29,41 +29,55 @@ std::vector<Oddity> excuses(const Space& space, const Case& subject) {
 
 // Where a symptom has no line of its own, the kernels of its phase are the place to look.
 void name_kernels(Symptom& symptom, const Trace& trace) {
-  constexpr size_t most = 3;
-  if (std::ranges::count(symptom.details, "source", &Detail::label) > 0) return;
-  const bool backward =
-      symptom.summary.starts_with("backward") || symptom.summary.starts_with("gradient");
-  std::vector<std::string> places;
+  constexpr int64_t most = 3;
+  const auto has = [&](Place::Part part) {
+    return std::ranges::count(symptom.places, part, &Place::part);
+  };
+  if (has(Place::Part::source) > 0) return;
   for (const KernelLaunch& launch : trace.launches) {
-    const std::string place = launch.source + " (" + launch.name + ")";
-    if (launch.backward == backward && !launch.source.empty() && !contains(places, place) &&
-        places.size() < most)
-      places.push_back(place);
+    std::vector<Place> found;
+    add_places(found, Place::Part::kernel, launch.source);
+    if (found.empty() || launch.backward != (symptom.phase == Phase::backward)) continue;
+    found[0].kernel = launch.name;
+    if (!contains(symptom.places, found[0]) && has(Place::Part::kernel) < most)
+      symptom.places.push_back(found[0]);
   }
-  for (std::string& place : places) symptom.details.push_back({"kernel", std::move(place)});
+}
+
+// The tensor and the trait that a kernel has declined, if the need is one for a layout.
+std::optional<std::pair<std::string, TraitKind>> declined_layout(const Need& need) {
+  if (const auto* layout = std::get_if<LayoutNeed>(&need))
+    return std::pair(layout->tensors[0], layout->example.trait.kind);
+  const auto* values = std::get_if<ValuesNeed>(&need);
+  if (values == nullptr || values->example.form != ValuesNeed::Example::Form::repeated)
+    return std::nullopt;
+  return std::pair(values->example.tensor, TraitKind::repeated);
 }
 
 }  // namespace
 
-Outcome Runner::run(Case& subject, Request request) {
+Outcome Runner::run(const Case& subject, const JudgeOptions& options) {
   if (out_of_time()) return {.status = Status::stopped};
-  const Stopwatch clock;
-  request.target = space_.info.name;
-  request.subject = subject;
   // Only in a new process is the call before the replay the largest so far.
-  if (subject.circumstances.calls == Calls::replayed && !request.survey) restart();
-  Outcome outcome = worker_.run(std::move(request), limits);
-  outcome.seconds = clock.seconds();
-  if (!outcome.gradients.empty()) subject.gradients = outcome.gradients;
+  if (subject.circumstances.calls == Calls::replayed) restart();
+  Outcome outcome = worker_.run(
+      space_.info.name,
+      mutant ? Task(PlantTask{subject, *mutant, options.measures}) : JudgeTask{subject, options},
+      limits);
   if (strict_ && outcome.status == Status::declined) {
     outcome.status = Status::judged;
-    outcome.symptoms.push_back(exception_symptom("forward", outcome.reason));
+    outcome.symptoms.push_back(
+        exception_symptom(Phase::forward, {.message = outcome.reason.arguments[0]}));
   }
-  std::erase_if(outcome.symptoms, [&](const Symptom& symptom) {
-    return contains(space_.info.skip, name_of(symptom.kind));
-  });
+  std::erase_if(outcome.symptoms,
+                [&](const Symptom& symptom) { return space_.skips(symptom.kind); });
   for (Symptom& symptom : outcome.symptoms) name_kernels(symptom, outcome.trace);
   return outcome;
+}
+
+Survey Runner::survey(const Case& subject, Measures measures) {
+  if (out_of_time()) return {.status = Status::stopped};
+  return worker_.survey(space_.info.name, {subject, measures}, limits);
 }
 
 void on_each(std::span<Worker> workers, const std::function<void(Worker&)>& work) {
@@ -74,9 +88,9 @@ void on_each(std::span<Worker> workers, const std::function<void(Worker&)>& work
   for (std::future<void>& other : others) other.get();
 }
 
-Attempt run_steered(Runner& runner, Case subject, const Request& request) {
-  Attempt attempt{subject};
-  attempt.outcome = runner.run(attempt.subject, request);
+Attempt run_steered(Runner& runner, const Case& subject, const JudgeOptions& options) {
+  Attempt attempt{.outcome = runner.run(subject, options)};
+  attempt.subject = with_fitted_gradients(subject, attempt.outcome);
   if (attempt.outcome.status != Status::declined) return attempt;
 
   // Starts with none of them, and puts back each that the kernel takes.
@@ -88,22 +102,22 @@ Attempt run_steered(Runner& runner, Case subject, const Request& request) {
       if (!kept[i]) oddities[i].remove(candidate);
     }
     resolve(runner.space(), candidate);
-    Outcome outcome = runner.run(candidate, request);
+    Outcome outcome = runner.run(candidate, options);
     // A worker reports each line once, so those of every try are kept.
     std::vector<KernelLines>& lines = attempt.outcome.trace.lines;
     std::ranges::move(outcome.trace.lines, std::back_inserter(lines));
     if (outcome.status == Status::declined) return false;
     outcome.trace.lines = std::move(lines);
-    attempt.subject = std::move(candidate);
+    attempt.subject = with_fitted_gradients(std::move(candidate), outcome);
     attempt.outcome = std::move(outcome);
     return true;
   };
-  if (oddities.empty() || !try_kept() || request.metered) return attempt;
+  if (oddities.empty() || !try_kept() || options.measures != Measures::none) return attempt;
   for (size_t i = 0; i < oddities.size() && attempt.outcome.symptoms.empty(); ++i) {
     if (runner.out_of_time()) break;
     kept[i] = true;
     kept[i] = try_kept();
-    if (!kept[i]) attempt.declined.push_back(oddities[i].key);
+    if (!kept[i]) attempt.declined.push_back(oddities[i].need);
   }
   return attempt;
 }
@@ -118,11 +132,10 @@ TargetRecord new_record(const Space& space) {
 
 void count(TargetRecord& record, const Attempt& attempt) {
   count(record, attempt.outcome);
-  for (const std::string& key : attempt.declined) {
-    count(record.declined, key);
-    const size_t space = key.find(' ');
-    if (space != std::string::npos && from_name<TraitKind>(key.substr(space + 1)))
-      ++layouts_of(record.reach, key.substr(0, space))[key.substr(space + 1)].declined;
+  for (const Need& need : attempt.declined) {
+    ++record.declined[declined_key(need)];
+    if (const auto layout = declined_layout(need))
+      ++layouts_of(record.reach, layout->first)[name_of(layout->second)].declined;
   }
   if (attempt.outcome.status != Status::judged) return;
   for_each_tensor(attempt.subject, [&](const TensorCase& tensor, bool, size_t) {

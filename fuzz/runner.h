@@ -15,9 +15,9 @@ class Runner {
   Runner(Worker& worker, const Space& space, bool strict, CaseLimits case_limits = {})
       : limits(case_limits), worker_(worker), space_(space), strict_(strict) {}
 
-  // Leaves in the case the gradients as the worker fitted them. Symptoms of a kind that the target
-  // skips are dropped, and under `strict` a refusal is one.
-  Outcome run(Case& subject, Request request = {});
+  // Symptoms of a kind that the target skips are dropped, and under `strict` a refusal is one.
+  Outcome run(const Case& subject, const JudgeOptions& options = {});
+  Survey survey(const Case& subject, Measures measures = Measures::none);
   bool out_of_time() const { return last_start.passed() || limits.deadline.passed(); }
   void restart() {
     if (!out_of_time()) worker_.restart();
@@ -26,7 +26,8 @@ class Runner {
   bool strict() const { return strict_; }
 
   CaseLimits limits;
-  Deadline last_start;  // after it, each case is stopped before it begins
+  Deadline last_start;             // after it, each case is stopped before it begins
+  std::optional<uint64_t> mutant;  // as in PlantTask
 
  private:
   Worker& worker_;
@@ -38,14 +39,14 @@ class Runner {
 void on_each(std::span<Worker> workers, const std::function<void(Worker&)>& work);
 
 struct Attempt {
-  Case subject;
+  Case subject;  // with its gradients fitted
   Outcome outcome;
-  std::vector<std::string> declined;  // what had to be taken out of the case first
+  std::vector<Need> declined;  // what had to be taken out of the case first
 };
 
 // If the kernel declines the case, finds the traits that it declines and runs it without them.
-// A metered case is large, and is only run again without any.
-Attempt run_steered(Runner& runner, Case subject, const Request& request = {});
+// A case whose effort is measured is large, and is only run again without any.
+Attempt run_steered(Runner& runner, const Case& subject, const JudgeOptions& options = {});
 
 // A record with nothing counted yet.
 TargetRecord new_record(const Space& space);

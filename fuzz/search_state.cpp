@@ -11,7 +11,6 @@ constexpr int64_t kMaxUnjudgedInRow = 500;  // then a search gives up
 constexpr double kShareForOneCase = 0.25;
 constexpr double kMostSweepSeconds = 30;
 constexpr double kMostDrySeconds = 4;
-constexpr std::chrono::milliseconds kBetweenLooks{250};
 
 }  // namespace
 
@@ -22,6 +21,11 @@ void conclude(TargetRecord& record, const CheckOptions& options) {
   decide(record);
 }
 
+Measures measures_for(const Planned& planned) {
+  if (planned.measures_sight) return Measures::sight;
+  return planned.step ? Measures::effort : Measures::none;
+}
+
 SearchState::SearchState(Space searched, std::span<Worker> workers, const CheckOptions& options)
     : space(std::move(searched)),
       triage(space, options.strict, options.archive, options.seconds, options.announce),
@@ -29,7 +33,7 @@ SearchState::SearchState(Space searched, std::span<Worker> workers, const CheckO
       record_(new_record(space)) {
   record_.account = open_account(space);
   on_each(workers, [&](Worker& worker) {
-    worker.run({.watched = true}, {.deadline = Deadline(kForever, options.interrupted)});
+    worker.run("", StartTask{}, {.deadline = Deadline(kForever, options.interrupted)});
   });
   const double seconds = options.seconds.value_or(kForever);
   clock_ = {};
@@ -39,12 +43,12 @@ SearchState::SearchState(Space searched, std::span<Worker> workers, const CheckO
 
 void SearchState::survey(Worker& worker) {
   Runner surveyor = runner(worker);
-  const std::optional<Outcome> stopped = fusecheck::survey(surveyor, space);
+  const std::optional<Survey> stopped = survey_space(surveyor, space);
   const std::scoped_lock lock(mutex_);
-  if (stopped) note_stop(*stopped, false);
+  if (stopped) note_stop(stopped->reason, stopped->seconds, false);
 }
 
-Attempt SearchState::run(Worker& worker, const Planned& planned, Request request) const {
+Runner SearchState::runner(Worker& worker, const Planned& planned) const {
   Runner limited = runner(worker);
   if (planned.step) {
     limited.limits.memory = true;
@@ -52,50 +56,41 @@ Attempt SearchState::run(Worker& worker, const Planned& planned, Request request
         std::clamp(limits_.reference_seconds, kMostDrySeconds,
                    planned.subject.circumstances.dry ? kMostDrySeconds : kMostSweepSeconds);
   }
-  request.watched = true;
-  request.metered = planned.step.has_value();
-  request.known_steady = planned.known_steady;
-  request.gauged = planned.gauged;
-  return run_steered(limited, planned.subject, request);
+  return limited;
 }
 
 // The run's end stops some case or other, which is no news unless it has taken long.
-void SearchState::note_stop(const Outcome& outcome, bool expected) {
-  if (outcome.reason.empty() || (out_of_time() && outcome.seconds < 0.1 * clock_.seconds())) return;
-  count(record_.discarded, outcome.reason);
-  if (!expected) lost_seconds_[outcome.reason] += outcome.seconds;
+void SearchState::note_stop(const Reason& reason, double seconds, bool expected) {
+  if (!reason || (out_of_time() && seconds < 0.1 * clock_.seconds())) return;
+  count(record_.discarded, reason);
+  if (!expected) lost_seconds_[reason] += seconds;
 }
 
 void SearchState::commit(Worker& worker, const Planned& planned, const Attempt* attempt) {
   std::unique_lock lock(mutex_);
-  const int64_t number = ++number_;
-  ++unjudged_in_row_;
+  const int64_t number = planned.stored ? 0 : ++number_;
+  unjudged_in_row_ += planned.stored ? 0 : 1;
   if (attempt == nullptr) {
     ++record_.skipped;
     return;
   }
   const auto& [subject, outcome, declined] = *attempt;
-  if (outcome.status == Status::stopped) return note_stop(outcome, planned.step.has_value());
-  count(record_, *attempt);
-  add_case(record_.account, space, subject, outcome, declined);
-  if (is_judged(outcome)) {
+  if (outcome.status == Status::stopped)
+    return note_stop(outcome.reason, outcome.seconds, planned.step.has_value());
+  if (planned.stored) {
+    count_stored(record_, outcome);
+  } else {
+    count(record_, *attempt);
+    add_case(record_.account, space, subject, outcome, declined);
+  }
+  if (is_judged(outcome) && !planned.stored) {
     unjudged_in_row_ = 0;
     drawn_ += planned.step || planned.variation ? 0 : 1;
   }
   lock.unlock();
   const double seconds = clock_.seconds();
   for (const Symptom& symptom : outcome.symptoms)
-    triage.consider(runner(worker), subject, symptom, number, seconds);
-}
-
-void SearchState::commit_stored(Worker& worker, const Attempt& attempt) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (attempt.outcome.status == Status::stopped) return note_stop(attempt.outcome, false);
-    count_stored(record_, attempt.outcome);
-  }
-  for (const Symptom& symptom : attempt.outcome.symptoms)
-    triage.consider(runner(worker), attempt.subject, symptom, 0, clock_.seconds());
+    triage.consider(runner(worker), {subject, symptom}, number, seconds);
 }
 
 bool SearchState::has_result() const {
@@ -118,18 +113,11 @@ TargetRecord SearchState::look(const std::function<void(TargetRecord&)>& change)
   for (const auto& [reason, seconds] : lost_seconds_) lost += seconds;
   if (out_of_time() && 2 * lost > record.seconds) {
     const auto most =
-        std::ranges::max_element(lost_seconds_, {}, &std::pair<const std::string, double>::second);
-    record.cut_short = "most of the time went to cases that never ended: " + most->first;
+        std::ranges::max_element(lost_seconds_, {}, &std::pair<const Reason, double>::second);
+    record.cut_short = {{Why::stalled}, most->first};
   }
   conclude(record, options_);
   return record;
-}
-
-void watch(std::span<std::future<void>> jobs, const std::function<void()>& look) {
-  for (std::future<void>& job : jobs) {
-    while (job.wait_for(kBetweenLooks) == std::future_status::timeout) look();
-  }
-  for (std::future<void>& job : jobs) job.get();
 }
 
 }  // namespace fusecheck

@@ -1,8 +1,6 @@
 // What `check` and `fuzz` both keep of a search: its clock, its record and its findings.
 #pragma once
 
-#include <future>
-
 #include "fuzz/sweep.h"
 #include "fuzz/triage.h"
 
@@ -26,11 +24,10 @@ struct CheckOptions {
   std::function<std::span<Worker>()> spare_workers;
 };
 
-// Gets the record so far, a few times a second.
-using Watcher = std::function<void(const TargetRecord&)>;
-
 // Sets the verdict of a search that has ended.
 void conclude(TargetRecord& record, const CheckOptions& options);
+
+Measures measures_for(const Planned& planned);
 
 // Any thread may use it.
 class SearchState {
@@ -42,10 +39,10 @@ class SearchState {
   void survey(Worker& worker);
 
   Runner runner(Worker& worker) const { return {worker, space, options_.strict, limits_}; }
-  Attempt run(Worker& worker, const Planned& planned, Request request) const;
+  // With the limits for this case.
+  Runner runner(Worker& worker, const Planned& planned) const;
   // Counts the case, and investigates what is new about it. `attempt` is null for a skipped one.
   void commit(Worker& worker, const Planned& planned, const Attempt* attempt);
-  void commit_stored(Worker& worker, const Attempt& attempt);
 
   bool out_of_time() const { return limits_.deadline.passed(); }
   // Whether it has found what it looks for, or can judge nothing.
@@ -61,7 +58,7 @@ class SearchState {
   Triage triage;
 
  private:
-  void note_stop(const Outcome& outcome, bool expected);
+  void note_stop(const Reason& reason, double seconds, bool expected);
 
   const CheckOptions& options_;
   Stopwatch clock_;
@@ -71,10 +68,7 @@ class SearchState {
   int64_t number_ = 0;  // cases so far
   int64_t drawn_ = 0;   // and judged
   int64_t unjudged_in_row_ = 0;
-  std::map<std::string, double> lost_seconds_;  // to cases that never finished, by reason
+  std::map<Reason, double> lost_seconds_;  // to cases that never finished, by reason
 };
-
-// Waits for the jobs, and passes on what they throw. Meanwhile it calls `look` now and then.
-void watch(std::span<std::future<void>> jobs, const std::function<void()>& look);
 
 }  // namespace fusecheck

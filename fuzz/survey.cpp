@@ -8,15 +8,15 @@ namespace fusecheck {
 namespace {
 
 // Nothing if it is too large. `subject` gets the size that was really used.
-std::optional<Outcome> survey_at(Runner& runner, Case& subject, size_t size, int64_t wanted) {
+std::optional<Survey> survey_at(Runner& runner, Case& subject, size_t size, int64_t wanted) {
   subject.sizes = with_size_near(runner.space().signature, subject.sizes, size, wanted);
   resolve(runner.space(), subject);
   if (largest_argument(subject) > kMaxElements) return std::nullopt;
-  return runner.run(subject, {.survey = true, .metered = true});
+  return runner.survey(subject, Measures::effort);
 }
 
-bool has_run(const std::optional<Outcome>& outcome) {
-  return outcome && outcome->status == Status::probed;
+bool has_run(const std::optional<Survey>& found) {
+  return found && found->status == Status::probed;
 }
 
 struct Surveyed {
@@ -41,20 +41,20 @@ std::string name_dimension(const Signature& signature, const std::vector<Surveye
 
 }  // namespace
 
-std::optional<Outcome> survey(Runner& runner, Space& space) {
+std::optional<Survey> survey_space(Runner& runner, Space& space) {
   Case full = simplest_case(space);
   for (TensorCase& tensor : full.arguments) tensor.present = true;
   resolve(space, full);
-  for (Case subject : {simplest_case(space), full}) {
-    Outcome outcome = runner.run(subject, {.survey = true});
-    if (outcome.status == Status::stopped) return outcome;
-    space.outputs = std::max(space.outputs, outcome.output_shapes.size());
+  for (const Case& subject : {simplest_case(space), full}) {
+    Survey found = runner.survey(subject);
+    if (found.status == Status::stopped) return found;
+    space.outputs = std::max(space.outputs, found.output_shapes.size());
   }
   for (size_t size = 0; size < space.growth.size(); ++size) {
     Case small = full;
     Case large = full;
-    std::optional<Outcome> before = survey_at(runner, small, size, 32);
-    std::optional<Outcome> after = has_run(before) ? survey_at(runner, large, size, 128) : before;
+    std::optional<Survey> before = survey_at(runner, small, size, 32);
+    std::optional<Survey> after = has_run(before) ? survey_at(runner, large, size, 128) : before;
     if (after && after->status == Status::stopped) {
       std::fill(space.growth.begin() + static_cast<int64_t>(size), space.growth.end(), 0);
       return after;
@@ -66,7 +66,7 @@ std::optional<Outcome> survey(Runner& runner, Space& space) {
         return std::log(static_cast<double>(a + 1) / static_cast<double>(b + 1));
       };
       const double power =
-          std::max({ratio(after->largest_intermediate, before->largest_intermediate),
+          std::max({ratio(after->effort.largest_tensor, before->effort.largest_tensor),
                     ratio(after->effort.elements, before->effort.elements),
                     ratio(after->effort.products, before->effort.products)}) /
           ratio(large.sizes[size], small.sizes[size]);
@@ -80,10 +80,10 @@ OutputDimensions name_output_dimensions(Runner& runner, const Case& subject) {
   std::vector<Surveyed> samples;
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     Case changed = subject;
-    if (const std::optional<Outcome> outcome =
+    if (const std::optional<Survey> found =
             survey_at(runner, changed, size, subject.sizes[size] + 1);
-        has_run(outcome)) {
-      samples.push_back({changed.sizes, outcome->output_shapes});
+        has_run(found)) {
+      samples.push_back({changed.sizes, found->output_shapes});
     }
   }
   OutputDimensions names(subject.gradients.size());

@@ -99,7 +99,7 @@ void Sweep::end_pass() {
   if (++pass_ != 1) return;
   for (const auto& [size, value] : std::exchange(full_grids_, {}))
     add(plan_past_full_grid(space_, choices_, size, value));
-  if (!extent_.missing().empty()) add(plan_longer_sizes(space_, choices_));
+  if (!extent_.is_complete()) add(plan_longer_sizes(space_, choices_));
 }
 
 std::optional<Planned> Sweep::next(int64_t judged) {
@@ -155,7 +155,7 @@ void Sweep::advance(State& state, const Attempt& attempt) {
     }
     state.ceiling = level > kTwoTiles ? level / 2 : 0;
   } else if (outcome.status == Status::judged || subject.circumstances.tiled ||
-             (outcome.status == Status::probed && outcome.reason.empty())) {
+             (outcome.status == Status::probed && !outcome.reason)) {
     state.level = level;
     if (!outcome.symptoms.empty()) state.ceiling = level;
   } else if (!std::exchange(state.retried, true) && !subject.circumstances.dry) {

@@ -13,10 +13,11 @@ namespace fusecheck {
 struct Planned {
   Case subject;
   std::optional<size_t> step;  // of the sweep
-  bool gauged = false;
-  std::optional<Kind> known_steady;  // as in Request
+  bool measures_sight = false;
+  std::optional<Kind> known_steady;  // as in JudgeOptions
   bool variation = false;            // of a case that Triton has compiled for
   std::optional<size_t> varied;      // which of the things that might need a compile it changes
+  bool stored = false;               // it comes from the corpus
 };
 
 // It depends only on the seed and on what it is told, in that order.

@@ -1,201 +1,194 @@
 #include "fuzz/triage.h"
 
-#include "harness/cases/corpus.h"
-#include "harness/common/error.h"
-#include "harness/common/names.h"
-
 namespace fusecheck {
 namespace {
 
-// After this many shrinks of one kind, further failures count towards the last.
-constexpr int64_t kMaxVariants = 16;
-constexpr int64_t kMaxWarningVariants = 4;
+// Investigations of failures with one effect.
+constexpr int64_t kMostInvestigations = 16;
+constexpr int64_t kMostForWarnings = 4;
+constexpr int64_t kMostUnexplained = 3;
 
 // Shares of the run's time.
 constexpr double kShareForAll = 0.3;
 constexpr double kShareForWarnings = 0.03;
+constexpr double kShareForSecondLooks = 0.03;
 constexpr double kMostSeconds = 70;  // for one failure
 constexpr double kMostWarningSeconds = 0.75;
 constexpr double kLeastUsefulSeconds = 0.2;
 
-// A failure that needs this many elements is taken to depend on how many there are.
-constexpr int64_t kLargeFailure = 128;
+// A failure that a known cause fits may have a second one. So many get a look, and then a share.
+constexpr int64_t kFirstLooks = 8;
+constexpr int64_t kMatchesPerLook = 4;
 
-CaseFile file_for(const Archive& archive, const Space& space, const Symptom& symptom,
-                  const Case& subject) {
-  return {space.info.name, archive.plugin,  space.info.signature,
-          symptom.kind,    symptom.summary, subject};
+bool has_effect_of(const Finding& finding, const Symptom& symptom) {
+  return finding.cause.effect == effect_of(symptom);
 }
 
-// A write through a zero stride is wrong in one case and a race in the next, and two results that
-// depend on chance may happen to agree.
-bool is_same_trouble(const Symptom& known, const std::vector<Need>& needs, const Symptom& seen) {
-  if (needs_layout(needs)) {
-    return seen.kind == known.kind ||
-           (seen.kind == Kind::nondeterministic && is_numeric(known.kind));
-  }
-  const auto is_known = [&](const std::string& name) { return contains(known.subjects, name); };
-  return (seen.kind == known.kind ||
-          (known.kind == Kind::nondeterministic && is_numeric(seen.kind))) &&
-         (known.subjects.empty() || std::ranges::any_of(seen.subjects, is_known));
+// A cause with no telling need fits nearly all, so it takes only what it has been seen to do.
+bool explains(const Finding& finding, const Case& subject, const Symptom& symptom) {
+  if (is_stateful(finding) && has_effect_of(finding, symptom)) return true;
+  if (!finding.explained || !fits(finding.cause, subject, symptom)) return false;
+  const Names& spoiled = finding.cause.tensors;
+  return has_telling_need(finding.cause) || symptom.phase != finding.cause.phase ||
+         (has_kind(finding, symptom.kind) &&
+          (spoiled.empty() || std::ranges::all_of(symptom.tensors, [&](const std::string& name) {
+             return contains(spoiled, name);
+           })));
 }
 
 }  // namespace
 
-void save_finding(const Archive& archive, const Space& space, Finding& finding) {
-  const CaseFile file = file_for(archive, space, finding.symptom, finding.subject);
-  std::error_code ignored;
-  for (const auto& corpus :
-       {archive.corpus, std::filesystem::temp_directory_path(ignored) / "fusecheck-corpus"}) {
-    try {
-      finding.case_file = save_case_file(corpus, file).string();
-      return;
-    } catch (const InputError& error) {
-      finding.symptom.details.push_back({"note", error.what()});
-    }
-  }
-}
-
-// Some failures show along any size: one that needs many elements, and a steady error, for which
-// sizes only decide how clearly it shows.
-bool Triage::has_spread(const Variant& variant, const Case& subject, const Symptom& symptom) const {
-  const bool steady =
-      (symptom.steady || variant.symptom.steady) && symptom.kind == variant.symptom.kind;
-  const bool as_many =
-      (variant.elements >= kLargeFailure && 2 * largest_argument(subject) >= variant.elements) ||
-      (subject.circumstances.tiled && findings_[variant.finding].subject.circumstances.tiled);
-  const bool large = as_many && is_same_trouble(variant.symptom, variant.needs, symptom);
-  std::vector<Need> needs = variant.needs;
-  std::erase_if(needs,
-                [](const Need& need) { return !need.aspect || need.aspect == Aspect::values; });
-  return (steady || large) && has_needs(space_, subject, needs);
-}
-
 double Triage::seconds_for(bool warning) const {
-  const double run = run_seconds_.value_or(kForever);
-  const double left = kShareForAll * run - spent_;
+  const double left = kShareForAll * run_seconds_ - spent_;
   if (warning)
-    return std::min({kMostWarningSeconds, kShareForWarnings * run - spent_on_warnings_, left});
+    return std::min(
+        {kMostWarningSeconds, kShareForWarnings * run_seconds_ - spent_on_warnings_, left});
   return std::min(kMostSeconds, 0.75 * left);  // the next failure needs some too
 }
 
-// Returns the file if it is new. If it cannot be written, saving the shrunk case will say so.
-std::optional<std::filesystem::path> Triage::save_unshrunk(const Failure& failure,
-                                                           int64_t number) const {
-  const CaseFile file = file_for(archive_, space_, failure.symptom, failure.subject);
-  std::optional<std::filesystem::path> path;
-  try {
-    if (number > 0) path = save_unshrunk_case_file(archive_.corpus, file);
-  } catch (const InputError&) {
-    path.reset();
+bool Triage::is_worth_a_look(const Failure& failure) const {
+  const bool warning = is_warning(failure.symptom, failure.subject, strict_);
+  int64_t all = 0;
+  int64_t unexplained = 0;
+  for (const auto& [finding, costly, matches] : known_) {
+    if (finding.warning != warning || !has_effect_of(finding, failure.symptom)) continue;
+    ++all;
+    unexplained += finding.explained ? 0 : 1;
   }
-  if (announce_)
-    announce_(
-        {.symptom = failure.symptom, .subject = failure.subject, .case_file = path.value_or("")});
-  return path;
+  return all < (warning ? kMostForWarnings : kMostInvestigations) &&
+         unexplained < kMostUnexplained && seconds_for(warning) >= kLeastUsefulSeconds;
 }
 
-Triage::Variant* Triage::recognise(const Case& subject, const Symptom& symptom) {
+// A warning never takes a failure. Without time to tell causes apart, all that no cause explains
+// goes to one finding that claims none.
+std::optional<size_t> Triage::match(const Failure& failure) const {
+  const auto& [subject, symptom] = failure;
   const bool warning = is_warning(symptom, subject, strict_);
-  Variant* last = nullptr;
-  int64_t shrinks = 0;
-  for (Variant& variant : variants_) {
-    if (variant.warning && !warning) continue;  // a warning never absorbs a finding
-    if (is_same_trouble(variant.symptom, variant.needs, symptom) &&
-        has_needs(space_, subject, variant.needs)) {
-      return &variant;
-    }
-    if (variant.stateful && variant.symptom.kind == symptom.kind) return &variant;
-    if (has_spread(variant, subject, symptom)) return &variant;
-    if (variant.symptom.kind != symptom.kind || variant.warning != warning) continue;
-    last = &variant;
-    ++shrinks;
+  std::optional<size_t> fallback;
+  for (size_t i = 0; i < known_.size(); ++i) {
+    const Finding& finding = known_[i].finding;
+    if (finding.warning && !warning) continue;
+    if (explains(finding, subject, symptom)) return i;
+    if (!has_effect_of(finding, symptom)) continue;
+    if (warning && symptom.kind == Kind::unvalidated) return i;
+    if (warning || !finding.explained || fits(finding.cause, subject, symptom)) fallback = i;
   }
-  const bool shrinks_no_more = shrinks >= (warning ? kMaxWarningVariants : kMaxVariants) ||
-                               seconds_for(warning) < kLeastUsefulSeconds;
-  return shrinks_no_more ? last : nullptr;
+  return is_worth_a_look(failure) ? std::nullopt : fallback;
 }
 
-void Triage::add(Investigation investigation) {
-  Finding& finding = investigation.finding;
-  Variant variant{findings_.size(), finding.symptom, std::move(investigation.needs)};
-  variant.cause = cause_of(variant.symptom, variant.needs);
-  variant.warning = finding.warning;
-  variant.stateful = investigation.stateful;
-  variant.elements = largest_argument(finding.subject);
-  variant.costly = finding.symptom.costly && finding.explained;
-  for (const Variant& known : variants_) {
-    if (known.warning != variant.warning) continue;
-    const bool was_only_a_race = known.symptom.kind == Kind::nondeterministic &&
-                                 is_numeric(variant.symptom.kind) && needs_layout(known.needs) &&
-                                 known.cause == cause_of(known.symptom, variant.needs);
-    // An explanation that ran out of time may give other needs for the very same case.
-    const bool same_case = known.symptom.kind == variant.symptom.kind &&
-                           findings_[known.finding].subject == finding.subject;
-    if (known.cause != variant.cause && !was_only_a_race && !same_case) continue;
-    variant.finding = known.finding;
-  }
-  if (variant.finding == findings_.size()) {
-    save_finding(archive_, space_, findings_.emplace_back(std::move(finding)));
-  } else if (Finding& earlier = findings_[variant.finding];
-             earlier.symptom.kind == finding.symptom.kind) {
-    ++earlier.occurrences;
-  } else if (earlier.symptom.kind == Kind::nondeterministic) {
-    finding.occurrences += earlier.occurrences;
-    earlier = std::move(finding);
-    save_finding(archive_, space_, earlier);
-  }
-  variants_.push_back(std::move(variant));
-}
-
-bool Triage::count_if_known(const Case& subject, const Symptom& symptom) {
+// The failure that is left once the cause has been taken out of the case, if there is one.
+std::optional<Failure> Triage::second_failure(Runner runner, const Failure& failure,
+                                              const Cause& cause) {
+  const std::optional<Case> without = without_cause(space_, failure.subject, cause);
+  if (!without || *without == failure.subject || would_repeat(*without)) return std::nullopt;
+  runner.limits.memory = true;
+  const Outcome outcome = runner.run(*without);
   const std::scoped_lock lock(mutex_);
-  Variant* known = recognise(subject, symptom);
-  if (known == nullptr) return false;
-  Finding& finding = findings_[known->finding];
-  ++finding.occurrences;
-  known->costly = known->costly || (symptom.costly && finding.explained);
-  return true;
+  spent_on_second_looks_ += outcome.seconds;
+  for (const Symptom& symptom : outcome.symptoms) {
+    Failure left{with_fitted_gradients(*without, outcome), symptom};
+    if (effect_of(symptom) == cause.effect && !is_warning(symptom, left.subject, strict_) &&
+        !match(left))
+      return left;
+  }
+  return std::nullopt;
 }
 
-void Triage::consider(const Runner& runner, const Case& subject, const Symptom& symptom,
-                      int64_t number, double seconds) {
-  if (count_if_known(subject, symptom)) return;
+void Triage::consider(const Runner& runner, const Failure& failure, int64_t number,
+                      double seconds) {
+  std::unique_lock lock(mutex_);
+  const std::optional<size_t> index = match(failure);
+  if (!index) {
+    lock.unlock();
+    return investigate_new(runner, failure, number, seconds);
+  }
+  Known& known = known_[*index];
+  add_occurrence(known.finding, failure.symptom);
+  known.costly = known.costly || (failure.symptom.costly && known.finding.explained);
+  const bool is_due = ++known.matches <= kFirstLooks || known.matches % kMatchesPerLook == 0;
+  if (!is_due || known.finding.warning || !has_telling_need(known.finding.cause) ||
+      spent_on_second_looks_ > kShareForSecondLooks * run_seconds_ || !is_worth_a_look(failure))
+    return;
+  const Cause cause = known.finding.cause;
+  lock.unlock();
+  if (const std::optional<Failure> second = second_failure(runner, failure, cause))
+    investigate_new(runner, *second, number, seconds);
+}
+
+void Triage::investigate_new(const Runner& runner, const Failure& failure, int64_t number,
+                             double seconds) {
   const std::scoped_lock alone(investigating_);
-  if (count_if_known(subject, symptom)) return;  // another job has just explained it
-  const Failure failure{subject, symptom};
-  const bool warning = is_warning(symptom, subject, strict_);
-  const std::optional<std::filesystem::path> unshrunk =
-      warning ? std::nullopt : save_unshrunk(failure, number);
+  std::unique_lock lock(mutex_);
+  if (const std::optional<size_t> index = match(failure))  // another job has just explained it
+    return add_occurrence(known_[*index].finding, failure.symptom);
+  const bool warning = is_warning(failure.symptom, failure.subject, strict_);
+  const double allowed = seconds_for(warning);
+  std::vector<Cause> causes;
+  for (const auto& [finding, costly, matches] : known_) {
+    if (finding.explained && !finding.warning && has_telling_need(finding.cause))
+      causes.push_back(finding.cause);
+  }
+  lock.unlock();
+
+  Finding unshrunk{failure.symptom, failure.subject};
+  if (!warning && number > 0) unshrunk.case_file = save_unshrunk(archive_, space_, unshrunk);
+  if (!warning && announce_) announce_(unshrunk);
   const Stopwatch clock;
-  std::optional<Investigation> investigation = investigate(runner, failure, seconds_for(warning));
-  const std::scoped_lock lock(mutex_);
+  std::optional<Finding> finding =
+      investigate(runner, failure, allowed, [&](const Case& subject, const Symptom& symptom) {
+        return std::ranges::any_of(
+            causes, [&](const Cause& cause) { return fits(cause, subject, symptom); });
+      });
+  lock.lock();
   spent_ += clock.seconds();
   spent_on_warnings_ += warning ? clock.seconds() : 0;
-  if (investigation) {
-    investigation->finding.found_at = number;
-    investigation->finding.found_after = seconds;
-    add(std::move(*investigation));
+  if (finding) {
+    finding->found_at = number;
+    finding->found_after = seconds;
+    known_.push_back({*finding, finding->symptom.costly && finding->explained});
+    // One that has merged into another needs no file.
+    if (std::ranges::count(merged(), finding->subject, &Finding::subject) > 0)
+      save_finding(archive_, space_, known_.back().finding);
   }
-  if (std::error_code ignored; unshrunk) std::filesystem::remove(*unshrunk, ignored);
+  if (std::error_code ignored; !unshrunk.case_file.empty())
+    std::filesystem::remove(unshrunk.case_file, ignored);
+}
+
+// Nothing shows that two findings which are not explained differ.
+std::vector<Finding> Triage::merged() const {
+  std::vector<Finding> findings;
+  for (const Known& known : known_) {
+    const Finding& finding = known.finding;
+    const auto twin = std::ranges::find_if(findings, [&](const Finding& other) {
+      return !finding.explained && !other.explained && other.warning == finding.warning &&
+             other.cause.effect == finding.cause.effect && other.cause.phase == finding.cause.phase;
+    });
+    if (twin == findings.end()) {
+      add_finding(findings, finding);
+    } else {
+      twin->occurrences += finding.occurrences;
+      list_symptom(*twin, finding.symptom);
+    }
+  }
+  return findings;
 }
 
 std::vector<Finding> Triage::findings() const {
   const std::scoped_lock lock(mutex_);
-  return findings_;
+  return merged();
 }
 
 bool Triage::has(const std::function<bool(const Finding&)>& wanted) const {
   const std::scoped_lock lock(mutex_);
-  return wanted && std::ranges::any_of(findings_, wanted);
+  return wanted && std::ranges::any_of(known_, wanted, &Known::finding);
 }
 
 std::optional<Kind> Triage::known_steady(const Case& subject) const {
   const std::scoped_lock lock(mutex_);
   for (const Kind kind : {Kind::output, Kind::gradient}) {
-    for (const Variant& variant : variants_) {
-      if (variant.symptom.steady && variant.symptom.kind == kind && !variant.warning &&
-          has_spread(variant, subject, {kind}))
+    for (const auto& [finding, costly, matches] : known_) {
+      if (finding.symptom.steady() && finding.symptom.kind == kind && !finding.warning &&
+          hold(finding.cause.needs, subject))
         return kind;
     }
   }
@@ -204,8 +197,8 @@ std::optional<Kind> Triage::known_steady(const Case& subject) const {
 
 bool Triage::would_repeat(const Case& subject) const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(variants_, [&](const Variant& variant) {
-    return variant.costly && has_needs(space_, subject, variant.needs);
+  return std::ranges::any_of(known_, [&](const Known& known) {
+    return known.costly && hold(known.finding.needs, subject);
   });
 }
 

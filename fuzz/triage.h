@@ -1,22 +1,12 @@
 // Groups failures by cause, so that each cause is shrunk once and no finding hides the next.
 #pragma once
 
-#include <filesystem>
 #include <mutex>
 
+#include "fuzz/archive.h"
 #include "fuzz/investigation.h"
 
 namespace fusecheck {
-
-// Where a target's cases are saved.
-struct Archive {
-  std::filesystem::path corpus;
-  std::string plugin;
-};
-
-// Sets the finding's `case_file`. If the corpus cannot be written, the case goes to the temporary
-// folder or else nowhere, and the finding says so.
-void save_finding(const Archive& archive, const Space& space, Finding& finding);
 
 // Any thread may use it. One failure is investigated at a time.
 class Triage {
@@ -30,12 +20,11 @@ class Triage {
       : space_(space),
         strict_(strict),
         archive_(std::move(archive)),
-        run_seconds_(seconds),
+        run_seconds_(seconds.value_or(kForever)),
         announce_(std::move(announce)) {}
 
   // `number` is the case's, or zero for a stored one; `seconds` is the time so far.
-  void consider(const Runner& runner, const Case& subject, const Symptom& symptom, int64_t number,
-                double seconds);
+  void consider(const Runner& runner, const Failure& failure, int64_t number, double seconds);
   // Whether a case would only repeat a crash or a hang. Once true for a case, it stays true.
   bool would_repeat(const Case& subject) const;
   // The kind of a known steady error that this case would show again. Outputs come first.
@@ -45,36 +34,32 @@ class Triage {
   bool has(const std::function<bool(const Finding&)>& wanted) const;
 
  private:
-  // One way in which a finding has shown itself.
-  struct Variant {
-    size_t finding = 0;
-    Symptom symptom;
-    std::vector<Need> needs;
-    std::string cause;
-    bool warning = false;
+  // The result of one investigation. Several may turn out to be one finding.
+  struct Known {
+    Finding finding;
     bool costly = false;
-    bool stateful = false;
-    int64_t elements = 0;  // of the shrunk case's largest argument
+    int64_t matches = 0;  // later failures that it may have caused
   };
 
-  Variant* recognise(const Case& subject, const Symptom& symptom);
-  bool has_spread(const Variant& variant, const Case& subject, const Symptom& symptom) const;
+  std::optional<size_t> match(const Failure& failure) const;
+  bool is_worth_a_look(const Failure& failure) const;
+  std::optional<Failure> second_failure(Runner runner, const Failure& failure, const Cause& cause);
+  void investigate_new(const Runner& runner, const Failure& failure, int64_t number,
+                       double seconds);
   double seconds_for(bool warning) const;
-  std::optional<std::filesystem::path> save_unshrunk(const Failure& failure, int64_t number) const;
-  void add(Investigation investigation);
-  bool count_if_known(const Case& subject, const Symptom& symptom);
+  std::vector<Finding> merged() const;
 
   const Space& space_;
   bool strict_;
   Archive archive_;
-  std::optional<double> run_seconds_;
+  double run_seconds_;
   Announce announce_;
   std::mutex investigating_;
-  double spent_ = 0;  // seconds
-  double spent_on_warnings_ = 0;
   mutable std::mutex mutex_;  // for the rest
-  std::vector<Finding> findings_;
-  std::vector<Variant> variants_;
+  double spent_ = 0;          // seconds
+  double spent_on_warnings_ = 0;
+  double spent_on_second_looks_ = 0;
+  std::vector<Known> known_;
 };
 
 }  // namespace fusecheck

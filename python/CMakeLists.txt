@@ -18,7 +18,8 @@ file(WRITE "${FUSECHECK_LIBRARY_DIR}/python.txt" "${python}\n${CMAKE_CURRENT_SOU
 # For extensions that are built for the emulator.
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/harness/api/emulated" "${FUSECHECK_LIBRARY_DIR}/emulated" SYMBOLIC)
 
-add_library(python_bindings OBJECT native/signatures.cpp native/worker.cpp)
+set(native "${PROJECT_SOURCE_DIR}/harness/torch/python")
+add_library(python_bindings OBJECT "${native}/signatures.cpp" "${native}/worker.cpp")
 target_include_directories(python_bindings SYSTEM PUBLIC "${python_headers}")
 target_link_libraries(python_bindings PUBLIC fusecheck_worker fusecheck_core deps::torch
                       "${TORCH_ROOT}/lib/libtorch_python.so")
@@ -27,7 +28,7 @@ fusecheck_compile_together(python_bindings)
 fusecheck_compile_quickly(python_bindings)
 
 foreach(device IN LISTS FUSECHECK_DEVICES)
-  add_library(python_${device} MODULE native/${device}_module.cpp)
+  add_library(python_${device} MODULE "${native}/${device}_module.cpp")
   target_link_libraries(python_${device} PRIVATE python_bindings device_${device})
   fusecheck_compile_quickly(python_${device})
   set_target_properties(python_${device} PROPERTIES PREFIX "" OUTPUT_NAME _${device})

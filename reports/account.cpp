@@ -2,6 +2,7 @@
 
 #include "harness/common/names.h"
 #include "harness/common/numerals.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -68,6 +69,27 @@ std::string describe_kernels(const Account& account) {
   return account.kernels.empty() ? "none but PyTorch's own" : join(account.kernels);
 }
 
+std::vector<std::string> not_tried(const Account& account) {
+  std::vector<std::string> phrases;
+  for (const Facet& facet : account.facets) {
+    if (facet.judged == 0) phrases.push_back(facet.name + (facet.absent ? " (there is none)" : ""));
+  }
+  if (account.full_steps < account.planned_steps) {
+    phrases.push_back(fmt::format("{} of the sweep's {} shapes at their full size",
+                                  account.planned_steps - account.full_steps,
+                                  account.planned_steps));
+  }
+  for (const auto& [source, repeated] : account.extent.loops) {
+    if (!repeated)
+      phrases.push_back("a second turn of the loop at " + source.substr(source.rfind('/') + 1));
+  }
+  for (const auto& [axis, passed] : account.extent.axes) {
+    if (!passed) phrases.push_back("a second block on " + axis);
+  }
+  phrases.insert(phrases.end(), account.left_out.begin(), account.left_out.end());
+  return phrases;
+}
+
 Json sizes_json(const NamedSizes& sizes) {
   Json json = Json::object();
   for (const auto& [name, value] : sizes) json[name] = value;
@@ -126,7 +148,7 @@ Json account_json(const Account& account) {
   for (const auto& [dtype, results] : account.sees) json["sees"][dtype] = coarsest(results);
   for (const Facet& facet : account.facets) {
     Json& entry = json["facets"][facet.name] = {{"tried", facet.tried}, {"judged", facet.judged}};
-    if (!facet.reason.empty()) entry["reason"] = facet.reason;
+    if (facet.reason) entry["reason"] = describe(facet.reason);
     if (facet.absent) entry["absent"] = true;
   }
   return json;
@@ -150,9 +172,10 @@ Account read_account(const JsonReader& json) {
       account.sees[dtype][name] = sees.number();
   }
   for (const auto& [name, entry] : json["facets"].fields(kMaxEntries)) {
-    account.facets.push_back(
-        {name, entry["tried"].integer(0, kMaxCases), entry["judged"].integer(0, kMaxCases),
-         entry.has("reason") ? entry["reason"].text() : "", entry.has("absent")});
+    account.facets.push_back({name, entry["tried"].integer(0, kMaxCases),
+                              entry["judged"].integer(0, kMaxCases),
+                              entry.has("reason") ? reason_from(entry["reason"].text()) : Reason{},
+                              entry.has("absent")});
   }
   return account;
 }

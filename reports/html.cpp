@@ -10,6 +10,7 @@
 #include "reports/markup.h"
 #include "reports/pictures.h"
 #include "reports/terminal.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -53,16 +54,17 @@ std::string render_article(const Finding& finding) {
     numbers.push_back(fmt::format("{} = {}", subject.size_names[i], subject.sizes[i]));
   for (const NamedScalar& scalar : subject.scalars)
     numbers.push_back(scalar.name + " = " + describe(scalar.value));
-  std::string rows = row("waived", finding.waiver) + row("needs", join(finding.needs, ", and ")) +
-                     row("case", join(numbers));
-  for (const Detail& detail : finding.symptom.details)
+  std::string rows = row("waived", finding.waiver) +
+                     row("trigger", describe_level(level_of(subject))) +
+                     row("needs", join(needs_of(finding), ", and ")) + row("case", join(numbers));
+  for (const Detail& detail : describe_finding(finding))
     rows += row(detail.label, detail.text, "code");
-  rows += row("likely", finding.likely) + row("repeats", describe_repeats(finding));
   if (!finding.case_file.empty()) rows += row("replay", replay_command(finding), "code");
   return fmt::format(
       "<article class=\"{}\"><h3>{} <small>{}{}{}</small></h3>\n<table>{}</table>{}</article>\n",
-      finding.warning || !finding.waiver.empty() ? "minor" : "", escaped(finding.symptom.summary),
-      name_of(finding.symptom.kind), finding.warning ? " warning" : "",
+      finding.warning || !finding.waiver.empty() ? "minor" : "",
+      escaped(summarize(finding.symptom)), name_of(finding.symptom.kind),
+      finding.warning ? " warning" : "",
       finding.occurrences > 1 ? fmt::format(", seen {} times", finding.occurrences) : "", rows,
       render_pictures(finding));
 }
@@ -70,14 +72,14 @@ std::string render_article(const Finding& finding) {
 std::string render_section(const TargetRecord& target, size_t number) {
   std::string html = fmt::format("<h2 id=\"t{0}\">{1} <span class=\"{2}\">{2}</span></h2>\n<table>",
                                  number, escaped(target.name), name_of(target.verdict));
-  html += row("signature", target.signature, "code") + row("because", target.reason);
+  html += row("signature", target.signature, "code") + row("because", describe(target.doubt));
   for (const auto& [label, text] : describe_account(target.account)) html += row(label, text);
-  for (const std::string& note : target.notes) html += row("note", note);
+  for (const std::string& note : notes_of(target)) html += row("note", note);
   for (const std::string& waiver : target.stale_waivers) html += row("stale waiver", waiver);
   for (const auto& [label, tally] : {std::pair("discarded", &target.discarded),
                                      {"too loose", &target.loose},
                                      {"not run", &target.unsupported}}) {
-    for (const auto& [reason, cases] : *tally)
+    for (const auto& [reason, cases] : describe(*tally))
       html += row(label, fmt::format("{} ({})", reason, cases));
   }
   html += "</table>\n";

@@ -1,7 +1,9 @@
 #include "reports/json.h"
 
 #include "harness/cases/case_json.h"
+#include "harness/findings/cause_json.h"
 #include "reports/account.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -48,27 +50,47 @@ Json coverage_json(const Reach& reach) {
   return json;
 }
 
-Json finding_json(const Finding& finding) {
-  Json details = Json::object();
-  for (const Detail& detail : finding.symptom.details) {
-    Json& text = details[detail.label];
+Json details_json(const std::vector<Detail>& details) {
+  Json json = Json::object();
+  for (const Detail& detail : details) {
+    Json& text = json[detail.label];
     text = text.is_null() ? detail.text : text.get<std::string>() + "; " + detail.text;
   }
+  return json;
+}
+
+Json symptom_json(const Symptom& symptom) {
+  return {{"kind", name_of(symptom.kind)},
+          {"phase", name_of(symptom.phase)},
+          {"summary", summarize(symptom)},
+          {"subjects", subjects_of(symptom)},
+          {"details", details_json(details_of(symptom))}};
+}
+
+Json finding_json(const Finding& finding) {
   Json json{{"kind", name_of(finding.symptom.kind)},
+            {"phase", name_of(finding.symptom.phase)},
+            {"level", name_of(level_of(finding.subject))},
             {"case_file", finding.case_file},
             {"elements", largest_argument(finding.subject)},
-            {"summary", finding.symptom.summary},
-            {"needs", finding.needs},
-            {"likely", finding.likely},
-            {"details", details},
+            {"summary", summarize(finding.symptom)},
+            {"needs", needs_of(finding)},
+            {"likely", likely_cause(finding)},
+            {"promise", describe_exclusions(finding)},
+            {"details", details_json(details_of(finding))},
+            {"symptoms", Json::array({symptom_json(finding.symptom)})},
+            {"explained", finding.explained},
+            {"cause", to_json(finding.cause)},
             {"found_at", finding.found_at},
             {"found_after_seconds", rounded(finding.found_after)},
             {"shrink_seconds", rounded(finding.shrink_seconds)},
             {"occurrences", finding.occurrences},
-            {"subjects", finding.symptom.subjects},
+            {"subjects", subjects_of(finding.symptom)},
             {"reruns", finding.reruns},
             {"reproduced", finding.reproduced},
             {"case", to_json(finding.subject)}};
+  for (const Symptom& symptom : finding.other_symptoms)
+    json["symptoms"].push_back(symptom_json(symptom));
   if (!finding.symptom.map.cells.empty()) json["errors"] = map_json(finding.symptom.map);
   if (!finding.first_map.cells.empty()) json["errors_when_found"] = map_json(finding.first_map);
   if (!finding.waiver.empty()) json["reason"] = finding.waiver;
@@ -85,13 +107,13 @@ Json target_json(const TargetRecord& target) {
             {"waived", Json::array()},
             {"stale_waivers", target.stale_waivers},
             {"signature", target.signature},
-            {"notes", target.notes},
+            {"notes", notes_of(target)},
             {"corpus_cases", target.corpus_cases},
             {"skipped", target.skipped},
             {"declined", target.declined},
-            {"discarded", target.discarded},
-            {"too_loose", target.loose},
-            {"unsupported", target.unsupported},
+            {"discarded", describe(target.discarded)},
+            {"too_loose", describe(target.loose)},
+            {"unsupported", describe(target.unsupported)},
             {"worker_peak_bytes", target.peak_memory},
             {"warp_instructions", target.emulated.instructions},
             {"emulator_seconds", rounded(target.emulated.seconds)},
@@ -101,8 +123,8 @@ Json target_json(const TargetRecord& target) {
     json[finding.waiver.empty() ? list : "waived"].push_back(finding_json(finding));
   }
   if (target.account.kept) json["account"] = account_json(target.account);
-  if (!target.cut_short.empty()) json["cut_short"] = target.cut_short;
-  if (!target.reason.empty()) json["reason"] = target.reason;
+  if (target.cut_short.reason) json["cut_short"] = describe(target.cut_short);
+  if (target.doubt.reason) json["reason"] = describe(target.doubt);
   if (!target.input_digest.empty()) json["input_digest"] = target.input_digest;
   if (target.as_expected) json["as_expected"] = *target.as_expected;
   return json;

@@ -1,8 +1,10 @@
 // Reads a run's record back. Only the fields of the first release are required.
 #include "harness/cases/case_json.h"
 #include "harness/common/files.h"
+#include "harness/findings/cause_json.h"
 #include "reports/account.h"
 #include "reports/json.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -51,12 +53,22 @@ ErrorMap map_in(const JsonReader& finding, const char* key) {
   return map;
 }
 
+Symptom read_symptom(const JsonReader& json) {
+  Symptom symptom = quoted_symptom(json["kind"].choice<Kind>(), text_in(json, "summary"));
+  symptom.tensors = texts_in(json, "subjects");
+  if (json.has("phase")) symptom.phase = json["phase"].choice<Phase>();
+  for (const auto& [label, text] : fields_in(json, "details")) {
+    std::get<Quoted>(symptom.evidence).details.push_back({label, text.text()});
+    if (const auto part = from_name<Place::Part>(label))
+      add_places(symptom.places, *part, text.text());
+  }
+  std::ranges::stable_sort(symptom.places, {}, &Place::part);
+  return symptom;
+}
+
 Finding read_finding(const JsonReader& json) {
-  Finding finding{.symptom = {json["kind"].choice<Kind>(), text_in(json, "summary"),
-                              texts_in(json, "subjects")},
-                  .needs = texts_in(json, "needs"),
-                  .likely = text_in(json, "likely"),
-                  .explained = count_in(json, "reproduced") > 0 || !texts_in(json, "needs").empty(),
+  Finding finding{.symptom = read_symptom(json),
+                  .explained = json.has("explained") && json["explained"].boolean(),
                   .waiver = text_in(json, "reason"),
                   .case_file = text_in(json, "case_file"),
                   .found_at = count_in(json, "found_at"),
@@ -65,10 +77,14 @@ Finding read_finding(const JsonReader& json) {
                   .occurrences = count_in(json, "occurrences"),
                   .reruns = count_in(json, "reruns"),
                   .reproduced = count_in(json, "reproduced"),
-                  .first_map = map_in(json, "errors_when_found")};
+                  .first_map = map_in(json, "errors_when_found"),
+                  .quoted_needs = texts_in(json, "needs"),
+                  .quoted_likely = text_in(json, "likely"),
+                  .quoted_promise = text_in(json, "promise")};
   finding.symptom.map = map_in(json, "errors");
-  for (const auto& [label, text] : fields_in(json, "details"))
-    finding.symptom.details.push_back({label, text.text()});
+  if (json.has("cause")) finding.cause = read_cause(json["cause"]);
+  for (const JsonReader& symptom : items_in(json, "symptoms"))
+    list_symptom(finding, read_symptom(symptom));
   if (json.has("case")) finding.subject = read_case(json["case"]);
   return finding;
 }
@@ -98,7 +114,7 @@ Reach read_reach(const JsonReader& json) {
 TargetRecord read_target(const JsonReader& json) {
   TargetRecord target{.name = json["name"].text(),
                       .verdict = json["verdict"].choice<Verdict>(),
-                      .reason = text_in(json, "reason"),
+                      .doubt = {reason_from(text_in(json, "reason"))},
                       .signature = text_in(json, "signature"),
                       .notes = texts_in(json, "notes"),
                       .stale_waivers = texts_in(json, "stale_waivers"),
@@ -109,19 +125,20 @@ TargetRecord read_target(const JsonReader& json) {
                       .peak_memory = count_in(json, "worker_peak_bytes"),
                       .emulated = {static_cast<uint64_t>(count_in(json, "warp_instructions")),
                                    number_in(json, "emulator_seconds")}};
-  for (const auto& [key, tally] : {std::pair("declined", &target.declined),
-                                   {"discarded", &target.discarded},
+  for (const auto& [key, cases] : fields_in(json, "declined"))
+    target.declined[key] = cases.integer(0, kMaxCount);
+  for (const auto& [key, tally] : {std::pair("discarded", &target.discarded),
                                    {"too_loose", &target.loose},
                                    {"unsupported", &target.unsupported}}) {
     for (const auto& [reason, cases] : fields_in(json, key))
-      (*tally)[reason] = cases.integer(0, kMaxCount);
+      (*tally)[reason_from(reason)] = cases.integer(0, kMaxCount);
   }
   for (const std::string list : {"findings", "warnings", "waived"}) {
     for (const JsonReader& item : items_in(json, list.c_str()))
       target.findings.emplace_back(read_finding(item)).warning = list == "warnings";
   }
   if (json.has("account")) target.account = read_account(json["account"]);
-  target.cut_short = text_in(json, "cut_short");
+  target.cut_short = {reason_from(text_in(json, "cut_short"))};
   if (json.has("coverage")) target.reach = read_reach(json["coverage"]);
   return target;
 }

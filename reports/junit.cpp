@@ -5,6 +5,7 @@
 #include "harness/common/names.h"
 #include "reports/markup.h"
 #include "reports/terminal.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -35,10 +36,12 @@ void add_finding(Suite& suite, const TargetRecord& target, const Finding& findin
   } else if (!finding.warning) {
     ++suite.failures;
     inside = fmt::format("<failure type=\"{}\" message=\"{}\">{}</failure>", kind,
-                         escaped(finding.symptom.summary), text);
+                         escaped(summarize(finding.symptom)), text);
   }
-  const std::string needs = finding.needs.empty() ? "" : ", if " + join(finding.needs, " and ");
-  suite.add(target, (finding.warning ? "warning" : kind) + ": " + finding.symptom.summary + needs,
+  const Names phrases = needs_of(finding);
+  const std::string needs = phrases.empty() ? "" : ", if " + join(phrases, " and ");
+  suite.add(target,
+            (finding.warning ? "warning" : kind) + ": " + summarize(finding.symptom) + needs,
             finding.shrink_seconds, inside);
 }
 
@@ -50,7 +53,7 @@ Suite suite_of(const TargetRecord& target) {
   suite.add(target, "search", target.seconds,
             suite.errors == 0 ? ""
                               : fmt::format(R"(<error type="inconclusive" message="{}"/>)",
-                                            escaped(target.reason)));
+                                            escaped(describe(target.doubt))));
   return suite;
 }
 

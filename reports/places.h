@@ -1,20 +1,17 @@
-// The source lines that a finding names.
+// The paths of source files, as reports show them.
 #pragma once
 
-#include "harness/findings/record.h"
+#include <filesystem>
 
 namespace fusecheck {
 
-struct SourcePlace {
-  std::string label;  // of the detail that names it
-  std::string file;
-  int64_t line = 0;
-};
-
-// The one to look at first comes first.
-std::vector<SourcePlace> places_of(const Finding& finding);
-
 // Relative to the current folder, if it is inside it.
-std::string shown_path(const std::string& file);
+inline std::string shown_path(const std::string& file) {
+  std::error_code ignored;
+  const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
+  const std::filesystem::path relative =
+      path.lexically_relative(std::filesystem::current_path(ignored));
+  return relative.empty() || *relative.begin() == ".." ? path : relative;
+}
 
 }  // namespace fusecheck

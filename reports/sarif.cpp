@@ -5,6 +5,7 @@
 #include "harness/common/json.h"
 #include "reports/places.h"
 #include "reports/terminal.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -40,10 +41,14 @@ Json result_json(const TargetRecord& target, const Finding& finding) {
             {"message", message(render_finding(target.name, unwaived))},
             {"locations", Json::array()},
             {"partialFingerprints",
-             {{"cause/v1", target.name + "|" + kind + "|" + join(finding.symptom.subjects) + "|" +
-                               join(finding.needs)}}},
-            {"properties", {{"target", target.name}, {"case_file", finding.case_file}}}};
-  const std::vector<SourcePlace> places = places_of(finding);
+             {{"cause/v1", target.name + "|" + kind + "|" + join(subjects_of(finding.symptom)) +
+                               "|" + join(needs_of(finding))},
+              {"cause/v2", target.name + "|" + fingerprint(finding.cause)}}},
+            {"properties",
+             {{"target", target.name},
+              {"case_file", finding.case_file},
+              {"level", name_of(level_of(finding.subject))}}}};
+  const std::vector<Place>& places = finding.symptom.places;
   for (size_t i = 0; i < places.size(); ++i) {
     Json place = location(places[i].file, places[i].line);
     if (i > 0) place["id"] = i;
@@ -72,7 +77,7 @@ std::string render_sarif(const RunRecord& run) {
     if (target.verdict == Verdict::inconclusive)
       notifications.push_back(
           {{"level", "error"},
-           {"message", message(target.name + " is inconclusive: " + target.reason)}});
+           {"message", message(target.name + " is inconclusive: " + describe(target.doubt))}});
   }
   const Json invocation{{"executionSuccessful", notifications.empty()},
                         {"toolExecutionNotifications", notifications}};

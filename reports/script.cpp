@@ -1,370 +1,277 @@
+// All the script's code is in script_template.py. This writes its data, and picks the parts.
 #include "reports/script.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "harness/cases/tiling.h"
 #include "harness/common/json.h"
+#include "reports/script_template.h"
 #include "reports/terminal.h"
 
 namespace fusecheck {
 namespace {
 
-constexpr const char* kPlaceholders =
-    R"py(kernel = ...  # the target is written in C++: put its Python binding here
-reference = ...  # and a plain PyTorch reference here
-)py";
-
-constexpr const char* kHelpers = R"py(
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-inf, nan = float("inf"), float("nan")
-
-
-def on_host(values, dtype, shape, *layout, **more):
-    count = torch.Size(shape).numel()  # a long tensor repeats its first values
-    return torch.tensor(values, dtype=torch.float64)[torch.arange(count) % len(values or [0])].view(shape).to(dtype)
-
-
-def on_device(values, dtype, shape, strides, offset, size, beside=None):
-    index = torch.tensor(256 + offset)  # the rest of the storage, and 256 more on each side, is poison
-    for length, stride in zip(shape, strides):
-        index = index[..., None] + stride * torch.arange(length)
-    if beside is None:
-        beside = torch.full([(size + 512) * dtype.itemsize], 255, dtype=torch.uint8, device=DEVICE).view(dtype)
-    storage = torch.empty(0, dtype=dtype, device=DEVICE).set_(beside.untyped_storage())
-    storage[index.to(DEVICE)] = on_host(values, dtype, shape).to(DEVICE)
-    return storage.new_empty(0).set_(storage.untyped_storage(), 256 + offset, shape, strides)
-
-
-def as_list(result):
-    if isinstance(result, (tuple, list, dict)):
-        parts = [result[key] for key in sorted(result)] if isinstance(result, dict) else result
-        return [tensor for part in parts for tensor in as_list(part)]
-    return [result if result is None else torch.as_tensor(result)]
-
-)py";
-
-constexpr const char* kBytes = R"py(
-def storage_bytes(tensor):
-    whole = tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-    return {}
-
-)py";
-
-constexpr const char* kComparison =
-    R"py(assert list(got) == list(expected), f"the results are {list(got)}, and should be {list(expected)}"
-wrong = []
-for (name, a), b, limit in zip(got.items(), expected.values(), LIMITS):
-    if a is None or b is None or a.shape != b.shape or a.dtype != b.dtype:
-        close = torch.tensor(a is b or (a is None and not b.any()) or (b is None and not a.any()))
-    else:
-        a, b = a.double(), b.double()
-        close = ((a - b).abs().flatten() <= torch.tensor(limit)) | torch.isclose(a, b, 0, 0, True).flatten()
-    if not close.all():
-        wrong.append(f"{name} is\n{a}\nand should be\n{b}")
-assert not wrong, "\n".join(wrong)
-)py";
-
-constexpr const char* kAutotune = R"py(
-import gc, triton  # makes each autotuner take the configuration that the case was run with
-for tuner in gc.get_objects():
-    if type(tuner) is triton.runtime.Autotuner:
-        tuner.configs = [tuner.configs[{} % len(tuner.configs)]]{}
-)py";
-
-constexpr const char* kAutocast = R"py(
-def kernel(*values, plain=kernel, **keywords):  # under autocast, with these arguments in float32
-    wide = lambda key, value: value.float() if key in [{1}] else value
-    with torch.autocast("cuda", torch.{0}):
-        outputs = as_list(plain(*(wide(*pair) for pair in enumerate(values)), **{{k: wide(k, v) for k, v in keywords.items()}}))
-    return [o if o is None or o.dtype == model.dtype else o.to(model.dtype) for o, model in zip(outputs, as_list(reference(*values, **keywords)))]
-
-)py";
-
-constexpr const char* kTiling = R"py(
-def kernel(*values, plain=kernel, **keywords):  # repeats these arguments along these axes, and returns the last repeat
-    axes, tiles = {{{0}}}, {1}
-    indices, written = {{{2}}}, [{3}]  # to move into the last repeat, by range and sentinel; to copy back from it
-    given = dict(enumerate(values)) | keywords
-    long = {{key: value.repeat([tiles if axis == axes[key] else 1 for axis in range(value.dim())]) if key in axes else value for key, value in given.items()}}
-    long |= {{key: torch.where(given[key] == sentinel, given[key], given[key] + (tiles - 1) * high) for key, (high, sentinel) in indices.items()}}
-    outputs = plain(*(long[key] for key in range(len(values))), **{{key: long[key] for key in keywords}})
-    for key in written:
-        given[key].copy_(long[key][tuple(slice(-n, None) for n in given[key].shape)])
-    if outputs is None:
-        return None
-    outputs, values = as_list(outputs), [value.clone() if key in written else value for key, value in enumerate(values)]
-    return [o if o is None else o[tuple(slice(-n, None) for n in model.shape)] for o, model in zip(outputs, as_list(reference(*values, **keywords)))]
-
-)py";
-
-// Python's keywords, and the names that `run` uses.
-// clang-format off
-constexpr std::array kTaken = std::to_array<std::string_view>({
-    "False", "None", "True", "and", "as", "assert", "async", "await", "break", "class", "continue",
-    "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import", "in",
-    "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "while", "with", "yield",
-    "torch", "inf", "nan", "function", "tensor", "seen", "outputs", "results", "upstream", "watched",
-    "before", "watch", "was", "on_device", "sent", "leaves", "grads", "as_list", "storage_bytes", "zip", "enumerate", "list", "name"});
-// clang-format on
-
-std::string variable(const std::string& name) { return contains(kTaken, name) ? name + "_" : name; }
+std::string template_part(const std::string& name) {
+  const std::string mark = "# part: " + name + "\n";
+  const std::string_view rest = kScriptTemplate.substr(kScriptTemplate.find(mark) + mark.size());
+  const std::string_view part = rest.substr(0, rest.find("# part: "));
+  return std::string(part.substr(0, part.find_last_not_of('\n') + 1)) + "\n\n\n";
+}
 
 // A JSON string is a Python string.
-std::string quoted(const std::string& text) {
+std::string string_literal(const std::string& text) {
   const std::string json = write_json(Json(text), false);
   return json.substr(0, json.rfind('"') + 1);
 }
 
 std::string literal(const Scalar& scalar) {
-  if (const auto* text = std::get_if<std::string>(&scalar)) return quoted(*text);
+  if (const auto* text = std::get_if<std::string>(&scalar)) return string_literal(*text);
   if (const bool* flag = std::get_if<bool>(&scalar)) return *flag ? "True" : "False";
-  if (const double* number = std::get_if<double>(&scalar)) return fmt::format("{:#}", *number);
-  return describe(scalar);
+  if (const double* number = std::get_if<double>(&scalar))
+    return fmt::format(fmt::runtime(std::isfinite(*number) ? "{:#}" : "float(\"{}\")"), *number);
+  return (std::holds_alternative<Dtype>(scalar) ? "torch." : "") + describe(scalar);
 }
 
-std::string number_list(const std::vector<double>& values, Dtype dtype) {
-  std::vector<std::string> words;
-  words.reserve(values.size());
-  const bool narrow = is_floating(dtype) && dtype != Dtype::float64;
+std::string list_of(const Names& items) { return "[" + join(items) + "]"; }
+std::string dict_of(const Names& entries) { return "{" + join(entries) + "}"; }
+
+std::string number_list(const std::vector<double>& values, const char* format, bool narrow) {
+  Names words;
   for (const double value : values) {
-    words.push_back(narrow ? fmt::format("{}", static_cast<float>(value))
-                           : fmt::format("{}", value));
+    if (!std::isfinite(value)) {
+      words.push_back(literal(value));
+    } else {
+      words.push_back(narrow ? fmt::format(fmt::runtime(format), static_cast<float>(value))
+                             : fmt::format(fmt::runtime(format), value));
+    }
   }
-  return "[" + join(words) + "]";
+  return list_of(words);
 }
 
 class Script {
  public:
-  Script(const CaseFile& file, const Signature& signature, const Sample& sample)
-      : file_(file), signature_(signature), sample_(sample), subject_(sample.subject) {}
+  Script(const CaseFile& file, const Space& space, const Sample& sample, const Outcome& outcome)
+      : file_(file),
+        signature_(space.signature),
+        judging_(space.info.judging),
+        sample_(sample),
+        subject_(sample.subject),
+        outcome_(outcome) {
+    const auto found = std::ranges::find(outcome.symptoms, file.kind, &Symptom::kind);
+    if (found != outcome.symptoms.end()) symptom_ = *found;
+    if (!file.kind && !outcome.symptoms.empty()) symptom_ = outcome.symptoms.back();
+  }
 
   std::string render() && {
-    add("# {}", printable(file_.target + (file_.summary.empty() ? "" : ": " + file_.summary)));
-    add("# Run this on a GPU. It ends with an error for as long as the fault is there.");
+    add_tensors();
+    add_call();
+    add_roles();
+    add_circumstances();
+    add_verdict();
+    // Python reads "coding:" in a comment on the first two lines as the file's encoding.
+    std::string text =
+        "# Run this on a GPU. It ends with an error for as long as the fault is there.\n#\n# " +
+        printable(file_.target + (file_.summary.empty() ? "" : ": " + file_.summary)) + "\n";
     if (is(Kind::bounds) || is(Kind::race) || is(Kind::sync)) {
-      add("# A GPU can hide this kind of fault. If so, run it under compute-sanitizer, with");
-      add("# PYTORCH_NO_CUDA_MEMORY_CACHING=1 in the environment.");
+      text +=
+          "# A GPU can hide this kind of fault. If so, run it under compute-sanitizer, with\n"
+          "# PYTORCH_NO_CUDA_MEMORY_CACHING=1 in the environment.\n";
     }
-    text_ +=
-        "import torch\n\n" + (sample_.definitions.empty() ? kPlaceholders : sample_.definitions);
-    if (sample_.autotuned) {
-      text_ += fmt::format(fmt::runtime(kAutotune), subject_.circumstances.autotune,
-                           subject_.circumstances.tunes ? " * 2  # and tune first" : "");
-    }
-    if (is(Kind::uninitialized))
-      add("torch.use_deterministic_algorithms(True, warn_only=True)  # fills torch.empty with NaN");
-    text_ += kHelpers;
-    circumstances();
-    const char* margins =
-        "torch.cat([whole[: 256 * tensor.itemsize], whole[-256 * tensor.itemsize :]])";
-    if (watches())
-      text_ += fmt::format(fmt::runtime(kBytes), is(Kind::bounds) ? margins : "whole.clone()");
-    add("\ndef run(function, tensor, *seen):");
-    arguments();
-    forward();
-    backward();
-    if (watches()) {
-      add("    for (name, watch), was in zip(watched.items(), before):");
-      add("        assert storage_bytes(watch).equal(was), f\"{{name}} was overwritten\"");
-    }
-    add("    return results\n\n");
-    verdict();
-    return std::move(text_);
+    text += template_part("imports") +
+            (sample_.definitions.empty() ? template_part("placeholders") : sample_.definitions) +
+            "\nCASE = {\n" + data_ + "}\n\n";
+    for (const std::string& part : parts_) text += template_part(part);
+    return text.substr(0, text.size() - 2);
   }
 
  private:
-  template <class... T>
-  void add(fmt::format_string<T...> format, T&&... values) {
-    text_ += fmt::format(format, std::forward<T>(values)...) + "\n";
+  bool is(Kind kind) const { return file_.kind == kind; }
+  void set(const char* key, const std::string& value) {
+    data_ += fmt::format("    \"{}\": {},\n", key, value);
   }
 
-  bool is(Kind kind) const { return file_.kind == kind; }
-  bool watches() const { return !file_.kind || is(Kind::mutation) || is(Kind::bounds); }
+  std::string tensor_literal(const TensorCase& tensor, const std::vector<double>& values) const {
+    const Layout& layout = tensor.layout;
+    if (!tensor.exists()) return "None";
+    std::string beside =
+        layout.shares ? string_literal(subject_.arguments[*layout.shares].name) : "None";
+    if (has_trait(tensor, TraitKind::aliased)) return beside;
+    return fmt::format(
+        "({}, torch.{}, [{}], [{}], {}, {}, {})",
+        number_list(values, "{}", is_floating(tensor.dtype) && tensor.dtype != Dtype::float64),
+        name_of(tensor.dtype), fmt::join(tensor.shape, ", "), fmt::join(layout.strides, ", "),
+        layout.offset, layout.storage, beside);
+  }
+
+  void add_tensors() {
+    data_ +=
+        "    # values, dtype, shape, strides, storage offset, storage size, whose storage it is\n";
+    std::string entries;
+    for (size_t i = 0; i < subject_.arguments.size(); ++i) {
+      const TensorCase& tensor = subject_.arguments[i];
+      entries += fmt::format("        {}: {},\n", string_literal(tensor.name),
+                             tensor_literal(tensor, sample_.arguments[i]));
+    }
+    set("tensors", "{\n" + entries + "    }");
+    Names upstream;
+    for (size_t i = 0; i < subject_.gradients.size(); ++i)
+      upstream.push_back(tensor_literal(subject_.gradients[i], sample_.gradients[i]));
+    set("upstream", list_of(upstream));
+  }
+
+  void add_call() {
+    Names scalars;
+    for (const auto& [name, value] : subject_.scalars)
+      scalars.push_back(string_literal(name) + ": " + literal(value));
+    Names lists;
+    Names positional;
+    Names keywords;
+    for (const Position& at : signature_.call_order) {
+      std::string name =
+          at.is_tensor ? subject_.arguments[at.index].name : subject_.scalars[at.index].name;
+      if (const auto list = at.is_tensor ? signature_.tensors[at.index].list : std::nullopt) {
+        name = list->name;
+        Names elements;
+        for (int64_t i = 0; i < subject_.sizes[list->length]; ++i)
+          elements.push_back(string_literal(subject_.arguments[at.index + i].name));
+        lists.push_back(string_literal(name) + ": " + list_of(elements));
+      }
+      (at.by_keyword ? keywords : positional).push_back(string_literal(name));
+    }
+    set("scalars", dict_of(scalars));
+    set("lists", dict_of(lists));
+    set("positional", list_of(positional));
+    set("keywords", list_of(keywords));
+  }
 
   // A script for one mutation must not fail for another.
-  void watch(const std::string& name, const std::string& value) {
-    if (is(Kind::mutation) && (file_.summary + " ").find(" " + name + " ") == std::string::npos)
-      return;
-    watched_.push_back(quoted(is(Kind::bounds) ? "memory beside " + name : name) + ": " + value);
+  bool watches(const std::string& name) const {
+    if (is(Kind::mutation)) return !symptom_ || contains(symptom_->tensors, name);
+    return !file_.kind || is(Kind::bounds);
   }
 
-  std::string tensor(const TensorCase& tensor, const std::vector<double>& values) const {
-    const Layout& layout = tensor.layout;
-    return fmt::format(
-        "tensor({}, torch.{}, [{}], [{}], {}, {}{})", number_list(values, tensor.dtype),
-        name_of(tensor.dtype), fmt::join(tensor.shape, ", "), fmt::join(layout.strides, ", "),
-        layout.offset, layout.storage,
-        layout.shares ? ", beside=" + variable(subject_.arguments[*layout.shares].name) : "");
-  }
-
-  void arguments() {
-    add("    # values, dtype, shape, strides, storage offset, storage size");
+  void add_roles() {
+    Names requires_grad;
+    Names consumed;
+    Names written;
+    Names watched;
     for (size_t i = 0; i < subject_.arguments.size(); ++i) {
-      const TensorCase& argument = subject_.arguments[i];
-      const std::string name = variable(argument.name);
+      const TensorCase& tensor = subject_.arguments[i];
       const Role role = signature_.tensors[i].role;
-      if (!argument.present || has_trait(argument, TraitKind::aliased)) {
-        add("    {} = {}", name,
-            argument.present ? variable(subject_.arguments[*argument.layout.shares].name) : "None");
-        continue;
-      }
-      const bool copied = argument.requires_grad && role == Role::consumed;
-      add("    {} = {}{}", name, tensor(argument, sample_.arguments[i]),
-          argument.requires_grad && !copied ? ".requires_grad_()" : "");
-      if (copied) add("    {0}.copy_({0}_leaf := {0}.clone().requires_grad_())", name);
-      if (argument.requires_grad) {
-        leaves_.push_back(quoted("gradient of " + argument.name) + ": " + name +
-                          (copied ? "_leaf" : ""));
-      }
-      if (role == Role::input) watch(argument.name, name);
+      if (role == Role::inout || role == Role::out) written.push_back(string_literal(tensor.name));
+      if (!tensor.present || has_trait(tensor, TraitKind::aliased)) continue;
+      if (tensor.requires_grad)
+        (role == Role::consumed ? consumed : requires_grad).push_back(string_literal(tensor.name));
+      if (role == Role::input && watches(tensor.name))
+        watched.push_back(string_literal(tensor.name));
     }
-    std::vector<std::string> upstream;
     for (size_t i = 0; i < subject_.gradients.size(); ++i) {
-      const TensorCase& gradient = subject_.gradients[i];
-      upstream.push_back(gradient.exists() ? tensor(gradient, sample_.gradients[i]) : "None");
-      if (gradient.exists() && !sample_.consumes_grads) {
-        watch(fmt::format("upstream gradient {}", i), fmt::format("upstream[{}]", i));
-      }
+      if (subject_.gradients[i].exists() && !judging_.consumes_grads && watches(upstream_name(i)))
+        watched.push_back(string_literal(upstream_name(i)));
     }
-    if (!upstream.empty()) add("    upstream = [{}]", join(upstream));
-    if (!watches()) return;
-    add("    watched = {{{}}} if tensor is on_device else {{}}", join(watched_));
-    add("    before = [storage_bytes(watch) for watch in watched.values()]");
+    set("requires_grad", list_of(requires_grad));
+    set("consumed", list_of(consumed));
+    set("written", list_of(written));
+    set("watched", list_of(watched));
+    set("margins_only", literal(is(Kind::bounds)));
   }
 
-  void circumstances() {
+  void add_circumstances() {
     const Circumstances& run = subject_.circumstances;
-    if (run.calls > Calls::twice)
-      add("# The fault may need other calls, which only `fusecheck replay` makes.");
-    std::vector<std::string> widened;
-    std::vector<std::string> axes;
-    std::vector<std::string> indices;
-    std::vector<std::string> written;
-    for (size_t i = 0; i < signature_.call_order.size(); ++i) {
-      const Position& at = signature_.call_order[i];
-      if (!at.is_tensor || !subject_.arguments[at.index].present) continue;
-      const std::string key =
-          at.by_keyword ? quoted(subject_.arguments[at.index].name) : std::to_string(i);
-      if (is_widened(signature_, subject_, at.index)) widened.push_back(key);
-      if (!run.tiled) continue;
-      const TensorParameter& parameter = signature_.tensors[at.index];
-      const Domain& domain = subject_.arguments[at.index].domain;
-      if (const auto axis = axis_of_size(parameter, subject_, *run.tiled)) {
-        axes.push_back(fmt::format("{}: {}", key, *axis));
-        if (parameter.role == Role::inout || parameter.role == Role::out) written.push_back(key);
-      } else if (indexes_size(parameter, subject_, *run.tiled)) {
-        indices.push_back(
-            fmt::format("{}: ({}, {})", key, domain.high, domain.sentinel.value_or(-1)));
+    set("backwards", run.backward_twice ? "2" : "1");
+    set("dry", literal(run.dry));
+    if (symptom_ && !symptom_->configurations.empty()) {
+      parts_.emplace_back("autotune");
+      set("autotune", literal(run.autotune));
+      set("tunes", literal(run.tunes));
+    }
+    if (is(Kind::uninitialized)) parts_.emplace_back("uninitialized");
+    if (run.autocast != Autocast::off) {
+      Names widened;
+      for (size_t i = 0; i < subject_.arguments.size(); ++i) {
+        if (subject_.arguments[i].present && is_widened(signature_, subject_, i))
+          widened.push_back(string_literal(subject_.arguments[i].name));
+      }
+      parts_.emplace_back("autocast");
+      set("autocast", literal(subject_.dtype));
+      set("in_float32", list_of(widened));
+    }
+    if (run.tiled) add_tiling(*run.tiled);
+    if (run.calls != Calls::once) parts_.emplace_back("earlier call");
+  }
+
+  void add_tiling(size_t size) {
+    Names axes;
+    Names indices;
+    for (size_t i = 0; i < subject_.arguments.size(); ++i) {
+      const TensorCase& tensor = subject_.arguments[i];
+      if (!tensor.present) continue;
+      if (const auto axis = axis_of_size(signature_.tensors[i], subject_, size)) {
+        axes.push_back(fmt::format("{}: {}", string_literal(tensor.name), *axis));
+      } else if (indexes_size(signature_.tensors[i], subject_, size)) {
+        indices.push_back(fmt::format("{}: ({}, {})", string_literal(tensor.name),
+                                      tensor.domain.high, tensor.domain.sentinel.value_or(-1)));
       }
     }
-    if (run.autocast != Autocast::off)
-      text_ += fmt::format(fmt::runtime(kAutocast), name_of(subject_.dtype), join(widened));
-    if (run.tiled)
-      text_ += fmt::format(
-          fmt::runtime(kTiling), join(axes),
-          sample_.tiles > 0 ? sample_.tiles : tile_count(tile_elements(signature_, subject_)),
-          join(indices), join(written));
+    parts_.emplace_back("tiling");
+    set("tiles", literal(outcome_.tiles > 0 ? outcome_.tiles
+                                            : tile_count(tile_elements(signature_, subject_))));
+    set("tiled_axes", dict_of(axes));
+    set("tiled_indices", dict_of(indices));
   }
 
-  void forward() {
-    std::vector<std::string> values;
-    std::vector<std::string> keywords;
-    for (const Position& at : signature_.call_order) {
-      const std::string& name =
-          at.is_tensor ? subject_.arguments[at.index].name : subject_.scalars[at.index].name;
-      const std::string value =
-          at.is_tensor ? variable(name) : literal(subject_.scalars[at.index].value);
-      (at.by_keyword ? keywords : values)
-          .push_back(at.by_keyword ? quoted(name) + ": " + value : value);
-    }
-    values.emplace_back("*seen");
-    if (!keywords.empty()) values.push_back("**{" + join(keywords) + "}");
-    add("    outputs = function({})", join(values));
-    add("    outputs = [] if outputs is None else as_list(outputs)");
-    add("    results = {{f\"output {{i}}\": o if o is None else o.detach().cpu().clone() for i, o "
-        "in enumerate(outputs)}}");
-    for (size_t i = 0; i < subject_.arguments.size(); ++i) {
-      const TensorParameter& parameter = signature_.tensors[i];
-      if (parameter.role != Role::inout && parameter.role != Role::out) continue;
-      add("    results[{}] = {}", quoted(parameter.name),
-          subject_.arguments[i].present ? variable(parameter.name) + ".cpu()" : "None");
-    }
+  void add_verdict() {
+    parts_.emplace_back(subject_.misuse ? "misuse" : "run");
+    if (subject_.misuse) return;
+    const auto* bad = symptom_ ? std::get_if<BadOutput>(&symptom_->evidence) : nullptr;
+    if (bad != nullptr && bad->flaw == BadOutput::Flaw::reused) parts_.emplace_back("held outputs");
+    if (!sample_.limits.empty() && !is(Kind::mutation)) add_comparison();
+    parts_.emplace_back("end");
   }
 
-  void backward() {
-    if (subject_.circumstances.dry) {
-      add("    for output in (o for o in outputs if o is not None and o.requires_grad):");
-      add("        output.backward(torch.zeros_like(output), retain_graph=True)");
-    }
-    if (leaves_.empty() || std::ranges::none_of(subject_.gradients, &TensorCase::exists)) return;
-    add("    leaves = {{{}}}", join(leaves_));
-    add("    sent = [(o, g) for o, g in zip(outputs, upstream) if g is not None and "
-        "o.requires_grad]");
-    add("    assert sent, \"no output has a gradient\"");
-    for (int pass = subject_.circumstances.backward_twice ? 2 : 1; pass > 0; --pass) {
-      add("    grads = torch.autograd.grad([o for o, _ in sent], list(leaves.values()), [g for _, "
-          "g in sent], retain_graph=True, allow_unused=True)");
-    }
-    add("    results.update({{name: g if g is None else g.cpu() for name, g in zip(leaves, "
-        "grads)}})");
-  }
-
-  void steady_comparison(const Deviation& deviation) {
+  void add_comparison() {
     using Measure = Deviation::Measure;
-    if (deviation.measure == Measure::edge) return;  // the limits cover it
-    add("a, b = (list(results.values())[{}].double() for results in (got, expected))",
-        deviation.array);
-    if (deviation.measure == Measure::band)
-      add("a, b = (values[(b >= {}) & (b <= {})] for values in (a, b))", deviation.low,
-          deviation.high);
-    add("steady = {}", deviation.measure == Measure::norm
-                           ? "(a - b).norm() / b.norm()"
-                           : "((a - b) * b).nansum() / b.square().nansum()");
+    const std::optional<Deviation> steady = symptom_ ? symptom_->steady() : std::nullopt;
+    Names limits;
+    for (std::vector<double> of_result : sample_.limits) {
+      if (steady && steady->measure == Measure::edge && steady->array == limits.size()) {
+        for (double& limit : of_result) limit *= 0.4;  // within one bound
+      }
+      limits.push_back(number_list(of_result, "{:.2g}", false));
+    }
+    parts_.emplace_back("comparison");
+    set("reference_sees_outputs", literal(judging_.reference_sees_outputs));
+    set("wider_reference", literal(judging_.wider_reference));
+    data_ += "    # what rounding can explain, by result and element\n";
+    set("limits", list_of(limits));
+    if (!steady || steady->measure == Measure::edge) return;
+    parts_.emplace_back("steady error");
     // The reference's own rounding, in the case's dtype, is part of this error.
-    add("assert not steady.abs() > {:.3g}, f\"the values are steadily off by {{steady:.3%}}\"",
-        0.75 * deviation.limit);
-  }
-
-  void verdict() {
-    if (subject_.circumstances.calls != Calls::once)
-      add("run(kernel, on_device)  # an earlier call");
-    if (subject_.misuse) {
-      add("try:\n    run(kernel, on_device)\nexcept Exception as error:\n    print(\"refused:\", "
-          "error)");
-      add("else:\n    raise SystemExit(\"the kernel took a wrong argument in silence\")");
-      return;
-    }
-    add("got = run(kernel, on_device)");
-    if (!sample_.limits.empty() && !is(Kind::mutation)) {
-      add("expected = run(reference, on_host{})",
-          sample_.reference_sees_outputs
-              ? ", *(got[name] for name in got if name.startswith(\"output \"))"
-              : "");
-      std::vector<std::string> limits;
-      limits.reserve(sample_.limits.size());
-      for (const std::vector<double>& limit : sample_.limits)
-        limits.push_back(fmt::format("[{:.2g}]", fmt::join(limit, ", ")));
-      add("LIMITS = [{}]  # what rounding can explain, by element", join(limits));
-      text_ += kComparison;
-      if (sample_.steady) steady_comparison(*sample_.steady);
-    }
-    add("print(\"no fault seen\")");
+    set("steady",
+        fmt::format("({}, \"{}\", {}, {}, {:.3g})", steady->array,
+                    std::array{"slope", "band", "norm"}[static_cast<size_t>(steady->measure)],
+                    steady->low, steady->high, 0.75 * steady->limit));
   }
 
   const CaseFile& file_;
   const Signature& signature_;
+  const Judging& judging_;
   const Sample& sample_;
   const Case& subject_;
-  std::vector<std::string> leaves_;   // entries of a dict
-  std::vector<std::string> watched_;  // the same
-  std::string text_;
+  const Outcome& outcome_;
+  std::optional<Symptom> symptom_;  // that the file was saved for
+  std::string data_;
+  Names parts_{"calls"};
 };
 
 }  // namespace
 
-std::string render_script(const CaseFile& file, const Signature& signature, const Sample& sample) {
-  return Script(file, signature, sample).render();
+std::string render_script(const CaseFile& file, const Space& space, const Sample& sample,
+                          const Outcome& outcome) {
+  return Script(file, space, sample, outcome).render();
 }
 
 }  // namespace fusecheck

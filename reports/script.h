@@ -2,10 +2,13 @@
 #pragma once
 
 #include "harness/cases/corpus.h"
+#include "harness/cases/space.h"
 #include "harness/findings/outcome.h"
 
 namespace fusecheck {
 
-std::string render_script(const CaseFile& file, const Signature& signature, const Sample& sample);
+// `outcome` is that of a run of the case.
+std::string render_script(const CaseFile& file, const Space& space, const Sample& sample,
+                          const Outcome& outcome);
 
 }  // namespace fusecheck

@@ -5,6 +5,8 @@
 
 #include "harness/common/names.h"
 #include "reports/account.h"
+#include "reports/places.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -60,7 +62,7 @@ std::string render_case(const Case& subject, bool in_full, bool with_gradients) 
   return text;
 }
 
-std::string render_tally(const std::string& label, const Tally& tally) {
+std::string render_tally(const std::string& label, const std::map<std::string, int64_t>& tally) {
   constexpr size_t shown = 4;
   std::vector<std::pair<std::string, int64_t>> entries(tally.begin(), tally.end());
   std::ranges::stable_sort(entries, std::greater<>(), &std::pair<std::string, int64_t>::second);
@@ -107,32 +109,73 @@ std::string render_lines(const Reach& reach) {
   return text + (idle.empty() ? "" : labelled("lines", "never launched: " + join(idle)));
 }
 
+// Whether to check an argument is the author's choice, so all of them share one line.
+std::string render_unvalidated(const std::string& target, const Finding& finding) {
+  Names arguments = finding.symptom.tensors;
+  for (const Symptom& symptom : finding.other_symptoms)
+    arguments.insert(arguments.end(), symptom.tensors.begin(), symptom.tensors.end());
+  return line(
+      fmt::format("WARN {}   unvalidated: forward takes a wrong shape or dtype of {} in "
+                  "silence; --strict shows the cases",
+                  target, join(arguments)));
+}
+
+std::string describe_other(const Symptom& symptom) {
+  std::string text = name_of(symptom.kind) + ": " + summarize(symptom);
+  if (symptom.places.empty() || symptom.places[0].part != Place::Part::source) return text;
+  return text +
+         fmt::format(", at {}:{}", shown_path(symptom.places[0].file), symptom.places[0].line);
+}
+
 }  // namespace
+
+std::vector<Detail> describe_finding(const Finding& finding) {
+  std::vector<Detail> lines = details_of(finding);
+  for (const Symptom& symptom : finding.other_symptoms)
+    lines.push_back({"also as", describe_other(symptom)});
+  if (std::string likely = likely_cause(finding); !likely.empty())
+    lines.push_back({"likely", std::move(likely)});
+  if (const std::string promise = describe_exclusions(finding); !promise.empty())
+    lines.push_back({"promise", "if no caller passes this layout, write  " + promise});
+  if (finding.reproduced != finding.reruns)
+    lines.push_back({"repeats", fmt::format("this case failed in {} of {} reruns",
+                                            finding.reproduced, finding.reruns)});
+  return lines;
+}
+
+std::string describe_level(Level level) {
+  return name_of(level) +
+         std::array{": dense arguments with ordinary values", ": an odd layout, value or call",
+                    ": a huge size or stride, or extreme values"}[static_cast<size_t>(level)];
+}
 
 std::string render_finding(const std::string& target, const Finding& finding) {
   const Symptom& symptom = finding.symptom;
   if (!finding.waiver.empty()) {
-    return line("WAIVED " + target + "   " + symptom.summary) + labelled("reason", finding.waiver) +
-           "\n";
+    const char* advice =
+        "this waiver names no cause, so it may hide other bugs; to narrow it, remove it and run "
+        "with --update-baseline";
+    return line("WAIVED " + target + "   " + summarize(symptom)) +
+           labelled("reason", finding.waiver) +
+           (finding.broad_waiver ? labelled("note", advice) : "") + "\n";
   }
+  if (finding.warning && symptom.kind == Kind::unvalidated && !finding.demoted)
+    return render_unvalidated(target, finding);
   std::string when = finding.found_at > 0 ? fmt::format("found at case {}", finding.found_at)
                                           : "from a stored case";
   if (finding.explained) when += fmt::format(", shrunk in {:.1f} s", finding.shrink_seconds);
   if (finding.occurrences > 1) when += fmt::format(", seen {} times", finding.occurrences);
   std::string text = line(fmt::format("{} {}   {}      {}", finding.warning ? "WARN" : "FAIL",
-                                      target, symptom.summary, when));
+                                      target, summarize(symptom), when));
   text += labelled("kind", name_of(symptom.kind));
-  if (!finding.needs.empty()) {
-    text += labelled("needs", join(finding.needs, ", and "));
+  text += labelled("trigger", describe_level(level_of(finding.subject)));
+  if (const Names needs = needs_of(finding); !needs.empty()) {
+    text += labelled("needs", join(needs, ", and "));
   } else if (finding.explained) {
     text += labelled("needs", "nothing unusual: the simplest case fails");
   }
-  const bool in_forward = symptom.kind == Kind::output || symptom.summary.starts_with("forward");
-  text += render_case(finding.subject, false, !in_forward);
-  for (const Detail& detail : symptom.details) text += labelled(detail.label, detail.text);
-  if (!finding.likely.empty()) text += labelled("likely", finding.likely);
-  if (const std::string repeats = describe_repeats(finding); !repeats.empty())
-    text += labelled("repeats", repeats);
+  text += render_case(finding.subject, false, symptom.phase == Phase::backward);
+  for (const auto& [label, said] : describe_finding(finding)) text += labelled(label, said);
   return text + (finding.case_file.empty() ? "" : labelled("replay", replay_command(finding))) +
          "\n";
 }
@@ -157,11 +200,6 @@ std::string replay_command(const Finding& finding) {
   return "fusecheck replay " + shell_word(file) + other;
 }
 
-std::string describe_repeats(const Finding& finding) {
-  if (finding.reproduced == finding.reruns) return "";
-  return fmt::format("this case failed in {} of {} reruns", finding.reproduced, finding.reruns);
-}
-
 std::string render_target(const TargetRecord& target) {
   std::string text;
   for (const Finding& finding : target.findings) text += render_finding(target.name, finding);
@@ -172,15 +210,17 @@ std::string render_target(const TargetRecord& target) {
                            target.corpus_cases > 0
                                ? fmt::format(", after {} from the corpus", target.corpus_cases)
                                : ""));
-  if (!target.reason.empty()) text += labelled("because", target.reason);
+  if (target.doubt.reason) text += labelled("because", describe(target.doubt));
   for (const auto& [label, said] : describe_account(target.account)) {
     if (target.verdict != Verdict::fail && !said.empty()) text += labelled(label, said);
   }
-  for (const std::string& note : target.notes) text += labelled("note", note);
+  for (const std::string& note : notes_of(target)) text += labelled("note", note);
   for (const std::string& waiver : target.stale_waivers)
     text += labelled("stale", "nothing needs the waiver for " + waiver);
-  text += render_tally("declined", target.declined) + render_tally("discarded", target.discarded) +
-          render_tally("too loose", target.loose) + render_tally("not run", target.unsupported);
+  text += render_tally("declined", target.declined) +
+          render_tally("discarded", describe(target.discarded)) +
+          render_tally("too loose", describe(target.loose)) +
+          render_tally("not run", describe(target.unsupported));
   text += render_lines(target.reach);
   if (target.skipped > 0)
     text +=

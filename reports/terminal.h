@@ -14,8 +14,9 @@ std::string render_finding(const std::string& target, const Finding& finding);
 std::string render_progress(const TargetRecord& target);
 
 std::string replay_command(const Finding& finding);
-// Empty for a finding that reproduces every time.
-std::string describe_repeats(const Finding& finding);
+// The lines that follow a finding's case.
+std::vector<Detail> describe_finding(const Finding& finding);
+std::string describe_level(Level level);
 
 // As one word of a shell command.
 std::string shell_word(const std::string& text);

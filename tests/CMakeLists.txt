@@ -18,13 +18,15 @@ endfunction()
 
 # The code that needs neither LibTorch nor a device.
 file(GLOB unit CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${unit} ../harness/devices/device.cpp ../harness/devices/guarded_allocator.cpp)
+add_executable(unit_tests ${unit})
 target_link_libraries(unit_tests PRIVATE fusecheck_fuzz fusecheck_reports fusecheck_emulator deps::gtest)
 target_compile_options(unit_tests PRIVATE -O0)  # the tests' own code only; it halves their build time
 target_compile_definitions(unit_tests PRIVATE STORED_CASES="${CMAKE_CURRENT_SOURCE_DIR}/unit/stored")
 fusecheck_compile_together(unit_tests)
 include(GoogleTest)
 gtest_discover_tests(unit_tests TEST_PREFIX unit. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+add_test(NAME includes COMMAND "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/test_includes.py")
 
 # The same CUDA programs, with the same expectations, on the emulator and on a GPU.
 file(GLOB programs CONFIGURE_DEPENDS device/*.cu)

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "harness/cases/layout.h"
+#include "harness/cases/promises.h"
 #include "harness/cases/space.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
@@ -56,6 +57,10 @@ bool overlaps_itself(const TensorCase& tensor) {
 }
 
 void check_scalar(const ScalarParameter& parameter, const Scalar& resolved, Scalar& stored) {
+  // A file holds a dtype as its name.
+  if (const std::optional<Dtype> dtype = dtype_in(stored);
+      dtype && !contains(parameter.choices, stored) && contains(parameter.choices, Scalar(*dtype)))
+    stored = *dtype;
   // Some JSON tools write 2.0 as 2.
   if (const int64_t* whole = std::get_if<int64_t>(&stored)) {
     const Scalar floating = static_cast<double>(*whole);
@@ -82,7 +87,7 @@ void adopt(const Space& space, Case& subject) {
   Case expected = subject;
   resolve(space, expected);
   if (expected.circumstances != subject.circumstances)
-    throw InputError("its autocast or tiling does not fit its dtype or sizes");
+    throw InputError("its circumstances are skipped, or do not fit its dtype or sizes");
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     check_scalar(signature.scalars[i], expected.scalars[i].value, subject.scalars[i].value);
   }
@@ -92,10 +97,14 @@ void adopt(const Space& space, Case& subject) {
     const auto require = [&](bool condition, const char* problem) {
       if (!condition) throw InputError(tensor.name + problem);
     };
-    require(tensor.present || signature.tensors[i].optional, " is absent, but is not optional");
+    require(signature.tensors[i].list ? tensor.present == wanted.present
+                                      : tensor.present || signature.tensors[i].optional,
+            tensor.present ? " lies past the end of its list" : " is absent, but is not optional");
     if (!tensor.present) continue;
     require(tensor.shape == wanted.shape, "'s shape does not follow from the sizes");
     require(tensor.dtype == wanted.dtype, "'s dtype is not one that the signature allows");
+    require(keeps(tensor, signature.tensors[i].promise),
+            "'s layout breaks the signature's promise");
     require(tensor.domain == wanted.domain, "'s range of values is not the signature's");
     require(signature.tensors[i].role == Role::input ||
                 (!tensor.layout.shares && !overlaps_itself(tensor)),

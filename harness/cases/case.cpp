@@ -84,6 +84,31 @@ Case with_other_values(Case subject, uint64_t draw) {
   return subject;
 }
 
+void set_dtype(Case& subject, Dtype dtype) {
+  for (TensorCase& tensor : subject.arguments) {
+    if (tensor.dtype == subject.dtype) tensor.dtype = dtype;
+  }
+  subject.dtype = dtype;
+}
+
+Case with_other_seeds(Case subject, uint64_t draw) {
+  for_each_tensor(subject, [&](TensorCase& tensor, bool, size_t) {
+    tensor.values.seed = mix(tensor.values.seed, draw) >> 32U;
+  });
+  return subject;
+}
+
+bool has_backward(const Case& subject) {
+  return std::ranges::any_of(subject.gradients, &TensorCase::exists) &&
+         std::ranges::any_of(subject.arguments,
+                             [](const TensorCase& t) { return t.present && t.requires_grad; });
+}
+
+bool has_non_finite_values(const Case& subject) {
+  return any_tensor(
+      subject, [](const TensorCase& tensor) { return tensor.values.family == Family::non_finite; });
+}
+
 bool has_extreme_values(const Case& subject) {
   return any_tensor(subject, [](const TensorCase& tensor) {
     const auto scale = static_cast<int>(tensor.values.scale);

@@ -190,6 +190,7 @@ TensorCase plain_gradient(size_t output);
 uint64_t plain_seed(bool is_gradient, size_t index);
 // Whether some values lie beyond the magnitudes that models meet, about 1e8 and 1e-8.
 bool has_extreme_values(const Case& subject);
+bool has_non_finite_values(const Case& subject);
 bool has_overlap(const Case& subject);
 bool has_trait(const Case& subject, TraitKind kind);
 // Whether a size, or a dimension of an argument, is above kLargestUsualSize.
@@ -199,6 +200,13 @@ bool has_long_size(const Case& subject);
 bool has_ordinary_values(const Case& subject);
 // The case with other random values. Those that would repeat by design become normal ones.
 Case with_other_values(Case subject, uint64_t draw);
+
+// Changes the case's dtype, and that of the arguments that have it.
+void set_dtype(Case& subject, Dtype dtype);
+// The case with other seeds for all its tensors, integer ones too.
+Case with_other_seeds(Case subject, uint64_t draw);
+// Whether the case sends some gradient to some argument.
+bool has_backward(const Case& subject);
 
 // Calls `visit(tensor, is_gradient, index)` for each argument and gradient that exists.
 template <class SomeCase, class F>

@@ -7,6 +7,9 @@
 namespace fusecheck {
 
 Json to_json(const Case& subject);
+// A dtype becomes its name, which `adopt` turns back.
+Json scalar_json(const Scalar& scalar);
+Scalar read_scalar(const JsonReader& json);
 
 // Throws an InputError unless every tensor can be built safely.
 Case read_case(const JsonReader& json);

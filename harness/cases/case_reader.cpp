@@ -8,7 +8,7 @@ namespace fusecheck {
 namespace {
 
 constexpr size_t kMaxTensors = 64;
-constexpr size_t kMaxTraits = 8;
+constexpr size_t kMaxTraits = 8 + kMaxRank;  // an alignment may pad each dimension
 constexpr int64_t kExact = int64_t{1} << 53;
 constexpr int64_t kMaxStorage = int64_t{1} << 34;
 constexpr int64_t kMaxAmount = int64_t{1} << 16;
@@ -119,15 +119,6 @@ void check_references(const JsonReader& json, const std::vector<TensorCase>& ten
   }
 }
 
-Scalar read_scalar(const JsonReader& json) {
-  if (json.json().is_null()) return {};
-  if (json.json().is_boolean()) return json.boolean();
-  if (json.json().is_number_integer()) return json.integer(-kExact, kExact);
-  if (json.json().is_number()) return json.number();
-  json.require(json.json().is_string(), "a number, a string, true, false or null");
-  return json.text();
-}
-
 Circumstances read_circumstances(const JsonReader& json) {
   json.allow_only({"calls", "backward_twice", "placement", "schedule", "multiprocessors",
                    "autotune", "tunes", "autocast", "tiled", "dry"});
@@ -153,6 +144,15 @@ std::vector<TensorCase> read_tensors(const JsonReader& json) {
 }
 
 }  // namespace
+
+Scalar read_scalar(const JsonReader& json) {
+  if (json.json().is_null()) return {};
+  if (json.json().is_boolean()) return json.boolean();
+  if (json.json().is_number_integer()) return json.integer(-kExact, kExact);
+  if (json.json().is_number()) return json.number();
+  json.require(json.json().is_string(), "a number, a string, true, false or null");
+  return json.text();
+}
 
 Case read_case(const JsonReader& json) {
   json.allow_only({"dtype", "sizes", "leading", "scalars", "arguments", "gradients",

@@ -43,18 +43,6 @@ Json to_json(const TensorCase& tensor) {
   return json;
 }
 
-Json scalar_json(const Scalar& scalar) {
-  return std::visit(
-      []<class T>(const T& value) {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return Json();
-        } else {
-          return Json(value);
-        }
-      },
-      scalar);
-}
-
 Json to_json(const std::vector<TensorCase>& tensors) {
   Json list = Json::array();
   for (const TensorCase& tensor : tensors) list.push_back(to_json(tensor));
@@ -62,6 +50,20 @@ Json to_json(const std::vector<TensorCase>& tensors) {
 }
 
 }  // namespace
+
+Json scalar_json(const Scalar& scalar) {
+  return std::visit(
+      []<class T>(const T& value) {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return Json();
+        } else if constexpr (std::is_same_v<T, Dtype>) {
+          return Json(name_of(value));
+        } else {
+          return Json(value);
+        }
+      },
+      scalar);
+}
 
 Json to_json(const Case& subject) {
   Json json{{"dtype", name_of(subject.dtype)},

@@ -68,19 +68,25 @@ int oldest_format(const Case& subject) {
   return subject.circumstances.dry || any_tensor(subject, is_newer) ? 2 : 1;
 }
 
-}  // namespace
+// A plugin may be followed by "::" and the test that makes the target.
+fs::path file_of(const std::string& plugin) { return plugin.substr(0, plugin.find("::")); }
 
-std::string format_case_file(const CaseFile& file) {
-  Json json{{"format", oldest_format(file.subject)}, {"target", file.target}};
-  if (!file.plugin.empty()) json["plugin"] = file.plugin;
-  json["signature"] = file.signature;
-  if (file.kind) json["finding"] = {{"kind", name_of(*file.kind)}, {"summary", file.summary}};
-  json["case"] = to_json(file.subject);
-  return write_json(json, true);
+// The path as the user gave it holds only in the folder where that was.
+void locate_plugin(CaseFile& file, const Json& json, const fs::path& folder) {
+  const JsonReader root(json);
+  if (!root.has("plugin_from_here")) return;
+  const fs::path given = file_of(file.plugin);
+  const fs::path beside = folder / root["plugin_from_here"].text();
+  std::error_code ignored;
+  if (fs::is_regular_file(beside, ignored) && !fs::equivalent(beside, given, ignored))
+    file.plugin.replace(0, given.string().size(), fs::proximate(beside, ignored));
 }
 
-CaseFile parse_case_file(std::string_view text) {
-  const Json json = parse_versioned(text, "a fusecheck case", "case", kCaseFormat);
+Json parse_case_json(std::string_view text) {
+  return parse_versioned(text, "a fusecheck case", "case", kCaseFormat);
+}
+
+CaseFile read_case_file(const Json& json) {
   const JsonReader root(json);
   CaseFile file{.target = root["target"].text(),
                 .signature = root["signature"].text(),
@@ -90,16 +96,35 @@ CaseFile parse_case_file(std::string_view text) {
     file.kind = root["finding"]["kind"].choice<Kind>();
     if (root["finding"].has("summary")) file.summary = root["finding"]["summary"].text();
   }
-  parse_signature(file.signature);
+  parse_signature(file.signature, size_of(file.subject.dtype));
   if (root["format"].integer(1, kCaseFormat) == 1) upgrade_from_format_1(file.subject);
   mark_custom_layouts(file.subject.arguments);
   mark_custom_layouts(file.subject.gradients);
   return file;
 }
 
+}  // namespace
+
+std::string format_case_file(const CaseFile& file, const fs::path& folder) {
+  Json json{{"format", oldest_format(file.subject)}, {"target", file.target}};
+  if (!file.plugin.empty()) json["plugin"] = file.plugin;
+  if (std::error_code ignored; !folder.empty() && file_of(file.plugin).is_relative() &&
+                               fs::is_regular_file(file_of(file.plugin), ignored))
+    json["plugin_from_here"] = fs::proximate(file_of(file.plugin), fs::absolute(folder), ignored);
+  json["signature"] = file.signature;
+  if (file.kind) json["finding"] = {{"kind", name_of(*file.kind)}, {"summary", file.summary}};
+  json["case"] = to_json(file.subject);
+  return write_json(json, true);
+}
+
+CaseFile parse_case_file(std::string_view text) { return read_case_file(parse_case_json(text)); }
+
 CaseFile load_case_file(const fs::path& path) {
   try {
-    return parse_case_file(read_file(path, kMaxFileBytes));
+    const Json json = parse_case_json(read_file(path, kMaxFileBytes));
+    CaseFile file = read_case_file(json);
+    locate_plugin(file, json, path.parent_path());
+    return file;
   } catch (const InputError& error) {
     throw InputError("cannot read the case " + path.string() + ": " + error.what());
   }
@@ -127,13 +152,14 @@ fs::path case_path(const fs::path& corpus, const CaseFile& file) {
 
 fs::path save_case_file(const fs::path& corpus, const CaseFile& file) {
   const fs::path path = case_path(corpus, file);
-  if (std::error_code error; !fs::exists(path, error)) write_file(path, format_case_file(file));
+  if (std::error_code error; !fs::exists(path, error))
+    write_file(path, format_case_file(file, path.parent_path()));
   return path;
 }
 
 fs::path save_unshrunk_case_file(const fs::path& corpus, const CaseFile& file) {
   const fs::path path = case_path(corpus, file).replace_extension(".unshrunk.json");
-  write_file(path, format_case_file(file));
+  write_file(path, format_case_file(file, path.parent_path()));
   return path;
 }
 

@@ -20,8 +20,10 @@ struct CaseFile {
   Case subject;
 };
 
-std::string format_case_file(const CaseFile& file);
-// Both throw an InputError; the second names the file.
+// A file that is to stand in `folder` also says how to get from there to its plugin.
+std::string format_case_file(const CaseFile& file, const std::filesystem::path& folder = {});
+// Both throw an InputError. The second names the file, and gives a path to its plugin that holds
+// in the current folder.
 CaseFile parse_case_file(std::string_view text);
 CaseFile load_case_file(const std::filesystem::path& path);
 

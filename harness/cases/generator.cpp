@@ -4,13 +4,12 @@
 #include <bit>
 #include <utility>
 
+#include "harness/cases/misuse.h"
 #include "harness/common/names.h"
 #include "harness/signature/solver.h"
 
 namespace fusecheck {
 namespace {
-
-constexpr double kMaxMisusedWork = 65536;
 
 Scalar choose_scalar(const ScalarParameter& parameter, Choices& choices, const Sizes& sizes) {
   if (parameter.formula) return {};
@@ -91,32 +90,6 @@ void choose_circumstances(const Space& space, Choices& choices, Circumstances& c
     circumstances.autocast = static_cast<Autocast>(choices.weighted({4, 1, 1}));
 }
 
-// A dimension that is a product or a sum hides a condition, such as that one count divides another.
-void choose_misuse(const Space& space, Choices& choices, Case& subject) {
-  const auto argument = static_cast<int64_t>(choices.below(subject.arguments.size()));
-  TensorCase& tensor = subject.arguments[argument];
-  if (!tensor.present) return;
-  subject.misuse = {.argument = argument};
-  if (tensor.shape.empty() || choices.one_in(3)) return;
-  const std::vector<Expression>& named = space.signature.tensors[argument].dimensions;
-  std::vector<int64_t> dims;
-  for (int64_t dim = -1; dim >= -std::ssize(tensor.shape); --dim) {
-    const bool compound = -dim <= std::ssize(named) && !named.end()[dim].operands.empty();
-    dims.insert(dims.end(), compound ? 6 : 1, dim);
-  }
-  subject.misuse->dim = choices.one_of(dims);
-  // Beside a size of 1, one too many only broadcasts.
-  subject.sizes.resize(std::min(subject.sizes.size(), subject.size_names.size() + 2));
-  std::ranges::fill(subject.sizes, 1);
-  std::ranges::copy(space.signature.simplest, subject.sizes.begin());
-  for (size_t size = 0; size < subject.sizes.size(); ++size) {
-    const Sizes before = subject.sizes;
-    subject.sizes = with_size_near(space.signature, before, size,
-                                   std::max(before[size], choices.between(2, 3)));
-    if (estimate_work(space, subject) > kMaxMisusedWork) subject.sizes = before;
-  }
-}
-
 void choose_arguments(const Space& space, Choices& choices, Case& subject) {
   const Signature& signature = space.signature;
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
@@ -180,7 +153,7 @@ Case generate(const Space& space, Choices& for_sizes, Choices& choices, bool sma
   choose_arguments(space, choices, subject);
   // A misused argument stands alone, so that nothing else can be the reason for a refusal.
   if (choices.one_in(small ? 12 : 48) && !subject.arguments.empty() &&
-      !contains(space.info.skip, "unvalidated")) {
+      !space.skips(Kind::unvalidated)) {
     choose_misuse(space, choices, subject);
   }
   if (!subject.misuse) choose_traits(space, choices, subject);

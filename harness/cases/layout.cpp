@@ -223,6 +223,10 @@ int64_t end_of_view(const Shape& shape, const Layout& layout) {
   return static_cast<int64_t>(std::min(end, 0x1p62));
 }
 
+bool is_last_contiguous(const TensorCase& tensor) {
+  return tensor.layout.strides.empty() || tensor.layout.strides.back() == 1;
+}
+
 bool is_contiguous(const TensorCase& tensor) {
   int64_t expected = 1;
   for (size_t axis = tensor.shape.size(); axis-- > 0;) {

@@ -19,6 +19,8 @@ void lay_out(std::vector<TensorCase>& tensors);
 int64_t end_of_view(const Shape& shape, const Layout& layout);
 // As PyTorch's is_contiguous().
 bool is_contiguous(const TensorCase& tensor);
+// Whether the last stride is 1, whatever that size is.
+bool is_last_contiguous(const TensorCase& tensor);
 
 // Calls `visit(index, position in storage)` for each element, in row-major order.
 template <class F>

@@ -1,8 +1,11 @@
 #include "harness/cases/space.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "harness/cases/layout.h"
+#include "harness/cases/misuse.h"
+#include "harness/cases/promises.h"
 #include "harness/cases/tiling.h"
 #include "harness/common/error.h"
 #include "harness/common/kind.h"
@@ -48,20 +51,34 @@ bool names_places(const TensorCase& indices, const TensorCase& tensor) {
 void resolve_tensor(const Space& space, Case& subject, size_t index) {
   const TensorParameter& parameter = space.signature.tensors[index];
   TensorCase& tensor = subject.arguments[index];
+  if (parameter.list) {
+    const bool present =
+        std::cmp_less(parameter.list->element, subject.sizes[parameter.list->length]);
+    tensor.requires_grad |= present && !tensor.present;
+    tensor.present = present;
+  }
   const std::vector<Dtype> dtypes = dtypes_of(parameter, subject.dtype);
   if (!contains(dtypes, tensor.dtype)) tensor.dtype = dtypes[0];
   tensor.shape = shape_of(parameter, subject);
   tensor.domain = domain_of(parameter.range, tensor.dtype, subject.sizes);
-  tensor.requires_grad = tensor.requires_grad && space.takes_gradient(parameter, tensor.dtype);
+  tensor.requires_grad = (tensor.requires_grad || space.skips(Skippable::frozen)) &&
+                         space.takes_gradient(parameter, tensor.dtype);
   if (tensor.domain.kind != DomainKind::real) tensor.values.scale = tensor.values.shift = 0;
   std::erase_if(tensor.traits, [&](const Trait& trait) {
     return !space.allows(trait.kind, &parameter) || !may_link(space, index, trait);
   });
-  if (!subject.misuse || subject.misuse->argument != static_cast<int64_t>(index)) return;
-  if (!subject.misuse->dim) {
-    tensor.dtype = Dtype::float64;
-  } else if (const std::optional<size_t> axis = axis_of(*subject.misuse->dim, tensor.shape)) {
-    ++tensor.shape[*axis];
+  if (subject.misuse && subject.misuse->argument == static_cast<int64_t>(index))
+    apply_misuse(*subject.misuse, tensor);
+}
+
+void drop_skipped_circumstances(const Space& space, Case& subject) {
+  Circumstances& run = subject.circumstances;
+  if (space.skips(run.calls)) run.calls = Calls::once;
+  if (space.skips(Skippable::backward_twice)) run.backward_twice = false;
+  if (space.skips(Skippable::autotune)) run.autotune = 0;
+  if (space.skips(Skippable::tunes)) run.tunes = false;
+  for (size_t i = 0; i < subject.gradients.size() && space.skips(Skippable::unused_output); ++i) {
+    if (!subject.gradients[i].present) subject.gradients[i] = plain_gradient(i);
   }
 }
 
@@ -69,16 +86,20 @@ void resolve_tensor(const Space& space, Case& subject, size_t index) {
 
 Space::Space(TargetInfo target) : info(std::move(target)) {
   try {
-    signature = parse_signature(info.signature);
+    int64_t narrowest = size_of(Dtype::float64);
+    for (const Dtype dtype : info.dtypes) narrowest = std::min(narrowest, size_of(dtype));
+    signature = parse_signature(info.signature, narrowest);
     for (const std::string& name : info.layouts) {
       if (lower_case(name) == "dense" || from_name<TraitKind>(name)) continue;
       throw InputError("unknown layout '" + name + "'; there are dense, " +
                        join(names_of(TraitKind{})));
     }
     for (const std::string& name : info.skip) {
-      if (from_name<TraitKind>(name) || from_name<Kind>(name)) continue;
+      if (from_name<TraitKind>(name) || from_name<Kind>(name) || from_name<Skippable>(name))
+        continue;
       throw InputError("cannot skip '" + name +
-                       "', which is neither a layout nor a kind of finding");
+                       "', which is neither a layout nor a kind of finding, nor one of " +
+                       join(names_of(Skippable{})));
     }
     if (info.dtypes.empty() || !std::ranges::all_of(info.dtypes, is_floating)) {
       throw InputError("dtypes must list floating dtypes");
@@ -93,7 +114,7 @@ Space::Space(TargetInfo target) : info(std::move(target)) {
 
 bool Space::allows(TraitKind kind, const TensorParameter* parameter) const {
   if (kind == TraitKind::custom) return true;
-  if (contains(info.skip, name_of(kind))) return false;
+  if (skips(kind)) return false;
   if (!info.layouts.empty() && !contains(info.layouts, name_of(kind))) return false;
   const bool links = kind == TraitKind::packed || kind == TraitKind::aliased;
   if (parameter == nullptr) return !links;
@@ -160,7 +181,8 @@ void resolve(const Space& space, Case& subject) {
     std::optional<int64_t>& indices = tensor.values.dominant_at;
     if (indices && !names_places(subject.arguments[*indices], tensor)) indices.reset();
   }
-  lay_out(subject.arguments);
+  lay_out_as_promised(space.signature, subject.arguments);
+  drop_skipped_circumstances(space, subject);
   Circumstances& run = subject.circumstances;
   if (subject.dtype != Dtype::float16 && subject.dtype != Dtype::bfloat16)
     run.autocast = Autocast::off;

@@ -2,8 +2,42 @@
 #pragma once
 
 #include "harness/cases/case.h"
+#include "harness/common/kind.h"
+#include "harness/common/names.h"
 
 namespace fusecheck {
+
+// Of the factors in matrix products.
+enum class Factors : uint8_t { inferred, float32, tf32, float16, bfloat16, float8 };
+constexpr auto names_of(Factors /*tag*/) {
+  return std::array{"auto", "float32", "tf32", "float16", "bfloat16", "float8"};
+}
+
+// The target's options that say how its results are judged. The public header explains each.
+struct Judging {
+  bool consumes_grads = false;
+  std::optional<std::vector<int64_t>> differentiable;
+  bool reference_sees_outputs = false;
+  bool wider_reference = false;
+  Factors precision = Factors::inferred;
+  double rtol = 0;
+};
+
+// What the option `skip` takes besides layouts and kinds of finding.
+enum class Skippable : uint8_t {
+  backward_twice,
+  twice,
+  interleaved,
+  after_smaller,
+  autotune,
+  tunes,
+  frozen,
+  unused_output,
+};
+constexpr auto names_of(Skippable /*tag*/) {
+  return std::array{"backward_twice", "twice", "interleaved", "after_smaller",
+                    "autotune",       "tunes", "frozen",      "unused_output"};
+}
 
 // A target as the driver knows it.
 struct TargetInfo {
@@ -21,6 +55,7 @@ struct TargetInfo {
   bool autocast = false;
   bool graphs = false;
   std::vector<int64_t> constants;  // the integers in the kernel's Python code, nearest first
+  Judging judging;
 };
 
 struct Space {
@@ -30,6 +65,10 @@ struct Space {
   // Whether the target's options and the parameter's role let a tensor have this trait. Null stands
   // for an upstream gradient.
   bool allows(TraitKind kind, const TensorParameter* parameter) const;
+  template <NamedEnum Enum>
+  bool skips(Enum what) const {
+    return !info.skip.empty() && contains(info.skip, name_of(what));
+  }
   bool takes_gradient(const TensorParameter& parameter, Dtype dtype) const;
 
   TargetInfo info;

@@ -2,15 +2,20 @@
 #pragma once
 
 #include "harness/cases/space.h"
-#include "harness/devices/device.h"
-#include "harness/reference/tolerance.h"
+#include "harness/devices/executor.h"
+#include "harness/tolerance/tolerance.h"
 
 namespace fusecheck {
 
-// `phase` is "forward" or "backward".
-
 // bounds, misaligned, launch, sync, crash or hang, as the device saw it.
-Symptom fault_symptom(const std::string& phase, Kind kind, const DeviceFault& fault);
+inline Symptom fault_symptom(Phase phase, Kind kind, const DeviceFault& fault) {
+  Symptom symptom{.kind = kind,
+                  .phase = phase,
+                  .evidence = DeviceReport{fault.message},
+                  .costly = kind == Kind::hang};
+  add_places(symptom.places, Place::Part::source, fault.source);
+  return symptom;
+}
 
 // metadata. `mutated` arguments are not reported again as aliases.
 std::optional<Symptom> check_metadata(const std::vector<OutputInfo>& got,
@@ -19,8 +24,8 @@ std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got,
                                      const std::vector<OutputInfo>& expected,
                                      const std::vector<std::string>& mutated);
 
-// rejected, or what else an exception stands for.
-Symptom exception_symptom(const std::string& phase, const std::string& message);
+// rejected, or metadata for what the kernel has returned.
+Symptom exception_symptom(Phase phase, const Raised& raised);
 // Whether forward may refuse the case: an input is not contiguous, misaligned, empty, shared, of a
 // second-choice dtype, or holds extreme values, or a size is long.
 bool may_decline(const Space& space, const Case& subject);
@@ -47,8 +52,5 @@ struct WrongRun {
 // nondeterministic if that is poison or chance.
 void diagnose(Symptom& symptom, const WrongRun& wrong, Tolerance& tolerance,
               const RunAgain& run_again);
-
-// unvalidated
-Symptom misuse_symptom(const Case& subject, const Misuse& misuse, const std::string& consequence);
 
 }  // namespace fusecheck

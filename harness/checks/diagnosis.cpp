@@ -61,32 +61,31 @@ void diagnose(Symptom& symptom, const WrongRun& wrong, Tolerance& tolerance,
       flipped(flipped(flipped(wrong.poison, &Poison::gaps), &Poison::fresh), &Poison::bands);
   if (!wrong.passed_before && diagnosis.agrees(all, wrong.results, 1)) return;
 
-  const std::string phase = symptom.kind == Kind::gradient ? "backward" : "forward";
-  const std::string name =
-      (symptom.kind == Kind::gradient ? "gradient of " : "") + symptom.subjects[0];
+  using Source = WrongValues::Source;
+  Source& source = std::get<WrongValues>(symptom.evidence).source;
   if (diagnosis.agrees(wrong.poison, wrong.results, kRepeats - 1)) {
     if (diagnosis.depends_on(&Poison::bands)) {
-      const Detail worst = symptom.details[0];
-      symptom = fault_symptom(phase, Kind::bounds,
-                              {.message = name + " depends on memory beside an allocation"});
-      symptom.details.push_back(worst);
+      source = Source::bands;
+      symptom.kind = Kind::bounds;
+      symptom.tensors.clear();  // the access is at fault, whichever result shows it
+      symptom.imprecise = false;
       return;
     }
     if (diagnosis.depends_on(&Poison::fresh)) {
-      symptom = {Kind::uninitialized, name + " depends on memory that nobody wrote",
-                 symptom.subjects, symptom.details};
+      source = Source::fresh_memory;
+      symptom.kind = Kind::uninitialized;
+      symptom.imprecise = false;
       return;
     }
     if (diagnosis.depends_on(&Poison::gaps)) {
-      symptom.details.push_back(
-          {"note", "it depends on storage that lies outside the tensors' views"});
+      source = Source::gaps;
       return;
     }
   }
   // Writes to elements that share an address race by nature. If no order is right, that is no news.
   if (has_overlap(wrong.subject) && !diagnosis.ever_right()) return;
+  source = Source::chance;
   symptom.kind = Kind::nondeterministic;
-  symptom.summary = name + " differs from call to call";
 }
 
 }  // namespace fusecheck

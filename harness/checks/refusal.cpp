@@ -1,30 +1,15 @@
 // Exceptions from the kernel: which are findings, and of what kind.
 #include "harness/cases/layout.h"
 #include "harness/checks/checks.h"
-#include "harness/common/names.h"
 
 namespace fusecheck {
 
-Symptom exception_symptom(const std::string& phase, const std::string& message) {
-  const std::string text = lower_case(message);
-  // A wrapper that checks its launch takes the error code away, and leaves only CUDA's words for
-  // it.
-  if (mentions_any(text, {"invalid configuration argument", "too many resources requested"}) ||
-      (text.ends_with(": invalid argument") && mentions_any(text, {"cuda", "launch"})) ||
-      (mentions_any(text, {"cuda error"}) && mentions_any(text, {"invalid argument"}))) {
-    return fault_symptom(phase, Kind::launch, {.message = message});
-  }
-  if (mentions_any(text, {"returned an invalid gradient", "incorrect number of gradients"})) {
-    return {Kind::metadata,
-            "backward returns gradients that do not fit its inputs",
-            {phase},
-            {{"error", message}}};
-  }
-  return {
-      Kind::rejected,
-      phase == "forward" ? "forward refuses a valid input" : "backward refuses what forward took",
-      {phase},
-      {{"error", message}}};
+Symptom exception_symptom(Phase phase, const Raised& raised) {
+  Symptom symptom{.kind = raised.form == Raised::Form::exception ? Kind::rejected : Kind::metadata,
+                  .phase = phase,
+                  .evidence = raised};
+  add_places(symptom.places, Place::Part::source, raised.source);
+  return symptom;
 }
 
 bool may_decline(const Space& space, const Case& subject) {

@@ -1,5 +1,7 @@
 #include "harness/common/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -63,5 +65,17 @@ void write_file(const fs::path& path, const std::string& contents) {
   if (!in_place) fs::remove(draft, ignored);
   throw InputError("cannot write " + path.string() + ": " + reason);
 }
+
+FolderLock::FolderLock(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor_ < 0)
+    throw InputError("cannot open " + folder.string() + ": " + std::strerror(errno));
+  while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
+FolderLock::~FolderLock() { close(descriptor_); }
 
 }  // namespace fusecheck

@@ -14,4 +14,17 @@ std::string temporary_folder(const std::string& purpose);
 // Creates the folders on the way. A regular file appears whole or not at all.
 void write_file(const std::filesystem::path& path, const std::string& contents);
 
+// While it lives, other processes wait for a lock on the same folder, which it creates. A lock on
+// a file would not outlast `write_file`, which replaces the file.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+  ~FolderLock();
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+ private:
+  int descriptor_;
+};
+
 }  // namespace fusecheck

@@ -8,8 +8,8 @@
 namespace fusecheck {
 namespace {
 
-constexpr int kMaxDepth = 16;
-constexpr size_t kLineWidth = 100;
+constexpr size_t kMaxDepth = 16;
+constexpr size_t kMaxFields = 1024;
 
 // JSON starts with an ASCII character, so a zero in the first two bytes also means UTF-16.
 std::string as_utf8(std::string_view text) {
@@ -35,25 +35,34 @@ std::string compact(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-// `lead` is the length of what already stands on the line; none forces one line.
-std::string arranged(const Json& json, size_t indent, std::optional<size_t> lead) {
-  if (!json.is_structured() || json.empty()) return compact(json);
-  if (lead) {
-    std::string line = arranged(json, 0, std::nullopt);
-    if (*lead + line.size() < kLineWidth) return line;
+// Checks the limits before any value is built. The parser's own callback could do so too, but takes
+// quadratic time on a list of objects.
+class LimitCheck : public nlohmann::detail::json_sax_acceptor<Json> {
+ public:
+  bool start_object(size_t /*size*/) { return open(); }
+  bool start_array(size_t /*size*/) { return open(); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+  bool key(const std::string& name) {
+    if (!keys_.back().insert(name).second)
+      throw InputError("the key " + compact(name).substr(0, 60) + " stands twice");
+    if (keys_.back().size() > kMaxFields) throw InputError("an object has more than 1024 fields");
+    return true;
   }
-  const std::string margin = lead ? "\n" + std::string(indent + 2, ' ') : "";
-  std::vector<std::string> parts;
-  for (const auto& item : json.items()) {
-    const std::string key = json.is_object() ? compact(item.key()) + ": " : "";
-    parts.push_back(margin + key +
-                    arranged(item.value(), indent + 2,
-                             lead ? std::optional(indent + 2 + key.size()) : std::nullopt));
+
+ private:
+  bool open() {
+    if (keys_.size() == kMaxDepth) throw InputError("it nests more than 16 levels deep");
+    keys_.emplace_back();
+    return true;
   }
-  const std::string body =
-      join(parts, lead ? "," : ", ") + (lead ? "\n" + std::string(indent, ' ') : "");
-  return json.is_object() ? "{" + body + "}" : "[" + body + "]";
-}
+  bool close() {
+    keys_.pop_back();
+    return true;
+  }
+
+  std::vector<std::set<std::string>> keys_;  // of each open list or object
+};
 
 }  // namespace
 
@@ -129,21 +138,11 @@ std::string JsonReader::text() const {
 }
 
 Json parse_json(std::string_view text) {
-  std::vector<std::set<std::string>> keys;
-  const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    if (depth > kMaxDepth) throw InputError("it nests more than 16 levels deep");
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key) {
-      if (!keys.back().insert(parsed.get<std::string>()).second) {
-        throw InputError("the key " + compact(parsed).substr(0, 60) + " stands twice");
-      }
-      if (keys.back().size() > 1024) throw InputError("an object has more than 1024 fields");
-    }
-    return true;
-  };
+  const std::string utf8 = as_utf8(text);
   try {
-    return Json::parse(as_utf8(text), check, true, /*ignore_comments=*/true);
+    LimitCheck check;
+    Json::sax_parse(utf8, &check, Json::input_format_t::json, true, /*ignore_comments=*/true);
+    return Json::parse(utf8, nullptr, true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();  // starts with the library's own error number
     throw InputError("it is not valid JSON: " +
@@ -167,7 +166,7 @@ Json parse_versioned(std::string_view text, const std::string& what, const std::
 }
 
 std::string write_json(const Json& json, bool readable) {
-  return readable ? arranged(json, 0, 0) + "\n" : compact(json);
+  return readable ? json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : compact(json);
 }
 
 }  // namespace fusecheck

@@ -52,8 +52,7 @@ Json parse_json(std::string_view text);
 Json parse_versioned(std::string_view text, const std::string& what, const std::string& body,
                      int64_t newest);
 
-// Never throws: bytes that are not UTF-8 are replaced. With `readable`, a list or object that fits
-// on a line gets one line.
+// Never throws: bytes that are not UTF-8 are replaced. With `readable`, it is indented.
 std::string write_json(const Json& json, bool readable);
 
 }  // namespace fusecheck

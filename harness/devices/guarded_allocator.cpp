@@ -40,7 +40,7 @@ void GuardedAllocator::begin_run(Placement placement, Poison poison) {
 }
 
 std::byte* GuardedAllocator::add_block(Block block) {
-  device_.declare(block.start, block.bytes, block.name);
+  memory_.declare(block.start, block.bytes, block.name);
   const std::byte* start = block.start;
   return live_.emplace(start, std::move(block)).first->second.start;
 }
@@ -49,10 +49,10 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   if (bytes == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   largest_ = std::max(largest_, bytes);
-  const bool banded = !device_.checks_bounds();
+  const bool banded = !memory_.checks_bounds();
   const size_t limit = large_ ? kMaxLargeBytes : kMaxBytes;
   const size_t padded = round_up(std::min(bytes, limit), kAlignment);
-  size_t capacity = round_up(padded + (banded ? 2 * kBand : 0), device_.granule());
+  size_t capacity = round_up(padded + (banded ? 2 * kBand : 0), memory_.granule());
   if (capacity <= kMaxSpareBytes) capacity = std::bit_ceil(capacity);
   const bool may_wrap = large_ && capacity > kMaxSpareBytes;
   // The emulator's dry runs touch few pages, and the others cost nothing.
@@ -62,7 +62,7 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   if (auto spare = spare_.extract(capacity)) {
     region = std::move(spare.mapped());
   } else if (bytes <= limit) {
-    region.base = device_.reserve(region.reserved, region.mapped);
+    region.base = memory_.reserve(region.reserved, region.mapped);
   }
   if (region.base == nullptr) {
     exhausted_ = true;
@@ -70,31 +70,31 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   }
   std::byte* start = region.base + before;
   if (banded) {
-    device_.fill(start, poison_.bands, capacity);
+    memory_.fill(start, poison_.bands, capacity);
     if (placement_ == Placement::flush_end) start += capacity - padded;
     if (placement_ == Placement::banded) start += round_up((capacity - padded) / 2, kAlignment);
   }
-  if (banded ? poison_.fresh != poison_.bands : !hollow) device_.fill(start, poison_.fresh, bytes);
+  if (banded ? poison_.fresh != poison_.bands : !hollow) memory_.fill(start, poison_.fresh, bytes);
   return add_block({std::move(region), start, bytes, name, banded});
 }
 
 std::byte* GuardedAllocator::allocate_sparse(size_t bytes, const std::string& name,
                                              std::span<const ByteRange> used) {
   const std::scoped_lock lock(mutex_);
-  const size_t granule = device_.granule();
+  const size_t granule = memory_.granule();
   Region region{nullptr, round_up(bytes, granule) + 2 * kMargin, {}};
   for (const ByteRange& range : used) {
     const size_t begin = kMargin + range.begin / granule * granule;
     if (region.mapped.empty() || region.mapped.back().end < begin) region.mapped.push_back({begin});
     region.mapped.back().end = kMargin + round_up(range.end, granule);
   }
-  region.base = device_.reserve(region.reserved, region.mapped);
+  region.base = memory_.reserve(region.reserved, region.mapped);
   if (region.base == nullptr) {
     exhausted_ = true;
     return nullptr;
   }
   for (const ByteRange& range : region.mapped) {
-    device_.fill(region.base + range.begin, poison_.gaps, range.end - range.begin);
+    memory_.fill(region.base + range.begin, poison_.gaps, range.end - range.begin);
   }
   std::byte* start = region.base + kMargin;
   return add_block({std::move(region), start, bytes, name});
@@ -105,7 +105,7 @@ void GuardedAllocator::free(void* start) {
   auto entry = live_.extract(start);
   if (!entry) return;
   Block& block = entry.mapped();
-  device_.forget(block.start);
+  memory_.forget(block.start);
   for (const ByteRange& range : block.region.mapped) freed_bytes_ += range.end - range.begin;
   freed_.push_back(std::move(block));
   if (freed_bytes_ < kMaxFreedBytes || keeps_freed_) return;
@@ -119,7 +119,7 @@ void GuardedAllocator::poison_freed() {
   const std::scoped_lock lock(mutex_);
   for (Block& block : freed_) {
     block.dead = block.earlier && block.bytes <= kMaxSpareBytes;
-    if (block.dead) device_.fill(block.start, poison_.bands, block.bytes);
+    if (block.dead) memory_.fill(block.start, poison_.bands, block.bytes);
   }
 }
 
@@ -127,10 +127,10 @@ void GuardedAllocator::recycle_freed() {
   for (Block& block : freed_) {
     Region& region = block.region;
     const size_t capacity = region.reserved - 2 * kMargin;
-    if (capacity <= std::min(kMaxSpareBytes, kMaxSpareGranules * device_.granule())) {
+    if (capacity <= std::min(kMaxSpareBytes, kMaxSpareGranules * memory_.granule())) {
       spare_.emplace(capacity, std::move(region));
     } else {
-      device_.release(region.base, region.reserved, region.mapped);
+      memory_.release(region.base, region.reserved, region.mapped);
     }
   }
   freed_.clear();
@@ -151,7 +151,7 @@ void GuardedAllocator::fetch_small_blocks() {
   for (const auto& [start, block] : live_) add(block);
   for (const Block& block : freed_) add(block);
   fetched_.clear();
-  std::span<const std::byte> rest = device_.read_all(ranges);
+  std::span<const std::byte> rest = memory_.read_all(ranges);
   for (const std::span<const std::byte> range : ranges) {
     fetched_[range.data()] = rest.first(range.size());
     rest = rest.subspan(range.size());
@@ -166,7 +166,7 @@ void GuardedAllocator::read(std::span<std::byte> to, const std::byte* from) {
       return;
     }
   }
-  device_.read(to, from);
+  memory_.read(to, from);
 }
 
 void GuardedAllocator::inspect(const Block& block) {
@@ -204,9 +204,10 @@ std::optional<std::string> GuardedAllocator::find_damage() {
   return damage_;
 }
 
-GuardedAllocator& guarded_allocator() {
-  static auto* allocator = new GuardedAllocator(current_device());  // outlives every tensor
-  return *allocator;
+bool GuardedAllocator::is_from_earlier_run(const void* start) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = live_.find(start);
+  return found != live_.end() && found->second.earlier;
 }
 
 }  // namespace fusecheck

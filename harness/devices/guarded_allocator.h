@@ -6,13 +6,14 @@
 #include <mutex>
 #include <utility>
 
-#include "harness/devices/device.h"
+#include "harness/cases/case.h"
+#include "harness/devices/memory.h"
 
 namespace fusecheck {
 
 class GuardedAllocator {
  public:
-  explicit GuardedAllocator(Device& device) : device_(device) {}
+  explicit GuardedAllocator(Memory& memory) : memory_(memory) {}
 
   // Recycles what the last run freed. The device must be idle.
   void begin_run(Placement placement, Poison poison);
@@ -28,6 +29,8 @@ class GuardedAllocator {
   std::optional<std::string> find_damage();
   // Reads device memory. What `find_damage` has fetched needs no second trip to the device.
   void read(std::span<std::byte> to, const std::byte* from);
+  // Whether an earlier run has made the allocation that starts here.
+  bool is_from_earlier_run(const void* start);
   bool exhausted() const { return exhausted_; }
 
   // The bytes of the largest allocation since the last call.
@@ -61,7 +64,7 @@ class GuardedAllocator {
   void fetch_small_blocks();
   static std::span<const std::byte> with_bands(const Block& block);
 
-  Device& device_;
+  Memory& memory_;
   std::mutex mutex_;
   Placement placement_ = Placement::banded;
   Poison poison_;
@@ -76,8 +79,5 @@ class GuardedAllocator {
   bool large_ = false;
   bool keeps_freed_ = false;
 };
-
-// The current device's.
-GuardedAllocator& guarded_allocator();
 
 }  // namespace fusecheck

@@ -83,4 +83,9 @@ Machine& machine() {
   return *instance;
 }
 
+int& last_error() {
+  thread_local int error = 0;
+  return error;
+}
+
 }  // namespace fusecheck::emulator

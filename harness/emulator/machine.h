@@ -50,4 +50,7 @@ class Machine {
 
 Machine& machine();
 
+// The cudaError_t that cudaGetLastError would give on this thread.
+int& last_error();
+
 }  // namespace fusecheck::emulator

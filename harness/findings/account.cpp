@@ -17,7 +17,7 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
   if (!contains(names, name)) names.push_back(name);
 }
 
-// As the oddities' keys, which name what a kernel declines.
+// As `declined_key` has it.
 std::string dtype_facet(const std::string& tensor, Dtype dtype) {
   return tensor + " is " + name_of(dtype);
 }
@@ -78,6 +78,7 @@ std::vector<std::string> left_out_by_options(const Space& space) {
   if (!layouts.empty()) phrases.push_back("layouts " + join(layouts));
   for (const std::string& name : info.skip) {
     if (from_name<Kind>(name)) phrases.push_back("findings of the kind " + name);
+    if (from_name<Skippable>(name)) phrases.push_back(name);
   }
   if (!info.non_finite) phrases.emplace_back("non-finite values");
   if (!info.autocast) phrases.emplace_back("autocast");
@@ -118,16 +119,16 @@ void lower(double& known, double figure) {
   if (known == 0 || figure < known) known = figure;
 }
 
-void count(Account& account, const std::string& name, bool judged, const std::string& reason) {
+void count(Account& account, const std::string& name, bool judged, const Reason& reason) {
   const auto facet = std::ranges::find(account.facets, name, &Facet::name);
   if (facet == account.facets.end()) return;
   ++facet->tried;
   facet->judged += judged ? 1 : 0;
-  if (!judged && facet->reason.empty()) facet->reason = reason;
+  if (!judged && !facet->reason) facet->reason = reason;
 }
 
 void count_gradients(Account& account, const Space& space, const Case& subject,
-                     const Outcome& outcome, bool judged, const std::string& reason) {
+                     const Outcome& outcome, bool judged, const Reason& reason) {
   const bool has_none = std::ranges::all_of(subject.gradients, &TensorCase::idle) &&
                         std::ranges::any_of(subject.arguments, &TensorCase::requires_grad);
   for (const TensorCase& tensor : subject.arguments) {
@@ -138,8 +139,7 @@ void count_gradients(Account& account, const Space& space, const Case& subject,
     if (!judged || std::ranges::count(outcome.compared, name, &Compared::name) > 0) {
       count(account, name, judged, reason);
     } else if (outcome.reference_lacks_gradient) {
-      count(account, name, false,
-            "the kernel has a backward, and the reference's outputs have none");
+      count(account, name, false, {Why::reference_lacks_gradient});
     } else if (!outcome.compared.empty() && (has_none || space.info.optional_gradients)) {
       facet->absent = true;
     }
@@ -158,16 +158,9 @@ void KernelExtent::add(const Trace& trace) {
   }
 }
 
-std::vector<std::string> KernelExtent::missing() const {
-  std::vector<std::string> phrases;
-  for (const auto& [source, repeated] : loops) {
-    if (!repeated)
-      phrases.push_back("a second turn of the loop at " + source.substr(source.rfind('/') + 1));
-  }
-  for (const auto& [axis, passed] : axes) {
-    if (!passed) phrases.push_back("a second block on " + axis);
-  }
-  return phrases;
+bool KernelExtent::is_complete() const {
+  const auto reached = [](const auto& entry) { return entry.second; };
+  return std::ranges::all_of(loops, reached) && std::ranges::all_of(axes, reached);
 }
 
 Account open_account(const Space& space) {
@@ -177,17 +170,18 @@ Account open_account(const Space& space) {
 }
 
 void add_case(Account& account, const Space& space, const Case& subject, const Outcome& outcome,
-              const std::vector<std::string>& declined) {
-  if (subject.circumstances.dry && outcome.status == Status::probed && outcome.reason.empty())
+              const std::vector<Need>& declined) {
+  if (subject.circumstances.dry && outcome.status == Status::probed && !outcome.reason)
     raise_to(account.launched, named_sizes(space, subject));
-  for (const std::string& name : declined) count(account, name, false, "the kernel declines it");
+  for (const Need& need : declined)
+    count(account, declined_key(need), false, {Why::declined_trait});
   if (outcome.status == Status::probed || outcome.status == Status::stopped ||
       subject.circumstances.tiled)
     return;
-  const bool judged =
-      !outcome.refused && (outcome.status == Status::judged || outcome.reason == kAllZeros);
+  const bool judged = !outcome.refused() &&
+                      (outcome.status == Status::judged || outcome.reason.why == Why::all_zeros);
   if (judged && outcome.compared.empty() && outcome.symptoms.empty()) return;  // an empty input
-  const std::string reason = why_not_judged(outcome);
+  const Reason& reason = outcome.reason;
   for (const std::string& name : facets_of(space, subject)) count(account, name, judged, reason);
   count_gradients(account, space, subject, outcome, judged, reason);
   if (!judged) return;
@@ -217,7 +211,7 @@ void merge(Account& account, const Account& other) {
     auto known = std::ranges::find(account.facets, facet.name, &Facet::name);
     if (known == account.facets.end()) known = account.facets.insert(known, {facet.name});
     *known = {facet.name, known->tried + facet.tried, known->judged + facet.judged,
-              known->reason.empty() ? facet.reason : known->reason, known->absent || facet.absent};
+              known->reason ? known->reason : facet.reason, known->absent || facet.absent};
   }
   for (const std::string& name : other.results) add_once(account.results, name);
   for (const std::string& name : other.kernels) add_once(account.kernels, name);
@@ -232,39 +226,24 @@ void merge(Account& account, const Account& other) {
   account.full_steps += other.full_steps;
 }
 
-std::string shortfall(const Account& account) {
+Doubt shortfall(const Account& account) {
   for (const Facet& facet : account.facets) {
     if (facet.absent || facet.tried == 0 || facet.judged * kTriesPerJudged >= facet.tried) continue;
-    return facet.judged == 0 ? fmt::format("{} was never judged: {}", facet.name, facet.reason)
-                             : fmt::format("{} was judged in only {} of {} cases: {}", facet.name,
-                                           facet.judged, facet.tried, facet.reason);
+    return {{facet.judged == 0 ? Why::never_judged : Why::seldom_judged,
+             {facet.name, std::to_string(facet.judged), std::to_string(facet.tried)}},
+            facet.reason};
   }
   for (const Facet& facet : account.facets) {
     if (!facet.absent && facet.tried == 0 && !account.ended_as_asked)
-      return facet.name + " was never judged: the run ended before any case had it";
+      return {{Why::never_tried, {facet.name}}};
   }
-  return "";
+  return {};
 }
 
 double coarsest(const std::map<std::string, double>& sees) {
   double figure = 0;
   for (const auto& [name, each] : sees) figure = std::max(figure, each);
   return figure;
-}
-
-std::vector<std::string> not_tried(const Account& account) {
-  std::vector<std::string> phrases;
-  for (const Facet& facet : account.facets) {
-    if (facet.judged == 0) phrases.push_back(facet.name + (facet.absent ? " (there is none)" : ""));
-  }
-  if (account.full_steps < account.planned_steps) {
-    phrases.push_back(fmt::format("{} of the sweep's {} shapes at their full size",
-                                  account.planned_steps - account.full_steps,
-                                  account.planned_steps));
-  }
-  for (const auto& more : {account.extent.missing(), account.left_out})
-    phrases.insert(phrases.end(), more.begin(), more.end());
-  return phrases;
 }
 
 }  // namespace fusecheck

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "harness/cases/space.h"
+#include "harness/findings/need.h"
 #include "harness/findings/outcome.h"
 
 namespace fusecheck {
@@ -14,8 +15,7 @@ struct KernelExtent {
   std::map<std::string, bool> axes;   // by "axis y of KERNEL"
 
   void add(const Trace& trace);
-  // Each as a phrase.
-  std::vector<std::string> missing() const;
+  bool is_complete() const;
 };
 
 // Something that a user would assume was tested: a dtype, a scalar's value, an optional argument
@@ -24,7 +24,7 @@ struct Facet {
   std::string name;
   int64_t tried = 0;  // cases
   int64_t judged = 0;
-  std::string reason;   // why one was not judged
+  Reason reason;        // why one was not judged
   bool absent = false;  // a gradient that neither side has
 };
 
@@ -52,14 +52,12 @@ struct Account {
 Account open_account(const Space& space);
 // `declined` names what had to be taken out of the case first.
 void add_case(Account& account, const Space& space, const Case& subject, const Outcome& outcome,
-              const std::vector<std::string>& declined);
+              const std::vector<Need>& declined);
 void merge(Account& account, const Account& other);
 
-// Why the account allows no pass. Empty if it does.
-std::string shortfall(const Account& account);
+// Why the account allows no pass. It has no reason if it does.
+Doubt shortfall(const Account& account);
 // The largest of a dtype's figures in `sees`.
 double coarsest(const std::map<std::string, double>& sees);
-// All that was left out, each as a phrase.
-std::vector<std::string> not_tried(const Account& account);
 
 }  // namespace fusecheck

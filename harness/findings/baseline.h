@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "harness/findings/record.h"
 
@@ -9,7 +10,10 @@ namespace fusecheck {
 
 struct Waiver {
   std::string target;
+  std::string file;  // if given, the test file that makes the target
   Kind kind = Kind::output;
+  std::optional<Cause> cause;
+  // Format 1 has no cause, and matches by the kind and by these two.
   // If given, the finding concerns none but these.
   std::optional<std::vector<std::string>> subjects;
   // If given, the tensors whose odd layouts the finding may need. Unless it is empty, it needs one.
@@ -23,12 +27,14 @@ using Baseline = std::vector<Waiver>;
 Baseline parse_baseline(std::string_view text);
 Baseline load_baseline(const std::filesystem::path& path);
 std::string format_baseline(const Baseline& baseline);
-// A file with comments, which a Baseline does not hold, is first copied to PATH.commented.
-void save_baseline(const std::filesystem::path& path, const Baseline& baseline);
 
 // Marks the findings that are waived. Returns the target's waivers that none of them needs.
 std::vector<std::string> waive(const Baseline& baseline, TargetRecord& record);
-// Adds a waiver for each finding that has none.
-void extend(Baseline& baseline, const TargetRecord& record);
+
+// Adds to the file a waiver for each finding that has none, and returns all that it then holds.
+// Several processes may do so at once. A file with comments, which a Baseline does not hold, is
+// first copied to PATH.commented.
+Baseline update_baseline(const std::filesystem::path& path, const TargetRecord& record,
+                         const std::function<std::string(const Finding&)>& reason_for);
 
 }  // namespace fusecheck

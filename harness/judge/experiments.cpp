@@ -69,20 +69,18 @@ Symptom symptom_of(const Remarks& remarks, size_t index) {
   Kind kind =
       std::array{Kind::race, Kind::uninitialized, Kind::sync}[static_cast<size_t>(suspect.kind)];
   if (kind == Kind::race && !remarks.split_barrier.empty()) kind = Kind::sync;
-  Symptom symptom = fault_symptom(index < remarks.forward_suspects ? "forward" : "backward", kind,
-                                  {.message = suspect.message, .source = suspect.source});
-  if (!suspect.other_source.empty()) symptom.details.push_back({"other", suspect.other_source});
-  if (kind == Kind::sync && !remarks.split_barrier.empty())
-    symptom.details.push_back({"barrier", remarks.split_barrier});
+  const Phase phase = index < remarks.forward_suspects ? Phase::forward : Phase::backward;
+  Symptom symptom{
+      .kind = kind,
+      .phase = phase,
+      .evidence = DeviceReport{suspect.message, kind == Kind::sync ? remarks.split_barrier : ""}};
+  add_places(symptom.places, Place::Part::source, suspect.source);
+  add_places(symptom.places, Place::Part::other, suspect.other_source);
   return symptom;
 }
 
-Symptom late_inputs_symptom() {
-  Symptom symptom =
-      fault_symptom("the kernel", Kind::stream,
-                    {.message = "it goes wrong when its inputs arrive late on the current stream"});
-  symptom.costly = !current_device().usable();
-  return symptom;
+Symptom late_inputs_symptom(const Kernel& kernel) {
+  return {.kind = Kind::stream, .evidence = LateInputs{}, .costly = !kernel.usable()};
 }
 
 }  // namespace
@@ -114,10 +112,10 @@ std::optional<Symptom> try_delay(const Control& control) {
   // On its own stream, such a kernel may also go wrong by chance.
   plan = control.plan;
   plan.on_default_stream = true;
-  if (current_device().usable() &&
+  if (control.trial.kernel.usable() &&
       departs(control, run_kernel(control.trial, control.inputs, plan)))
     return std::nullopt;
-  return late_inputs_symptom();
+  return late_inputs_symptom(control.trial.kernel);
 }
 
 std::optional<Symptom> try_default_stream(const Control& control) {
@@ -131,9 +129,9 @@ std::optional<Symptom> try_default_stream(const Control& control) {
            control.tolerance.judge(*run.results).mismatches.empty();
   };
   for (int round = 0; round < rounds; ++round) {
-    if (!current_device().usable() || !is_right(true) || is_right(false)) return std::nullopt;
+    if (!control.trial.kernel.usable() || !is_right(true) || is_right(false)) return std::nullopt;
   }
-  return late_inputs_symptom();
+  return late_inputs_symptom(control.trial.kernel);
 }
 
 }  // namespace fusecheck

@@ -1,5 +1,9 @@
 #include "harness/judge/follow_up.h"
 
+#include <cmath>
+
+#include "harness/judge/kernel_run.h"
+
 namespace fusecheck {
 namespace {
 
@@ -14,23 +18,23 @@ int draws_for(const Array& truth) {
 std::vector<Deviation> suspects_in(const Trial& trial, Case subject,
                                    const std::vector<OutputInfo>& expected, TensorCores cores) {
   subject.circumstances.backward_twice = false;
-  Inputs inputs(std::move(subject));
-  if (!current_device().usable() || !attempt_prepare(trial, inputs).empty()) return {};
-  inputs.build_gradients();
+  if (!trial.kernel.usable()) return {};
+  OrReason<Inputs> prepared = prepare_inputs(trial, subject);
+  if (!prepared) return {};
+  Inputs inputs = with_gradients(std::move(*prepared), subject.gradients);
   KernelRun run = run_kernel(trial, inputs, {.expected = &expected, .unjudged = true});
   if (!run.results || run.status != Status::judged || !run.symptoms.empty()) return {};
-  if (trial.target.options.reference_sees_outputs) inputs.seen = outputs_among(*run.results);
-  std::optional<Reference> reference;
-  attempt_reference(trial, inputs, reference);
-  if (!reference ||
-      !std::ranges::equal(*run.results, reference->truth(), {}, &Array::shape, &Array::shape) ||
-      reference->has_accidental_nan())
+  if (trial.judging().reference_sees_outputs) inputs.seen = run.output_values();
+  const OrReason<Truth> truth = Truth::of(trial, std::move(inputs));
+  if (!truth ||
+      !std::ranges::equal(*run.results, truth->results(), {}, &Array::shape, &Array::shape) ||
+      truth->has_accidental_nan())
     return {};
-  Tolerance tolerance = tolerance_for(trial, inputs.subject, *reference, cores);
+  Tolerance tolerance = truth->tolerance(cores);
   fill_optional_gradients(trial, tolerance, *run.results);
   const Judgement judgement = tolerance.judge(*run.results);
   std::vector<Deviation> suspects =
-      suspect_results(inputs.subject, *run.results, judgement, tolerance);
+      suspect_results(truth->subject(), *run.results, judgement, tolerance);
   for (const Mismatch& mismatch : judgement.mismatches) {
     if (!mismatch.imprecise) suspects.push_back({mismatch.array, Deviation::Measure::edge});
   }
@@ -47,7 +51,7 @@ bool confirms(const Deviation& again, const Deviation& first) {
 
 std::vector<Deviation> suspect_results(const Case& subject, std::span<const Array> results,
                                        const Judgement& judgement, Tolerance& tolerance) {
-  if (!judgement.discard.empty()) return {};
+  if (judgement.discard != Why::none) return {};
   std::vector<Deviation> suspects;
   if (has_ordinary_values(subject)) suspects = tolerance.judge_whole(results);
   for (const Deviation& near : judgement.near) {
@@ -59,15 +63,15 @@ std::vector<Deviation> suspect_results(const Case& subject, std::span<const Arra
   return suspects;
 }
 
-FollowUp follow_up(const Trial& trial, const Case& subject, const Reference& reference,
-                   TensorCores cores, std::vector<Deviation> suspects) {
+FollowUp follow_up(const Trial& trial, const Truth& truth, TensorCores cores,
+                   std::vector<Deviation> suspects) {
   FollowUp result{std::move(suspects)};
   const auto needs_more = [&](const Deviation& suspect) {
-    return result.draws < draws_for(reference.truth()[suspect.array]);
+    return result.draws < draws_for(truth.results()[suspect.array]);
   };
   while (std::ranges::any_of(result.confirmed, needs_more)) {
-    const std::vector<Deviation> again =
-        suspects_in(trial, with_other_values(subject, ++result.draws), reference.outputs(), cores);
+    const std::vector<Deviation> again = suspects_in(
+        trial, with_other_values(truth.subject(), ++result.draws), truth.outputs(), cores);
     std::erase_if(result.confirmed, [&](const Deviation& first) {
       return std::ranges::none_of(again,
                                   [&](const Deviation& other) { return confirms(other, first); });
@@ -76,23 +80,22 @@ FollowUp follow_up(const Trial& trial, const Case& subject, const Reference& ref
   return result;
 }
 
-bool is_cured_by_loss_scaling(const Trial& trial, const Inputs& inputs, const Reference& reference,
-                              const Results& results, const std::vector<Mismatch>& mismatches) {
+bool is_cured_by_loss_scaling(const Trial& trial, const Truth& truth, const Results& results,
+                              const std::vector<Mismatch>& mismatches) {
   const auto overflows = [&](const Mismatch& mismatch) {
     const Array& got = results[mismatch.array];
     return mismatch.imprecise || (got.is_gradient && std::isfinite(mismatch.expected) &&
                                   !std::isfinite(got.values[mismatch.worst]));
   };
-  if (inputs.subject.dtype != Dtype::float16 || has_ordinary_values(inputs.subject) ||
+  if (truth.subject().dtype != Dtype::float16 || has_ordinary_values(truth.subject()) ||
       std::ranges::all_of(mismatches, &Mismatch::imprecise) ||
-      !std::ranges::all_of(mismatches, overflows) || !current_device().usable())
+      !std::ranges::all_of(mismatches, overflows) || !trial.kernel.usable())
     return false;
-  Inputs smaller = inputs;
-  for (TensorCase& gradient : smaller.subject.gradients)
+  std::vector<TensorCase> smaller = truth.subject().gradients;
+  for (TensorCase& gradient : smaller)
     gradient.values.scale = std::min<int64_t>(gradient.values.scale, 0) - kLossScaleHalvings;
-  smaller.build_gradients();
-  const KernelRun run =
-      run_kernel(trial, smaller, {.expected = &reference.outputs(), .unjudged = true});
+  const KernelRun run = run_kernel(trial, with_gradients(truth.inputs(), std::move(smaller)),
+                                   {.expected = &truth.outputs(), .unjudged = true});
   if (!run.results || run.results->size() != results.size()) return false;
   return std::ranges::all_of(mismatches, [&](const Mismatch& mismatch) {
     return std::ranges::all_of((*run.results)[mismatch.array].values,

@@ -2,7 +2,7 @@
 // repeat itself on other values, and a fault does.
 #pragma once
 
-#include "harness/judge/attempts.h"
+#include "harness/judge/truth.h"
 
 namespace fusecheck {
 
@@ -16,12 +16,12 @@ struct FollowUp {
   int draws = 0;  // of other values
 };
 
-FollowUp follow_up(const Trial& trial, const Case& subject, const Reference& reference,
-                   TensorCores cores, std::vector<Deviation> suspects);
+FollowUp follow_up(const Trial& trial, const Truth& truth, TensorCores cores,
+                   std::vector<Deviation> suspects);
 
 // Whether float16 gradients are infinite or NaN only because large inputs met a large upstream
 // gradient. A loss scaler expects that: it skips the step, and goes on with a smaller scale.
-bool is_cured_by_loss_scaling(const Trial& trial, const Inputs& inputs, const Reference& reference,
-                              const Results& results, const std::vector<Mismatch>& mismatches);
+bool is_cured_by_loss_scaling(const Trial& trial, const Truth& truth, const Results& results,
+                              const std::vector<Mismatch>& mismatches);
 
 }  // namespace fusecheck

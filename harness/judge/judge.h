@@ -1,12 +1,15 @@
-// Judges one case in a worker: runs the reference and the kernel, and applies every check.
+// Judges one case: runs the reference and the kernel, and applies every check. Each function throws
+// an InputError if the target's functions do not fit its signature.
 #pragma once
 
-#include "fusecheck/target.h"
-#include "harness/judge/request.h"
+#include "harness/judge/tasks.h"
+#include "harness/judge/trial.h"
 
 namespace fusecheck {
 
-// Throws an InputError if the target's functions do not fit its signature.
-Outcome judge(const Target& target, const Space& space, const Request& request, Progress& progress);
+Outcome judge(Trial trial, const JudgeTask& task);
+Survey survey(Trial trial, const SurveyTask& task);
+Sample sample(Trial trial, const SampleTask& task);
+void rehearse(Trial trial, const RehearseTask& task);
 
 }  // namespace fusecheck

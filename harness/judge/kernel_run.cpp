@@ -1,18 +1,6 @@
 #include "harness/judge/kernel_run.h"
 
-#include <ATen/CPUGeneratorImpl.h>
-
-#include <c10/util/ScopeExit.h>
-#include "harness/calls/host.h"
-#include "harness/calls/tensors.h"
 #include "harness/checks/checks.h"
-#include "harness/common/error.h"
-#include "harness/common/names.h"
-#include "harness/devices/guarded_allocator.h"
-#include "harness/judge/device_tensors.h"
-#include "harness/judge/operator_guard.h"
-#include "harness/judge/wrappers.h"
-#include "harness/numbers/random.h"
 
 namespace fusecheck {
 namespace {
@@ -28,190 +16,144 @@ bool shares_elements(const std::vector<TensorCase>& tensors, size_t index) {
   return may_overlap(tensor) || std::ranges::any_of(tensors, is_alias);
 }
 
+// Billions of elements need as much patience as a compile.
+class Patience {
+ public:
+  Patience(Progress& progress, bool needed) : progress_(progress), more_(needed ? 1 : 0) {
+    progress_.compiling += more_;
+  }
+  ~Patience() { progress_.compiling -= more_; }
+  Patience(const Patience&) = delete;
+  Patience& operator=(const Patience&) = delete;
+
+ private:
+  Progress& progress_;
+  int more_;
+};
+
 class KernelRunner {
  public:
   KernelRunner(const Trial& trial, const Inputs& inputs, const RunPlan& plan)
       : trial_(trial),
         subject_(inputs.subject),
         plan_(plan),
-        arguments_(subject_.arguments, inputs.arguments, argument_roles(trial.space), plan.poison),
-        upstream_(subject_.gradients, inputs.gradients, gradient_roles(), plan.poison) {}
+        call_(trial.kernel.begin(inputs, plan, trial.instruction_budget)) {}
 
   KernelRun run() && {
-    if (trial_.wants_digest) run_.digest = mix(arguments_.digest(), upstream_.digest());
-    Call call(trial_.space, subject_, arguments_.tensors());
-    current_device().synchronize();
-    guarded_allocator().take_largest();
+    if (trial_.wants_digest) run_.digest = call_->digest();
     if (subject_.circumstances.dry) {
-      launch_only(call);
-    } else if (forward(call) && has_backward(subject_)) {
-      backward(call);
+      if (step(Phase::forward) && trial_.space.info.backward) step(Phase::backward);
+    } else if (forward() && has_backward(subject_)) {
+      backward();
     }
-    run_.largest_allocation = static_cast<int64_t>(guarded_allocator().take_largest());
+    run_.largest_allocation = call_->largest_allocation();
     if (!comparable_) run_.results.reset();
     return std::move(run_);
   }
 
  private:
-  std::vector<Role> gradient_roles() const {
-    return std::vector(subject_.gradients.size(),
-                       trial_.target.options.consumes_grads ? Role::consumed : Role::input);
+  // Returns whether backward can follow.
+  bool forward() {
+    if (!step(Phase::forward)) return false;
+    const Names mutated = note_changes(Phase::forward, call_->changed_arguments(), false);
+    run_.outputs = call_->describe_outputs();
+    if (plan_.expected != nullptr) {
+      if (add(check_metadata(run_.outputs, *plan_.expected))) return false;
+      add(check_aliases(run_.outputs, *plan_.expected, mutated));
+    }
+    call_->read_outputs(run_.results.emplace());
+    return plan_.expected != nullptr;
   }
 
-  void launch_only(Call& call) {
-    if (step(Phase::forward, [&] { call.forward(trial_.target.kernel); }) &&
-        trial_.space.info.backward)
-      step(Phase::backward, [&] { call.backward(call.zero_gradients()); });
-  }
-
-  bool forward(Call& call) {
-    if (!step(Phase::forward, [&] { call.forward(kernel_for(trial_, subject_, plan_)); }))
-      return false;
-    const std::vector<std::string> mutated = check_mutation("forward");
-    if (plan_.expected == nullptr) {
-      call.read_outputs(run_.results.emplace());
-      return false;
-    }
-    const std::vector<OutputInfo> outputs = call.describe_outputs();
-    run_.has_backward = std::ranges::any_of(outputs, &OutputInfo::differentiable);
-    if (std::optional<Symptom> symptom = check_metadata(outputs, *plan_.expected)) {
-      run_.symptoms.push_back(std::move(*symptom));
-      return false;
-    }
-    if (std::optional<Symptom> symptom = check_aliases(outputs, *plan_.expected, mutated)) {
-      run_.symptoms.push_back(std::move(*symptom));
-    }
-    call.read_outputs(run_.results.emplace());
-    return true;
-  }
-
-  void backward(Call& call) {
-    const auto is_consumed = [](const TensorParameter& tensor) {
-      return tensor.role == Role::consumed;
-    };
-    const bool twice = subject_.circumstances.backward_twice &&
-                       !trial_.target.options.consumes_grads &&
-                       std::ranges::none_of(trial_.space.signature.tensors, is_consumed);
+  void backward() {
+    const bool twice = subject_.circumstances.backward_twice && !trial_.judging().consumes_grads &&
+                       std::ranges::count(trial_.space.signature.tensors, Role::consumed,
+                                          &TensorParameter::role) == 0;
     for (int pass = 0; pass < (twice ? 2 : 1); ++pass) {
       repeating_ = pass == 1;
-      if (!step(Phase::backward, [&] { call.backward(upstream_.tensors()); }) || !run_.results)
-        return;
+      if (!step(Phase::backward) || !run_.results) return;
       const size_t first = run_.results->size();
-      call.read_gradients(*run_.results);
-      for (Array& array : std::span(*run_.results).subspan(first)) array.repeated = pass == 1;
-      check_mutation("backward");
+      call_->read_gradients(*run_.results);
+      for (Array& array : std::span(*run_.results).subspan(first)) array.repeated = repeating_;
+      note_changes(Phase::backward, call_->changed_arguments(), false);
+      note_changes(Phase::backward, call_->changed_gradients(), true);
       if (mutated_) return;  // a second backward would start from other inputs
     }
   }
 
-  // Runs one phase to its end on the device. Returns whether it went through.
-  template <class F>
-  bool step(Phase phase, F action) {
-    trial_.progress.phase = plan_.unjudged ? Phase::unjudged : phase;
-    ++trial_.progress.heartbeat;
-    Device& device = current_device();
-    if (plan_.delayed)
-      device.hold_back((phase == Phase::forward ? arguments_ : upstream_).ranges());
-    device.begin_call(phase == Phase::backward);
-    std::optional<TargetError> error;
-    std::optional<OperatorGuard> operators;
-    if (strains_pytorch(subject_)) operators.emplace();
-    try {
-      action();
-    } catch (const InputError&) {
-      throw;
-    } catch (const TargetError& thrown) {
-      error = thrown;
-    } catch (const std::exception& thrown) {
-      error.emplace(message_of(thrown), "");
-    } catch (...) {
-      error.emplace("an exception that is not a std::exception", "");
-    }
-    const std::string gave_up = operators ? operators->gave_up : "";
-    operators.reset();
-    std::optional<DeviceFault> fault = device.synchronize();
-    if (phase == Phase::forward) device.remarks.forward_suspects = device.remarks.suspects.size();
-    if (device.remarks.unordered && !fault && !error && !repeating_) {
-      run_.symptoms.push_back(
-          fault_symptom(name_of(phase), Kind::stream, {.message = *device.remarks.unordered}));
-    }
-    if (!fault) {
-      if (const auto damage = guarded_allocator().find_damage()) fault = {Kind::bounds, *damage};
-    }
-    if (guarded_allocator().exhausted()) throw std::bad_alloc();
-    if (error && !gave_up.empty() && (!fault || fault->kind == Kind::launch)) {
+  bool add(std::optional<Symptom> symptom) {
+    if (symptom) run_.symptoms.push_back(std::move(*symptom));
+    return symptom.has_value();
+  }
+
+  // Returns whether it went through.
+  bool step(Phase phase) {
+    const bool is_forward = phase == Phase::forward;
+    const Activity judged = is_forward ? Activity::forward : Activity::backward;
+    trial_.progress.begin(plan_.unjudged ? Activity::unjudged : judged);
+    const auto [raised, fault, unordered, failed_operator] =
+        is_forward ? call_->forward() : call_->backward();
+    if (raised && !failed_operator.empty() && (!fault || fault->kind == Kind::launch)) {
       run_.status = Status::discarded;
-      run_.reason = "PyTorch's own " + gave_up + " cannot take it: " + error->what();
+      run_.reason = {Why::operator_limit, {failed_operator, raised->message}};
       comparable_ = false;
     } else if (fault) {
-      note_fault(name_of(phase), *fault);
-    } else if (error) {
-      note_exception(phase, *error);
+      note_fault(phase, *fault);
+    } else if (raised) {
+      note_exception(phase, *raised);
+    } else if (unordered && !repeating_) {
+      add(fault_symptom(phase, Kind::stream, {.message = *unordered}));
     }
-    return !fault && !error;
+    return !fault && !raised;
   }
 
-  void note_fault(const std::string& phase, const DeviceFault& fault) {
-    comparable_ = comparable_ && current_device().usable();
+  void note_fault(Phase phase, const DeviceFault& fault) {
+    const bool usable = trial_.kernel.usable();
+    comparable_ = comparable_ && usable;
     if (fault.kind) {
-      run_.symptoms.push_back(fault_symptom(phase, *fault.kind, fault));
-      run_.symptoms.back().costly |= !current_device().usable();
+      add(fault_symptom(phase, *fault.kind, fault));
+      run_.symptoms.back().costly |= !usable;
     } else {
       run_.status = Status::unsupported;
-      run_.reason = fault.message;
+      run_.reason = {Why::unsupported, {fault.message}};
     }
   }
 
-  void note_exception(Phase phase, const TargetError& error) {
-    const std::string message = error.what();
-    Symptom symptom = error.bad_result ? Symptom{Kind::metadata, "forward " + message, {"forward"}}
-                                       : exception_symptom(name_of(phase), message);
-    if (!error.source.empty()) symptom.details.push_back({"source", error.source});
+  void note_exception(Phase phase, const Raised& raised) {
+    Symptom symptom = exception_symptom(phase, raised);
+    const bool is_refusal = symptom.kind == Kind::rejected;
     // PyTorch's own operations refuse a second backward too, once a saved tensor has changed.
-    if (repeating_ && symptom.kind == Kind::rejected) return;
-    run_.refused = phase == Phase::forward && symptom.kind == Kind::rejected;
-    if (run_.refused) run_.reason = message;
-    if (run_.refused && may_decline(trial_.space, subject_)) {
-      run_.status = Status::declined;
-    } else {
-      run_.symptoms.push_back(std::move(symptom));
+    if (repeating_ && is_refusal) return;
+    if (phase == Phase::forward && is_refusal) {
+      const bool declined = may_decline(trial_.space, subject_);
+      run_.reason = {declined ? Why::declined : Why::refused, {raised.message}};
+      if (declined) {
+        run_.status = Status::declined;
+        return;
+      }
     }
+    add(std::move(symptom));
   }
 
   // Returns the names of what changed.
-  std::vector<std::string> check_mutation(const std::string& phase) {
-    std::vector<std::string> names;
-    for (DeviceTensors* tensors : {&arguments_, &upstream_}) {
-      const bool is_upstream = tensors == &upstream_;
-      const std::vector<TensorCase>& described =
-          is_upstream ? subject_.gradients : subject_.arguments;
-      if (is_upstream && phase == "forward") continue;
-      Symptom symptom{Kind::mutation};
-      for (const Change& change : tensors->find_changes()) {
-        const std::string name = is_upstream ? "upstream gradient " + std::to_string(change.tensor)
-                                             : described[change.tensor].name;
-        if (!contains(symptom.subjects, name)) symptom.subjects.push_back(name);
-        if (symptom.details.empty()) {
-          symptom.details = {{"changed", change.description}};
-          if (!change.source.empty()) symptom.details.push_back({"source", change.source});
-        }
-        // No caller can keep a zero stride out of a gradient, so what follows from it is news.
-        if (!is_upstream && shares_elements(described, change.tensor)) comparable_ = false;
-        names.push_back(name);
-      }
-      if (symptom.subjects.empty()) continue;
-      symptom.summary = phase + " overwrites " + join(symptom.subjects, " and ");
-      run_.symptoms.push_back(std::move(symptom));
-      mutated_ = true;
+  Names note_changes(Phase phase, const std::vector<Change>& changes, bool upstream) {
+    if (changes.empty()) return {};
+    Symptom symptom{.kind = Kind::mutation, .phase = phase, .evidence = changes[0]};
+    add_places(symptom.places, Place::Part::source, changes[0].source);
+    for (const Change& change : changes) {
+      const std::string name = upstream ? upstream_name(change.tensor) : change.name;
+      if (!contains(symptom.tensors, name)) symptom.tensors.push_back(name);
+      // No caller can keep a zero stride out of a gradient, so what follows from it is news.
+      if (!upstream && shares_elements(subject_.arguments, change.tensor)) comparable_ = false;
     }
-    return names;
+    mutated_ = true;
+    return run_.symptoms.emplace_back(std::move(symptom)).tensors;
   }
 
   const Trial& trial_;
   const Case& subject_;
   const RunPlan& plan_;
-  DeviceTensors arguments_;
-  DeviceTensors upstream_;
+  std::unique_ptr<KernelCall> call_;
   KernelRun run_;
   bool comparable_ = true;
   bool mutated_ = false;
@@ -220,43 +162,16 @@ class KernelRunner {
 
 }  // namespace
 
-std::vector<Role> argument_roles(const Space& space) {
-  std::vector<Role> roles;
-  roles.reserve(space.signature.tensors.size());
-  for (const TensorParameter& parameter : space.signature.tensors) roles.push_back(parameter.role);
-  return roles;
-}
-
-void begin_run(const Trial& trial, const Case& subject, const RunPlan& plan) {
-  Device& device = current_device();
-  device.settings = {subject.circumstances,     plan.poison,     trial.instruction_budget,
-                     &trial.progress.heartbeat, plan.experiment, plan.on_default_stream};
-  device.settings.circumstances.schedule += plan.attempt;
-  device.remarks = {};
-  device.configure();
-  // A random kernel then repeats with its case.
-  at::Generator generator = at::detail::getDefaultCPUGenerator();
-  generator.set_current_seed(device.settings.circumstances.schedule);
-  guarded_allocator().begin_run(device.settings.circumstances.placement, plan.poison);
-  if (subject.circumstances.tiled || (subject.circumstances.dry && device.checks_bounds()))
-    guarded_allocator().allow_large();
-}
-
 KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& plan) {
-  begin_run(trial, inputs.subject, plan);
-  // Billions of elements need as much patience as a compile.
-  const int patience = inputs.subject.circumstances.tiled && !plan.unjudged ? 1 : 0;
-  trial.progress.compiling += patience;
-  const auto restore = c10::make_scope_exit([&] { trial.progress.compiling -= patience; });
+  const Patience patience(trial.progress, inputs.subject.circumstances.tiled && !plan.unjudged);
   KernelRun run;
   try {
     run = KernelRunner(trial, inputs, plan).run();
   } catch (const std::bad_alloc&) {
-    run = {.status = Status::discarded, .reason = "the case needs too much device memory"};
+    run = {.status = Status::discarded, .reason = {Why::device_memory}};
   }
-  run.remarks = current_device().remarks;
-  trial.progress.phase = Phase::reference;
-  ++trial.progress.heartbeat;
+  run.remarks = trial.kernel.remarks();
+  trial.progress.begin(Activity::reference);
   return run;
 }
 

@@ -2,8 +2,9 @@
 
 #include <cmath>
 
-#include "harness/checks/checks.h"
+#include "harness/cases/misuse.h"
 #include "harness/judge/judge.h"
+#include "harness/judge/kernel_run.h"
 
 namespace fusecheck {
 namespace {
@@ -18,47 +19,40 @@ bool roughly_equal(const Results& got, const Results& truth, double share) {
   });
 }
 
-// As when the operation has a rounding step of its own, such as a cast to fp8.
-bool rounding_explains(const Trial& trial, const Case& proper, const Results& got,
-                       const Reference& reference) {
-  if (!std::ranges::equal(got, reference.truth(), {}, &Array::shape, &Array::shape)) return false;
-  const Judgement judgement = tolerance_for(trial, proper, reference, {}).judge(got);
-  return judgement.mismatches.empty();
-}
-
-// The misuse is to blame only if the reference takes the proper call. A mistyped argument holds the
-// proper one's values but for rounding, so `by_results` that call's truth applies, at its
-// precision.
-bool is_to_blame(const Trial& trial, Case proper, const KernelRun& run, bool by_results) {
-  proper.misuse.reset();
-  for (TensorCase& tensor : proper.arguments) tensor.requires_grad = false;
-  resolve(trial.space, proper);
-  Inputs inputs(proper);
-  const std::optional<Reference> reference = prepared_reference(trial, inputs);
-  if (!reference || !by_results) return reference.has_value();
+// The tolerance is for an operation with a rounding step of its own, such as a cast to fp8.
+bool is_near(const Results& got, const Truth& truth) {
   const double epsilon =
-      std::max(limits_of(proper.dtype).epsilon, limits_of(Dtype::float32).epsilon);
-  if (run.results && (roughly_equal(*run.results, reference->truth(), std::sqrt(epsilon)) ||
-                      rounding_explains(trial, proper, *run.results, *reference)))
-    return false;
-  // A kernel that is wrong anyway has a finding of its own.
-  return judge(trial.target, trial.space, {.subject = proper}, trial.progress).symptoms.empty();
+      std::max(limits_of(truth.subject().dtype).epsilon, limits_of(Dtype::float32).epsilon);
+  return roughly_equal(got, truth.results(), std::sqrt(epsilon)) ||
+         (std::ranges::equal(got, truth.results(), {}, &Array::shape, &Array::shape) &&
+          truth.tolerance({}).judge(got).mismatches.empty());
 }
 
 }  // namespace
 
-std::vector<Symptom> judge_misuse(const Trial& trial, const Inputs& inputs,
-                                  const Reference* reference, const std::string& error) {
+std::optional<Symptom> judge_misuse(const Trial& trial, const Inputs& inputs,
+                                    const OrReason<Truth>& truth) {
   const Misuse& misuse = *inputs.subject.misuse;
-  if (reference != nullptr && misuse.dim) return {};  // it broadcasts, or the size is free
+  if (truth && misuse.dim) return std::nullopt;  // it broadcasts, or the size is free
   const KernelRun run = run_kernel(trial, inputs, {});
-  if (run.refused || run.status != Status::judged) return {};
-  if (!is_to_blame(trial, inputs.subject, run, reference != nullptr && current_device().usable()))
-    return {};
-  Symptom symptom = misuse_symptom(inputs.subject, misuse,
-                                   reference != nullptr ? "its results are wrong" : error);
-  symptom.costly = !current_device().usable();
-  return {symptom};
+  if (run.refused() || run.status != Status::judged) return std::nullopt;
+  if (truth && run.results && is_near(*run.results, *truth)) return std::nullopt;
+
+  // The misuse is to blame only if the reference takes the proper call.
+  const Case proper = proper_call(trial.space, inputs.subject);
+  const OrReason<Truth> proper_truth = Truth::of(trial, proper);
+  if (!proper_truth) return std::nullopt;
+  if (truth && trial.kernel.usable()) {
+    // A mistyped argument holds the proper one's values but for rounding, so a kernel that converts
+    // it gives that call's results.
+    if (run.results && is_near(*run.results, *proper_truth)) return std::nullopt;
+    // A kernel that is wrong anyway has a finding of its own.
+    if (!judge(trial, {proper}).symptoms.empty()) return std::nullopt;
+  }
+  return Symptom{.kind = Kind::unvalidated,
+                 .tensors = {inputs.subject.arguments[misuse.argument].name},
+                 .evidence = Misused{misuse.dim.has_value(), truth.reason},
+                 .costly = !trial.kernel.usable()};
 }
 
 }  // namespace fusecheck

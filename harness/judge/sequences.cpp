@@ -1,10 +1,9 @@
 #include "harness/judge/sequences.h"
 
-#include "harness/calls/tensors.h"
+#include <bit>
+
 #include "harness/cases/generator.h"
-#include "harness/devices/guarded_allocator.h"
-#include "harness/judge/device_tensors.h"
-#include "harness/judge/wrappers.h"
+#include "harness/judge/kernel_run.h"
 
 namespace fusecheck {
 namespace {
@@ -30,50 +29,26 @@ Case enlarged(const Space& space, Case other) {
   return other;
 }
 
-// A forward pass with none of a run's checks, since those wait for the device.
-struct BareCall {
-  BareCall(const Trial& trial, const Inputs& inputs)
-      : arguments(inputs.subject.arguments, inputs.arguments, argument_roles(trial.space), {}),
-        call(trial.space, inputs.subject, arguments.tensors()) {
-    current_device().synchronize();
-    current_device().begin_call(false);
+bool have_same_bits(const Array& a, const Array& b) {
+  return std::ranges::equal(a.values, b.values, {}, std::bit_cast<uint64_t, double>,
+                            std::bit_cast<uint64_t, double>);
+}
+
+// The first output of a call that is different after another call.
+std::optional<size_t> overwritten_output(const Trial& trial, const Inputs& first,
+                                         const Inputs& second, const RunPlan& plan) {
+  const auto call = trial.kernel.begin(first, plan, trial.instruction_budget);
+  trial.progress.begin(Activity::unjudged);
+  if (const Step step = call->forward(); step.raised || step.fault) return std::nullopt;
+  Results before;
+  call->read_outputs(before);
+  if (!run_kernel(trial, second, plan).results) return std::nullopt;
+  Results after;
+  call->read_outputs(after);
+  for (size_t i = 0; i < call->describe_outputs().size(); ++i) {
+    if (!have_same_bits(before[i], after[i])) return i;
   }
-
-  // Returns what it raised.
-  std::string forward(const Callable& kernel) {
-    try {
-      call.forward(kernel);
-      return "";
-    } catch (const std::exception& error) {
-      return message_of(error);
-    }
-  }
-
-  DeviceTensors arguments;
-  Call call;
-};
-
-// What went wrong, or nothing.
-std::string replay(const Trial& trial, const Inputs& inputs, const Inputs& larger,
-                   const Callable& kernel, Tolerance& tolerance) {
-  Device& device = current_device();
-  BareCall recorded(trial, inputs);
-  device.begin_capture();
-  const std::string raised = recorded.forward(kernel);
-  if (const std::string refused = device.end_capture(); !raised.empty() || !refused.empty())
-    return raised.empty() ? refused : raised;
-  if (device.synchronize()) return "";
-
-  BareCall(trial, larger).forward(trial.target.kernel);
-  if (device.synchronize() || guarded_allocator().find_damage())
-    return "";  // that is another case's finding
-  guarded_allocator().poison_freed();
-  if (std::string problem = device.replay_capture(); !problem.empty()) return problem;
-  if (const std::optional<DeviceFault> fault = device.synchronize()) return fault->message;
-  if (const std::optional<std::string> damage = guarded_allocator().find_damage()) return *damage;
-  Results results;
-  recorded.call.read_outputs(results);
-  return tolerance.judge(results).mismatches.empty() ? "" : "the replay gives wrong results";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -85,33 +60,46 @@ bool call_neighbour(const Trial& trial, const Case& subject, int64_t step) {
     other = resized(trial.space, other, size, std::max<int64_t>(other.sizes[size] + step, 1))
                 .value_or(other);
   }
-  Inputs inputs(other);
-  if (const std::optional<Reference> reference = prepared_reference(trial, inputs))
-    run_kernel(trial, inputs, {.expected = &reference->outputs(), .unjudged = true});
-  return current_device().usable();
+  if (const OrReason<Truth> truth = Truth::of(trial, other))
+    run_kernel(trial, truth->inputs(), {.expected = &truth->outputs(), .unjudged = true});
+  return trial.kernel.usable();
 }
 
-std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs,
-                                  const std::vector<OutputInfo>& expected, Tolerance& tolerance) {
-  Inputs larger(enlarged(trial.space, unrelated(trial.space, inputs.subject)));
-  if (!attempt_prepare(trial, larger).empty()) return std::nullopt;
-  begin_run(trial, inputs.subject, {});
-  guarded_allocator().keep_freed();
-  trial.progress.phase = Phase::forward;
-  std::string problem;
+std::optional<Symptom> try_replay(const Trial& trial, const Truth& truth, Tolerance& tolerance) {
+  const OrReason<Inputs> larger =
+      prepare_inputs(trial, enlarged(trial.space, unrelated(trial.space, truth.subject())));
+  if (!larger) return std::nullopt;
+  trial.progress.begin(Activity::forward);
+  Replay replay;
   try {
-    problem =
-        replay(trial, inputs, larger, kernel_for(trial, inputs.subject, {&expected}), tolerance);
+    replay =
+        trial.kernel.replay(truth.inputs(), *larger, {&truth.outputs()}, trial.instruction_budget);
   } catch (const std::bad_alloc&) {
-    problem.clear();  // two sets of arguments do not fit, which is not the kernel's fault
+    replay = {};  // two sets of arguments do not fit, which is not the kernel's fault
   }
-  trial.progress.phase = Phase::reference;
-  if (problem.empty()) return std::nullopt;
-  return Symptom{.kind = Kind::stream,
-                 .summary = "forward cannot be replayed from a graph",
-                 .subjects = {"graph"},
-                 .details = {{"error", problem}},
-                 .costly = !current_device().usable()};
+  trial.progress.begin(Activity::reference);
+  if (replay.error.empty() &&
+      (!replay.results || tolerance.judge(*replay.results).mismatches.empty()))
+    return std::nullopt;
+  return Symptom{
+      .kind = Kind::stream, .evidence = BadReplay{replay.error}, .costly = !trial.kernel.usable()};
+}
+
+std::optional<Symptom> try_held_outputs(const Trial& trial, const Truth& truth) {
+  const OrReason<Inputs> second = prepare_inputs(trial, unrelated(trial.space, truth.subject()));
+  std::optional<size_t> output;
+  try {
+    if (second)
+      output = overwritten_output(trial, truth.inputs(), *second,
+                                  {.expected = &truth.outputs(), .unjudged = true});
+  } catch (const std::bad_alloc&) {
+    output.reset();  // two sets of arguments do not fit
+  }
+  trial.progress.begin(Activity::reference);
+  if (!output) return std::nullopt;
+  return Symptom{.kind = Kind::metadata,
+                 .tensors = {output_name(*output)},
+                 .evidence = BadOutput{BadOutput::Flaw::reused}};
 }
 
 }  // namespace fusecheck

@@ -1,7 +1,7 @@
 // The other calls around a case's own, which show what a kernel keeps from one call to the next.
 #pragma once
 
-#include "harness/judge/attempts.h"
+#include "harness/judge/truth.h"
 
 namespace fusecheck {
 
@@ -10,7 +10,10 @@ namespace fusecheck {
 bool call_neighbour(const Trial& trial, const Case& subject, int64_t step);
 
 // After a call that has passed: records forward in a graph, makes a larger call, and replays.
-std::optional<Symptom> try_replay(const Trial& trial, const Inputs& inputs,
-                                  const std::vector<OutputInfo>& expected, Tolerance& tolerance);
+std::optional<Symptom> try_replay(const Trial& trial, const Truth& truth, Tolerance& tolerance);
+
+// For a call that has returned memory from an earlier one: a symptom if a later call changes an
+// output that the caller still holds.
+std::optional<Symptom> try_held_outputs(const Trial& trial, const Truth& truth);
 
 }  // namespace fusecheck

@@ -1,186 +1,169 @@
 #include "harness/shrink/oddities.h"
 
-#include <fmt/format.h>
-
-#include "harness/common/names.h"
+#include "harness/cases/layout.h"
+#include "harness/findings/symptom.h"
 
 namespace fusecheck {
 namespace {
 
-// A tensor, as a sentence speaks of it.
-struct Subject {
-  const TensorCase& tensor;
-  bool is_gradient;
-  size_t index;
-  std::vector<std::string> dimensions;  // names, for the last so many
+using State = ArgumentNeed::State;
 
-  std::string name() const {
-    return is_gradient ? fmt::format("upstream gradient {}", index) : tensor.name;
+Departure departure_of(const TensorCase& tensor, TraitKind kind) {
+  switch (kind) {
+    case TraitKind::unit_stride: return Departure::unit_stride;
+    case TraitKind::offset: return Departure::offset;
+    case TraitKind::permuted: return Departure::permuted;
+    case TraitKind::expanded:
+    case TraitKind::broadcast: return Departure::zero_stride;
+    case TraitKind::packed: return Departure::packed;
+    case TraitKind::aliased: return Departure::aliased;
+    case TraitKind::far: return Departure::far;
+    default: break;
   }
-  std::string key(const std::string& what) const {
-    return (is_gradient ? "upstream gradient" : tensor.name) + " " + what;
+  if (!tensor.fitted) return Departure::not_contiguous;
+  if (is_contiguous(tensor))
+    return tensor.layout.offset != 0 ? Departure::offset : Departure::unit_stride;
+  return is_last_contiguous(tensor) || tensor.shape.back() == 1 ? Departure::not_contiguous
+                                                                : Departure::last_stride;
+}
+
+class TensorOddities {
+ public:
+  TensorOddities(const Case& whole, bool is_gradient, size_t index, Names dimensions,
+                 std::vector<Oddity>& found)
+      : whole_(whole),
+        tensor_((is_gradient ? whole.gradients : whole.arguments)[index]),
+        name_(is_gradient ? upstream_name(index) : tensor_.name),
+        is_gradient_(is_gradient),
+        index_(index),
+        dimensions_(std::move(dimensions)),
+        found_(found) {}
+
+  void add_options(const Space& space) {
+    const TensorParameter& parameter = space.signature.tensors[index_];
+    if (parameter.optional) {
+      add(Aspect::option, ArgumentNeed{name_, State::given},
+          [](TensorCase& t) { t.present = false; });
+    }
+    const Dtype first = dtypes_of(parameter, whole_.dtype)[0];
+    if (tensor_.dtype != first && !whole_.misuse) {
+      add(Aspect::dtype, DtypeNeed{name_, {tensor_.dtype}},
+          [first](TensorCase& t) { t.dtype = first; });
+    }
+    if (!tensor_.requires_grad && space.takes_gradient(parameter, tensor_.dtype)) {
+      add(Aspect::backward, ArgumentNeed{name_, State::frozen},
+          [](TensorCase& t) { t.requires_grad = true; });
+    }
   }
-  std::string dimension(int64_t dim) const {
-    const int64_t at = std::ssize(dimensions) + dim;
-    if (at >= 0 && !dimensions[at].empty()) return dimensions[at];
-    return std::to_string(std::ssize(tensor.shape) + dim);
+
+  void add_traits() {
+    for (const Trait& trait : tensor_.traits) {
+      add(Aspect::layout, need_for(trait), [trait](TensorCase& t) { std::erase(t.traits, trait); });
+    }
   }
+
+  void add_values() {
+    const Values& values = tensor_.values;
+    if (values.scale != 0) {
+      add(Aspect::values, values_need(Form::scaled, values.scale),
+          [](TensorCase& t) { t.values.scale = 0; });
+    }
+    if (values.shift != 0) {
+      add(Aspect::values, values_need(Form::shifted, values.shift),
+          [](TensorCase& t) { t.values.shift = 0; });
+    }
+    if (values.family == Family::normal) return;
+    ValuesNeed need = values_need(Form::family, 0);
+    need.non_finite = values.family == Family::non_finite;
+    add(Aspect::values, need, [](TensorCase& t) {
+      t.values.family = Family::normal;
+      t.values.dominant_at.reset();
+    });
+  }
+
+ private:
+  using Form = ValuesNeed::Example::Form;
+
   template <class F>
-  std::function<void(Case&)> edit(F change) const {
-    return [change, gradient = is_gradient, at = index](Case& c) {
-      change(tensor_at(c, gradient, at));
-    };
+  void add(Aspect aspect, Need need, F change) {
+    found_.push_back({aspect, std::move(need),
+                      [change, gradient = is_gradient_, at = index_](Case& c) {
+                        change(tensor_at(c, gradient, at));
+                      },
+                      is_gradient_, index_});
   }
+
+  std::string dimension(int64_t dim) const {
+    const int64_t at = std::ssize(dimensions_) + dim;
+    if (at >= 0 && !dimensions_[at].empty()) return dimensions_[at];
+    return std::to_string(std::ssize(tensor_.shape) + dim);
+  }
+
+  ValuesNeed values_need(Form form, int64_t amount, std::string along = "") const {
+    return {.example = {form, name_, tensor_.values.family, amount, std::move(along)}};
+  }
+
+  Need need_for(const Trait& trait) const {
+    if (trait.kind == TraitKind::repeated)
+      return values_need(Form::repeated, trait.amount, dimension(trait.dim));
+    LayoutNeed need{departure_of(tensor_, trait.kind), {name_}, is_gradient_, {trait}};
+    if (trait.kind != TraitKind::broadcast) need.example.dimension = dimension(trait.dim);
+    if (trait.kind == TraitKind::permuted) need.example.other = dimension(trait.amount);
+    if (trait.kind == TraitKind::packed || trait.kind == TraitKind::aliased)
+      need.example.other = whole_.arguments[trait.amount].name;
+    return need;
+  }
+
+  const Case& whole_;
+  const TensorCase& tensor_;
+  std::string name_;
+  bool is_gradient_;
+  size_t index_;
+  Names dimensions_;  // for the last so many
+  std::vector<Oddity>& found_;
 };
 
-std::string describe_trait(const Case& whole, const Subject& subject, const Trait& trait) {
-  const std::string dim = subject.dimension(trait.dim);
-  switch (trait.kind) {
-    case TraitKind::unit_stride:
-      return fmt::format("has stride {} in dimension {}, whose size is 1", trait.amount, dim);
-    case TraitKind::offset: return fmt::format("starts at element {} of its storage", trait.amount);
-    case TraitKind::pitch:
-      return fmt::format("has a gap of {} after each step of dimension {}", trait.amount, dim);
-    case TraitKind::stepped:
-      return fmt::format("is sliced with step {} in dimension {}", trait.amount, dim);
-    case TraitKind::sliced:
-      return fmt::format("is a slice of a tensor that is longer in dimension {}", dim);
-    case TraitKind::permuted:
-      return fmt::format("has dimensions {} and {} swapped in memory", dim,
-                         subject.dimension(trait.amount));
-    case TraitKind::expanded: return fmt::format("has stride 0 in dimension {}", dim);
-    case TraitKind::broadcast: return "has stride 0 in every dimension";
-    case TraitKind::repeated:
-      return fmt::format("repeats each value {} times in dimension {}", trait.amount, dim);
-    case TraitKind::packed:
-      return fmt::format("is packed with {} along dimension {}", whole.arguments[trait.amount].name,
-                         dim);
-    case TraitKind::aliased: return "is the same tensor as " + whole.arguments[trait.amount].name;
-    case TraitKind::far: return fmt::format("reaches past element 2^31 in dimension {}", dim);
-    case TraitKind::custom: break;
-  }
-  return "has the strides that its file gives";
-}
-
-// Repeating a value along a whole dimension draws the same numbers as a zero stride.
-void add_copy(const Subject& subject, const Trait& trait, Oddity& oddity) {
-  const bool everywhere = trait.kind == TraitKind::broadcast;
-  if (!everywhere && trait.kind != TraitKind::expanded) return;
-  oddity.copied_text = subject.name() + " has equal values " +
-                       (everywhere ? "everywhere" : "in dimension " + subject.dimension(trait.dim));
-  oddity.copy = subject.edit([=](TensorCase& t) {
-    std::erase(t.traits, trait);
-    for (int64_t dim = -std::ssize(t.shape); dim < 0; ++dim) {
-      const int64_t size = t.shape.end()[dim];
-      if (size > 1 && (everywhere || dim == trait.dim))
-        t.traits.insert(t.traits.begin(), {TraitKind::repeated, dim, size});
-    }
-  });
-}
-
-void add_tensor(const Case& whole, const Subject& subject, std::vector<Oddity>& oddities) {
-  const auto add = [&](Aspect aspect, const std::string& key, const std::string& text,
-                       auto change) {
-    oddities.push_back(
-        {aspect, subject.key(key), subject.name() + " " + text, subject.edit(change)});
-  };
-  for (const Trait& trait : subject.tensor.traits) {
-    add(Aspect::layout,
-        name_of(trait.kind == TraitKind::broadcast ? TraitKind::expanded : trait.kind),
-        describe_trait(whole, subject, trait),
-        [trait](TensorCase& t) { std::erase(t.traits, trait); });
-    add_copy(subject, trait, oddities.back());
-  }
-  const Values& values = subject.tensor.values;
-  if (values.scale != 0) {
-    add(Aspect::values, values.scale > 0 ? "large" : "small",
-        fmt::format("has values scaled by {:.3g}", std::ldexp(1.0, static_cast<int>(values.scale))),
-        [](TensorCase& t) { t.values.scale = 0; });
-  }
-  if (values.shift != 0) {
-    add(Aspect::values, "shifted",
-        fmt::format("has a mean of {} standard deviations", values.shift),
-        [](TensorCase& t) { t.values.shift = 0; });
-  }
-  if (values.family != Family::normal) {
-    add(Aspect::values, name_of(values.family), "has the values '" + name_of(values.family) + "'",
-        [](TensorCase& t) {
-          t.values.family = Family::normal;
-          t.values.dominant_at.reset();
-        });
-  }
-}
-
-void add_argument(const Space& space, const Case& whole, const Subject& subject,
-                  std::vector<Oddity>& oddities) {
-  const TensorParameter& parameter = space.signature.tensors[subject.index];
-  const TensorCase& tensor = subject.tensor;
-  const auto add = [&](Aspect aspect, const std::string& text, auto change) {
-    oddities.push_back({aspect, subject.key(text), subject.key(text), subject.edit(change)});
-  };
-  if (parameter.optional) add(Aspect::option, "is given", [](TensorCase& t) { t.present = false; });
-  const Dtype first = dtypes_of(parameter, whole.dtype)[0];
-  if (tensor.dtype != first && !whole.misuse) {
-    add(Aspect::dtype, "is " + name_of(tensor.dtype), [first](TensorCase& t) { t.dtype = first; });
-  }
-  if (!tensor.requires_grad && space.takes_gradient(parameter, tensor.dtype)) {
-    add(Aspect::backward, "needs no gradient", [](TensorCase& t) { t.requires_grad = true; });
-  }
-}
-
 void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
-  const auto add = [&](auto member, const std::string& key, const std::string& text) {
-    if (subject.circumstances.*member == Circumstances{}.*member) return;
-    oddities.push_back({Aspect::circumstance, key, text,
+  const Circumstances& now = subject.circumstances;
+  const auto add = [&](auto member, Circumstance circumstance) {
+    if (now.*member == Circumstances{}.*member) return;
+    oddities.push_back({Aspect::circumstance, CircumstanceNeed{circumstance, now},
                         [member](Case& c) { c.circumstances.*member = Circumstances{}.*member; }});
   };
-  const Circumstances& now = subject.circumstances;
-  add(&Circumstances::placement, "placement", "unmapped memory right beside each allocation");
-  add(&Circumstances::calls, "calls",
-      std::array{"", "a second call", "another call in between", "a smaller call before it",
-                 "a graph's replay after a larger call"}[static_cast<size_t>(now.calls)]);
-  add(&Circumstances::autocast, "autocast",
-      now.autocast == Autocast::all ? "autocast, with float32 arguments"
-                                    : "autocast, with float32 arguments after the first");
-  add(&Circumstances::tiled, "tiled",
-      "more than 2^31 elements, along " + size_name(subject, now.tiled.value_or(0)));
-  add(&Circumstances::backward_twice, "backward twice", "a second backward on the same graph");
-  add(&Circumstances::schedule, "schedule",
-      now.calls == Calls::interleaved || now.calls == Calls::after_smaller
-          ? "a certain schedule, which also sizes the other call"
-          : "a certain order of warps and blocks");
-  add(&Circumstances::multiprocessors, "multiprocessors",
-      fmt::format("a GPU with {} multiprocessors", now.multiprocessors));
-  add(&Circumstances::autotune, "autotune", "another autotune configuration than the first");
-  add(&Circumstances::tunes, "tunes",
-      "a first call, in which the autotuner runs the kernel several times");
+  add(&Circumstances::placement, Circumstance::placement);
+  add(&Circumstances::calls,
+      now.calls == Calls::replayed ? Circumstance::graph : Circumstance::other_calls);
+  add(&Circumstances::autocast, Circumstance::autocast);
+  add(&Circumstances::tiled, Circumstance::tiled);
+  add(&Circumstances::backward_twice, Circumstance::backward_twice);
+  add(&Circumstances::schedule, Circumstance::schedule);
+  add(&Circumstances::multiprocessors, Circumstance::multiprocessors);
+  add(&Circumstances::autotune, Circumstance::autotune);
+  add(&Circumstances::tunes, Circumstance::tunes);
 }
 
 void add_options(const Space& space, const Case& subject, std::vector<Oddity>& oddities) {
   if (const Dtype first = space.info.dtypes[0]; subject.dtype != first) {
-    oddities.push_back(
-        {Aspect::option, "dtype", "the dtype is " + name_of(subject.dtype), [first](Case& c) {
-           for (TensorCase& t : c.arguments) t.dtype = t.dtype == c.dtype ? first : t.dtype;
-           c.dtype = first;
-         }});
+    oddities.push_back({Aspect::option, DtypeNeed{"", {subject.dtype}},
+                        [first](Case& c) { set_dtype(c, first); }});
   }
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
+    const auto& [name, value] = subject.scalars[i];
     const std::vector<Scalar>& choices = space.signature.scalars[i].choices;
-    if (choices.empty() || subject.scalars[i].value == choices[0]) continue;
-    const std::string text = subject.scalars[i].name + " = " + describe(subject.scalars[i].value);
-    oddities.push_back({Aspect::option, text, text,
+    if (choices.empty() || value == choices[0]) continue;
+    oddities.push_back({Aspect::option, ScalarNeed{.name = name, .values = {value}},
                         [i, first = choices[0]](Case& c) { c.scalars[i].value = first; }});
   }
   for (size_t i = 0; i < subject.gradients.size(); ++i) {
     if (subject.gradients[i].present || subject.gradients[i].idle) continue;
-    oddities.push_back({Aspect::backward, "unused output",
-                        fmt::format("the loss does not use output {}", i),
+    oddities.push_back({Aspect::backward, ArgumentNeed{output_name(i), State::unused},
                         [i](Case& c) { c.gradients[i] = plain_gradient(i); }});
   }
-  if (subject.misuse) {
-    const std::string& name = subject.arguments[subject.misuse->argument].name;
-    const std::string text = name + (subject.misuse->dim ? " is one too long" : " is float64");
-    oddities.push_back({Aspect::misuse, text, text, [](Case& c) { c.misuse.reset(); }});
+  if (const std::optional<Misuse>& misuse = subject.misuse) {
+    oddities.push_back({Aspect::misuse,
+                        ArgumentNeed{subject.arguments[misuse->argument].name,
+                                     misuse->dim ? State::mis_sized : State::mistyped},
+                        [](Case& c) { c.misuse.reset(); }});
   }
 }
 
@@ -190,17 +173,18 @@ std::vector<Oddity> find_oddities(const Space& space, const Case& subject,
                                   const OutputDimensions& outputs) {
   std::vector<Oddity> oddities;
   add_circumstances(subject, oddities);
-  for_each_tensor(subject, [&](const TensorCase& tensor, bool is_gradient, size_t index) {
-    Subject named{tensor, is_gradient, index};
+  for_each_tensor(subject, [&](const TensorCase&, bool is_gradient, size_t index) {
+    Names dimensions;
     if (!is_gradient) {
-      for (const Expression& size : space.signature.tensors[index].dimensions) {
-        named.dimensions.push_back(size.form == Expression::Form::number ? "" : size.text);
-      }
-      add_argument(space, subject, named, oddities);
+      for (const Expression& size : space.signature.tensors[index].dimensions)
+        dimensions.push_back(size.form == Expression::Form::number ? "" : size.text);
     } else if (index < outputs.size()) {
-      named.dimensions = outputs[index];
+      dimensions = outputs[index];
     }
-    add_tensor(subject, named, oddities);
+    TensorOddities tensor(subject, is_gradient, index, std::move(dimensions), oddities);
+    if (!is_gradient) tensor.add_options(space);
+    tensor.add_traits();
+    tensor.add_values();
   });
   add_options(space, subject, oddities);
   return oddities;

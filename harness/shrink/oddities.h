@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "harness/cases/space.h"
+#include "harness/findings/need.h"
 
 namespace fusecheck {
 
@@ -12,16 +13,14 @@ enum class Aspect : uint8_t { circumstance, layout, values, dtype, option, backw
 
 struct Oddity {
   Aspect aspect = Aspect::option;
-  std::string key;   // the same for oddities that one cause would explain: "k permuted"
-  std::string text;  // "k has dimensions Hk and S swapped in memory"
+  Need need;                          // of a failure that goes away without it
   std::function<void(Case&)> remove;  // the case must be resolved afterwards
-  // A zero stride also makes values equal. This says so, and keeps them equal without it.
-  std::string copied_text;
-  std::function<void(Case&)> copy;
+  bool is_gradient = false;           // with `index`, the tensor that it concerns, if any
+  size_t index = 0;
 };
 
 // For each output, the names of its dimensions.
-using OutputDimensions = std::vector<std::vector<std::string>>;
+using OutputDimensions = std::vector<Names>;
 
 std::vector<Oddity> find_oddities(const Space& space, const Case& subject,
                                   const OutputDimensions& outputs = {});

@@ -9,11 +9,12 @@
 
 namespace fusecheck {
 
-// Runs a case, and leaves in it the gradients as the worker fitted them.
-using RunCase = std::function<Outcome(Case&)>;
+using RunCase = std::function<Outcome(const Case&)>;
+// Whether a cause that has been found already may have given this symptom on this case.
+using IsKnown = std::function<bool(const Case&, const Symptom&)>;
 
 struct Failure {
-  Case subject;
+  Case subject;  // with its gradients fitted
   Symptom symptom;
 };
 
@@ -22,16 +23,33 @@ struct Budget {
   double seconds = 30;
 };
 
+enum class Answer : uint8_t {
+  fails,
+  passes,
+  all_zeros,  // it passes, but no error could have shown
+  unjudged,   // it was discarded or declined, or another failure hides the answer
+  unknown,    // the budget is spent
+};
+
 class Probe {
  public:
-  // The kind of `held`, and its first subject, stay fixed.
-  Probe(RunCase run, Symptom held, Budget budget)
-      : run_(std::move(run)), held_(std::move(held)), budget_(budget) {}
+  // The kind of `held`, and its first tensor, stay fixed. A failure that `is_known` does not count,
+  // so that shrinking cannot slip from a new bug to a known one.
+  Probe(RunCase run, Symptom held, Budget budget, IsKnown is_known = {})
+      : run_(std::move(run)),
+        held_(std::move(held)),
+        budget_(budget),
+        is_known_(std::move(is_known)) {}
 
-  // Nothing if the case does not fail so, or if the budget is spent.
-  std::optional<Failure> fails(Case subject);
-  // Whether the case has run and every true result was zero, so that no error could show.
-  bool was_blank(const Case& subject) const;
+  Answer ask(const Case& subject);
+  // Nothing unless the answer is `fails`.
+  std::optional<Failure> fails(const Case& subject);
+
+  // From now on, any kind with the same effect counts as the same failure. Returns whether that
+  // changes an answer that it has given.
+  bool accept_any_kind();
+  // The tensors that have failed in cases that pass. They have a cause of their own.
+  Names wrong_anyway() const;
   const Symptom& symptom() const { return held_; }
   bool exhausted() const {
     return stopped_ || runs_ >= budget_.runs || clock_.seconds() > budget_.seconds;
@@ -45,14 +63,25 @@ class Probe {
   }
 
  private:
+  struct Run {
+    Case asked;
+    Case fitted;
+    Answer otherwise;  // if none of its symptoms counts
+    std::vector<Symptom> symptoms;
+  };
+
+  const Run* run(const Case& subject);
+  std::pair<Answer, const Symptom*> judge(const Run& run) const;
+
   RunCase run_;
   Symptom held_;
   Budget budget_;
+  IsKnown is_known_;
   Stopwatch clock_;
   int runs_ = 0;
-  bool stopped_ = false;                                        // a case was, so the time is up
-  std::vector<std::pair<Case, std::optional<Failure>>> cache_;  // at most a budget of entries
-  std::vector<Case> blank_;
+  bool stopped_ = false;  // a case was, so the time is up
+  bool any_kind_ = false;
+  std::vector<Run> cache_;  // at most a budget of entries
 };
 
 // The symptom in `outcome` that is the same failure as `held`, or null.

@@ -8,7 +8,7 @@ namespace fusecheck {
 bool Shrinking::attempt(Case candidate) {
   resolve(space, candidate);
   if (candidate == best() || largest_argument(candidate) > kMaxElements) return false;
-  std::optional<Failure> failure = probe_.fails(std::move(candidate));
+  std::optional<Failure> failure = probe_.fails(candidate);
   if (!failure || failure->subject == best() || contains(earlier_, failure->subject)) return false;
   earlier_.push_back(best());
   best_ = std::move(*failure);

@@ -35,8 +35,7 @@ void reject_misread_words(const Signature& signature, std::span<const BareWord> 
     if (contains(std::array{"inf", "infinity", "nan"}, lower_case(word)))
       scanner.fail_at(token.place,
                       "a value or a bound must be finite; write a number, such as 1e4");
-    if (use == BareWord::Use::value && (dtype_named(word) || word == "float"))
-      scanner.fail_at(token.place, kNotAValue);
+    if (use == BareWord::Use::value && word == "float") scanner.fail_at(token.place, kNotAValue);
     const bool is_limited = std::ranges::any_of(
         signature.limits, [&](const Limit& limit) { return limit.mentions(size); });
     const bool is_shared = std::ranges::count(words, token.text, [](const BareWord& other) {

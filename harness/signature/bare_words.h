@@ -9,8 +9,8 @@
 namespace fusecheck {
 
 constexpr const char* kNotAValue =
-    "a scalar is a number, a quoted string, true, false, None or a size; to pass a dtype or "
-    "another object, bind it in the kernel and the reference, or name it by a string";
+    "a scalar is a number, a quoted string, true, false, None, a dtype such as float32, or a size; "
+    "to pass another object, bind it in the kernel and the reference, or name it by a string";
 
 struct BareWord {
   enum class Use : uint8_t { value, bound, real_bound };

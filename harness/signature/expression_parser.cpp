@@ -12,7 +12,6 @@ using Form = Expression::Form;
 using Relation = Limit::Relation;
 
 constexpr int kMaxNesting = 16;
-constexpr size_t kMaxSizeNames = 32;
 
 std::optional<Relation> take_relation(Scanner& scanner) {
   constexpr std::array symbols{"<", "<=", "==", "!=", ">=", ">"};
@@ -97,9 +96,17 @@ Scalar ExpressionParser::scalar() {
   if (token.form == Token::Form::floating)
     return read_number<double>(scanner_) * (negative ? -1 : 1);
   const std::string word = lower_case(token.text);
+  if (!negative && token.form == Token::Form::name && (word == "torch" || dtype_named(word))) {
+    if (scanner_.accept("torch")) scanner_.expect(".");
+    const std::string_view name = scanner_.peek().text;
+    const std::optional<Dtype> dtype = name == "float" ? Dtype::float32 : dtype_named(name);
+    if (!dtype) scanner_.fail("expected a dtype: " + join(names_of(Dtype{})));
+    scanner_.next();
+    return *dtype;
+  }
   if (negative ||
       (token.form != Token::Form::string && word != "none" && word != "true" && word != "false")) {
-    scanner_.fail("expected a number, a quoted string, true, false or None");
+    scanner_.fail("expected a number, a quoted string, a dtype, true, false or None");
   }
   scanner_.next();
   if (token.form == Token::Form::string)

@@ -1,7 +1,11 @@
 // Reads a signature's parameters, and adds the limits that they imply.
+#include <bit>
+#include <set>
+
 #include "harness/common/names.h"
 #include "harness/signature/bare_words.h"
 #include "harness/signature/expression_parser.h"
+#include "harness/signature/lists.h"
 #include "harness/signature/solver.h"
 
 namespace fusecheck {
@@ -12,6 +16,9 @@ using Relation = Limit::Relation;
 
 constexpr size_t kMaxLength = 4096;
 constexpr size_t kMaxParameters = 64;
+constexpr int64_t kMaxAlignment = 256;  // of the allocations themselves
+constexpr std::array kQualifiers{"const",      "inout",           "out",     "consumed",
+                                 "contiguous", "last_contiguous", "aligned", "list"};
 
 Expression size_expression(size_t size) {
   return {.form = Form::size, .value = static_cast<int64_t>(size)};
@@ -34,7 +41,8 @@ bool allows_zero(const Limit& limit, size_t size, size_t size_count) {
 
 class Parser {
  public:
-  explicit Parser(const std::string& text) : signature_{.text = text}, scanner_(text) {
+  Parser(const std::string& text, int64_t narrowest)
+      : signature_{.text = text}, scanner_(text), narrowest_(narrowest) {
     if (text.size() > kMaxLength) scanner_.fail_at(kMaxLength - 8, "longer than 4096 bytes");
   }
 
@@ -55,6 +63,7 @@ class Parser {
     }
     if (scanner_.peek().form != Token::Form::end) scanner_.fail("expected ',' or the end");
     reject_misread_words(signature_, bare_words_, scanner_);
+    expand();
     solve();
     return std::move(signature_);
   }
@@ -79,6 +88,22 @@ class Parser {
     }
   }
 
+  // A size may be called `half`, and then it is the size that is meant.
+  bool names_a_dtype(const Token& token) const {
+    return token.form == Token::Form::name && !contains(signature_.size_names, token.text) &&
+           (token.text == "torch" || (dtype_named(token.text) && !is_in_later_shape(token.text)));
+  }
+
+  bool is_in_later_shape(std::string_view word) const {
+    bool in_shape = false;
+    for (Scanner ahead = scanner_; ahead.peek().form != Token::Form::end;) {
+      const std::string_view text = ahead.next().text;
+      if (text == "[" || text == "]") in_shape = text == "[";
+      if (in_shape && text == word) return true;
+    }
+    return false;
+  }
+
   ScalarParameter scalar(const std::string& name) {
     ScalarParameter scalar{.name = name};
     if (scanner_.accept("=")) {
@@ -86,7 +111,8 @@ class Parser {
       ahead.accept("-");
       const Token first = ahead.peek();
       if (first.form == Token::Form::floating || first.form == Token::Form::string ||
-          contains(std::array{"none", "true", "false"}, lower_case(first.text))) {
+          contains(std::array{"none", "true", "false"}, lower_case(first.text)) ||
+          names_a_dtype(first)) {
         scalar.choices = {expressions_.scalar()};
       } else {
         scalar.formula = expressions_.expression();
@@ -152,11 +178,49 @@ class Parser {
     const std::optional<Dtype> fixed =
         scanner_.peek().text == "float" ? Dtype::float32 : dtype_named(scanner_.peek().text);
     if (!fixed) {
-      scanner_.fail("expected const, inout, out, consumed, or a dtype: float, " +
+      scanner_.fail("expected " + join(kQualifiers) + ", or a dtype: float, " +
                     join(names_of(Dtype{})));
     }
     scanner_.next();
     return fixed;
+  }
+
+  int64_t alignment() {
+    const Token token = scanner_.peek();
+    const int64_t bytes =
+        token.form == Token::Form::integer ? std::get<int64_t>(expressions_.scalar()) : 0;
+    if (bytes > kMaxAlignment || !std::has_single_bit(static_cast<uint64_t>(bytes)))
+      scanner_.fail_at(token.place, "expected a number of bytes, a power of two up to 256");
+    return bytes;
+  }
+
+  ListElement list_of(const TensorParameter& tensor) {
+    scanner_.expect("of");
+    const size_t place = scanner_.peek().place;
+    const Expression length = expressions_.expression();
+    if (length.form != Form::size)
+      scanner_.fail_at(place, "expected the name of the list's length");
+    if (tensor.optional) scanner_.fail_at(place, "a list cannot be optional; it may be empty");
+    signature_.limits.push_back({length, Relation::at_least, {number_expression(0)}, place});
+    implied_.push_back({length, Relation::at_most, {number_expression(kMaxListLength)}, place});
+    dimensions_.push_back({length, Relation::at_least, {number_expression(1)}, place});
+    return {tensor.name, static_cast<size_t>(length.value)};
+  }
+
+  // Rows with no gap between them are aligned only if their length is.
+  void align_rows(const TensorParameter& tensor, size_t place) {
+    if (!tensor.promise.contiguous || tensor.dimensions.empty() ||
+        (tensor.dimensions.size() == 1 && !tensor.has_leading))
+      return;
+    for (const std::optional<Dtype> dtype : tensor.dtypes) {
+      const int64_t elements = tensor.promise.alignment / (dtype ? size_of(*dtype) : narrowest_);
+      if (elements < 2) continue;
+      implied_.push_back(
+          {combine(Form::remainder, tensor.dimensions.back(), number_expression(elements)),
+           Relation::equal,
+           {number_expression(0)},
+           place});
+    }
   }
 
   // Returns whether there was one.
@@ -169,6 +233,14 @@ class Parser {
     }
     if (scanner_.accept("const")) {
       tensor.constant = true;
+    } else if (scanner_.accept("contiguous")) {
+      tensor.promise.contiguous = true;
+    } else if (scanner_.accept("last_contiguous")) {
+      tensor.promise.last_contiguous = true;
+    } else if (scanner_.accept("aligned")) {
+      tensor.promise.alignment = alignment();
+    } else if (scanner_.accept("list")) {
+      tensor.list = list_of(tensor);
     } else if (contains(roles, token.text)) {
       if (tensor.role != Role::input)
         scanner_.fail("a tensor is only one of inout, out and consumed");
@@ -243,6 +315,7 @@ class Parser {
 
   TensorParameter tensor(const std::string& name) {
     TensorParameter tensor{.name = name};
+    const size_t place = scanner_.peek().place;
     dimensions(tensor);
     tensor.optional = scanner_.accept("?");
     if (scanner_.accept(":")) {
@@ -252,13 +325,23 @@ class Parser {
     }
     if (tensor.dtypes.empty()) tensor.dtypes.emplace_back();
     values(tensor);
-    while (contains(std::array{"const", "inout", "out", "consumed"}, scanner_.peek().text)) {
-      qualifier(tensor);
-    }
+    while (contains(kQualifiers, scanner_.peek().text)) qualifier(tensor);
+    align_rows(tensor, place);
     return tensor;
   }
 
   bool at_value_end() const { return at_clause_end() || scanner_.peek().text == ","; }
+
+  void expand() {
+    expand_lists(signature_, std::array{&signature_.limits, &implied_, &dimensions_});
+    std::set<std::string> sizes(signature_.size_names.begin(), signature_.size_names.end());
+    std::set<std::string> tensors;
+    for (const TensorParameter& tensor : signature_.tensors) tensors.insert(tensor.name);
+    if (sizes.size() > kMaxSizeNames || tensors.size() > kMaxParameters)
+      scanner_.fail_at(0, "with 4 elements in each list, there are over 32 sizes or 64 tensors");
+    if (sizes.size() < signature_.size_names.size() || tensors.size() < signature_.tensors.size())
+      scanner_.fail_at(0, "a name that ends in _0 to _3 clashes with an element of a list");
+  }
 
   void solve() {
     const size_t count = signature_.size_names.size();
@@ -294,6 +377,7 @@ class Parser {
 
   Signature signature_;
   Scanner scanner_;
+  int64_t narrowest_;
   ExpressionParser expressions_{scanner_, signature_.size_names};
   std::vector<std::string> names_;
   std::vector<BareWord> bare_words_;
@@ -304,6 +388,8 @@ class Parser {
 
 }  // namespace
 
-Signature parse_signature(const std::string& text) { return Parser(text).parse(); }
+Signature parse_signature(const std::string& text, int64_t narrowest) {
+  return Parser(text, narrowest).parse();
+}
 
 }  // namespace fusecheck

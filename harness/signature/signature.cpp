@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "harness/common/names.h"
+
 namespace fusecheck {
 
 int64_t Expression::evaluate(const Sizes& sizes) const {
@@ -70,11 +72,19 @@ std::string describe(const Scalar& scalar) {
           return "None";
         } else if constexpr (std::is_same_v<T, std::string>) {
           return '"' + value + '"';
+        } else if constexpr (std::is_same_v<T, Dtype>) {
+          return name_of(value);
         } else {
           return fmt::format("{}", value);
         }
       },
       scalar);
+}
+
+std::optional<Dtype> dtype_in(const Scalar& scalar) {
+  if (const auto* text = std::get_if<std::string>(&scalar)) return from_name<Dtype>(*text);
+  const auto* dtype = std::get_if<Dtype>(&scalar);
+  return dtype != nullptr ? std::optional(*dtype) : std::nullopt;
 }
 
 double Bound::evaluate(const Sizes& sizes) const {

@@ -18,6 +18,8 @@ using Sizes = std::vector<int64_t>;
 constexpr int64_t kMaxSize = int64_t{1} << 20;
 constexpr size_t kMaxLeading = 3;
 constexpr size_t kMaxRank = 12;
+constexpr size_t kMaxListLength = 4;
+constexpr size_t kMaxSizeNames = 32;
 
 struct Expression {
   enum class Form : uint8_t { number, size, add, subtract, multiply, remainder };
@@ -47,8 +49,10 @@ struct Limit {
   bool mentions(size_t size) const;
 };
 
-using Scalar = std::variant<std::monostate, bool, int64_t, double, std::string>;
+using Scalar = std::variant<std::monostate, bool, int64_t, double, std::string, Dtype>;
 std::string describe(const Scalar& scalar);
+// Of a dtype, or of a string that is its name.
+std::optional<Dtype> dtype_in(const Scalar& scalar);
 
 enum class DomainKind : uint8_t { real, range, distinct, offsets };
 constexpr auto names_of(DomainKind /*tag*/) {
@@ -72,6 +76,21 @@ struct ValueRange {
 
 enum class Role : uint8_t { input, inout, out, consumed };
 
+// What callers guarantee about an argument's layout.
+struct Promise {
+  bool contiguous = false;
+  bool last_contiguous = false;
+  int64_t alignment = 0;  // of its address and its rows' addresses, in bytes
+  bool operator==(const Promise&) const = default;
+};
+
+// A tensor's place in a list. It is present while the list is long enough.
+struct ListElement {
+  std::string name;   // the list's
+  size_t length = 0;  // the size that says how long the list is
+  size_t element = 0;
+};
+
 struct TensorParameter {
   std::string name;
   bool has_leading = false;
@@ -81,6 +100,8 @@ struct TensorParameter {
   Role role = Role::input;
   std::vector<std::optional<Dtype>> dtypes;  // an empty entry stands for the case's dtype
   ValueRange range;
+  Promise promise;
+  std::optional<ListElement> list;
 
   bool wants_gradient() const {
     return !constant && (role == Role::input || role == Role::consumed);
@@ -99,7 +120,7 @@ struct ScalarParameter {
 
 struct Position {
   bool is_tensor = false;
-  size_t index = 0;  // into `tensors` or `scalars`
+  size_t index = 0;  // into `tensors` or `scalars`; for a list, that of its first element
   bool by_keyword = false;
 };
 
@@ -115,7 +136,8 @@ struct Signature {
   bool has_leading() const;
 };
 
-// Throws an InputError that shows a caret under the place.
-Signature parse_signature(const std::string& text);
+// Throws an InputError that shows a caret under the place. `narrowest` is the size in bytes of the
+// narrowest dtype that a case may have.
+Signature parse_signature(const std::string& text, int64_t narrowest = 2);
 
 }  // namespace fusecheck

@@ -11,98 +11,49 @@
 
 namespace fusecheck {
 
-template <class W>
-void transfer(W& wire, TargetInfo& value) {
-  auto& [name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes,
-         autocast, graphs, constants] = value;
-  wire(name, signature, dtypes, layouts, skip, backward, non_finite, optional, compiles, notes,
-       autocast, graphs, constants);
-}
+FUSECHECK_WIRE(Judging, consumes_grads, differentiable, sees_outputs, wider, precision, rtol)
+FUSECHECK_WIRE(TargetInfo, name, signature, dtypes, layouts, skip, backward, non_finite, optional,
+               compiles, notes, autocast, graphs, constants, judging)
+FUSECHECK_WIRE(Reason, why, arguments)
 
-template <class W>
-void transfer(W& wire, Sample& value) {
-  auto& [subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles,
-         steady] = value;
-  wire(subject, arguments, gradients, limits, definitions, consumes, sees, autotuned, tiles,
-       steady);
-}
+FUSECHECK_WIRE(Place, part, file, line, kernel)
+FUSECHECK_WIRE(WrongElement, tensor, is_gradient, index, got, expected, bound, wrong, all)
+FUSECHECK_WIRE(ErrorMap, name, shape, columns, cells)
+FUSECHECK_WIRE(OutputInfo, defined, shape, dtype, on_gpu, differentiable, aliases, address, kept)
+FUSECHECK_WIRE(BadOutput, flaw, got, expected, alias)
+FUSECHECK_WIRE(Change, tensor, name, part, index, was, is, source)
+FUSECHECK_WIRE(DeviceReport, message, barrier)
+FUSECHECK_WIRE(Raised, form, message, source)
+FUSECHECK_WIRE(BadReplay, error)
+FUSECHECK_WIRE(WorkerDeath, cause, patience, printed)
+FUSECHECK_WIRE(Misused, mis_sized, reference_error)
+FUSECHECK_WIRE(SanitizerReport, tool, lines)
+FUSECHECK_WIRE(Detail, label, text)
+FUSECHECK_WIRE(Quoted, summary, details)
+FUSECHECK_WIRE(Symptom, kind, phase, tensors, evidence, places, worst, map, configurations,
+               imprecise, costly)
 
-template <class W>
-void transfer(W& wire, Detail& value) {
-  auto& [label, text] = value;
-  wire(label, text);
-}
+FUSECHECK_WIRE(KernelLaunch, name, source, variant, grid, threads, backward, axes)
+FUSECHECK_WIRE(Loop, source, repeated)
+FUSECHECK_WIRE(KernelLines, kernel, file, lines, reached)
+FUSECHECK_WIRE(Planted, kernel, source, instruction, equivalent)
+FUSECHECK_WIRE(Trace, watched, launches, compiled, loops, edges, comparisons, lines, sites, planted)
 
-template <class W>
-void transfer(W& wire, ErrorMap& value) {
-  auto& [name, shape, columns, cells] = value;
-  wire(name, shape, columns, cells);
-}
+FUSECHECK_WIRE(Compared, name, sees)
+FUSECHECK_WIRE(Outcome, status, reason, symptoms, gradients, inputs, results, log, memory, cores,
+               tiles, emulated, nearness, trace, lacks_gradient, compared, effort, seconds)
+FUSECHECK_WIRE(Survey, status, reason, gradients, shapes, effort, seconds)
+FUSECHECK_WIRE(Sample, failure, subject, arguments, gradients, limits, definitions)
+FUSECHECK_WIRE(Hello, targets)
+FUSECHECK_WIRE(Unusable, error)
+FUSECHECK_WIRE(Reply, id, answer)
 
-template <class W>
-void transfer(W& wire, Symptom& value) {
-  auto& [kind, summary, subjects, details, imprecise, costly, map, steady] = value;
-  wire(kind, summary, subjects, details, imprecise, costly, map, steady);
-}
-
-template <class W>
-void transfer(W& wire, KernelLaunch& value) {
-  auto& [name, source, variant, grid, threads, backward, axes] = value;
-  wire(name, source, variant, grid, threads, backward, axes);
-}
-
-template <class W>
-void transfer(W& wire, Loop& value) {
-  auto& [source, repeated] = value;
-  wire(source, repeated);
-}
-
-template <class W>
-void transfer(W& wire, Compared& value) {
-  auto& [name, sees] = value;
-  wire(name, sees);
-}
-
-template <class W>
-void transfer(W& wire, KernelLines& value) {
-  auto& [kernel, file, lines, reached] = value;
-  wire(kernel, file, lines, reached);
-}
-
-template <class W>
-void transfer(W& wire, Planted& value) {
-  auto& [kernel, source, instruction, equivalent] = value;
-  wire(kernel, source, instruction, equivalent);
-}
-
-template <class W>
-void transfer(W& wire, Trace& value) {
-  auto& [watched, launches, compiled, loops, edges, comparisons, lines, sites, planted] = value;
-  wire(watched, launches, compiled, loops, edges, comparisons, lines, sites, planted);
-}
-
-template <class W>
-void transfer(W& wire, Outcome& value) {
-  auto& [status, reason, symptoms, gradients, shapes, largest, digest, log, memory, cores, sample,
-         emulated, nearness, trace, results, refused, lacks_gradient, compared, effort, seconds] =
-      value;
-  wire(status, reason, symptoms, gradients, shapes, largest, digest, log, memory, cores, sample,
-       emulated, nearness, trace, results, refused, lacks_gradient, compared, effort, seconds);
-}
-
-template <class W>
-void transfer(W& wire, Request& value) {
-  auto& [target, subject, survey, impatient, digest, sample, cores, traced, watched, metered,
-         gauged, known, rehearsal, thrifty, mutant, id] = value;
-  wire(target, subject, survey, impatient, digest, sample, cores, traced, watched, metered, gauged,
-       known, rehearsal, thrifty, mutant, id);
-}
-
-template <class W>
-void transfer(W& wire, Reply& value) {
-  auto& [form, id, targets, outcome, wait_status, error] = value;
-  wire(form, id, targets, outcome, wait_status, error);
-}
+FUSECHECK_WIRE(JudgeTask, subject, options)
+FUSECHECK_WIRE(PlantTask, subject, mutant, measures)
+FUSECHECK_WIRE(SurveyTask, subject, measures)
+FUSECHECK_WIRE(SampleTask, subject, cores)
+FUSECHECK_WIRE(RehearseTask, subject)
+FUSECHECK_WIRE(Request, id, target, task)
 
 // A packet arrives whole or not at all, so a worker that is killed leaves no half message.
 bool send_packet(int socket, std::string_view bytes) {

@@ -2,7 +2,9 @@
 // memory that still tells what the worker was doing when it can no longer speak.
 #pragma once
 
-#include "harness/judge/request.h"
+#include "harness/cases/space.h"
+#include "harness/judge/progress.h"
+#include "harness/judge/tasks.h"
 
 namespace fusecheck {
 
@@ -11,14 +13,44 @@ constexpr int kSocketFd = 3;
 constexpr int kProgressFd = 4;
 constexpr int kNoticeFd = 5;  // the driver's stderr; the worker's own goes to a log
 
-struct Reply {
-  enum class Form : uint8_t { hello, outcome, died, error };
-  Form form = Form::outcome;
+// Starts the device, and does nothing else.
+struct StartTask {};
+
+// Judges a case on the emulator with a fault planted in the kernel.
+struct PlantTask {
+  Case subject;
+  uint64_t mutant = 0;  // zero plants none, and asks where they could go
+  Measures measures = Measures::none;
+};
+
+using Task = std::variant<StartTask, JudgeTask, PlantTask, SurveyTask, SampleTask, RehearseTask>;
+
+struct Request {
   uint64_t id = 0;
-  std::vector<TargetInfo> targets;  // hello
-  Outcome outcome;
-  int wait_status = 0;  // died
-  std::string error;    // the target cannot be used at all
+  std::string target;
+  Task task;
+};
+
+// A worker's first message.
+struct Hello {
+  std::vector<TargetInfo> targets;
+};
+
+// From the worker's parent.
+struct Died {
+  int wait_status = 0;
+};
+
+// The target cannot be used at all.
+struct Unusable {
+  std::string error;
+};
+
+using Response = std::variant<Outcome, Survey, Sample, Hello, Died, Unusable>;
+
+struct Reply {
+  uint64_t id = 0;
+  Response answer;
 };
 
 // Sending returns false, and receiving nothing, once the other side has gone.

@@ -57,8 +57,7 @@ void supervise(Progress& progress, const std::function<pid_t()>& fork,
     const int status = wait_for(child, life_line[0]);
     close(life_line[0]);
     progress.pid = 0;
-    send(kSocketFd,
-         Reply{.form = Reply::Form::died, .id = progress.request, .wait_status = status});
+    send(kSocketFd, Reply{progress.request, Died{status}});
   }
 }
 

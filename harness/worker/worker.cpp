@@ -45,10 +45,16 @@ double resident_bytes(int pid) {
   return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
-std::string describe_work(const Progress& progress, Phase phase) {
+// The argument of a reason that says what was stopped.
+std::string work_of(const Progress& progress, Activity activity) {
   if (progress.compiling > 0) return "a compile";
-  if (phase == Phase::starting) return "the start of a worker";
-  return phase == Phase::reference ? "the reference" : "the kernel";
+  if (activity == Activity::starting) return "the start of a worker";
+  return activity == Activity::reference ? "the reference" : "the kernel";
+}
+
+template <class T>
+T* answer_as(std::optional<Reply>& reply) {
+  return reply ? std::get_if<T>(&reply->answer) : nullptr;
 }
 
 std::unique_ptr<Process> start(const WorkerSetup& setup) {
@@ -70,17 +76,18 @@ const std::vector<TargetInfo>& Worker::targets() {
     ready = readable(process_->socket(), kStartSeconds);
   } while (!ready && process_->progress().compiling > 0);
   if (ready) hello = receive_reply(process_->socket());
-  if (!hello || hello->form != Reply::Form::hello) {
-    std::string cause = hello ? hello->error : process_->take_log();
-    if (cause.empty()) {
-      cause = (hello ? "the worker stopped with " + describe_death(hello->wait_status)
-                     : "the worker stopped") +
-              "\n" + process_->take_log();
-    }
-    throw InputError("cannot load " + setup_.plugin + ": " +
-                     cause.substr(0, cause.find_last_not_of('\n') + 1));
+  if (auto* greeting = answer_as<Hello>(hello))
+    return targets_.emplace(std::move(greeting->targets));
+  std::string cause = process_->take_log();
+  if (const auto* unusable = answer_as<Unusable>(hello)) {
+    cause = unusable->error;
+  } else if (const auto* died = answer_as<Died>(hello)) {
+    cause = "the worker stopped with " + describe_death(died->wait_status) + "\n" + cause;
+  } else if (cause.empty()) {
+    cause = "the worker stopped";
   }
-  return targets_.emplace(std::move(hello->targets));
+  throw InputError("cannot load " + setup_.plugin + ": " +
+                   cause.substr(0, cause.find_last_not_of('\n') + 1));
 }
 
 bool Worker::has_loaded() { return targets_ || readable(process_->socket(), kSecondsBetweenLooks); }
@@ -97,8 +104,8 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, const CaseLimit
   for (bool killed = false;;) {
     if (readable(process_->socket(), kSecondsBetweenLooks)) {
       std::optional<Reply> reply = receive_reply(process_->socket());
-      if (!reply || reply->form == Reply::Form::error ||
-          (reply->id == id && (!killed || reply->form == Reply::Form::died)))
+      if (!reply || answer_as<Unusable>(reply) != nullptr ||
+          (reply->id == id && (!killed || answer_as<Died>(reply) != nullptr)))
         return reply;
       continue;
     }
@@ -108,25 +115,27 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, const CaseLimit
     }
     if (setup_.caller) continue;  // it cannot be stopped
     if (killed && silence.seconds() < kStartSeconds) continue;
-    const Phase phase = progress.request == id ? progress.phase.load() : Phase::starting;
-    const bool in_kernel =
-        (phase == Phase::forward || phase == Phase::backward) && progress.compiling == 0;
-    double limit = phase == Phase::reference
+    const Activity activity =
+        progress.request == id ? progress.activity.load() : Activity::starting;
+    const bool in_kernel = (activity == Activity::forward || activity == Activity::backward) &&
+                           progress.compiling == 0;
+    double limit = activity == Activity::reference
                        ? std::clamp(limits.reference_seconds, setup_.timeout, 6 * setup_.timeout)
                        : patience;
-    if (phase == Phase::starting) limit = kStartSeconds;
+    if (activity == Activity::starting) limit = kStartSeconds;
     if (progress.compiling > 0) limit = kCompileSeconds;
     const int pid = progress.pid;
     if (killed || silence.seconds() >= limit) {
       ending.hung = true;
     } else if (limits.deadline.passed()) {
-      ending.stopped = describe_work(progress, phase) + " had not finished when the time was up";
-      if (phase == Phase::starting) return std::nullopt;  // its answer is passed over later
-    } else if (phase != Phase::starting && clock.seconds() > limits.seconds &&
+      ending.stopped = {Why::time_up, {work_of(progress, activity)}};
+      if (activity == Activity::starting) return std::nullopt;  // its answer is passed over later
+    } else if (activity != Activity::starting && clock.seconds() > limits.seconds &&
                (!in_kernel || silence.seconds() < 1)) {
-      ending.stopped = describe_work(progress, phase) + " takes too long on a large case";
-    } else if (phase != Phase::starting && limits.memory && resident_bytes(pid) > most_bytes) {
-      ending.stopped = "a large case takes too much memory";
+      ending.stopped = {Why::too_slow, {work_of(progress, activity)}};
+    } else if (activity != Activity::starting && limits.memory &&
+               resident_bytes(pid) > most_bytes) {
+      ending.stopped = {Why::host_memory};
     } else {
       continue;
     }
@@ -137,48 +146,53 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, const CaseLimit
   }
 }
 
-Outcome Worker::crash_report(const std::optional<Reply>& reply, bool hung, double patience) {
-  const Phase phase = process_->progress().phase;
-  const std::string cause = reply ? describe_death(reply->wait_status) : "an unknown cause";
-  Outcome outcome{.log = process_->take_log()};
-  if (phase == Phase::starting) {
+Outcome Worker::crash_report(const Died* died, bool hung, double patience) {
+  const Activity activity = process_->progress().activity;
+  const std::string cause =
+      died != nullptr ? describe_death(died->wait_status) : "an unknown cause";
+  Outcome outcome{.status = Status::discarded, .log = process_->take_log()};
+  if (activity == Activity::starting) {
     throw InputError(
         fmt::format("the worker stopped while it started, with {}\n{}", cause, outcome.log));
   }
-  if (!reply) {
-    outcome.status = Status::discarded;
-    outcome.reason = "the worker's parent process was lost";
-  } else if (phase == Phase::reference || phase == Phase::unjudged) {
+  if (died == nullptr) {
+    outcome.reason = {Why::parent_lost};
+  } else if (activity == Activity::reference || activity == Activity::unjudged) {
+    const char* work =
+        activity == Activity::reference ? "the reference" : "a call that is not judged";
     outcome.status = hung ? Status::stopped : Status::discarded;
-    outcome.reason =
-        std::string(phase == Phase::reference ? "the reference" : "a call that is not judged") +
-        (hung ? " does not finish" : " crashes with " + cause);
+    outcome.reason = hung ? Reason{Why::never_ends, {work}} : Reason{Why::crashes, {work, cause}};
   } else {
-    Symptom symptom{
-        .kind = hung ? Kind::hang : Kind::crash, .subjects = {name_of(phase)}, .costly = true};
-    symptom.summary = name_of(phase) + (hung ? " does not finish" : " crashes the process");
-    symptom.details = {{"error", hung ? fmt::format("no progress for {:g} s", patience) : cause}};
-    if (!outcome.log.empty()) symptom.details.push_back({"printed", last_line(outcome.log)});
-    outcome.symptoms = {symptom};
+    outcome.status = Status::judged;
+    outcome.symptoms = {
+        {.kind = hung ? Kind::hang : Kind::crash,
+         .phase = activity == Activity::forward ? Phase::forward : Phase::backward,
+         .evidence = WorkerDeath{hung ? "" : cause, patience, last_line(outcome.log)},
+         .costly = true}};
   }
   return outcome;
 }
 
-Outcome Worker::run(Request request, const CaseLimits& limits, int chances) {
-  if (limits.deadline.passed()) return {.status = Status::stopped};
+Response Worker::ask(Request& request, const CaseLimits& limits, int chances) {
+  if (limits.deadline.passed()) return Outcome{Status::stopped};
   targets();
   request.id = ++last_id_;
-  const double patience = request.impatient ? std::max(setup_.timeout / 20, 0.1) : setup_.timeout;
+  const auto* judging = std::get_if<JudgeTask>(&request.task);
+  const bool shrinks = judging != nullptr && judging->options.occasion == Occasion::shrinking;
+  const double patience = shrinks ? std::max(setup_.timeout / 20, 0.1) : setup_.timeout;
   Ending ending;
   std::optional<Reply> reply;
   if (send(process_->socket(), request)) reply = await(request.id, patience, limits, ending);
-  if (reply && reply->form == Reply::Form::error) throw InputError(reply->error);
-  if (reply && reply->form == Reply::Form::outcome) {
-    reply->outcome.log = process_->take_log();
-    return std::move(reply->outcome);
+  if (const auto* unusable = answer_as<Unusable>(reply)) throw InputError(unusable->error);
+  const Died* died = answer_as<Died>(reply);
+  if (reply && died == nullptr) {
+    std::string log = process_->take_log();
+    if (auto* outcome = answer_as<Outcome>(reply)) outcome->log = std::move(log);
+    return std::move(reply->answer);
   }
-  if (!ending.stopped.empty() && !ending.hung)
-    return {.status = Status::stopped, .reason = ending.stopped, .log = process_->take_log()};
+  if (ending.stopped && !ending.hung)
+    return Outcome{
+        .status = Status::stopped, .reason = ending.stopped, .log = process_->take_log()};
   if (setup_.caller) {
     throw InputError(
         "the kernel left CUDA unusable in the calling process; run it from a file, where crashes "
@@ -186,20 +200,47 @@ Outcome Worker::run(Request request, const CaseLimits& limits, int chances) {
   }
   // A person or the system may kill a worker at any time. Only a case that does so again is to
   // blame.
-  const bool killed =
-      !ending.hung &&
-      (!reply || contains(std::array{SIGKILL, SIGTERM, SIGINT, SIGHUP}, reply->wait_status));
-  Outcome outcome = killed && chances > 1 ? Outcome{} : crash_report(reply, ending.hung, patience);
+  const bool tries_again =
+      chances > 1 && !ending.hung &&
+      (died == nullptr ||
+       contains(std::array{SIGKILL, SIGTERM, SIGINT, SIGHUP}, died->wait_status));
+  Outcome outcome = tries_again ? Outcome{} : crash_report(died, ending.hung, patience);
   if (!reply) {
     process_ = start(setup_);
     targets_.reset();
   }
-  if (killed && chances > 1) return run(std::move(request), limits, chances - 1);
-  if (reply && !request.survey && !request.sample && !outcome.symptoms.empty()) {
-    request.survey = true;  // the dead worker never said what the gradients look like
-    outcome.gradients = run(request, limits).gradients;
-  }
+  if (tries_again) return ask(request, limits, chances - 1);
+  // The dead worker never said what the gradients look like.
+  if (judging != nullptr && !outcome.symptoms.empty())
+    outcome.gradients = survey(request.target, {judging->subject}, limits).gradients;
   return outcome;
+}
+
+Outcome Worker::run(const std::string& target, Task task, const CaseLimits& limits) {
+  const Stopwatch clock;
+  Request request{.target = target, .task = std::move(task)};
+  Outcome outcome = std::get<Outcome>(ask(request, limits));
+  outcome.seconds = clock.seconds();
+  return outcome;
+}
+
+Survey Worker::survey(const std::string& target, SurveyTask task, const CaseLimits& limits) {
+  const Stopwatch clock;
+  Request request{.target = target, .task = std::move(task)};
+  Response answer = ask(request, limits);
+  if (auto* found = std::get_if<Survey>(&answer)) return std::move(*found);
+  const Outcome& failure = std::get<Outcome>(answer);
+  return {.status = failure.status == Status::stopped ? Status::stopped : Status::discarded,
+          .reason = failure.reason,
+          .seconds = clock.seconds()};
+}
+
+Sample Worker::sample(const std::string& target, SampleTask task) {
+  Request request{.target = target, .task = std::move(task)};
+  Response answer = ask(request, {});
+  if (auto* taken = std::get_if<Sample>(&answer)) return std::move(*taken);
+  const Reason& reason = std::get<Outcome>(answer).reason;
+  return {.failure = reason ? reason : Reason{Why::no_outputs}};
 }
 
 std::string Worker::take_last_words() {
@@ -212,8 +253,8 @@ void Worker::restart() {
   if (pid == 0) return;
   kill(pid, SIGKILL);
   while (readable(process_->socket(), kStartSeconds)) {
-    const std::optional<Reply> reply = receive_reply(process_->socket());
-    if (!reply || (reply->form == Reply::Form::died && reply->id == last_id_)) return;
+    std::optional<Reply> reply = receive_reply(process_->socket());
+    if (!reply || (answer_as<Died>(reply) != nullptr && reply->id == last_id_)) return;
   }
 }
 

@@ -37,7 +37,10 @@ class Worker {
   // Whether `targets` would return at once. It waits for a moment at most.
   bool has_loaded();
 
-  Outcome run(Request request, const CaseLimits& limits = {}, int chances = 3);
+  // For a task whose answer is an Outcome.
+  Outcome run(const std::string& target, Task task, const CaseLimits& limits = {});
+  Survey survey(const std::string& target, SurveyTask task, const CaseLimits& limits = {});
+  Sample sample(const std::string& target, SampleTask task);
   // The next case gets a process in which no target has run yet.
   void restart();
   // Lets the worker end by itself, and returns what it prints until then. It takes no more cases.
@@ -47,12 +50,14 @@ class Worker {
   // What ended a case that gave no outcome of its own.
   struct Ending {
     bool hung = false;
-    std::string stopped;  // why the driver did so, if it did
+    Reason stopped;  // why the driver did so, if it did
   };
 
+  // An Outcome stands for any answer that did not come.
+  Response ask(Request& request, const CaseLimits& limits, int chances = 3);
   std::optional<Reply> await(uint64_t id, double patience, const CaseLimits& limits,
                              Ending& ending);
-  Outcome crash_report(const std::optional<Reply>& reply, bool hung, double patience);
+  Outcome crash_report(const Died* died, bool hung, double patience);
 
   WorkerSetup setup_;
   std::unique_ptr<Process> process_;

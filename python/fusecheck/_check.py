@@ -147,6 +147,7 @@ def check(
     baseline: str | os.PathLike[str] | None = None,
     strict: bool = False,
     large: bool = False,
+    fail_on: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Searches for an input on which the kernel is wrong, and raises `Failure` with the report.
@@ -174,6 +175,7 @@ def check(
     _install.require_match()
     settings = dict(device=device, seed=seed, cases=cases, time=time, jobs=jobs, timeout=timeout)
     settings |= dict(corpus=corpus, baseline=baseline, strict=strict, large=large, origin=origin)
+    settings |= dict(fail_on=fail_on)
     with tempfile.TemporaryDirectory(prefix="fusecheck-") as folder:
         report_file = Path(folder) / "report.json"
         words = _flags(settings | _state.overrides | {"json": report_file})

@@ -100,6 +100,13 @@ def _seeded(kernel: Function) -> Function:
     return call
 
 
+def _elements(returned: Any, given: Any) -> list[Any]:
+    """What `prepare` has returned for one parameter, with a list of tensors taken apart."""
+    if not isinstance(given, list) or isinstance(returned, torch.Tensor):
+        return [returned]
+    return [None] * len(given) if returned is None else list(returned)
+
+
 def _preparing(prepare: Function, parameters: list[Parameter]) -> Function:
     _require_fit("prepare", prepare, parameters, more=False)
     function = _by_position(prepare, parameters)
@@ -116,6 +123,9 @@ def _preparing(prepare: Function, parameters: list[Parameter]) -> Function:
         )
         if len(parts) == len(parameters):
             parts = [part for part, p in zip(parts, parameters, strict=True) if p.is_tensor]
+        if len(parts) == len(tensors):
+            given = (value for value, p in zip(values, parameters, strict=True) if p.is_tensor)
+            parts = [t for pair in zip(parts, given, strict=True) for t in _elements(*pair)]
         if not all(part is None or isinstance(part, torch.Tensor) for part in parts):
             raise UsageError("prepare must return the arguments, or their tensors, in order")
         return parts
@@ -172,6 +182,7 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
         non_finite=bool(target.non_finite),
         autocast=bool(target.autocast),
         graphs=bool(target.graphs),
+        wider_reference=bool(target.wider_reference),
         differentiable=target.differentiable,
         reference_sees_outputs=bool(target.reference_sees_outputs),
         precision=str(target.precision).removeprefix("torch."),

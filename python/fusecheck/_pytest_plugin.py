@@ -16,6 +16,7 @@ _OPTIONS = {
     "timeout": "seconds without progress that count as a hang",
     "corpus": "where cases are read and saved",
     "baseline": "a file of waivers",
+    "fail-on": "common, unusual or extreme: the rarest trigger whose findings fail",
 }
 _FLAGS = {
     "strict": "counts warnings and declined inputs as findings",

@@ -86,6 +86,7 @@ class Target:
     non_finite: bool = False
     autocast: bool = False
     graphs: bool = False
+    wider_reference: bool = False
     _of_modules: bool = dataclasses.field(default=False, init=False)
 
     def __post_init__(self) -> None:

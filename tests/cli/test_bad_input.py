@@ -33,6 +33,12 @@ class BadInput(Test):
         (self.folder / "empty").mkdir()
         self.expect_error(["show", "empty"], "empty", "holds no case")
 
+    def test_a_long_list_of_objects(self):
+        # A reader that looks back over the list for each object would not finish this.
+        (self.folder / "list.json").write_text(json.dumps([{}] * 250_000))
+        for verb in ("replay", "report"):
+            self.expect_error([verb, "list.json"], "list.json", "not a fusecheck")
+
     def test_a_case_of_another_target(self):
         case = stored_case("rope/constant-tail-grad")
         self.expect_error(
@@ -66,6 +72,8 @@ class BadInput(Test):
     def test_a_report_never_overwrites_an_input(self):
         for name, text, held in (
             ("targets.py", "import torch", "code"),
+            ("kernel.cu", "__global__ void kernel() {}", "code"),
+            ("Makefile", "all:", "code"),
             ("case.json", stored_case("rope/mutates-input").read_text(), "a case"),
             ("known.json", '{"format": 1, "waivers": []}', "a baseline"),
         ):
@@ -79,6 +87,7 @@ class BadInput(Test):
             ("--seed", "-1"),
             ("--time", "nan"),
             ("--jobs", "two"),
+            ("--fail-on", "rare"),
         ):
             self.expect_error(["check", f"{option}={value}", "rope"], option, value)
         self.expect_error(["frobnicate"], "frobnicate")

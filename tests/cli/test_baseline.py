@@ -1,9 +1,12 @@
 """A baseline waives the findings that it lists, and no others."""
 
 import json
+import shutil
+from pathlib import Path
 
 from support import Test, run
 
+STORED = Path(__file__).parent / "stored"
 TAIL = "rope/constant-tail-grad"
 
 
@@ -15,11 +18,19 @@ class Baseline(Test):
     def checked(self, status, target, *options):
         return self.check(status, target, "--cases", "60", "--baseline", "known.json", *options)
 
-    def test_one_that_was_written_holds_on_another_seed(self):
-        self.checked(0, TAIL, "--update-baseline")
-        record = self.checked(0, TAIL, "--seed", "7")
-        self.assertEqual((record["verdict"], record["findings"]), ("pass", []))
-        self.assertEqual({finding["kind"] for finding in record["waived"]}, {"gradient"})
+    def test_one_that_was_written_holds_on_other_seeds(self):
+        for target, seeds in ((TAIL, [7]), ("rope/zero-stride-grad", range(2, 22))):
+            self.checked(0, target, "--seed", "1", "--update-baseline")
+            for seed in seeds:
+                record = self.checked(0, target, "--seed", seed)
+                self.assertEqual((record["verdict"], record["findings"]), ("pass", []))
+                self.assertEqual([f["level"] for f in record["waived"]], ["common"], seed)
+
+    def test_the_stored_file_of_each_format_waives(self):
+        for version in (1, 2):
+            shutil.copy(STORED / f"baseline-{version}.json", self.folder / "known.json")
+            self.assertEqual(len(self.checked(0, "rope/zero-stride-grad")["waived"]), 1)
+            self.assertEqual("to narrow it" in self.result.stdout, version == 1)
 
     def test_an_update_loses_no_comment(self):
         text = '{"format": 1, "waivers": []}  // ask before adding to this'

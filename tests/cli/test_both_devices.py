@@ -18,6 +18,13 @@ class BothDevices(Test):
         digests = [self.expect_same(case) for case in CORPUS.glob("rope/*.json")]
         self.assertGreater(len(set(digests)), 3)
 
+    def test_a_baseline_from_each_holds_on_the_other(self):
+        for first, second in (("cuda", "emulator"), ("emulator", "cuda")):
+            options = ["check", "rope/zero-stride-grad", "--cases", "60", "--baseline", f"{first}.json"]
+            self.report(0, *options, "--corpus", "a" + first, "--update-baseline", device=first)
+            report = self.report(0, *options, "--corpus", "b" + first, "--seed", "3", device=second)
+            self.assertEqual(len(report["targets"][0]["waived"]), 1)
+
     def test_a_case_found_on_each(self):
         for device in ("cuda", "emulator"):
             report = self.report(

@@ -27,7 +27,8 @@ class Campaigns(Test):
         )["targets"][0]
         finding = next(f for f in record["findings"] if f["kind"] == "bounds")
         self.assertEqual((finding["needs"], finding["elements"]), (["In > Out"], 2))
-        self.assertGreater(finding["occurrences"], 10)
+        # On a GPU each repeat would end the worker, so those cases are skipped.
+        self.assertGreater(finding["occurrences"] + record["skipped"], 10)
         self.assertGreaterEqual(record["cases"], 300)
         self.assertIn("bounds: forward touches memory", self.result.stderr)
 

@@ -11,11 +11,11 @@ class Findings(Test):
         self.expect_finding(faulty("assumes_square"), "output", "≠", 2)
 
     def test_a_stride_that_is_not_read(self):
-        record = self.check(1, faulty("ignores_strides"), "--cases", "150")
-        self.assertIn("output", [finding["kind"] for finding in record["findings"]])
-        for finding in record["findings"]:
-            self.assertRegex(finding["needs"][0], "^x (has|is|reaches) ")
-            self.assertLessEqual(finding["elements"], 4)
+        finding = self.only(self.check(1, faulty("ignores_strides"), "--cases", "150")["findings"])
+        self.assertIn("output", [symptom["kind"] for symptom in finding["symptoms"]])
+        self.assertEqual((finding["needs"], finding["level"]), (["x is not contiguous"], "unusual"))
+        self.assertRegex(finding["promise"], r"^x\[.*\]: contiguous$")
+        self.assertLessEqual(finding["elements"], 4)
 
     def test_a_small_gradient_error(self):
         self.expect_finding(faulty("small_gradient_error"), "gradient", "^$", 1, "--cases", "40")
@@ -56,7 +56,7 @@ class Findings(Test):
         self.assertIn("D = 4", record["findings"][0]["needs"])
 
     def test_uninitialized(self):
-        self.expect_finding(faulty("skips_last"), "uninitialized", "D = 3", 3, "--cases", "60")
+        self.expect_finding(faulty("skips_last"), "uninitialized", "^D ≥ 3; D % 2 ≠ 0$", 3, "--cases", "60")
 
     def test_nondeterministic(self):
         record = self.check(1, faulty("counts_calls"), "--cases", "30")
@@ -65,6 +65,14 @@ class Findings(Test):
     def test_a_launch_that_nobody_checks(self):
         self.expect_finding(faulty("empty_grid"), "launch", "N = 0", 0)
 
+    def test_a_launch_whose_error_the_wrapper_takes(self):
+        self.expect_finding(faulty("checked_empty_grid"), "launch", "N = 0", 0)
+
+    def test_one_target_s_error_does_not_reach_the_next(self):
+        targets = faulty("empty_grid"), faulty("checked_launch")
+        records = self.report(1, "check", *targets, "--cases", "300")["targets"]
+        self.assertEqual([record["verdict"] for record in records], ["fail", "pass"])
+
     def test_rejected(self):
         record = self.expect_finding(faulty("refuses"), "rejected", "D = 7", 7)
         self.assertEqual(record["findings"][0]["details"]["error"], "<seven> is 'odd'\x1b[31m")
@@ -72,7 +80,8 @@ class Findings(Test):
 
     def test_unvalidated_is_a_warning_unless_strict(self):
         record = self.check(0, faulty("unchecked"), "--cases", "600")
-        self.assertEqual({warning["kind"] for warning in record["warnings"]}, {"unvalidated"})
+        self.assertEqual([warning["kind"] for warning in record["warnings"]], ["unvalidated"])
+        self.assertRegex(self.result.stdout, r"^WARN unchecked +unvalidated: .*\nPASS ")
         record = self.check(1, faulty("unchecked"), "--cases", "600", "--strict")
         self.assertEqual({finding["kind"] for finding in record["findings"]}, {"unvalidated"})
 

@@ -12,7 +12,7 @@ class Large(Test):
         for device in {settings.device, "emulator"}:
             self.report(1, "replay", finding["case_file"], device=device)
         script = run("show", "--python", finding["case_file"]).stdout
-        self.assertRegex(script, r"axes, tiles = \{0: [01]\}, \d{5,}")
+        self.assertRegex(script, r'"tiles": \d{5,},\s+"tiled_axes": \{"x": [01]\}')
 
     def test_a_grid_that_is_too_large_needs_no_long_case(self):
         finding = self.check(1, "layer_norm/rows-on-grid-y", "--large", "--first")["findings"][0]
@@ -34,6 +34,6 @@ class Large(Test):
         target = faulty("counts_from_one")
         record = self.report(0, "check", target, "--large", "--cases", "100", device="emulator")
         self.assertIn(
-            "in a dry run, forward touches memory outside its tensors",
+            "in a dry run, forward fails the bounds check",
             record["targets"][0]["discarded"],
         )

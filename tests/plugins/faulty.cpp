@@ -41,6 +41,16 @@ DEVICE_FAULT(recurses);
 FUSECHECK_TARGET("empty_grid", with_fault(Fault::none), twice, "x[N, D] where N >= 0",
                  forward_only());
 
+// It asks for errors as C10_CUDA_KERNEL_LAUNCH_CHECK does, which takes the error code away.
+Tensor checks_its_launch(const Tensor& x) {
+  Tensor y = with_fault(Fault::none)(x);
+  TORCH_CHECK(!take_launch_error(), "the launch has failed");
+  return y;
+}
+FUSECHECK_TARGET("checked_empty_grid", checks_its_launch, twice, "x[N, D] where N >= 0",
+                 forward_only());
+FUSECHECK_TARGET("checked_launch", checks_its_launch, twice, kMatrix, forward_only());
+
 // No stride reaches the kernel, so only a tensor that really is large shows its fault.
 Tensor copies_first(const Tensor& x) {
   const Tensor dense = at::empty(x.sizes(), x.options()).copy_(x);

@@ -34,3 +34,5 @@ __global__ void double_rows(Fault fault, kernels::View x, kernels::View y) {
 void launch_double(Fault fault, const kernels::View& x, const kernels::View& y, void* stream) {
   double_rows<<<x.sizes[2], 32, 0, static_cast<cudaStream_t>(stream)>>>(fault, x, y);
 }
+
+bool take_launch_error() { return cudaGetLastError() != cudaSuccess; }

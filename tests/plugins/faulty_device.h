@@ -18,3 +18,5 @@ enum class Fault : uint8_t {
 
 // Both are float32 matrices. Launches one block a row, even if there is none, and checks nothing.
 void launch_double(Fault fault, const kernels::View& x, const kernels::View& y, void* stream);
+// Whether cudaGetLastError has an error.
+bool take_launch_error();

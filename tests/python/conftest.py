@@ -28,6 +28,7 @@ class Shell:
         environment.pop("PYTEST_CURRENT_TEST")
         result = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert result.returncode == status, result.stdout + result.stderr
+        self.stdout = result.stdout
         return result.stdout + result.stderr
 
     def __call__(self, status, *arguments, path=()):
@@ -40,6 +41,12 @@ class Shell:
         """The targets' records, by name."""
         self.output = self(status, *arguments, "--json", "report.json", path=path)
         return {t["name"]: t for t in json.loads(Path("report.json").read_text())["targets"]}
+
+    def script(self, case_file, name="script.py"):
+        """Writes the case's script, and returns its name."""
+        self(0, "show", "--python", case_file)
+        Path(name).write_text(self.stdout)
+        return name
 
     def write(self, name, text):
         Path(name).write_text(textwrap.dedent(text))

@@ -106,7 +106,4 @@ def test_liger_s_layer_norm_at_odd_widths(shell, release, version, status):
     target = f"{ROOT}/benchmarks/liger_targets.py::layer_norm"
     path = [release(f"liger-kernel=={version}")]
     record = shell.report(status, "check", target, "--cases", 60, path=path)["layer_norm"]
-    odd = [
-        f for f in record["findings"] if f["kind"] == "output" and f["needs"][0].startswith("D = 3")
-    ]
-    assert len(odd) == status
+    assert [f["needs"] for f in record["findings"]] == [["D is not a power of two"]] * status

@@ -1,5 +1,6 @@
 """`show --python`: the script fails while the fault is there, and needs no fusecheck."""
 
+import re
 from pathlib import Path
 
 KERNELS = """
@@ -41,7 +42,7 @@ targets = [
         "lambda[N] where N >= 2", layouts=["expanded"], **ONE),
     fusecheck.Target("mutation", overwriting, lambda x, factor: x * factor,
         "x[N]: const, *, factor = 3", layouts=["dense"], **ONE),
-    fusecheck.Target("observed", top, lambda x, y: tuple(x.sort(0)), "x[N], y[N]: const", **ONE,
+    fusecheck.Target("flash_decoding", top, lambda x, y: tuple(x.sort(0)), "x[N], y[N]: const", **ONE,
         prepare=lambda x, y: (x.exp(), y), observe=lambda values, order, x: (values, x[order])),
     fusecheck.Target.module(Linear, torch.nn.Linear,
         "x[B, In], in_features = In, out_features = Out", **ONE),
@@ -54,9 +55,8 @@ def test_scripts(shell, monkeypatch):
     records = shell.report(1, "check", shell.write("targets.py", TARGETS), "--cases", 30)
     scripts = []
     for number, record in enumerate(records.values()):
-        text = shell(0, "show", "--python", record["findings"][0]["case_file"])
-        assert "fusecheck" not in text and "\nimport os" not in text
-        scripts.append(shell.write(f"script{number}.py", text))
+        scripts.append(shell.script(record["findings"][0]["case_file"], f"script{number}.py"))
+        assert "fusecheck" not in shell.stdout and "\nimport os" not in shell.stdout
     assert len(scripts) == 4
 
     monkeypatch.delenv("PYTHONPATH")
@@ -67,3 +67,15 @@ def test_scripts(shell, monkeypatch):
     shell.write("kernels.py", KERNELS.replace("FAULTY = True", "FAULTY = False"))
     for script in scripts:
         assert "no fault seen" in shell.python(0, script)
+
+
+def test_a_case_replays_from_another_folder_and_names_the_code_that_it_loads(shell, monkeypatch):
+    shell.write("kernels.py", KERNELS)
+    target = shell.write("targets.py", TARGETS) + "::mutation"
+    finding = shell.report(1, "check", target, "--cases", 5)["mutation"]["findings"][0]
+    case = Path(finding["case_file"]).resolve()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    for status, verb in ((1, ["replay"]), (1, ["shrink"]), (0, ["show", "--python"])):
+        assert re.search(r"loading \S*targets.py, which \S+ names", shell(status, *verb, case))
+        assert "code of the plugin" in " ".join(shell(0, verb[0], "--help").split())

@@ -9,10 +9,8 @@
 namespace fusecheck {
 namespace {
 
-class HostDevice : public Device {
+class HostMemory : public Memory {
  public:
-  std::optional<DeviceFault> synchronize() override { return std::nullopt; }
-  void* stream() override { return nullptr; }
   bool checks_bounds() const override { return false; }
   size_t granule() const override { return 1 << 16; }
   std::byte* reserve(size_t bytes, std::span<const ByteRange> mapped) override {
@@ -37,8 +35,8 @@ class HostDevice : public Device {
 };
 
 TEST(GuardedAllocator, SeesAWriteOnEitherSideEvenAfterAFree) {
-  HostDevice device;
-  GuardedAllocator allocator(device);
+  HostMemory memory;
+  GuardedAllocator allocator(memory);
   for (const int at : {10, -1, 4000}) {
     allocator.begin_run(Placement::banded, {.fresh = 1, .bands = 2});
     std::byte* start = allocator.allocate(10, "x");
@@ -53,20 +51,20 @@ TEST(GuardedAllocator, SeesAWriteOnEitherSideEvenAfterAFree) {
 }
 
 TEST(GuardedAllocator, PlacesAnAllocationAgainstUnmappedMemory) {
-  HostDevice device;
-  GuardedAllocator allocator(device);
+  HostMemory memory;
+  GuardedAllocator allocator(memory);
   allocator.begin_run(Placement::flush_end, {});
   const std::byte* late = allocator.allocate(512);
-  EXPECT_EQ(late + 512, device.last_mapped.data() + device.last_mapped.size());
+  EXPECT_EQ(late + 512, memory.last_mapped.data() + memory.last_mapped.size());
   allocator.begin_run(Placement::flush_start, {});
   const std::byte* early = allocator.allocate(512);
-  EXPECT_EQ(early, device.last_mapped.data());
+  EXPECT_EQ(early, memory.last_mapped.data());
   EXPECT_FALSE(allocator.find_damage());
 }
 
 TEST(GuardedAllocator, RefusesWhatIsTooLarge) {
-  HostDevice device;
-  GuardedAllocator allocator(device);
+  HostMemory memory;
+  GuardedAllocator allocator(memory);
   EXPECT_EQ(allocator.allocate(size_t{3} << 30U), nullptr);
   EXPECT_TRUE(allocator.exhausted());
 }

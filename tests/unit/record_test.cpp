@@ -1,6 +1,7 @@
-// Merging the records of several runs.
+// Merging the records of several runs, and reading them back.
 #include "harness/findings/record.h"
 
+#include "reports/json.h"
 #include "tests/unit/support.h"
 
 namespace fusecheck {
@@ -9,7 +10,8 @@ namespace {
 TEST(Record, MergesOneCaseThatOnlyOneRunExplained) {
   const Space space = space_of("x[D]");
   const Case subject = resized(space, simplest_case(space), 0, 9).value();
-  const Finding explained{{Kind::output}, subject, {"D = 9"}, "", true};
+  const std::vector<Need> needs{SizeNeed{{"D"}, SizeNeed::Rule::equal, 9}};
+  const Finding explained{{Kind::output}, subject, {.needs = needs}, needs, true};
   const Finding cut_short{{Kind::output}, subject};
   for (const auto& [first, second] : {std::pair(explained, cut_short), {cut_short, explained}}) {
     TargetRecord record{.findings = {first}};
@@ -21,6 +23,40 @@ TEST(Record, MergesOneCaseThatOnlyOneRunExplained) {
     merge(record, {.findings = {{{Kind::output}, simplest_case(space)}}});
     EXPECT_EQ(record.findings.size(), 2);
   }
+}
+
+Finding strided(const Space& space, Kind kind, size_t argument) {
+  Case subject = resized(space, simplest_case(space), 0, 2).value();
+  subject.arguments[argument].traits = {{TraitKind::stepped, -1, 2}};
+  resolve(space, subject);
+  const std::vector<Need> needs{
+      LayoutNeed{Departure::last_stride, {subject.arguments[argument].name}}};
+  return {{kind}, subject, {.needs = needs}, needs, true};
+}
+
+TEST(Record, MergesShardsByCauseThroughTheirJson) {
+  const Space space = space_of("x[D], w[D]");
+  TargetRecord record;
+  for (const Finding& finding : {strided(space, Kind::output, 0), strided(space, Kind::race, 0),
+                                 strided(space, Kind::bounds, 1)}) {
+    const RunRecord shard{"emulator", 0, {{.name = "test", .findings = {finding}}}};
+    merge(record, parse_record(render_json(shard)).targets.at(0));
+  }
+  ASSERT_EQ(record.findings.size(), 2);
+  EXPECT_TRUE(has_kind(record.findings[0], Kind::output) &&
+              has_kind(record.findings[0], Kind::race));
+  EXPECT_FALSE(has_kind(record.findings[0], Kind::bounds));
+}
+
+TEST(Record, PutsTheMoreOrdinaryTriggerFirst) {
+  const Space space = space_of("x[D], w[D]");
+  Finding far = strided(space, Kind::bounds, 0);
+  far.subject.arguments[0].traits = {{TraitKind::far}};
+  TargetRecord record{
+      .findings = {far, strided(space, Kind::output, 1), {{Kind::gradient}, simplest_case(space)}}};
+  decide(record);
+  for (size_t i = 0; i < 3; ++i)
+    EXPECT_EQ(level_of(record.findings[i].subject), static_cast<Level>(i));
 }
 
 }  // namespace

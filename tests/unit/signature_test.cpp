@@ -80,9 +80,8 @@ TEST(Signature, NamesEachMistake) {
            {"x[N], cap in -inf..1.0", "must be finite"},
            {"x[N], cap = -inf", "must be finite"},
            {"x[N] in 0.0..limit", "write a number"},
-           {"x[N], dtype = float16", "to pass a dtype"},
-           {"x[N], dtype = BF16", "to pass a dtype"},
-           {"x[N], dtype = torch.float16", "to pass a dtype"},
+           {"x[N], dtype = float", "a dtype such as float32"},
+           {"x[N], mode = Mode.FAST", "to pass another object"},
            {"x[99999999999999999999]", "out of range"},
            {"x[" + std::string(100, '(') + "N]", "nest at most 16"},
            {std::string(5000, 'x'), "longer than 4096"}}) {

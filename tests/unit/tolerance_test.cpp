@@ -1,5 +1,5 @@
 // The rule that separates rounding from a wrong result.
-#include "harness/reference/tolerance.h"
+#include "harness/tolerance/tolerance.h"
 
 #include <gtest/gtest.h>
 
@@ -28,15 +28,14 @@ TEST(Tolerance, PaysForNoRerunWithinTheCheapBound) {
   Tolerance tolerance(truth, {},
                       [](const Rerun&) -> RerunResult { throw std::logic_error("a rerun"); });
   const Judgement judgement = tolerance.judge(row({1 + 1e-7, 2, 3}));
-  EXPECT_TRUE(judgement.mismatches.empty() && judgement.loose.empty());
+  EXPECT_TRUE(judgement.mismatches.empty() && judgement.loose == Why::none);
 }
 
 TEST(Tolerance, FollowsTheNoise) {
   const Results truth = row({1, 2, 3});
   const Results noisy = row({1.001, 2.001, 3.001});
   EXPECT_TRUE(judge(truth, noisy, row({1.01, 2, 3})).mismatches.empty());
-  EXPECT_EQ(judge(truth, noisy, row({1.03, 2, 3})).loose,
-            "the error is within three times its bound");
+  EXPECT_EQ(judge(truth, noisy, row({1.03, 2, 3})).loose, Why::near_bound);
   EXPECT_EQ(judge(truth, noisy, row({1, 2.1, 3})).mismatches.at(0).worst, 1U);
 }
 
@@ -60,15 +59,14 @@ TEST(Tolerance, HoldsIntegersExactly) {
 }
 
 TEST(Tolerance, SaysWhenItCannotJudge) {
-  EXPECT_EQ(judge(row({1, 2}), row({5, 9}), row({3, 3})).loose, "zeros would pass");
+  EXPECT_EQ(judge(row({1, 2}), row({5, 9}), row({3, 3})).loose, Why::zeros_would_pass);
   const Results truth = row({1});
-  const auto overflows = [&](const Rerun&) { return RerunResult{truth, "it overflows"}; };
-  EXPECT_EQ(Tolerance(truth, {}, overflows).judge(row({2})).discard, "it overflows");
+  const auto overflows = [&](const Rerun&) { return RerunResult{truth, Why::reference_overflows}; };
+  EXPECT_EQ(Tolerance(truth, {}, overflows).judge(row({2})).discard, Why::reference_overflows);
   const auto is_off = [&](const Rerun& how) {
     return RerunResult{how.way == Rerun::Way::plain ? row({3}) : truth};
   };
-  EXPECT_EQ(Tolerance(truth, {}, is_off).judge(row({2})).discard,
-            "the reference itself falls outside the bound");
+  EXPECT_EQ(Tolerance(truth, {}, is_off).judge(row({2})).discard, Why::reference_outside_bound);
 }
 
 TEST(Tolerance, TellsLostPrecisionFromAWrongResult) {

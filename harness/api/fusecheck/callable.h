@@ -15,8 +15,10 @@
 namespace fusecheck {
 namespace detail {
 
-using Value = std::variant<std::monostate, bool, int64_t, double, std::string, at::Tensor>;
 using Tensors = std::vector<at::Tensor>;
+// Plugins are compiled with these positions, so a new one goes at the end.
+using Value = std::variant<std::monostate, bool, int64_t, double, std::string, at::Tensor,
+                           c10::ScalarType, Tensors>;
 
 [[noreturn]] void wrong_parameter_type(size_t position, const char* wanted);
 
@@ -33,9 +35,16 @@ struct Parameter {
       if (const at::Tensor* tensor = std::get_if<at::Tensor>(&value)) return *tensor;
       if (std::holds_alternative<std::monostate>(value)) return {};
       wrong_parameter_type(position, "a tensor");
+    } else if constexpr (std::is_same_v<T, Tensors> || std::is_same_v<T, at::TensorList>) {
+      if (const Tensors* list = std::get_if<Tensors>(&value)) return *list;
+      wrong_parameter_type(position, "a list of tensors");
+    } else if constexpr (std::is_same_v<T, c10::ScalarType>) {
+      if (const auto* dtype = std::get_if<c10::ScalarType>(&value)) return *dtype;
+      wrong_parameter_type(position, "a dtype");
     } else {
       static_assert(std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>,
-                    "a parameter is a tensor, a number, a bool, a string, or an optional of one");
+                    "a parameter is a tensor, a list of tensors, a number, a bool, a dtype, a "
+                    "string, or an optional of one");
       if (const std::string* text = std::get_if<std::string>(&value)) return *text;
       wrong_parameter_type(position, "a string");
     }

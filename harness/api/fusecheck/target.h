@@ -18,7 +18,7 @@ struct Options {
   std::vector<c10::ScalarType> dtypes{c10::kFloat, c10::kHalf, c10::kBFloat16};
   // If not empty, the only layouts to generate besides "dense".
   std::vector<std::string> layouts{};
-  // Layouts not to generate, and kinds of finding not to report.
+  // Layouts and circumstances not to generate, and kinds of finding not to report.
   std::vector<std::string> skip{};
   // False for a kernel that has no backward.
   bool backward = true;
@@ -45,6 +45,8 @@ struct Options {
   bool autocast = false;
   // Whether it promises that a CUDA graph can record its forward and replay it.
   bool graphs = false;
+  // Whether the reference may return a wider floating dtype than the kernel, such as float32.
+  bool wider_reference = false;
 };
 
 struct Target {
@@ -60,6 +62,7 @@ struct Target {
 void* current_stream();
 
 namespace detail {
+bool declare_target(Target target);
 bool add_target(Target target);
 }  // namespace detail
 
@@ -68,4 +71,4 @@ bool add_target(Target target);
 // At namespace scope, with the members of a Target as its arguments.
 #define FUSECHECK_TARGET(...)                                                   \
   [[maybe_unused]] static const bool C10_ANONYMOUS_VARIABLE(fusecheck_target) = \
-      ::fusecheck::detail::add_target({__VA_ARGS__})
+      ::fusecheck::detail::declare_target({__VA_ARGS__})

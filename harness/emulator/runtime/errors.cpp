@@ -6,8 +6,6 @@
 namespace fusecheck::emulator {
 namespace {
 
-thread_local cudaError_t last_error = cudaSuccess;
-
 struct ErrorText {
   cudaError_t code;
   const char* name;
@@ -47,7 +45,7 @@ cudaError_t error_code(std::optional<FaultKind> fault) {
 }
 
 cudaError_t remember(cudaError_t error) {
-  if (error != cudaSuccess) last_error = error;
+  if (error != cudaSuccess) last_error() = error;
   return error;
 }
 
@@ -55,8 +53,8 @@ cudaError_t remember(cudaError_t error) {
 
 using namespace fusecheck::emulator;
 
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
-cudaError_t cudaPeekAtLastError() { return last_error; }
+cudaError_t cudaGetLastError() { return static_cast<cudaError_t>(std::exchange(last_error(), 0)); }
+cudaError_t cudaPeekAtLastError() { return static_cast<cudaError_t>(last_error()); }
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 const char* cudaGetErrorString(cudaError_t error) { return text_of(error).message; }
 

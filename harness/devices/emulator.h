@@ -1,0 +1,32 @@
+// The emulator as a device.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "harness/devices/executor.h"
+
+namespace fusecheck {
+
+std::unique_ptr<Memory> make_emulator_memory();
+
+// Whoever launches the kernels knows the current stream.
+class EmulatorExecutor : public Executor {
+ public:
+  void configure() override;
+  void begin_case(bool detailed, bool new_target) override;
+  void begin_call(bool backward) override;
+  void plant(std::optional<uint64_t> mutant) override;
+  void begin_capture() override;
+  std::string end_capture() override;
+  std::string replay_capture() override;
+  std::optional<DeviceFault> synchronize() override;
+  bool holds_leftovers() const override;
+  Emulated take_emulated() override;
+  Trace take_trace() override;
+
+ private:
+  std::map<uint64_t, std::string> recorded_;
+};
+
+}  // namespace fusecheck

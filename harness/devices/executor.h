@@ -1,0 +1,87 @@
+// What runs kernels on a GPU, real or emulated, and what it notices meanwhile.
+#pragma once
+
+#include <atomic>
+
+#include "harness/devices/memory.h"
+#include "harness/emulator/checkers/suspects.h"
+#include "harness/findings/outcome.h"
+
+namespace fusecheck {
+
+struct RunSettings {
+  Circumstances circumstances;
+  Poison poison;
+  uint64_t instruction_budget = 0;
+  std::atomic<uint64_t>* heartbeat = nullptr;
+  emulator::Experiment experiment;
+  bool on_default_stream = false;
+};
+
+struct DeviceFault {
+  std::optional<Kind> kind;  // nothing for what the emulator does not support
+  std::string message;
+  std::string source;
+};
+
+// What was noticed about the kernel while it ran.
+struct Remarks {
+  TensorCores tensor_cores;
+  std::vector<std::string> configurations;  // that its autotuners were made to choose
+  // From the emulator's checkers.
+  std::vector<emulator::Suspect> suspects;
+  size_t forward_suspects = 0;  // how many of them are forward's
+  std::string split_barrier;
+  std::optional<std::string> unordered;  // work in the last call that ignored the current stream
+};
+
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  // In the process that forks: no thread or CUDA context may start.
+  virtual void prepare() {}
+  // Before the first case. Loading a target may have started the device already.
+  virtual void start() {}
+  // Undoes what it can of both, for a process that goes on to other work.
+  virtual void finish() {}
+  // Whether this process holds state that a child could not use.
+  virtual bool prevents_fork() const { return false; }
+  // Before each case. A `detailed` trace has all that the device can tell.
+  virtual void begin_case(bool /*detailed*/, bool /*new_target*/) {}
+  // From now on, traces have the launches even if that takes a profiler.
+  virtual void watch_launches() {}
+  // The fault to plant in the emulator. Zero plants none, and asks where they could go.
+  virtual void plant(std::optional<uint64_t> /*mutant*/) {}
+  // Before each run, once `settings` is set.
+  virtual void configure() {}
+  // Before forward, and before each backward.
+  virtual void begin_call(bool /*backward*/) {}
+  // Poisons these bytes, and has the current stream put them back some milliseconds later. Work on
+  // another stream then sees the poison. Only a device that does not check each access needs this.
+  virtual void hold_back(std::span<const std::span<std::byte>> /*ranges*/) {}
+  // Records the current stream's work as a graph. The latter two return what went wrong, if
+  // anything.
+  virtual void begin_capture() {}
+  virtual std::string end_capture() { return ""; }
+  virtual std::string replay_capture() { return ""; }
+  // Waits for all work, and reports the first thing that went wrong since the last call.
+  virtual std::optional<DeviceFault> synchronize() = 0;
+  // A launch that was refused since the call began, and whose error code the wrapper has taken.
+  virtual std::optional<DeviceFault> refused_launch() { return std::nullopt; }
+  // False after an error from which this process cannot recover.
+  virtual bool usable() const { return true; }
+  // After a case: whether memory that the kernel keeps between calls holds what no real call
+  // leaves.
+  virtual bool holds_leftovers() const { return false; }
+  virtual void* stream() = 0;
+  // Since the last call.
+  virtual Emulated take_emulated() { return {}; }
+  virtual Trace take_trace() { return {}; }
+
+  RunSettings settings;
+  Remarks remarks;                 // of this run
+  std::vector<uint64_t> compiled;  // for the trace of this case
+};
+
+}  // namespace fusecheck

@@ -1,0 +1,25 @@
+// What a worker is doing, in memory that the driver can read even after a crash.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace fusecheck {
+
+enum class Activity : uint8_t { starting, reference, forward, backward, unjudged };
+
+struct Progress {
+  std::atomic<int> pid;
+  std::atomic<uint64_t> request;  // the last one that was begun
+  std::atomic<Activity> activity;
+  std::atomic<uint64_t> heartbeat;
+  std::atomic<int> compiling;  // above zero, a long silence is no hang
+  std::atomic<bool> greeted;   // the hello has been sent
+
+  void begin(Activity next) {
+    activity = next;
+    ++heartbeat;
+  }
+};
+
+}  // namespace fusecheck

@@ -1,0 +1,113 @@
+// Finds the dtypes, scalars and absent arguments that a failure needs.
+#include "harness/shrink/inquiry.h"
+
+namespace fusecheck {
+namespace {
+
+// Tries every choice. Returns the failing ones, and what the others have answered.
+template <class T, class F>
+std::pair<std::vector<T>, Answer> try_choices(Inquiry& inquiry, const std::vector<T>& choices,
+                                              F set) {
+  std::vector<T> failing;
+  Answer others = Answer::unknown;
+  for (const T& choice : choices) {
+    Case changed = inquiry.subject;
+    set(changed, choice);
+    const Answer answer = inquiry.ask_thoroughly(changed);
+    if (answer == Answer::fails || answer == Answer::unknown) {
+      failing.push_back(choice);
+    } else {
+      others = std::min(others, answer);
+    }
+  }
+  return {failing, others};
+}
+
+// Shrinking ends at the first dtype if it can. That is the most exact one, where errors show that
+// the others hide, so it is never named.
+void explain_dtypes(Inquiry& inquiry) {
+  const Case& subject = inquiry.subject;
+  if (const std::vector<Dtype>& all = inquiry.space.info.dtypes; subject.dtype != all[0]) {
+    const auto [failing, others] = try_choices(inquiry, all, set_dtype);
+    inquiry.claim(DtypeNeed{"", failing}, others);
+  }
+  for (size_t i = 0; i < subject.arguments.size() && !subject.misuse; ++i) {
+    const TensorCase& tensor = subject.arguments[i];
+    const std::vector<Dtype> all = dtypes_of(inquiry.space.signature.tensors[i], subject.dtype);
+    if (!tensor.present || tensor.dtype == all[0]) continue;
+    const auto [failing, others] =
+        try_choices(inquiry, all, [i](Case& c, Dtype dtype) { c.arguments[i].dtype = dtype; });
+    inquiry.claim(DtypeNeed{tensor.name, failing}, others);
+  }
+}
+
+void explain_choice(Inquiry& inquiry, size_t index) {
+  const ScalarParameter& parameter = inquiry.space.signature.scalars[index];
+  const auto [failing, others] =
+      try_choices(inquiry, parameter.choices,
+                  [index](Case& c, const Scalar& v) { c.scalars[index].value = v; });
+  DtypeNeed dtypes{parameter.name};
+  for (const Scalar& value : failing) {
+    if (const auto* dtype = std::get_if<Dtype>(&value)) dtypes.dtypes.push_back(*dtype);
+  }
+  if (dtypes.dtypes.size() == failing.size()) {
+    inquiry.claim(dtypes, others);
+  } else {
+    inquiry.claim(ScalarNeed{.name = parameter.name, .values = failing}, others);
+  }
+}
+
+// The sizes that a failure needs are just enough for this value of a scalar, and not for the next.
+Case with_room_to_spare(const Space& space, Case subject) {
+  for (size_t size = 0; size < subject.sizes.size(); ++size) {
+    if (subject.sizes[size] > 1)
+      subject = resized(space, subject, size, 2 * subject.sizes[size]).value_or(subject);
+  }
+  return subject;
+}
+
+// Shrinking has moved an integer as near to the simplest value as it can be.
+void explain_range(Inquiry& inquiry, size_t index) {
+  using Rule = ScalarNeed::Rule;
+  const NamedScalar& scalar = inquiry.subject.scalars[index];
+  const auto with = [&](Scalar value) {
+    Case changed = inquiry.subject;
+    changed.scalars[index].value = std::move(value);
+    resolve(inquiry.space, changed);
+    return changed;
+  };
+  const Case simplest = with({});
+  const Scalar& plain = simplest.scalars[index].value;
+  if (plain == scalar.value) return;
+  const bool above = scalar.value > plain;
+  const auto* whole = std::get_if<int64_t>(&scalar.value);
+  const Case next = whole != nullptr ? with(*whole + (above ? 1 : -1)) : simplest;
+  const bool goes_on = whole != nullptr && (inquiry.fails(next) ||
+                                            inquiry.fails(with_room_to_spare(inquiry.space, next)));
+  const Rule rule = above ? Rule::at_least : Rule::at_most;
+  const ScalarNeed need{scalar.name, goes_on ? rule : Rule::one_of, {scalar.value}};
+  // One value of many that fail would not be found again on another seed.
+  if (inquiry.claim(need, inquiry.ask_thoroughly(simplest)) && !goes_on)
+    inquiry.needs.back().incidental = true;
+}
+
+}  // namespace
+
+void explain_options(Inquiry& inquiry) {
+  const Signature& signature = inquiry.space.signature;
+  explain_dtypes(inquiry);
+  for (size_t i = 0; i < signature.scalars.size(); ++i) {
+    const ScalarParameter& parameter = signature.scalars[i];
+    if (parameter.choices.size() > 1) explain_choice(inquiry, i);
+    if (parameter.choices.empty() && !parameter.formula) explain_range(inquiry, i);
+  }
+  for (size_t i = 0; i < signature.tensors.size(); ++i) {
+    if (inquiry.subject.arguments[i].present || !signature.tensors[i].optional) continue;
+    Case changed = inquiry.subject;
+    changed.arguments[i].present = changed.arguments[i].requires_grad = true;
+    inquiry.claim(ArgumentNeed{changed.arguments[i].name, ArgumentNeed::State::absent},
+                  inquiry.ask_thoroughly(changed));
+  }
+}
+
+}  // namespace fusecheck

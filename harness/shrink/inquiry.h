@@ -1,0 +1,51 @@
+// What the parts of an explanation share: the minimized case, and questions about its neighbours.
+#pragma once
+
+#include "harness/shrink/oddities.h"
+#include "harness/shrink/probe.h"
+
+namespace fusecheck {
+
+struct FoundNeed {
+  Need need;
+  bool incidental = false;  // it lets the failure show, and is no part of its cause
+};
+
+class Inquiry {
+ public:
+  Inquiry(const Space& searched, const Case& minimized, Probe& probe)
+      : space(searched), subject(minimized), probe_(probe) {}
+
+  // Resolves the case first.
+  Answer ask(Case changed);
+  // The same, but a case passes only if it also does with other random values, where those matter.
+  Answer ask_thoroughly(const Case& changed);
+  bool fails(const Case& changed) { return ask(changed) == Answer::fails; }
+  // Adds the need if the case without it is known not to fail, and returns whether it has.
+  bool claim(Need need, Answer without_it);
+
+  const Space& space;
+  const Case& subject;
+  std::vector<FoundNeed> needs;
+  bool by_chance = false;  // the same case has failed with some values and passed with others
+
+ private:
+  Probe& probe_;
+};
+
+inline bool is_pass(Answer answer) {
+  return answer == Answer::passes || answer == Answer::all_zeros;
+}
+
+// Each adds to the inquiry's needs.
+void explain_layout(Inquiry& inquiry, const Oddity& oddity);
+void explain_options(Inquiry& inquiry);
+void explain_indices(Inquiry& inquiry);
+void explain_sizes(Inquiry& inquiry);
+
+// The case with other values in one integer tensor, which have the pattern or lack it. `from` picks
+// among such cases.
+std::optional<Case> redrawn(const Space& space, const Case& subject, size_t index, Pattern pattern,
+                            bool wanted, uint64_t from = 0);
+
+}  // namespace fusecheck

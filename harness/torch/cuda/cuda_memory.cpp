@@ -1,0 +1,98 @@
+#include "harness/torch/cuda/cuda_memory.h"
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+namespace fusecheck {
+namespace {
+
+constexpr size_t kPinnedBytes = size_t{2} << 20U;
+constexpr CUmemLocation kGpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
+constexpr CUmemAllocationProp kMemory{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kGpu};
+
+// Copies and fills ignore their errors: only a sticky one can fail them, and `synchronize` reports
+// it.
+class CudaMemory : public Memory {
+ public:
+  bool checks_bounds() const override { return false; }
+  size_t granule() const override {
+    static const size_t bytes = [] {
+      size_t granule = 0;
+      cudaFree(nullptr);  // makes the context current
+      if (DRIVER(cuMemGetAllocationGranularity)(&granule, &kMemory,
+                                                CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS) {
+        throw InputError("this GPU has no virtual memory management; use --device emulator");
+      }
+      return granule;
+    }();
+    return bytes;
+  }
+
+  std::byte* reserve(size_t bytes, std::span<const ByteRange> mapped) override {
+    CUdeviceptr base = 0;
+    if (DRIVER(cuMemAddressReserve)(&base, bytes, 0, 0, 0) != CUDA_SUCCESS) return nullptr;
+    auto* start = reinterpret_cast<std::byte*>(base);  // NOLINT(performance-no-int-to-ptr)
+    for (size_t i = 0; i < mapped.size(); ++i) {
+      if (map(base + mapped[i].begin, mapped[i].end - mapped[i].begin)) continue;
+      release(start, bytes, mapped.first(i));
+      return nullptr;
+    }
+    return start;
+  }
+
+  void release(std::byte* start, size_t bytes, std::span<const ByteRange> mapped) override {
+    const auto base = reinterpret_cast<CUdeviceptr>(start);
+    cudaDeviceSynchronize();
+    for (const ByteRange& range : mapped)
+      DRIVER(cuMemUnmap)(base + range.begin, range.end - range.begin);
+    DRIVER(cuMemAddressFree)(base, bytes);
+  }
+
+  void fill(std::byte* to, uint8_t value, size_t bytes) override {
+    cudaMemsetAsync(to, value, bytes, current_cuda_stream());
+  }
+
+  void write(std::byte* to, std::span<const std::byte> from) override {
+    cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, current_cuda_stream());
+  }
+
+  // A copy to pageable memory returns only when it is done.
+  void read(std::span<std::byte> to, const std::byte* from) override {
+    if (!to.empty())
+      cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, current_cuda_stream());
+  }
+
+  // Copies to pinned memory do not wait, so all of them cost one round trip.
+  std::span<const std::byte> read_all(std::span<const std::span<const std::byte>> ranges) override {
+    size_t bytes = 0;
+    for (const std::span<const std::byte> range : ranges) bytes += range.size();
+    if (pinned_ == nullptr) cudaMallocHost(&pinned_, kPinnedBytes);
+    if (pinned_ == nullptr || bytes > kPinnedBytes) return Memory::read_all(ranges);
+    auto* next = static_cast<std::byte*>(pinned_);
+    for (const std::span<const std::byte> range : ranges) {
+      read({next, range.size()}, range.data());
+      next += range.size();
+    }
+    cudaStreamSynchronize(current_cuda_stream());
+    return {next - bytes, bytes};
+  }
+
+ private:
+  static bool map(CUdeviceptr start, size_t bytes) {
+    CUmemGenericAllocationHandle memory = 0;
+    if (DRIVER(cuMemCreate)(&memory, bytes, &kMemory, 0) != CUDA_SUCCESS) return false;
+    const CUmemAccessDesc access{kGpu, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const bool mapped = DRIVER(cuMemMap)(start, bytes, 0, memory, 0) == CUDA_SUCCESS &&
+                        DRIVER(cuMemSetAccess)(start, bytes, &access, 1) == CUDA_SUCCESS;
+    DRIVER(cuMemRelease)(memory);  // the mapping keeps it
+    return mapped;
+  }
+
+  void* pinned_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Memory> make_cuda_memory() { return std::make_unique<CudaMemory>(); }
+
+}  // namespace fusecheck

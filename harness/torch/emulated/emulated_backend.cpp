@@ -1,0 +1,159 @@
+// The allocator, device guard and hooks that LibTorch expects of a CUDA backend.
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <dlfcn.h>
+
+#include "harness/emulator/machine.h"
+#include "harness/torch/device.h"
+#include "harness/torch/emulated/emulated_torch.h"
+
+namespace fusecheck {
+namespace {
+
+c10::Device gpu() { return {c10::kCUDA, 0}; }
+emulator::Streams& streams() { return emulator::machine().streams; }
+
+class Allocator : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    void* start = current_device().allocator.allocate(bytes);
+    TORCH_CHECK_WITH(OutOfMemoryError, start != nullptr || bytes == 0, "CUDA out of memory");
+    return {start, start, raw_deleter(), gpu()};
+  }
+  c10::DeleterFnPtr raw_deleter() const override {
+    return [](void* start) { current_device().allocator.free(start); };
+  }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+};
+
+// One device. A stream's id is its handle.
+class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
+ public:
+  c10::Device exchangeDevice(c10::Device /*device*/) const override { return gpu(); }
+  c10::Device getDevice() const override { return gpu(); }
+  c10::Stream getStream(c10::Device /*device*/) const noexcept override {
+    return wrap(emulated_stream());
+  }
+  c10::Stream getDefaultStream(c10::Device /*device*/) const override { return wrap(nullptr); }
+  c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
+    return wrap(std::exchange(emulated_stream(), std::bit_cast<void*>(stream.id())));
+  }
+  void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
+              c10::EventFlag /*flag*/) const override {
+    *event = static_cast<void*>(event);  // its own address is as good a handle as any
+    streams().record(std::bit_cast<uintptr_t>(*event), stream.id());
+  }
+  void block(void* event, const c10::Stream& stream) const override {
+    streams().wait(stream.id(), std::bit_cast<uintptr_t>(event));
+  }
+  void synchronizeEvent(void* event) const override {
+    streams().synchronize_event(std::bit_cast<uintptr_t>(event));
+  }
+  bool queryEvent(void* event) const override {
+    synchronizeEvent(event);
+    return true;
+  }
+  void synchronizeStream(const c10::Stream& stream) const override {
+    streams().synchronize_stream(stream.id());
+  }
+  void synchronizeDevice(c10::DeviceIndex /*device*/) const override {
+    streams().synchronize_device();
+  }
+
+ private:
+  static c10::Stream wrap(void* handle) {
+    return c10::Stream(c10::Stream::UNSAFE, gpu(), std::bit_cast<c10::StreamId>(handle));
+  }
+};
+
+class Hooks : public at::CUDAHooksInterface {
+ public:
+  void init() const override {}
+  bool isBuilt() const override { return true; }
+  bool isAvailable() const override { return true; }
+  bool hasCUDA() const override { return true; }
+  bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override { return true; }
+  c10::DeviceIndex deviceCount() const override { return 1; }
+  c10::DeviceIndex getCurrentDevice() const override { return 0; }
+  c10::DeviceIndex current_device() const override { return 0; }
+  c10::Allocator* getPinnedMemoryAllocator() const override { return c10::GetCPUAllocator(); }
+  c10::Allocator* getCUDADeviceAllocator() const override { return c10::GetAllocator(c10::kCUDA); }
+};
+
+// LibTorch makes its hooks once, as `import torch` runs, and has no way to replace them. Neither
+// they nor ours have any data, so changing the object's class is changing its one pointer.
+using HooksBytes = std::array<std::byte, sizeof(at::CUDAHooksInterface)>;
+static_assert(sizeof(Hooks) == sizeof(HooksBytes) && sizeof(HooksBytes) == sizeof(void*));
+
+void* hooks_in_use() { return const_cast<at::CUDAHooksInterface*>(&at::detail::getCUDAHooks()); }
+
+c10::Allocator* allocator_in_use() {
+  try {
+    return c10::GetAllocator(c10::kCUDA);
+  } catch (const c10::Error&) {
+    return nullptr;
+  }
+}
+
+class Backend {
+ public:
+  Backend() {
+    static auto* allocator = new Allocator;
+    static const Guard guard;
+    std::memcpy(hooks_.data(), hooks_in_use(), hooks_.size());
+    new (hooks_in_use()) Hooks;
+    install(allocator, &guard);
+  }
+  ~Backend() {
+    std::memcpy(hooks_in_use(), hooks_.data(), hooks_.size());
+    install(allocator_, guard_);
+  }
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+
+ private:
+  static void install(c10::Allocator* allocator, const c10::impl::DeviceGuardImplInterface* guard) {
+    c10::SetAllocator(c10::kCUDA, allocator, /*priority=*/255);
+    const c10::impl::DeviceGuardImplRegistrar registrar(c10::kCUDA, guard);
+  }
+
+  HooksBytes hooks_{};
+  c10::Allocator* allocator_ = allocator_in_use();
+  const c10::impl::DeviceGuardImplInterface* guard_ =
+      c10::impl::hasDeviceGuardImpl(c10::kCUDA) ? c10::impl::getDeviceGuardImpl(c10::kCUDA)
+                                                : nullptr;
+};
+
+}  // namespace
+
+Installation emulate_backend() { return std::make_shared<Backend>(); }
+
+// Code that was built against libc10_cuda asks it for the current stream. Its CUDAStream is a
+// Stream.
+void use_own_stream(bool everywhere) {
+  static int handle = 0;
+  emulated_stream() = &handle;
+  void* library = everywhere ? dlopen("libc10_cuda.so", RTLD_NOW | RTLD_NOLOAD) : nullptr;
+  if (library == nullptr) return;
+  auto* wrap = reinterpret_cast<c10::Stream (*)(void*, c10::DeviceIndex)>(
+      dlsym(library, "_ZN3c104cuda21getStreamFromExternalEP11CUstream_sta"));
+  auto* set = reinterpret_cast<void (*)(c10::Stream)>(
+      dlsym(library, "_ZN3c104cuda20setCurrentCUDAStreamENS0_10CUDAStreamE"));
+  try {
+    TORCH_CHECK(wrap != nullptr && set != nullptr);
+    set(wrap(&handle, 0));
+  } catch (const c10::Error&) {
+    emulated_stream() = nullptr;  // both must agree, and then nothing is found
+    emulator::machine().take_fault();
+  }
+}
+
+void*& emulated_stream() {
+  thread_local void* stream = nullptr;
+  return stream;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,38 @@
+// The emulator as this process's device.
+#include "harness/devices/emulator.h"
+#include "harness/torch/device.h"
+#include "harness/torch/emulated/emulated_torch.h"
+
+namespace fusecheck {
+namespace {
+
+class ExecutorUnderTorch : public EmulatorExecutor {
+ public:
+  void prepare() override {
+    backend_ = emulate_backend();
+    operators_ = emulate_operators();
+  }
+
+  void start() override { use_own_stream(!current_device().in_caller); }
+
+  void finish() override {
+    emulated_stream() = nullptr;
+    operators_.reset();
+    backend_.reset();
+  }
+
+  void* stream() override { return emulated_stream(); }
+
+ private:
+  Installation backend_;
+  Installation operators_;
+};
+
+}  // namespace
+
+Device& linked_device() {
+  static auto* device = new Device(*make_emulator_memory().release(), *new ExecutorUnderTorch);
+  return *device;
+}
+
+}  // namespace fusecheck

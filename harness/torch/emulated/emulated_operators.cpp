@@ -1,0 +1,187 @@
+// ATen operations on emulated CUDA tensors: each runs its CPU kernel on the same bytes.
+#include <ATen/ATen.h>
+#include <ATen/EmptyTensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include "harness/common/names.h"
+#include "harness/emulator/machine.h"
+#include "harness/torch/boxed.h"
+#include "harness/torch/emulated/dry_operators.h"
+#include "harness/torch/emulated/emulated_torch.h"
+
+namespace fusecheck {
+namespace {
+
+constexpr c10::DispatchKeySet kCpu(c10::DispatchKey::CPU);
+constexpr c10::DispatchKeySet kCuda(c10::DispatchKey::CUDA);
+
+// A tensor with the geometry of `model` over another storage.
+at::Tensor view_like(const at::Tensor& model, c10::DataPtr data, c10::DispatchKeySet keys) {
+  c10::Allocator* allocator = c10::GetAllocator(data.device().type());
+  c10::Storage storage(c10::Storage::use_byte_size_t(), model.storage().nbytes(), std::move(data),
+                       allocator, /*resizable=*/true);
+  auto tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, model.dtype());
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(model.sizes(), model.strides(),
+                                                      model.storage_offset());
+  tensor._set_neg(model.is_neg());
+  tensor._set_conj(model.is_conj());
+  return tensor;
+}
+
+at::Tensor as_cpu(const at::Tensor& tensor) {
+  if (!tensor.is_cuda()) return tensor;
+  return view_like(tensor, {tensor.storage().mutable_data(), c10::Device(c10::kCPU)}, kCpu);
+}
+
+at::Tensor copy_to_device(const at::Tensor& tensor) {
+  const size_t bytes = tensor.storage().nbytes();
+  c10::DataPtr data = c10::GetAllocator(c10::kCUDA)->allocate(bytes);
+  if (bytes != 0) std::memcpy(data.mutable_get(), tensor.storage().data(), bytes);
+  emulator::machine().note_host_write(data.get());
+  return view_like(tensor, std::move(data), kCuda);
+}
+
+// An `out` argument may have been resized, and so have moved.
+void write_back(const at::Tensor& original, const at::Tensor& alias) {
+  if (!original.defined() || !original.is_cuda()) return;
+  emulator::machine().note_host_write(original.storage().data());
+  if (original.storage().data() != alias.storage().data()) {
+    original.unsafeGetTensorImpl()->set_storage_keep_dtype(copy_to_device(alias).storage());
+  } else if (original.sizes() == alias.sizes() && original.strides() == alias.strides()) {
+    return;
+  }
+  original.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides(),
+                                                        alias.storage_offset());
+}
+
+bool is_product_with_out_dtype(const c10::FunctionSchema& schema) {
+  return schema.overload_name().starts_with("dtype") &&
+         contains(std::array{"aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm"},
+                  schema.name());
+}
+
+// Only CUDA has these. They are the plain product of operands in that dtype.
+void multiply_in_out_dtype(const c10::FunctionSchema& schema, c10::Stack* stack) {
+  const std::span arguments = last(*stack, schema.arguments().size());
+  const size_t tensors = schema.argumentIndexWithName("out_dtype").value_or(0);
+  const c10::ScalarType dtype = arguments[tensors].toScalarType();
+  const c10::ScalarType given = arguments[tensors - 1].toTensor().scalar_type();
+  TORCH_CHECK(arguments[tensors - 2].toTensor().scalar_type() == given,
+              "the factors of a product must have one dtype");
+  TORCH_CHECK(dtype == given || (dtype == c10::kFloat && c10::elementSize(given) == 2),
+              "out_dtype must be the factors' dtype, or float32 for half types");
+  for (c10::IValue& tensor : arguments.first(tensors)) tensor = tensor.toTensor().to(dtype);
+  stack->erase(stack->end() - std::ssize(arguments.subspan(tensors)));
+  c10::Dispatcher::singleton()
+      .findSchemaOrThrow(schema.name().c_str(), schema.is_mutable() ? "out" : "")
+      .redispatchBoxed(kCpu, stack);
+}
+
+void call_cpu_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
+  if (is_product_with_out_dtype(op.schema())) return multiply_in_out_dtype(op.schema(), stack);
+  try {
+    op.redispatchBoxed(kCpu, stack);
+  } catch (const c10::NotImplementedError&) {
+    emulator::machine().report({emulator::FaultKind::unsupported,
+                                "the operator " + op.schema().name() + " with these arguments"});
+    throw;
+  }
+}
+
+// An operation that gives the host something, if only a size, waits for its stream.
+void note_work(const c10::OperatorHandle& op, std::span<const c10::IValue> results) {
+  const auto stream = std::bit_cast<uintptr_t>(emulated_stream());
+  emulator::Streams& streams = emulator::machine().streams;
+  streams.work(stream, op.schema().name());
+  const auto is_on_host = [](const c10::IValue& result) {
+    return result.isScalar() ||
+           (result.isTensor() && result.toTensor().defined() && !result.toTensor().is_cuda());
+  };
+  if (op.hasTag(at::Tag::dynamic_output_shape) || std::ranges::any_of(results, is_on_host))
+    streams.synchronize_stream(stream);
+}
+
+void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
+  if (emulator::machine().profile.dry && skip_if_large(op, *stack)) return;
+  const c10::FunctionSchema& schema = op.schema();
+  const std::span arguments = last(*stack, schema.arguments().size());
+  std::vector<std::pair<at::Tensor, at::Tensor>> written;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].isDevice()) arguments[i] = c10::Device(c10::kCPU);
+    map_tensors(arguments[i], [&](const at::Tensor& tensor) {
+      at::Tensor alias = as_cpu(tensor);
+      if (is_written(schema.arguments()[i])) written.emplace_back(tensor, alias);
+      return alias;
+    });
+  }
+  call_cpu_kernel(op, stack);
+  for (const auto& [original, alias] : written) write_back(original, alias);
+  for (c10::IValue& result : last(*stack, schema.returns().size())) {
+    map_tensors(result, [&](const at::Tensor& tensor) {
+      for (const auto& [original, alias] : written) {
+        if (alias.is_same(tensor)) return original;
+      }
+      return copy_to_device(tensor);
+    });
+  }
+  note_work(op, last(*stack, schema.returns().size()));
+}
+
+// The others are made of further operators. In a CPU build, those that only CUDA has lack a kernel.
+bool needs_own_kernel(const c10::OperatorHandle& op) {
+  return op.hasKernelForDispatchKey(c10::DispatchKey::CPU) ||
+         op.hasKernelForDispatchKey(c10::DispatchKey::CUDA) ||
+         !op.hasComputedKernelForDispatchKey(c10::DispatchKey::CUDA);
+}
+
+// The CPU kernels of these only rearrange metadata, or go through the storage's own allocator.
+bool ignores_device(const c10::FunctionSchema& schema) {
+  return returns_view(schema) ||
+         contains(std::array{"aten::resize_", "aten::set_", "aten::is_set_to"}, schema.name());
+}
+
+at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
+                 std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> /*device*/,
+                 std::optional<bool> /*pinned*/, std::optional<c10::MemoryFormat> format) {
+  return at::detail::empty_generic(sizes, c10::GetAllocator(c10::kCUDA), kCuda,
+                                   c10::dtype_or_default(dtype), format);
+}
+
+at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
+                         std::optional<c10::ScalarType> dtype,
+                         std::optional<c10::Layout> /*layout*/,
+                         std::optional<c10::Device> /*device*/, std::optional<bool> /*pinned*/) {
+  return at::detail::empty_strided_generic(sizes, strides, c10::GetAllocator(c10::kCUDA), kCuda,
+                                           c10::dtype_or_default(dtype));
+}
+
+class Silence : public c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+}  // namespace
+
+Installation emulate_operators() {
+  Silence silence;  // about overriding libtorch_cuda's kernels
+  const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+  auto library = std::make_shared<torch::Library>(torch::Library::IMPL, "aten",
+                                                  c10::DispatchKey::CUDA, __FILE__, __LINE__);
+  for (const c10::OperatorHandle& op : aten_operators()) {
+    const std::string name = c10::toString(op.operator_name());
+    if (name == "aten::empty.memory_format") {
+      library->impl(name.c_str(), TORCH_FN(empty));
+    } else if (name == "aten::empty_strided") {
+      library->impl(name.c_str(), TORCH_FN(empty_strided));
+    } else if (name == "aten::record_stream") {
+      library->impl(name.c_str(), [](at::Tensor&, c10::Stream) {});
+    } else if (name == "aten::copy_" || needs_own_kernel(op)) {
+      library->impl(name.c_str(), ignores_device(op.schema())
+                                      ? torch::CppFunction::makeFromBoxedFunction<call_cpu_kernel>()
+                                      : torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
+    }
+  }
+  return library;
+}
+
+}  // namespace fusecheck

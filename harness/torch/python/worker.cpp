@@ -1,0 +1,191 @@
+// A worker in a Python process. The engine runs without the GIL, as autograd demands, and takes it
+// for each call of a Python function.
+#include <torch/csrc/Dtype.h>
+#include <torch/csrc/DynamicTypes.h>
+#include <torch/csrc/autograd/python_variable.h>
+
+#include "harness/common/error.h"
+#include "harness/common/names.h"
+#include "harness/common/overloaded.h"
+#include "harness/judge/reference.h"
+#include "harness/torch/python/bindings.h"
+#include "harness/torch/registry.h"
+#include "harness/torch/serve.h"
+
+namespace fusecheck {
+namespace {
+
+namespace py = pybind11;
+
+// A Python object that may be copied and destroyed without the GIL.
+using Held = std::shared_ptr<py::object>;
+
+Held hold(py::object object) {
+  return {new py::object(std::move(object)), [](const py::object* held) {
+            const py::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+// `host` has the methods `load` and `describe`; see _host.py.
+class PythonHost : public Host {
+ public:
+  explicit PythonHost(py::object host) : host_(std::move(host)) {}
+
+  template <class F>
+  auto in_python(F action) const {
+    const py::gil_scoped_acquire gil;
+    try {
+      return action();
+    } catch (const py::error_already_set& error) {
+      translate(error);
+    }
+  }
+
+  void load() override {
+    in_python([&] { host_.attr("load")(); });
+  }
+
+  pid_t fork() override {
+    return in_python([] { return py::module_::import("os").attr("fork")().cast<pid_t>(); });
+  }
+
+  // Autograd leaves a Python exception set, and throws something else.
+  void run_backward(const std::function<void()>& backward) override {
+    try {
+      backward();
+    } catch (const std::exception&) {
+      in_python([] {
+        if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+        throw;
+      });
+    }
+  }
+
+ private:
+  [[noreturn]] void translate(const py::error_already_set& error) const {
+    const auto [form, message, source] =
+        host_.attr("describe")(error.value(), error.trace() ? error.trace() : py::none())
+            .cast<std::tuple<std::string, std::string, std::string>>();
+    if (form == "usage") throw InputError(message);
+    throw TargetError(
+        {form == "result" ? Raised::Form::bad_result : Raised::Form::exception, message, source});
+  }
+
+  py::object host_;
+};
+
+const PythonHost& python_host() { return static_cast<const PythonHost&>(current_host()); }
+
+// The function takes every value by position, and returns a list of tensors and Nones.
+Callable to_callable(py::object function) {
+  const auto call = [held = hold(std::move(function))](const std::vector<detail::Value>& values) {
+    return python_host().in_python([&] {
+      const py::tuple arguments(values.size());
+      for (size_t i = 0; i < values.size(); ++i) arguments[i] = to_python(values[i]);
+      detail::Tensors outputs;
+      for (const py::handle output : (*held)(*arguments)) {
+        outputs.push_back(output.is_none() ? at::Tensor() : THPVariable_Unpack(output.ptr()));
+      }
+      return outputs;
+    });
+  };
+  return Callable(detail::Adapted{std::nullopt, call});
+}
+
+void declare(const py::kwargs& given) {
+  const auto read = [&]<class T>(const char* name, T& into) { into = given[name].cast<T>(); };
+  Declared declared{{given["name"].cast<std::string>(), to_callable(given["kernel"]),
+                     to_callable(given["reference"]), given["signature"].cast<std::string>()}};
+  Options& options = declared.target.options;
+  options.dtypes.clear();
+  for (const py::handle dtype : given["dtypes"]) {
+    options.dtypes.push_back(reinterpret_cast<const THPDtype*>(dtype.ptr())->scalar_type);
+  }
+  read("layouts", options.layouts);
+  read("skip", options.skip);
+  read("backward", options.backward);
+  read("consumes_grads", options.consumes_grads);
+  read("non_finite", options.non_finite);
+  read("differentiable", options.differentiable);
+  read("reference_sees_outputs", options.reference_sees_outputs);
+  read("precision", options.precision);
+  read("rtol", options.rtol);
+  read("autocast", options.autocast);
+  read("graphs", options.graphs);
+  read("wider_reference", options.wider_reference);
+  read("optional_gradients", declared.optional_gradients);
+  read("notes", declared.notes);
+  read("compiles", declared.compiles);
+  read("constants", declared.constants);
+  if (!given["prepare"].is_none()) options.prepare = to_callable(given["prepare"]);
+  declared.definitions = [held = hold(given["definitions"])] {
+    return python_host().in_python([&] { return (*held)().cast<std::string>(); });
+  };
+  declared_targets().push_back(std::move(declared));
+}
+
+void bind_remarks(py::module_& module) {
+  module.def("compiling", [](int change) {
+    Progress* progress = current_progress();
+    if (progress == nullptr) return;
+    ++progress->heartbeat;
+    progress->compiling += change;
+  });
+  module.def("autotune", [] {
+    const Circumstances& now = linked_device().executor.settings.circumstances;
+    return std::pair(now.autotune, now.tunes);
+  });
+  module.def("remark_launch", [](uint64_t variant, bool tf32, bool fp8) {
+    constexpr size_t most = 256;  // a trace must fit in one message
+    Executor& executor = linked_device().executor;
+    executor.remarks.tensor_cores.add({tf32, fp8});
+    if (!contains(executor.compiled, variant) && executor.compiled.size() < most)
+      executor.compiled.push_back(variant);
+  });
+  module.def("remark_configuration", [](const std::string& text) {
+    std::vector<std::string>& all = linked_device().executor.remarks.configurations;
+    if (std::ranges::find(all, text) == all.end()) all.push_back(text);
+  });
+}
+
+}  // namespace
+
+py::object to_python(const detail::Value& value) {
+  const auto wrap = [](const at::Tensor& tensor) {
+    return py::reinterpret_steal<py::object>(THPVariable_Wrap(tensor));
+  };
+  return std::visit(Overloaded{wrap,
+                               [&](const detail::Tensors& tensors) -> py::object {
+                                 py::list list;
+                                 for (const at::Tensor& tensor : tensors) list.append(wrap(tensor));
+                                 return list;
+                               },
+                               [](c10::ScalarType type) {
+                                 return py::reinterpret_borrow<py::object>(
+                                     reinterpret_cast<PyObject*>(torch::getTHPDtype(type)));
+                               },
+                               [](const auto& held) -> py::object { return py::cast(held); }},
+                    value);
+}
+
+void bind_worker(py::module_& module) {
+  module.attr("NOTICE_FD") = kNoticeFd;
+  module.def("declare", declare);
+  module.def("load_plugin", load_plugin);
+  module.def("serve", [](py::object python) {
+    PythonHost host(std::move(python));
+    const py::gil_scoped_release released;
+    set_current_device(linked_device());
+    serve(host);
+  });
+  module.def("serve_in_caller", [](py::object python, int socket, int page) {
+    PythonHost host(std::move(python));
+    const py::gil_scoped_release released;
+    set_current_device(linked_device());
+    serve_in_caller(host, socket, page);
+  });
+  bind_remarks(module);
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,139 @@
+#include "harness/torch/requests.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <cstdio>
+#include <map>
+
+#include "harness/common/error.h"
+#include "harness/common/overloaded.h"
+#include "harness/judge/judge.h"
+#include "harness/torch/device.h"
+#include "harness/torch/kernel.h"
+#include "harness/torch/reference/reference.h"
+#include "harness/torch/registry.h"
+
+namespace fusecheck {
+namespace {
+
+constexpr uint64_t kCasesPerTrim = 512;
+constexpr int64_t kLargeCase = 1 << 20;  // elements
+
+int64_t peak_memory() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
+struct LoadedTarget {
+  LoadedTarget(const Declared& given, Progress& progress)
+      : declared(given),
+        space(describe_target(given)),
+        target(runnable(given.target, space.signature)),
+        kernel(make_kernel(target, space, progress)),
+        reference(make_reference(target, space)),
+        trial{space, *kernel, *reference, progress} {}
+
+  const Declared& declared;
+  Space space;
+  Target target;
+  std::unique_ptr<Kernel> kernel;
+  std::unique_ptr<Reference> reference;
+  Trial trial;
+};
+
+class Server {
+ public:
+  explicit Server(Progress& progress) : progress_(progress) {}
+
+  Response answer(const Request& request) {
+    if (!std::exchange(started_, true)) executor_.start();
+    const auto begin = [&](Tracing tracing, std::optional<uint64_t> mutant = {}) -> auto& {
+      return begin_case(request.target, tracing, mutant);
+    };
+    Response given = std::visit(
+        Overloaded{
+            [&](const StartTask&) -> Response {
+              executor_.watch_launches();
+              return Outcome{Status::probed};
+            },
+            [&](const JudgeTask& task) -> Response {
+              return judge(begin(task.options.tracing).trial, task);
+            },
+            [&](const PlantTask& task) -> Response {
+              const Tracing tracing = task.mutant == 0 ? Tracing::coverage : Tracing::launches;
+              return judge(begin(tracing, task.mutant).trial,
+                           {task.subject, {Occasion::mutation_testing, tracing, task.measures}});
+            },
+            [&](const SurveyTask& task) -> Response {
+              return survey(begin(Tracing::nothing).trial, task);
+            },
+            [&](const SampleTask& task) -> Response {
+              const LoadedTarget& loaded = begin(Tracing::nothing);
+              Sample taken = sample(loaded.trial, task);
+              if (loaded.declared.definitions) taken.definitions = loaded.declared.definitions();
+              return taken;
+            },
+            [&](const RehearseTask& task) -> Response {
+              rehearse(begin(Tracing::nothing).trial, task);
+              return Outcome{Status::probed};
+            }},
+        request.task);
+    if (auto* outcome = std::get_if<Outcome>(&given)) add_measurements(*outcome);
+    return given;
+  }
+
+ private:
+  const LoadedTarget& begin_case(const std::string& name, Tracing tracing,
+                                 std::optional<uint64_t> mutant) {
+    const auto declared = std::ranges::find(declared_targets(), name,
+                                            [](const Declared& one) { return one.target.name; });
+    if (declared == declared_targets().end()) throw InputError("there is no such target");
+    const LoadedTarget& loaded = loaded_.try_emplace(name, *declared, progress_).first->second;
+    if (tracing != Tracing::nothing) executor_.watch_launches();
+    executor_.begin_case(tracing == Tracing::coverage, std::exchange(last_target_, name) != name);
+    executor_.plant(mutant);
+    progress_.begin(Activity::reference);
+    return loaded;
+  }
+
+  void add_measurements(Outcome& outcome) {
+    outcome.peak_memory = peak_memory();
+    outcome.emulated = executor_.take_emulated();
+    outcome.trace = executor_.take_trace();
+    outcome.trace.compiled = std::exchange(executor_.compiled, {});
+  }
+
+  Progress& progress_;
+  Executor& executor_ = current_device().executor;
+  std::map<std::string, LoadedTarget> loaded_;
+  bool started_ = false;
+  std::string last_target_;
+};
+
+}  // namespace
+
+void answer_requests(int socket, Progress& progress) {
+  Server server(progress);
+  while (const std::optional<Request> request = receive_request(socket)) {
+    progress.activity = Activity::starting;
+    progress.request = request->id;
+    Reply reply{request->id};
+    try {
+      reply.answer = server.answer(*request);
+    } catch (const InputError& error) {
+      reply.answer = Unusable{"target " + request->target + ": " + error.what()};
+    }
+    std::fflush(stdout);
+    // Frees what a large case has left.
+    const auto* outcome = std::get_if<Outcome>(&reply.answer);
+    if (request->id % kCasesPerTrim == 0 || outcome == nullptr ||
+        outcome->effort.largest_tensor > kLargeCase)
+      malloc_trim(0);
+    const Executor& executor = current_device().executor;
+    if (!send(socket, reply) || !executor.usable() || executor.holds_leftovers()) return;
+  }
+}
+
+}  // namespace fusecheck

@@ -1,7 +1,0 @@
-// The engine as Python sees it, for a real GPU.
-#include "python/native/bindings.h"
-
-PYBIND11_MODULE(_cuda, module) {
-  fusecheck::bind_worker(module);
-  fusecheck::bind_signatures(module);
-}

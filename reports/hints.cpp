@@ -1,0 +1,60 @@
+// Names the mistake behind a finding, where what it needs and how it shows leave little else.
+#include "reports/words.h"
+
+namespace fusecheck {
+namespace {
+
+const char* hint_for(const LayoutNeed& need, const Finding& finding) {
+  if (need.departure == Departure::far) return "an offset computed in 32 bits";
+  if (has_kind(finding, Kind::misaligned))
+    return "a vector access chosen without looking at the address and at every stride";
+  if (finding.cause.effect != Effect::results) return "";
+  if (need.departure == Departure::zero_stride && has_kind(finding, Kind::race))
+    return "a write through a zero stride";
+  const bool any_gap =
+      need.departure == Departure::not_contiguous || need.departure == Departure::last_stride;
+  return any_gap ? "a stride that is assumed and not read" : "";
+}
+
+const char* hint_for(const CircumstanceNeed& need, const Finding& finding) {
+  if (finding.cause.effect != Effect::results) return "";
+  switch (need.circumstance) {
+    case Circumstance::tiled: return "an offset or a count in 32 bits";
+    case Circumstance::tunes:
+      return "a kernel that updates its arguments, with no reset_to_zero or restore_value";
+    case Circumstance::backward_twice: return "backward overwrites what forward saved";
+    case Circumstance::other_calls: return "something that one call leaves behind for the next";
+    default: return "";
+  }
+}
+
+const char* hint_for(const SizeNeed& need, const Finding& finding) {
+  const bool misses_a_tail =
+      need.rule == SizeNeed::Rule::remainder &&
+      (has_kind(finding, Kind::bounds) || has_kind(finding, Kind::uninitialized));
+  return misses_a_tail ? "a last, partial block that is not masked or not computed" : "";
+}
+
+}  // namespace
+
+std::string likely_cause(const Finding& finding) {
+  const Symptom& symptom = finding.symptom;
+  if (std::holds_alternative<Quoted>(symptom.evidence)) return finding.quoted_likely;
+  const auto* change = std::get_if<Change>(&symptom.evidence);
+  if (change != nullptr && change->part == Change::Part::element)
+    return "work done in place: write to a new tensor, or declare that it may be overwritten";
+  if (symptom.kind == Kind::stream && !std::holds_alternative<BadReplay>(symptom.evidence))
+    return "a launch that names no stream: pass it PyTorch's current one";
+  for (const Need& need : finding.cause.needs) {
+    const char* hint = std::visit(
+        [&](const auto& typed) -> const char* {
+          if constexpr (requires { hint_for(typed, finding); }) return hint_for(typed, finding);
+          return "";
+        },
+        need);
+    if (*hint != '\0') return hint;
+  }
+  return "";
+}
+
+}  // namespace fusecheck

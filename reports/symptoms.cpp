@@ -1,0 +1,240 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "harness/common/numerals.h"
+#include "harness/common/overloaded.h"
+#include "reports/words.h"
+
+namespace fusecheck {
+namespace {
+
+using Details = std::vector<Detail>;
+
+std::string what_happens(const Symptom& symptom) {
+  const std::string phase = name_of(symptom.phase);
+  switch (symptom.kind) {
+    case Kind::bounds: return phase + " touches memory outside its tensors";
+    case Kind::misaligned: return phase + " makes a misaligned access";
+    case Kind::launch: return phase + " makes a launch that CUDA refuses";
+    case Kind::sync: return phase + " misuses a barrier or a warp mask";
+    case Kind::race: return phase + " has a data race";
+    case Kind::uninitialized: return phase + " uses a value that nobody wrote";
+    case Kind::stream: return phase + " ignores the current stream";
+    case Kind::hang: return phase + " does not finish";
+    default: return phase + " crashes the GPU context";
+  }
+}
+
+std::string result_name(const Symptom& symptom) {
+  const WrongElement worst = symptom.worst.value_or(WrongElement{});
+  return worst.is_gradient ? gradient_name(worst.tensor) : worst.tensor;
+}
+
+std::string summarize_values(const Symptom& symptom, const WrongValues& values) {
+  using Source = WrongValues::Source;
+  const std::string name = result_name(symptom);
+  if (values.source == Source::bands) return what_happens(symptom);
+  if (values.source == Source::fresh_memory) return name + " depends on memory that nobody wrote";
+  if (values.source == Source::chance) return name + " differs from call to call";
+  constexpr std::array problems{" is wrong", " is missing", " is less precise than the reference",
+                                " is lost to rounding in the half type",
+                                " overflows float16 on the way"};
+  return name + problems[static_cast<size_t>(values.degree)] +
+         (values.second_backward ? " on a second backward" : "");
+}
+
+std::string describe_output(const OutputInfo& output) {
+  return output.defined ? fmt::format("{} [{}]", output.dtype, fmt::join(output.shape, ", "))
+                        : "None";
+}
+
+std::string summarize_output(const Symptom& symptom, const BadOutput& bad) {
+  using Flaw = BadOutput::Flaw;
+  if (bad.flaw == Flaw::count)
+    return fmt::format("the number of outputs is {}, and should be {}", bad.got.size(),
+                       bad.expected.size());
+  const std::string& name = symptom.tensors[0];
+  if (bad.flaw == Flaw::on_host) return name + " is not on the GPU";
+  if (bad.flaw == Flaw::alias) return name + " is an undeclared alias of " + bad.alias;
+  if (bad.flaw == Flaw::reused) return name + " is a buffer that the next call overwrites";
+  return fmt::format("{} is {}, and should be {}", name, describe_output(bad.got[0]),
+                     describe_output(bad.expected[0]));
+}
+
+std::string summarize_exception(Phase phase, const Raised& raised) {
+  if (raised.form == Raised::Form::bad_result) return "forward " + raised.message;
+  if (raised.form == Raised::Form::bad_gradients)
+    return "backward returns gradients that do not fit its inputs";
+  return phase == Phase::forward ? "forward refuses a valid input"
+                                 : "backward refuses what forward took";
+}
+
+std::string describe_worst(const WrongElement& worst) {
+  int digits = 4;
+  while (digits < 12 && fmt::format("{:.{}g}", worst.got, digits - 1) ==
+                            fmt::format("{:.{}g}", worst.expected, digits - 1))
+    ++digits;
+  std::string text = fmt::format("{}{}[{}] = {:.{}g}   expected {:.{}g}", worst.tensor,
+                                 worst.is_gradient ? ".grad" : "", fmt::join(worst.index, ","),
+                                 worst.got, digits, worst.expected, digits);
+  if (worst.wrong == 0) return text;
+  return text +
+         fmt::format(" ± {:.1g}     {} of {} elements wrong", worst.bound, worst.wrong, worst.all);
+}
+
+std::string describe_deviation(const Deviation& deviation) {
+  const std::string size = percent(std::fabs(deviation.size));
+  const std::string limit = ", where rounding explains " + percent(deviation.limit);
+  const char* way = deviation.size > 0 ? "large" : "small";
+  switch (deviation.measure) {
+    case Deviation::Measure::slope: return fmt::format("values are {} too {}{}", size, way, limit);
+    case Deviation::Measure::band:
+      return fmt::format("values from {:.3g} to {:.3g} are {} too {}{}", deviation.low,
+                         deviation.high, size, way, limit);
+    case Deviation::Measure::norm: return "the error is " + size + " of the values" + limit;
+    case Deviation::Measure::edge: break;
+  }
+  return fmt::format("the worst error is {:.1f} times its bound", deviation.size);
+}
+
+Details value_details(const Symptom& symptom, const WrongValues& values) {
+  Details details;
+  if (values.source == WrongValues::Source::bands)
+    details.push_back({"error", result_name(symptom) + " depends on memory beside an allocation"});
+  if (symptom.tensors.size() > 1)
+    details.push_back({"also", join(std::span(symptom.tensors).subspan(1))});
+  if (values.steady)
+    details.push_back({"steady", fmt::format("{}, and so on {} other sets of values",
+                                             describe_deviation(*values.steady), values.draws)});
+  if (values.degree == WrongValues::Degree::missing)
+    details.push_back(
+        {"note",
+         "if it has none on purpose, mark it const, or set the option backward or differentiable"});
+  if (values.degree == WrongValues::Degree::overflows)
+    details.push_back({"note", "it is finite with a smaller loss scale"});
+  if (values.source == WrongValues::Source::gaps)
+    details.push_back({"note", "it depends on storage that lies outside the tensors' views"});
+  return details;
+}
+
+std::string describe_change(const Change& change) {
+  if (change.part == Change::Part::shape)
+    return "the shape or strides of " + change.name + " changed";
+  if (change.part == Change::Part::gap)
+    return "the storage of " + change.name + " changed outside its view";
+  return fmt::format("{}[{}] was {:.4g} and is {:.4g}", change.name, fmt::join(change.index, ","),
+                     change.was, change.is);
+}
+
+Details evidence_details(const Symptom& symptom) {
+  return std::visit(
+      Overloaded{
+          [](const DeviceReport& report) -> Details {
+            return {{"error", report.message}, {"barrier", report.barrier}};
+          },
+          [&](const WrongValues& values) { return value_details(symptom, values); },
+          [](const BadOutput&) { return Details(); },
+          [](const Change& change) -> Details { return {{"changed", describe_change(change)}}; },
+          [](const Raised& raised) -> Details {
+            return {{"error", raised.form == Raised::Form::bad_result ? "" : raised.message}};
+          },
+          [](const LateInputs&) -> Details {
+            return {{"error", "it goes wrong when its inputs arrive late on the current stream"}};
+          },
+          [](const BadReplay& replay) -> Details {
+            return {
+                {"error", replay.error.empty() ? "the replay gives wrong results" : replay.error}};
+          },
+          [](const WorkerDeath& death) -> Details {
+            const std::string hang = fmt::format("no progress for {:g} s", death.patience);
+            return {{"error", death.cause.empty() ? hang : death.cause},
+                    {"printed", death.printed}};
+          },
+          [](const Misused& misused) -> Details {
+            const Reason& error = misused.reference_error;
+            return {{"effect", error ? describe(error) : "its results are wrong"}};
+          },
+          [](const SanitizerReport& report) {
+            Details details;
+            for (const std::string& line : report.lines) details.push_back({"printed", line});
+            return details;
+          },
+          [](const Quoted& quoted) { return quoted.details; }},
+      symptom.evidence);
+}
+
+void add_place_details(const std::vector<Place>& places, Details& details) {
+  for (const Place& place : places) {
+    const std::string label = name_of(place.part);
+    const std::string text = fmt::format("{}:{}", place.file, place.line);
+    if (place.part == Place::Part::kernel) {
+      details.push_back({label, text + " (" + place.kernel + ")"});
+    } else if (!details.empty() && details.back().label == label) {
+      details.back().text += ", from " + text;
+    } else {
+      details.push_back({label, text});
+    }
+  }
+}
+
+}  // namespace
+
+std::string summarize(const Symptom& symptom) {
+  const std::string phase = name_of(symptom.phase);
+  return std::visit(
+      Overloaded{
+          [&](const DeviceReport&) { return what_happens(symptom); },
+          [&](const WrongValues& values) { return summarize_values(symptom, values); },
+          [&](const BadOutput& bad) { return summarize_output(symptom, bad); },
+          [&](const Change&) { return phase + " overwrites " + join(symptom.tensors, " and "); },
+          [&](const Raised& raised) { return summarize_exception(symptom.phase, raised); },
+          [](const LateInputs&) -> std::string { return "the kernel ignores the current stream"; },
+          [](const BadReplay&) -> std::string { return "forward cannot be replayed from a graph"; },
+          [&](const WorkerDeath& death) {
+            return phase + (death.cause.empty() ? " does not finish" : " crashes the process");
+          },
+          [&](const Misused& misused) {
+            return fmt::format("forward takes a {} {} in silence",
+                               misused.mis_sized ? "mis-sized" : "mistyped", symptom.tensors[0]);
+          },
+          [](const SanitizerReport& report) {
+            return "compute-sanitizer's " + report.tool + " reports an error";
+          },
+          [](const Quoted& quoted) { return quoted.summary; }},
+      symptom.evidence);
+}
+
+std::vector<Detail> details_of(const Symptom& symptom) {
+  Details details = evidence_details(symptom);
+  if (std::holds_alternative<Quoted>(symptom.evidence)) return details;
+  std::erase_if(details, [](const Detail& detail) { return detail.text.empty(); });
+  if (symptom.worst) {
+    const bool has_error = !details.empty() && details[0].label == "error";
+    details.insert(details.begin() + (has_error ? 1 : 0),
+                   {"worst", describe_worst(*symptom.worst)});
+  }
+  add_place_details(symptom.places, details);
+  if (!symptom.configurations.empty())
+    details.push_back({"autotune", join(symptom.configurations, "; ")});
+  return details;
+}
+
+Symptom quoted_symptom(Kind kind, const std::string& summary) {
+  const bool backward = summary.starts_with("backward") || summary.starts_with("gradient");
+  return {kind, backward ? Phase::backward : Phase::forward, {}, Quoted{summary}};
+}
+
+std::vector<Detail> details_of(const Finding& finding) {
+  Details details = details_of(finding.symptom);
+  constexpr std::array caveats{
+      "", "it is too rare to shrink, or depends on earlier calls",
+      "it fails only after other calls in the same process",
+      "there was no time to shrink it fully; fusecheck shrink goes on from here",
+      "there was no time to explain it fully; fusecheck shrink goes on from here"};
+  if (finding.caveat != Caveat::none && !(finding.warning && finding.caveat >= Caveat::not_shrunk))
+    details.push_back({"note", caveats[static_cast<size_t>(finding.caveat)]});
+  for (const std::string& error : finding.save_errors) details.push_back({"note", error});
+  return details;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,88 @@
+"""One mistake gives one finding, which says truly what it needs, and two mistakes give two."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import fusecheck
+import pytest
+from conftest import HERE
+
+TARGETS = HERE / "cause_targets.py"
+NEEDS = {
+    "last_stride": ["the last stride of x is not 1"],
+    "constant": [""],
+    "threshold": ["D ≥ 200"],
+    "remainder": ["N % 64 ≠ 0"],
+    "product": ["N × D > 1,024"],
+    "segment": ["cu has an empty segment"],
+    "second_backward": ["a second backward on the same graph"],
+    "one_buffer": ["a second call"],
+    "one_output_twice": [""],
+    "refusal": [""],
+    "two_triggers": ["a second backward on the same graph", "x needs no gradient"],
+    "two_gradients": ["", "N ≥ 2"],
+    "size_and_layout": ["D ≥ 40", "x is not contiguous"],
+}
+
+
+def needs_of(findings):
+    return sorted("; ".join(finding["needs"]) for finding in findings)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_each_mistake_is_one_finding(shell, seed):
+    records = shell.report(1, "check", TARGETS, "--cases", 200, "--seed", seed)
+    assert {name: needs_of(record["findings"]) for name, record in records.items()} == NEEDS
+    first = {name: record["findings"][0] for name, record in records.items()}
+    assert first["last_stride"]["promise"] == "x[N, D]: last_contiguous"
+    assert len({symptom["kind"] for symptom in first["last_stride"]["symptoms"]}) > 1
+    assert first["one_buffer"]["summary"] == "output 0 is a buffer that the next call overwrites"
+    assert first["one_output_twice"]["summary"] == "output 1 is an undeclared alias of output 0"
+    assert first["refusal"]["kind"] == "rejected"
+    assert first["threshold"]["likely"] == ""
+    assert [f["level"] for f in records["size_and_layout"]["findings"]] == ["common", "unusual"]
+
+
+def test_findings_with_a_rarer_trigger_only_warn(shell):
+    options = ["--cases", 100, "--fail-on", "common"]
+    record = shell.report(1, "check", f"{TARGETS}::size_and_layout", *options)["size_and_layout"]
+    assert needs_of(record["findings"]) == ["D ≥ 40"]
+    assert needs_of(record["warnings"]) == ["x is not contiguous"]
+    shell(0, "check", f"{TARGETS}::second_backward", *options)
+
+
+def test_a_waiver_is_as_narrow_as_its_cause(shell):
+    options = ["--cases", 200, "--baseline", "known.json"]
+    shell(0, "check", f"{TARGETS}::second_backward", *options, "--update-baseline")
+    known = Path("known.json")
+    known.write_text(known.read_text().replace('"second_backward"', '"two_triggers"'))
+    record = shell.report(1, "check", f"{TARGETS}::two_triggers", *options)["two_triggers"]
+    assert needs_of(record["waived"]) == ["a second backward on the same graph"]
+    assert needs_of(record["findings"]) == ["x needs no gradient"]
+
+
+def test_tests_of_one_name_have_their_own_waivers_and_update_at_once(shell):
+    test = """
+        import fusecheck
+
+        def test_forward():
+            fusecheck.check(lambda x: x * 3, lambda x: x * 2, "x[N]: const", cases=20)
+        """
+    files = [shell.write(f"test_{name}.py", test) for name in ("norm", "rope", "conv", "loss")]
+    pytest_ = ["-m", "pytest", "-p", "fusecheck._pytest_plugin", "-p", "no:cacheprovider"]
+    pytest_ += [f"--fusecheck-device={shell.device}", "--fusecheck-baseline=known.json"]
+    with ThreadPoolExecutor() as pool:
+        update = [*pytest_, "--fusecheck-update-baseline"]
+        list(pool.map(lambda file: shell.python(0, *update, file), files[:3]))
+    waivers = json.loads(Path("known.json").read_text())["waivers"]
+    assert sorted(waiver["file"] for waiver in waivers) == sorted(files[:3])
+    assert "1 failed, 1 passed" in shell.python(1, *pytest_, files[0], files[3])
+
+
+def test_a_kernel_that_is_its_own_reference_has_no_wrong_results():
+    def kernel(x, w):
+        return x * (w // 2 if w.is_floating_point() else w)
+
+    record = fusecheck.check(kernel, kernel, "x[N]: const, w[N]: const int32 in 0..9", cases=400)
+    assert record["warnings"] == []
