@@ -86,21 +86,22 @@ Cause cause_from(const Inquiry& inquiry, const Symptom& symptom) {
   return cause;
 }
 
-std::optional<Promise> promise_against(Departure departure, Kind kind) {
+std::optional<Promise> promise_against(const LayoutNeed& need, Kind kind) {
+  const Departure departure = need.departure;
   if (departure == Departure::offset || (kind == Kind::misaligned && departure != Departure::far))
     return Promise{.alignment = kWidestVector};
-  if (departure == Departure::last_stride) return Promise{.last_contiguous = true};
+  if (departure == Departure::last_stride || (departure == Departure::unit_stride && need.example.trait.dim == -1)) return Promise{.last_contiguous = true};
   if (departure >= Departure::not_contiguous && departure <= Departure::packed)
     return Promise{.contiguous = true};
   return std::nullopt;
 }
 
-std::vector<Exclusion> exclusions_for(const Signature& signature, const Cause& cause, Kind kind) {
+std::vector<Exclusion> exclusions_for(const Signature& signature, const std::vector<Need>& needs, Kind kind) {
   std::vector<Exclusion> exclusions;
-  for (const Need& need : cause.needs) {
+  for (const Need& need : needs) {
     const auto* layout = std::get_if<LayoutNeed>(&need);
     if (layout == nullptr || !exclusions.empty()) continue;  // to exclude one of several is enough
-    const std::optional<Promise> promise = promise_against(layout->departure, kind);
+    const std::optional<Promise> promise = promise_against(*layout, kind);
     for (const TensorParameter& tensor : signature.tensors) {
       if (!promise || !contains(layout->tensors, tensor.name)) continue;
       Names dimensions(tensor.has_leading ? 1 : 0, "...");
@@ -141,7 +142,7 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
     told.push_back(without_example(need));
     explanation.needs.push_back(need);
   }
-  explanation.exclusions = exclusions_for(space.signature, explanation.cause, failure.symptom.kind);
+  explanation.exclusions = exclusions_for(space.signature, explanation.needs, failure.symptom.kind);
   return explanation;
 }
 
