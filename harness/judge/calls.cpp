@@ -15,6 +15,8 @@ namespace {
 
 constexpr uint64_t kCasesPerDelay = 8;
 constexpr uint64_t kCasesPerDelayInLongSearch = 256;
+// On a busy machine a delay may end before the kernel is launched, and a replay has no other case.
+constexpr int kDelaysInReplay = 4;
 
 // A GPU does not show what a library's kernels do with fp8 arguments.
 bool may_use_fp8_cores(const Kernel& kernel, const Case& subject) {
@@ -187,8 +189,10 @@ class CallJudge {
     if (!trial_.kernel.is_emulated()) {
       const uint64_t period =
           options_.occasion == Occasion::long_search ? kCasesPerDelayInLongSearch : kCasesPerDelay;
-      if (subject_.circumstances.schedule % period == 0 && run.results && !control.wrong)
-        found = try_delay(control);
+      const bool delays =
+          subject_.circumstances.schedule % period == 0 && run.results && !control.wrong;
+      const int tries = options_.occasion == Occasion::replay ? kDelaysInReplay : 1;
+      for (int i = 0; delays && i < tries && !found; ++i) found = try_delay(control);
       if (wrong) found = try_default_stream(control);
     }
     // Writes to elements that share an address race by nature, which is no news.

@@ -7,6 +7,7 @@ namespace fusecheck {
 namespace {
 
 constexpr uint64_t kMostDraws = 48;
+constexpr uint64_t kTrialsForEachCase = 3;
 constexpr uint64_t kContrasts = 2;
 constexpr int64_t kSmallSize = 8;
 constexpr int64_t kMostIndices = 1 << 16;
@@ -28,22 +29,23 @@ std::vector<Case> near_cases(const Space& space, const Case& subject) {
   return cases;
 }
 
-// Each case without the pattern must pass, while at the same sizes some with it fail.
+// Each case without the pattern must pass, while at the same sizes some with it fail. The first
+// sizes that allow both are varied once more, since there may be few such.
 bool is_needed(Inquiry& inquiry, size_t index, Pattern pattern) {
-  // Most contents have one of the later patterns, so chance alone often speaks for them.
-  const uint64_t trials = pattern >= Pattern::repeat ? 6 : 2;
+  const Space& space = inquiry.space;
+  std::vector<Case> cases = near_cases(space, inquiry.subject);
   uint64_t contrasts = 0;
-  uint64_t trial = 0;
-  for (const Case& sized : near_cases(inquiry.space, inquiry.subject)) {
-    for (const uint64_t last = trial + trials; trial < last; ++trial) {
-      const std::optional<Case> lacking =
-          redrawn(inquiry.space, sized, index, pattern, false, trial);
-      const std::optional<Case> having = redrawn(inquiry.space, sized, index, pattern, true, trial);
-      if (!lacking || !having) continue;
-      const Answer answer = inquiry.ask(*lacking);
-      if (answer == Answer::fails || answer == Answer::unknown) return false;
-      if (answer == Answer::passes && contrasts < kContrasts && inquiry.fails(*having)) ++contrasts;
-    }
+  for (uint64_t trial = 0; trial < kTrialsForEachCase * cases.size(); ++trial) {
+    const Case& sized = cases[trial / kTrialsForEachCase];
+    const std::optional<Case> lacking = redrawn(space, sized, index, pattern, false, trial);
+    const std::optional<Case> having = redrawn(space, sized, index, pattern, true, trial);
+    if (!lacking || !having) continue;
+    const Answer answer = inquiry.ask(*lacking);
+    if (answer == Answer::fails || answer == Answer::unknown) return false;
+    if (answer != Answer::passes || contrasts == kContrasts || !inquiry.fails(*having)) continue;
+    // Most contents have one of the later patterns, so chance alone often speaks for them.
+    if (++contrasts == 1 && pattern >= Pattern::repeat)
+      std::ranges::move(near_cases(space, sized), std::back_inserter(cases));
   }
   return contrasts == kContrasts;
 }

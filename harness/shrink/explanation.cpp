@@ -6,6 +6,7 @@ namespace fusecheck {
 namespace {
 
 constexpr uint64_t kChanceDraws = 2;
+constexpr int64_t kTellingSize = 16;
 constexpr int64_t kWidestVector = 16;  // bytes
 
 void explain_oddities(Inquiry& inquiry, const OutputDimensions& outputs) {
@@ -46,6 +47,25 @@ bool only_gives_room(const Inquiry& inquiry, const Need& need) {
   return (size->rule == SizeNeed::Rule::at_least && size->number <= 2) ||
          (size->rule == SizeNeed::Rule::equal && size->number == 1) ||
          (size->rule == SizeNeed::Rule::at_most && has_trait(inquiry.subject, TraitKind::far));
+}
+
+// Where chance or rounding decides, a size that passes proves little.
+std::vector<Need> needs_to_tell(const Inquiry& inquiry, const Symptom& symptom) {
+  const bool by_rounding = symptom.steady() || symptom.imprecise;
+  const bool lucky = by_rounding || inquiry.by_chance || has_found<ValuesNeed>(inquiry) ||
+                     has_found<IndexNeed>(inquiry);
+  std::vector<Need> needs;
+  std::vector<Need> layouts;
+  for (const auto& [need, incidental] : inquiry.needs) {
+    const auto* size = std::get_if<SizeNeed>(&need);
+    if (size != nullptr && lucky &&
+        (size->rule != SizeNeed::Rule::at_least || (by_rounding && size->number < kTellingSize)))
+      continue;
+    if (only_gives_room(inquiry, need) || contains(layouts, without_example(need))) continue;
+    if (holds_alternative<LayoutNeed>(need)) layouts.push_back(without_example(need));
+    needs.push_back(need);
+  }
+  return needs;
 }
 
 // These differ between devices, and only make a failure likelier.
@@ -90,13 +110,16 @@ std::optional<Promise> promise_against(const LayoutNeed& need, Kind kind) {
   const Departure departure = need.departure;
   if (departure == Departure::offset || (kind == Kind::misaligned && departure != Departure::far))
     return Promise{.alignment = kWidestVector};
-  if (departure == Departure::last_stride || (departure == Departure::unit_stride && need.example.trait.dim == -1)) return Promise{.last_contiguous = true};
+  if (departure == Departure::last_stride ||
+      (departure == Departure::unit_stride && need.example.trait.dim == -1))
+    return Promise{.last_contiguous = true};
   if (departure >= Departure::not_contiguous && departure <= Departure::packed)
     return Promise{.contiguous = true};
   return std::nullopt;
 }
 
-std::vector<Exclusion> exclusions_for(const Signature& signature, const std::vector<Need>& needs, Kind kind) {
+std::vector<Exclusion> exclusions_for(const Signature& signature, const std::vector<Need>& needs,
+                                      Kind kind) {
   std::vector<Exclusion> exclusions;
   for (const Need& need : needs) {
     const auto* layout = std::get_if<LayoutNeed>(&need);
@@ -116,33 +139,22 @@ std::vector<Exclusion> exclusions_for(const Signature& signature, const std::vec
 
 Explanation explain(const Space& space, const Failure& failure, const OutputDimensions& outputs,
                     Probe& probe) {
-  Inquiry inquiry(space, failure.subject, probe);
+  const auto& [subject, symptom] = failure;
+  Inquiry inquiry(space, subject, probe);
   explain_oddities(inquiry, outputs);
-  const bool by_values = effect_of(failure.symptom) == Effect::results;
+  const bool by_values = effect_of(symptom) == Effect::results;
   for (uint64_t draw = 1; draw <= kChanceDraws && by_values && !inquiry.by_chance; ++draw)
-    inquiry.by_chance = inquiry.ask(with_other_seeds(failure.subject, draw)) == Answer::passes;
+    inquiry.by_chance = inquiry.ask(with_other_seeds(subject, draw)) == Answer::passes;
   if (!has_found<LayoutNeed>(inquiry)) explain_indices(inquiry);
   explain_options(inquiry);
-  // Where chance decides, a size that passes proves little.
-  const bool lucky_sizes =
-      inquiry.by_chance || has_found<ValuesNeed>(inquiry) || has_found<IndexNeed>(inquiry);
   explain_sizes(inquiry);
 
-  Explanation explanation{.cause = cause_from(inquiry, failure.symptom)};
-  const Names wrong_anyway = probe.wrong_anyway();
+  Explanation explanation{needs_to_tell(inquiry, symptom), cause_from(inquiry, symptom)};
+  // A gradual failure shows sooner in some of its tensors than in others.
+  const Names others = explanation.cause.elements > 0 ? Names() : probe.wrong_anyway();
   std::erase_if(explanation.cause.tensors,
-                [&](const std::string& name) { return contains(wrong_anyway, name); });
-  std::vector<Need> told;
-  for (const auto& [need, incidental] : inquiry.needs) {
-    const auto* size = std::get_if<SizeNeed>(&need);
-    if (size != nullptr && lucky_sizes && size->rule != SizeNeed::Rule::at_least) continue;
-    if (only_gives_room(inquiry, need) ||
-        (holds_alternative<LayoutNeed>(need) && contains(told, without_example(need))))
-      continue;
-    told.push_back(without_example(need));
-    explanation.needs.push_back(need);
-  }
-  explanation.exclusions = exclusions_for(space.signature, explanation.needs, failure.symptom.kind);
+                [&](const std::string& name) { return contains(others, name); });
+  explanation.exclusions = exclusions_for(space.signature, explanation.needs, symptom.kind);
   return explanation;
 }
 

@@ -20,7 +20,14 @@ class BothDevices(Test):
 
     def test_a_baseline_from_each_holds_on_the_other(self):
         for first, second in (("cuda", "emulator"), ("emulator", "cuda")):
-            options = ["check", "rope/zero-stride-grad", "--cases", "60", "--baseline", f"{first}.json"]
+            options = [
+                "check",
+                "rope/zero-stride-grad",
+                "--cases",
+                "60",
+                "--baseline",
+                f"{first}.json",
+            ]
             self.report(0, *options, "--corpus", "a" + first, "--update-baseline", device=first)
             report = self.report(0, *options, "--corpus", "b" + first, "--seed", "3", device=second)
             self.assertEqual(len(report["targets"][0]["waived"]), 1)

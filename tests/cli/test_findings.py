@@ -56,7 +56,9 @@ class Findings(Test):
         self.assertIn("D = 4", record["findings"][0]["needs"])
 
     def test_uninitialized(self):
-        self.expect_finding(faulty("skips_last"), "uninitialized", "^D ≥ 3; D % 2 ≠ 0$", 3, "--cases", "60")
+        self.expect_finding(
+            faulty("skips_last"), "uninitialized", "^D ≥ 3; D % 2 ≠ 0$", 3, "--cases", "60"
+        )
 
     def test_nondeterministic(self):
         record = self.check(1, faulty("counts_calls"), "--cases", "30")

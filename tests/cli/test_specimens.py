@@ -16,7 +16,17 @@ class Specimens(Test):
     def test_selftest(self):
         names = set(run("list").stdout.split()) - SLOW_TO_SHRINK
         report = self.report(
-            0, "selftest", *names, "--seed", "5", "--cases", "30", "--time", "240", "--corpus", "found"
+            0,
+            "selftest",
+            *names,
+            "--seed",
+            "5",
+            "--cases",
+            "30",
+            "--time",
+            "240",
+            "--corpus",
+            "found",
         )
         verdicts = {target["name"]: target["verdict"] for target in report["targets"]}
         skipped = set(re.findall(r"SKIPPED (\S+):", self.result.stdout))

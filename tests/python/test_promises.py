@@ -10,7 +10,8 @@ def test_each_declaration_makes_the_difference(shell):
     first = {name: record["findings"][0] for name, record in records.items() if "/" in name}
     assert first["contiguous/without"]["promise"] == "x[N, D]: contiguous"
     assert first["last_contiguous/without"]["promise"] == "x[N, D]: last_contiguous"
-    assert first["aligned/without"]["promise"] == "x[N, D]: aligned 16"
+    # Dense rows of an odd length are not aligned either, which is a finding about sizes.
+    assert "x[N, D]: aligned 16" in [f["promise"] for f in records["aligned/without"]["findings"]]
     assert first["cast/without"]["needs"] == ["out_dtype is float16"]
     assert first["lists/two"]["needs"] == ["K ≥ 3"]
     assert first["lists/empty"]["needs"] == ["K = 0"]
