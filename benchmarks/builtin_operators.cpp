@@ -5,10 +5,10 @@
 
 #include "harness/cases/generator.h"
 #include "harness/common/json.h"
-#include "harness/devices/device.h"
 #include "harness/judge/inputs.h"
 #include "harness/numbers/random.h"
 #include "harness/signature/solver.h"
+#include "harness/torch/device.h"
 #include "harness/torch/registry.h"
 
 namespace fusecheck {

@@ -21,9 +21,9 @@ constexpr int64_t kFirstCase = 100;  // those before it are all small
 // A line for each case: its target, its number, and "pass", "unjudged" or the kind of its failure.
 void record_target(Worker& worker, Space space, int64_t cases) {
   Runner runner(worker, space, false);
-  survey(runner, space);
+  survey_space(runner, space);
   for (int64_t number = kFirstCase; number < kFirstCase + cases; ++number) {
-    Case subject = property_case(space, kSeed, number);
+    const Case subject = property_case(space, kSeed, number);
     const Outcome outcome = runner.run(subject);
     const bool passed = outcome.status == Status::judged || outcome.status == Status::probed;
     fmt::print("{} {} {}\n", space.info.name, number,
@@ -59,7 +59,7 @@ int join_records(const std::string& emulator, const std::string& gpu) {
     return result != "pass" && result != "unjudged";
   };
   const auto on_gpu = read(gpu);
-  Tally rows;
+  std::map<std::string, int64_t> rows;
   for (const auto& [key, ours] : read(emulator)) {
     if (!on_gpu.contains(key)) continue;
     const std::string& theirs = on_gpu.at(key);

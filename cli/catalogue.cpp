@@ -9,11 +9,9 @@ using State = ArgumentNeed::State;
 Need at_least(const char* size, int64_t number) { return SizeNeed{{size}, Rule::at_least, number}; }
 Need upstream(Departure departure) { return LayoutNeed{.departure = departure, .upstream = true}; }
 
-}  // namespace
-
-const std::vector<Specimen>& specimens() {
+std::vector<Specimen> of_attention_and_rope() {
   using enum Kind;
-  static const std::vector<Specimen> all{
+  return {
       {"rope/zero-stride-grad", gradient, {upstream(Departure::zero_stride)}},
       {"rope/mutates-input", mutation},
       {"rope/constant-tail-grad", gradient, {at_least("Tail", 1)}},
@@ -50,6 +48,12 @@ const std::vector<Specimen>& specimens() {
        uninitialized,
        {CircumstanceNeed{Circumstance::other_calls}},
        output},
+  };
+}
+
+std::vector<Specimen> of_the_other_operations() {
+  using enum Kind;
+  return {
       {"norm_linear/gain-sized-by-output", bounds, {SizeNeed{{"In", "Out"}, Rule::greater}}},
       {"rms_norm/unaligned-vectors",
        misaligned,
@@ -97,6 +101,13 @@ const std::vector<Specimen>& specimens() {
       {"quantize_int8/default-stream", stream},
       {"quantize_fp8/swapped-mask", uninitialized, {SizeNeed{{"M", "N"}, Rule::different}}, bounds},
   };
+}
+
+}  // namespace
+
+std::vector<Specimen> specimens() {
+  std::vector<Specimen> all = of_attention_and_rope();
+  std::ranges::move(of_the_other_operations(), std::back_inserter(all));
   return all;
 }
 

@@ -16,6 +16,6 @@ struct Specimen {
   bool hidden_on_gpu = false;  // a GPU seldom or never shows it
 };
 
-const std::vector<Specimen>& specimens();
+std::vector<Specimen> specimens();
 
 }  // namespace fusecheck

@@ -105,7 +105,8 @@ void Triage::consider(const Runner& runner, const Failure& failure, int64_t numb
   Known& known = known_[*index];
   add_occurrence(known.finding, failure.symptom);
   known.costly = known.costly || (failure.symptom.costly && known.finding.explained);
-  const bool is_due = ++known.matches <= kFirstLooks || known.matches % kMatchesPerLook == 0;
+  ++known.matches;
+  const bool is_due = known.matches <= kFirstLooks || known.matches % kMatchesPerLook == 0;
   if (!is_due || known.finding.warning || !has_telling_need(known.finding.cause) ||
       spent_on_second_looks_ > kShareForSecondLooks * run_seconds_ || !is_worth_a_look(failure))
     return;

@@ -158,7 +158,7 @@ std::string describe_exclusions(const Finding& finding) {
   for (const auto& [tensor, promise] : finding.exclusions) {
     std::string word = promise.contiguous ? "contiguous" : "last_contiguous";
     if (promise.alignment > 0) word = fmt::format("aligned {}", promise.alignment);
-    declarations.push_back(tensor + ": " + word);
+    declarations.push_back(fmt::format("{}: {}", tensor, word));
   }
   return declarations.empty() ? finding.quoted_promise : join(declarations);
 }

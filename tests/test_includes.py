@@ -51,8 +51,9 @@ def breaches(path, text):
         if header.startswith(LIBTORCH):
             if part not in WITH_LIBTORCH:
                 yield f"{path} includes LibTorch's {header}"
-        elif (mark == '"' or part_of(header) in BELOW) and part_of(header) not in allowed(part):
-            if (part, header) != ("harness/emulator", FOR_THE_EMULATOR):
+        elif mark == '"' or part_of(header) in BELOW:
+            is_exempt = (part, header) == ("harness/emulator", FOR_THE_EMULATOR)
+            if part_of(header) not in allowed(part) and not is_exempt:
                 yield f"{path} includes {header}"
 
 

@@ -37,6 +37,7 @@ std::string compact(const Json& json) {
 
 // Checks the limits before any value is built. The parser's own callback could do so too, but takes
 // quadratic time on a list of objects.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template
 class LimitCheck : public nlohmann::detail::json_sax_acceptor<Json> {
  public:
   bool start_object(size_t /*size*/) { return open(); }
@@ -63,6 +64,7 @@ class LimitCheck : public nlohmann::detail::json_sax_acceptor<Json> {
 
   std::vector<std::set<std::string>> keys_;  // of each open list or object
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 

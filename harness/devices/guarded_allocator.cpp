@@ -56,7 +56,7 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   if (capacity <= kMaxSpareBytes) capacity = std::bit_ceil(capacity);
   const bool may_wrap = large_ && capacity > kMaxSpareBytes;
   // The emulator's dry runs touch few pages, and the others cost nothing.
-  const bool hollow = may_wrap && !banded;
+  const bool stays_untouched = may_wrap && !banded;
   const size_t before = may_wrap ? kWrapMargin : kMargin;
   Region region{nullptr, before + capacity + kMargin, {{before, before + capacity}}};
   if (auto spare = spare_.extract(capacity)) {
@@ -74,7 +74,8 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
     if (placement_ == Placement::flush_end) start += capacity - padded;
     if (placement_ == Placement::banded) start += round_up((capacity - padded) / 2, kAlignment);
   }
-  if (banded ? poison_.fresh != poison_.bands : !hollow) memory_.fill(start, poison_.fresh, bytes);
+  if (banded ? poison_.fresh != poison_.bands : !stays_untouched)
+    memory_.fill(start, poison_.fresh, bytes);
   return add_block({std::move(region), start, bytes, name, banded});
 }
 

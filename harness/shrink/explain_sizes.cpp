@@ -105,7 +105,7 @@ class SizeScan {
   std::optional<SizeNeed> find_remainder() {
     const int64_t most = std::min(common_divisor(passing()), kRoundSize);
     for (int64_t modulus = 2; modulus <= most; ++modulus) {
-      const SizeNeed rule{{}, Rule::remainder, modulus};
+      SizeNeed rule{{}, Rule::remainder, modulus};
       if (!agrees(rule)) continue;
       const int64_t first = (value_ / modulus + 1) * modulus;
       for (const int64_t value :
@@ -132,10 +132,9 @@ class SizeScan {
   }
 
   std::optional<SizeNeed> find_pattern() {
-    if (const SizeNeed rule{{}, Rule::multiple, common_divisor(failing())}; agrees(rule))
-      return rule;
+    if (SizeNeed rule{{}, Rule::multiple, common_divisor(failing())}; agrees(rule)) return rule;
     if (std::optional<SizeNeed> remainder = find_remainder()) return remainder;
-    if (const SizeNeed rule{{}, Rule::not_power_of_two}; agrees(rule)) return rule;
+    if (SizeNeed rule{{}, Rule::not_power_of_two}; agrees(rule)) return rule;
     return std::nullopt;
   }
 

@@ -83,7 +83,7 @@ class Pool:
 
 
 @dataclass
-class Seat:
+class ShardState:
     """A shard as the head sees it."""
 
     target: int
@@ -106,7 +106,7 @@ class Campaign:
         for pool in self.pools:
             pool.add(shards.cases_in(Path(plan["corpus"]), pool.target["folder"], set()))
         self.numbers = itertools.count()
-        self.calls: dict[Any, Seat] = {}
+        self.calls: dict[Any, ShardState] = {}
         self.interrupted = False
         self.warned = False
 
@@ -118,21 +118,21 @@ class Campaign:
             gpus = 0 if self.plan["device"] == "emulator" else min(int(has.get("GPU", 0)), count)
             yield from [True] * gpus + [False] * (count - gpus) * (self.plan["device"] != "cuda")
 
-    def open(self, seat: Seat) -> None:
-        plan, pool = self.plan, self.pools[seat.target]
-        seat.number = next(self.numbers)
+    def open(self, shard: ShardState) -> None:
+        plan, pool = self.plan, self.pools[shard.target]
+        shard.number = next(self.numbers)
         words = [
             *plan["flags"],
             "--jobs",
             plan["jobs"],
             "--seed",
-            (plan["seed"] * 1_000_003 + seat.number) % 2**64,
+            (plan["seed"] * 1_000_003 + shard.number) % 2**64,
         ]
         words += [
             "--time",
-            seat.seconds or 1e9,
+            shard.seconds or 1e9,
             "--device",
-            plan["device"] if seat.gpu else "emulator",
+            plan["device"] if shard.gpu else "emulator",
         ]
         program = str(Path(plan["libraries"]).parents[1] / "bin" / "fusecheck")
         order = shards.Order(
@@ -143,38 +143,40 @@ class Campaign:
             self.environment,
             [str(word) for word in words],
         )
-        remote = self.ray.remote(num_cpus=plan["jobs"], num_gpus=int(seat.gpu))(shards.Shard)
-        seat.actor = remote.remote(order)
-        self.call(seat)
+        remote = self.ray.remote(num_cpus=plan["jobs"], num_gpus=int(shard.gpu))(shards.Shard)
+        shard.actor = remote.remote(order)
+        self.call(shard)
 
     def is_over(self, pool: Pool) -> bool:
         enough = self.plan["cases"] is not None and pool.total("cases") >= self.plan["cases"]
         return self.interrupted or enough or (self.plan["first"] and pool.total("findings") > 0)
 
-    def call(self, seat: Seat) -> None:
-        pool = self.pools[seat.target]
-        files = {name: pool.files[name] for name in pool.names[seat.sent :]}
-        stop = self.is_over(pool) and not seat.stopping
-        seat.sent, seat.stopping = len(pool.names), seat.stopping or stop
-        self.calls[seat.actor.exchange.remote(files, stop)] = seat
+    def call(self, shard: ShardState) -> None:
+        pool = self.pools[shard.target]
+        files = {name: pool.files[name] for name in pool.names[shard.sent :]}
+        stop = self.is_over(pool) and not shard.stopping
+        shard.sent, shard.stopping = len(pool.names), shard.stopping or stop
+        self.calls[shard.actor.exchange.remote(files, stop)] = shard
 
-    def replace(self, seat: Seat) -> None:
+    def replace(self, shard: ShardState) -> None:
         print(
-            f"fusecheck: shard {seat.number} was lost; its cases so far are kept", file=sys.stderr
+            f"fusecheck: shard {shard.number} was lost; its cases so far are kept", file=sys.stderr
         )
-        if seat.losses == MAX_LOSSES:
+        if shard.losses == MAX_LOSSES:
             sys.exit("fusecheck: a shard keeps getting lost; see Ray's logs")
-        left = seat.seconds
-        if left is not None and seat.started is not None:
-            left -= time.monotonic() - seat.started
+        left = shard.seconds
+        if left is not None and shard.started is not None:
+            left -= time.monotonic() - shard.started
         if left is None or left > 0:
-            self.open(Seat(seat.target, seat.gpu and any(self.room()), left, seat.losses + 1))
+            self.open(
+                ShardState(shard.target, shard.gpu and any(self.room()), left, shard.losses + 1)
+            )
 
-    def take(self, seat: Seat, news: shards.News) -> None:
+    def take(self, shard: ShardState, news: shards.News) -> None:
         if news.error:
             sys.exit(news.error)
-        pool = self.pools[seat.target]
-        seat.started = seat.started or time.monotonic()
+        pool = self.pools[shard.target]
+        shard.started = shard.started or time.monotonic()
         for name, contents in pool.add(news.cases).items():
             try:
                 shards.write_whole(Path(self.plan["corpus"]), name, contents)
@@ -183,24 +185,24 @@ class Campaign:
                     print(f"fusecheck: some new cases are not saved: {error}", file=sys.stderr)
                 self.warned = True
         if news.record is not None:
-            pool.records[seat.number] = news.record
+            pool.records[shard.number] = news.record
         if news.ended:
-            self.ray.kill(seat.actor)
+            self.ray.kill(shard.actor)
         else:
-            self.call(seat)
+            self.call(shard)
 
     def step(self) -> None:
         ready, _ = self.ray.wait(list(self.calls), num_returns=len(self.calls), timeout=0)
         for call in ready:
-            seat = self.calls.pop(call)
+            shard = self.calls.pop(call)
             try:
-                self.take(seat, self.ray.get(call))
+                self.take(shard, self.ray.get(call))
             except self.ray.exceptions.RayTaskError as error:
                 sys.exit(f"fusecheck: {error.cause}")
             except self.ray.exceptions.RayError:
-                self.replace(seat)
-        for call, seat in list(self.calls.items()):
-            if seat.started is None and self.is_over(self.pools[seat.target]):
+                self.replace(shard)
+        for call, shard in list(self.calls.items()):
+            if shard.started is None and self.is_over(self.pools[shard.target]):
                 self.ray.kill(self.calls.pop(call).actor)
 
     def show(self) -> None:
@@ -219,7 +221,7 @@ class Campaign:
             sys.exit(f"fusecheck: no node has {self.plan['jobs']} CPUs{gpu} for a shard")
         signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
         for i in range(max(len(room), len(self.pools))):
-            self.open(Seat(i % len(self.pools), room[i % len(room)], self.plan["seconds"]))
+            self.open(ShardState(i % len(self.pools), room[i % len(room)], self.plan["seconds"]))
         for tick in itertools.count(1):
             time.sleep(SECONDS_BETWEEN_EXCHANGES)
             self.step()

@@ -42,8 +42,9 @@ targets = [
         "lambda[N] where N >= 2", layouts=["expanded"], **ONE),
     fusecheck.Target("mutation", overwriting, lambda x, factor: x * factor,
         "x[N]: const, *, factor = 3", layouts=["dense"], **ONE),
-    fusecheck.Target("flash_decoding", top, lambda x, y: tuple(x.sort(0)), "x[N], y[N]: const", **ONE,
-        prepare=lambda x, y: (x.exp(), y), observe=lambda values, order, x: (values, x[order])),
+    fusecheck.Target("flash_decoding", top, lambda x, y: tuple(x.sort(0)), "x[N], y[N]: const",
+        prepare=lambda x, y: (x.exp(), y), observe=lambda values, order, x: (values, x[order]),
+        **ONE),
     fusecheck.Target.module(Linear, torch.nn.Linear,
         "x[B, In], in_features = In, out_features = Out", **ONE),
 ]
