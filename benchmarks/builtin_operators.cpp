@@ -3,13 +3,16 @@
 #include <ATen/ATen.h>
 #include <torch/library.h>
 
+#include "harness/cases/case_json.h"
 #include "harness/cases/generator.h"
-#include "harness/common/json.h"
 #include "harness/judge/inputs.h"
 #include "harness/numbers/random.h"
 #include "harness/signature/solver.h"
+#include "harness/torch/call.h"
 #include "harness/torch/device.h"
+#include "harness/torch/reference/reference.h"
 #include "harness/torch/registry.h"
+#include "harness/torch/tensors.h"
 
 namespace fusecheck {
 namespace {
@@ -58,22 +61,13 @@ std::tuple<Optionals, std::string> make(const std::string& name, at::IntArrayRef
   resolve(space, subject);
   TORCH_CHECK(estimate_work(space, subject) < 1 << 27, "too large");
   Inputs inputs(subject);
-  inputs.prepare(target, space);
+  if (auto prepared = make_reference(target, space)->prepare(inputs))
+    inputs = with_arguments(space.signature, std::move(inputs), std::move(*prepared));
   Optionals tensors;
   for (const at::Tensor& tensor : host_tensors(inputs.subject.arguments, inputs.arguments))
     tensors.push_back(tensor.defined() ? std::optional(tensor) : std::nullopt);
   Json scalars = Json::array();
-  for (const NamedScalar& scalar : subject.scalars) {
-    std::visit(
-        [&]<class T>(const T& value) {
-          if constexpr (std::is_same_v<T, std::monostate>) {
-            scalars.emplace_back();
-          } else {
-            scalars.push_back(value);
-          }
-        },
-        scalar.value);
-  }
+  for (const NamedScalar& scalar : subject.scalars) scalars.push_back(scalar_json(scalar.value));
   return {tensors, scalars.dump()};
 }
 

@@ -3,6 +3,7 @@
 
 #include "harness/cases/space.h"
 #include "harness/cases/values.h"
+#include "harness/findings/symptom.h"
 #include "harness/tolerance/results.h"
 
 namespace fusecheck {
