@@ -41,7 +41,7 @@ std::string words_for(const LayoutNeed& need) {
 
 std::string words_for(const ValuesNeed& need) {
   using Form = ValuesNeed::Example::Form;
-  const auto& [form, tensor, family, amount, dimension] = need.example;
+  const auto& [form, tensor, family, amount, dimension, other] = need.example;
   switch (form) {
     case Form::family: return tensor + " has the values '" + name_of(family) + "'";
     case Form::scaled:
@@ -52,6 +52,7 @@ std::string words_for(const ValuesNeed& need) {
     case Form::repeated:
       return fmt::format("{} repeats each value {} times in dimension {}", tensor, amount,
                          dimension);
+    case Form::copied: return tensor + " has the same values as " + other;
     case Form::equal: break;
   }
   return tensor + " has equal values " +

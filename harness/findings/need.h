@@ -44,11 +44,19 @@ struct LayoutNeed {
 struct ValuesNeed {
   bool non_finite = false;
   struct Example {
-    enum class Form : uint8_t { family, scaled, shifted, repeated, equal } form = Form::family;
+    enum class Form : uint8_t {
+      family,
+      scaled,
+      shifted,
+      repeated,
+      equal,
+      copied
+    } form = Form::family;
     std::string tensor;
     Family family = Family::normal;
     int64_t amount = 0;
     std::string dimension;
+    std::string other;  // the tensor whose values are copied
     bool operator==(const Example&) const = default;
   } example;
   bool operator==(const ValuesNeed&) const = default;

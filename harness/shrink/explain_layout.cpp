@@ -1,7 +1,6 @@
 // Widens the one odd layout that a minimized case has to all the layouts that the failure needs.
 #include "harness/cases/layout.h"
 #include "harness/shrink/inquiry.h"
-#include "harness/signature/solver.h"
 
 namespace fusecheck {
 namespace {
@@ -18,20 +17,17 @@ Case with_equal_values(Case subject, const Oddity& oddity, const Trait& trait) {
   return subject;
 }
 
-// With no size of 1, so that every dimension can have a gap.
-Case with_room(const Space& space, Case subject) {
-  for (size_t size = 0; size < subject.sizes.size(); ++size) {
-    if (subject.sizes[size] == 1)
-      subject.sizes = with_size_near(space.signature, subject.sizes, size, 2);
-  }
-  resolve(space, subject);
+Case with_copied_values(Case subject, const Oddity& oddity, const Trait& trait) {
+  TensorCase& tensor = subject.arguments[oddity.index];
+  tensor.traits = subject.arguments[trait.amount].traits;
+  tensor.values = subject.arguments[trait.amount].values;
   return subject;
 }
 
 // A gap between rows is the mildest departure, then one between elements. A kernel that fails on a
 // mild one fails on the others too, so the mildest is the same whichever was found first.
 void find_mildest(Inquiry& inquiry, const Oddity& oddity, LayoutNeed& need) {
-  const Case dense = with_room(inquiry.space, without(inquiry.space, inquiry.subject, oddity));
+  const Case dense = with_more_room(inquiry.space, without(inquiry.space, inquiry.subject, oddity));
   const auto rank =
       std::ssize((oddity.is_gradient ? dense.gradients : dense.arguments)[oddity.index].shape);
   for (int64_t dim = -rank; dim < 0; ++dim) {
@@ -84,6 +80,14 @@ void explain_layout(Inquiry& inquiry, const Oddity& oddity) {
                                       .tensor = need.tensors[0],
                                       .dimension = need.example.dimension};
     inquiry.claim(ValuesNeed{.example = example}, dense);
+    return;
+  }
+  if (departure == Departure::aliased &&
+      inquiry.fails(with_copied_values(inquiry.subject, oddity, need.example.trait))) {
+    const ValuesNeed::Example example{.form = ValuesNeed::Example::Form::copied,
+                                      .tensor = need.tensors[0],
+                                      .other = need.example.other};
+    inquiry.claim(ValuesNeed{.example = example}, Answer::passes);
     return;
   }
   if (departure >= Departure::last_stride && departure <= Departure::packed)

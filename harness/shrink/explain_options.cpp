@@ -13,7 +13,7 @@ std::pair<std::vector<T>, Answer> try_choices(Inquiry& inquiry, const std::vecto
   for (const T& choice : choices) {
     Case changed = inquiry.subject;
     set(changed, choice);
-    const Answer answer = inquiry.ask_thoroughly(changed);
+    const Answer answer = inquiry.ask_about_option(changed);
     if (answer == Answer::fails || answer == Answer::unknown) {
       failing.push_back(choice);
     } else {
@@ -87,7 +87,7 @@ void explain_range(Inquiry& inquiry, size_t index) {
   const Rule rule = above ? Rule::at_least : Rule::at_most;
   const ScalarNeed need{scalar.name, goes_on ? rule : Rule::one_of, {scalar.value}};
   // One value of many that fail would not be found again on another seed.
-  if (inquiry.claim(need, inquiry.ask_thoroughly(simplest)) && !goes_on)
+  if (inquiry.claim(need, inquiry.ask_about_option(simplest)) && !goes_on)
     inquiry.needs.back().incidental = true;
 }
 
@@ -106,7 +106,7 @@ void explain_options(Inquiry& inquiry) {
     Case changed = inquiry.subject;
     changed.arguments[i].present = changed.arguments[i].requires_grad = true;
     inquiry.claim(ArgumentNeed{changed.arguments[i].name, ArgumentNeed::State::absent},
-                  inquiry.ask_thoroughly(changed));
+                  inquiry.ask_about_option(changed));
   }
 }
 

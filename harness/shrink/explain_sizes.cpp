@@ -39,8 +39,11 @@ class SizeScan {
     std::optional<SizeNeed> rule;
     if (!passing().empty()) rule = find_rule();
     std::vector<FoundNeed> found;
-    if (const Answer below = answer_below(rule); is_pass(below))
+    if (const Answer below = answer_below(rule); is_pass(below) && is_no_luck(value_ - 1)) {
       found.push_back({SizeNeed{{}, Rule::at_least, value_}, below == Answer::all_zeros});
+    } else if (inquiry_.by_chance && value_ > least_ + 1 && needs_more_than_the_least()) {
+      found.push_back({SizeNeed{{}, Rule::at_least, least_ + 1}});
+    }
     if (rule) found.push_back({*rule});
     return found;
   }
@@ -136,6 +139,22 @@ class SizeScan {
     if (std::optional<SizeNeed> remainder = find_remainder()) return remainder;
     if (SizeNeed rule{{}, Rule::not_power_of_two}; agrees(rule)) return rule;
     return std::nullopt;
+  }
+
+  // Where chance decides, a value may pass only because the case then has too few elements.
+  bool is_no_luck(int64_t passing) {
+    if (!inquiry_.by_chance) return true;
+    const std::optional<Case> changed =
+        resized(inquiry_.space, with_more_room(inquiry_.space, inquiry_.subject), size_, passing);
+    return !changed || inquiry_.ask_thoroughly(*changed) != Answer::fails;
+  }
+
+  // Chance may also have stopped the shrinker above the real limit.
+  bool needs_more_than_the_least() {
+    const std::optional<Case> smallest = near(least_);
+    const std::optional<Case> next = near(least_ + 1);
+    return smallest && next && inquiry_.ask_thoroughly(*smallest) == Answer::passes &&
+           inquiry_.ask_thoroughly(*next) == Answer::fails && is_no_luck(least_);
   }
 
   // For the largest smaller value that the rule allows, and for the smallest of all.

@@ -83,18 +83,24 @@ Cause cause_from(const Inquiry& inquiry, const Symptom& symptom) {
   const bool gradual = !by_layout && !by_indices &&
                        (by_rounding || inquiry.by_chance || has_found<ValuesNeed>(inquiry));
   Cause cause = bare_cause(symptom);
-  // What one call leaves behind depends on that call as much as on this one.
+  // What one call leaves behind depends on that call as much as on this one, and the sizes of a
+  // tiled case are only those of one tile.
   for (const auto& [need, incidental] : inquiry.needs) {
-    if (is_circumstance(need, Circumstance::other_calls)) cause.needs = {without_example(need)};
+    if (is_circumstance(need, Circumstance::other_calls) ||
+        is_circumstance(need, Circumstance::tiled))
+      cause.needs = {without_example(need)};
   }
   if (!cause.needs.empty()) return cause;
   if (gradual) cause.elements = std::max<int64_t>(largest_argument(inquiry.subject), 1);
   for (const auto& [need, incidental] : inquiry.needs) {
-    const bool is_size = holds_alternative<SizeNeed>(need);
+    // By chance, only a size that cannot be 1 is still found alike on every seed.
+    const auto* size = std::get_if<SizeNeed>(&need);
+    const bool is_sure = size != nullptr && size->rule == SizeNeed::Rule::at_least &&
+                         size->number == 2 && !by_rounding && !has_found<ValuesNeed>(inquiry);
     const bool is_numbers =
         holds_alternative<DtypeNeed>(need) || holds_alternative<ValuesNeed>(need);
     if (incidental || is_luck(need) || (by_layout && !holds_alternative<LayoutNeed>(need)) ||
-        (is_size && (gradual || by_indices)) || (is_numbers && by_rounding))
+        (size != nullptr && (by_indices || (gradual && !is_sure))) || (is_numbers && by_rounding))
       continue;
     if (Need bare = without_example(need); !contains(cause.needs, bare))
       cause.needs.push_back(std::move(bare));
@@ -147,7 +153,7 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
     inquiry.by_chance = inquiry.ask(with_other_seeds(subject, draw)) == Answer::passes;
   if (!has_found<LayoutNeed>(inquiry)) explain_indices(inquiry);
   explain_options(inquiry);
-  explain_sizes(inquiry);
+  if (!subject.circumstances.tiled) explain_sizes(inquiry);
 
   Explanation explanation{needs_to_tell(inquiry, symptom), cause_from(inquiry, symptom)};
   // A gradual failure shows sooner in some of its tensors than in others.

@@ -1,9 +1,12 @@
 #include "harness/shrink/inquiry.h"
 
+#include "harness/signature/solver.h"
+
 namespace fusecheck {
 namespace {
 
 constexpr uint64_t kOtherDraws = 4;
+constexpr int64_t kRoomySize = 4;
 
 bool has_indices(const Case& subject) {
   return any_tensor(subject, [](const TensorCase& tensor) { return !is_floating(tensor.dtype); });
@@ -27,6 +30,21 @@ Answer Inquiry::ask_thoroughly(const Case& changed) {
     return again;
   }
   return answer;
+}
+
+Answer Inquiry::ask_about_option(const Case& changed) {
+  const Answer answer = ask_thoroughly(changed);
+  if (answer != Answer::passes || !by_chance) return answer;
+  return ask_thoroughly(with_more_room(space, changed)) == Answer::fails ? Answer::fails : answer;
+}
+
+Case with_more_room(const Space& space, Case subject) {
+  for (size_t size = 0; size < subject.sizes.size(); ++size) {
+    if (subject.sizes[size] < kRoomySize)
+      subject.sizes = with_size_near(space.signature, subject.sizes, size, subject.sizes[size] + 1);
+  }
+  resolve(space, subject);
+  return subject;
 }
 
 bool Inquiry::claim(Need need, Answer without_it) {

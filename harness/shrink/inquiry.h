@@ -20,6 +20,9 @@ class Inquiry {
   Answer ask(Case changed);
   // The same, but a case passes only if it also does with other random values, where those matter.
   Answer ask_thoroughly(const Case& changed);
+  // For a change of an option. A failure that shows only by chance in so small a case may need the
+  // option only there, so a larger case is asked too.
+  Answer ask_about_option(const Case& changed);
   bool fails(const Case& changed) { return ask(changed) == Answer::fails; }
   // Adds the need if the case without it is known not to fail, and returns whether it has.
   bool claim(Need need, Answer without_it);
@@ -36,6 +39,9 @@ class Inquiry {
 inline bool is_pass(Answer answer) {
   return answer == Answer::passes || answer == Answer::all_zeros;
 }
+
+// With each small size one larger.
+Case with_more_room(const Space& space, Case subject);
 
 // Each adds to the inquiry's needs.
 void explain_layout(Inquiry& inquiry, const Oddity& oddity);
