@@ -14,6 +14,7 @@ struct Specimen {
   bool strict = false;         // it may be only a warning otherwise
   std::optional<Kind> on_gpu;  // a further kind there
   bool hidden_on_gpu = false;  // a GPU seldom or never shows it
+  bool slow = false;  // its smallest case is too large to explain within a minute on the emulator
 };
 
 std::vector<Specimen> specimens();

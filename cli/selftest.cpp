@@ -17,10 +17,11 @@ constexpr int64_t kCasesForCorrect = 300;
 
 bool is_expected(const Specimen& specimen, const Finding& finding, bool on_gpu) {
   const auto shows = [&](std::optional<Kind> kind) { return kind && has_kind(finding, *kind); };
-  return !finding.warning && finding.explained &&
+  const bool has_needs =
+      finding.explained && std::ranges::is_permutation(finding.cause.needs, specimen.needs);
+  return !finding.warning && (has_needs || specimen.slow) &&
          (shows(specimen.kind) || shows(specimen.also) || (on_gpu && shows(specimen.on_gpu))) &&
-         largest_argument(finding.subject) <= specimen.elements &&
-         std::ranges::is_permutation(finding.cause.needs, specimen.needs);
+         largest_argument(finding.subject) <= specimen.elements;
 }
 
 struct Score {

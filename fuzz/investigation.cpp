@@ -184,6 +184,8 @@ class Investigation {
     list_symptom(finding, keeps_kind ? smallest.symptom : of_kind->symptom);
     if (!finding.explained) finding.caveat = Caveat::not_explained;
     if (!minimal) finding.caveat = Caveat::not_shrunk;
+    // What is left of a case that was not shrunk differs from run to run.
+    if (!minimal && !finding.explained) finding.cause = bare_cause(finding.symptom);
     if (!hangs) count_reproductions(how, finding);
     if (how.fresh_worker && finding.subject.circumstances.calls == Calls::once) {
       for (std::vector<Need>* needs : {&finding.needs, &finding.cause.needs})
