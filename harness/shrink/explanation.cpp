@@ -74,8 +74,23 @@ bool is_luck(const Need& need) {
   return run != nullptr && run->circumstance >= Circumstance::placement;
 }
 
-// A kernel that misreads a layout does so whatever else the case has. One that is steadily off, or
-// that fails on some values, shows it more clearly with more elements and a coarser dtype.
+// The way of the call decides which code runs at all.
+bool stays_beside_a_layout(const Need& need) {
+  const auto* argument = std::get_if<ArgumentNeed>(&need);
+  return holds_alternative<LayoutNeed>(need) || holds_alternative<CircumstanceNeed>(need) ||
+         (argument != nullptr && argument->state >= ArgumentNeed::State::frozen);
+}
+
+// With another dtype or another epsilon, it only takes other values.
+bool scales_the_values(const Need& need) {
+  const auto* scalar = std::get_if<ScalarNeed>(&need);
+  return holds_alternative<DtypeNeed>(need) ||
+         (scalar != nullptr && holds_alternative<double>(scalar->values[0]));
+}
+
+// A kernel that misreads a layout does so whatever the sizes and the numbers are. One that is
+// steadily off, or that fails on some values, shows it more clearly with more elements and a
+// coarser dtype.
 Cause cause_from(const Inquiry& inquiry, const Symptom& symptom) {
   const bool by_layout = has_found<LayoutNeed>(inquiry);
   const bool by_indices = has_found<IndexNeed>(inquiry);
@@ -99,16 +114,16 @@ Cause cause_from(const Inquiry& inquiry, const Symptom& symptom) {
                          size->number == 2 && !by_rounding && !has_found<ValuesNeed>(inquiry);
     const bool is_numbers =
         holds_alternative<DtypeNeed>(need) || holds_alternative<ValuesNeed>(need);
-    if (incidental || is_luck(need) || (by_layout && !holds_alternative<LayoutNeed>(need)) ||
+    if (incidental || is_luck(need) || (by_layout && !stays_beside_a_layout(need)) ||
         (size != nullptr && (by_indices || (gradual && !is_sure))) || (is_numbers && by_rounding))
       continue;
     if (Need bare = without_example(need); !contains(cause.needs, bare))
       cause.needs.push_back(std::move(bare));
   }
   if (!has_need<ValuesNeed>(cause.needs)) return cause;
-  // Unusual values take no particular number of elements, and in a wider dtype only more of them.
+  // Unusual values take no particular number of elements.
   cause.elements = 1;
-  std::erase_if(cause.needs, [](const Need& need) { return holds_alternative<DtypeNeed>(need); });
+  std::erase_if(cause.needs, scales_the_values);
   return cause;
 }
 

@@ -55,6 +55,8 @@ def product(*mistakes):
             dx, dw = grad * w, (grad * x).sum(0)
             if "second backward" in mistakes and ctx.backwards > 1:
                 dw = dw * 2
+            if "saved view" in mistakes and ctx.backwards > 1 and not x.is_contiguous():
+                dw = dw * 2
             if "frozen" in mistakes and not ctx.needs_input_grad[0]:
                 dw = dw * 0
             if "dx of rows" in mistakes and len(x) > 1:
@@ -91,6 +93,7 @@ one_mistake = [
         "x[T]: const, cu[B + 1]: int32 offsets to T where B <= 64",
     ),
     Target("second_backward", product("second backward"), torch.mul, PAIR),
+    Target("layout_and_call", product("saved view"), torch.mul, PAIR),
     Target("one_buffer", returns_one_buffer, doubles, MATRIX),
     Target("one_output_twice", lambda x: (x * 2,) * 2, lambda x: (x * 2, x * 2), MATRIX),
     Target("refusal", refuses, doubles, MATRIX),

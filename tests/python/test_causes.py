@@ -17,6 +17,7 @@ NEEDS = {
     "product": ["N × D > 1,024"],
     "segment": ["cu has an empty segment"],
     "second_backward": ["a second backward on the same graph"],
+    "layout_and_call": ["a second backward on the same graph; x is not contiguous"],
     "one_buffer": ["a second call"],
     "one_output_twice": [""],
     "refusal": [""],
@@ -39,6 +40,7 @@ def test_each_mistake_is_one_finding(shell, seed):
     assert len({symptom["kind"] for symptom in first["last_stride"]["symptoms"]}) > 1
     assert first["one_buffer"]["summary"] == "output 0 is a buffer that the next call overwrites"
     assert first["one_output_twice"]["summary"] == "output 1 is an undeclared alias of output 0"
+    assert {"circumstance": "backward_twice"} in first["layout_and_call"]["cause"]["needs"]
     assert first["refusal"]["kind"] == "rejected"
     assert first["threshold"]["likely"] == ""
     assert [f["level"] for f in records["size_and_layout"]["findings"]] == ["common", "unusual"]
