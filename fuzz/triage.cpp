@@ -24,9 +24,18 @@ bool has_effect_of(const Finding& finding, const Symptom& symptom) {
   return finding.cause.effect == effect_of(symptom);
 }
 
+// Work in place leaves some values, such as zeros, as they are, and then shows only as an alias.
+bool is_alias_of_overwritten(const Finding& finding, const Symptom& symptom) {
+  const auto* output = std::get_if<BadOutput>(&symptom.evidence);
+  return output != nullptr && finding.cause.effect == Effect::mutation &&
+         finding.cause.phase == Phase::forward && contains(finding.cause.tensors, output->alias);
+}
+
 // A cause with no telling need fits nearly all, so it takes only what it has been seen to do.
 bool explains(const Finding& finding, const Case& subject, const Symptom& symptom) {
-  if (is_stateful(finding) && has_effect_of(finding, symptom)) return true;
+  if ((is_stateful(finding) && has_effect_of(finding, symptom)) ||
+      is_alias_of_overwritten(finding, symptom))
+    return true;
   if (!finding.explained || !fits(finding.cause, subject, symptom)) return false;
   const Names& spoiled = finding.cause.tensors;
   return has_telling_need(finding.cause) || symptom.phase != finding.cause.phase ||

@@ -68,6 +68,13 @@ bool may_show_as(const Cause& cause, const Cause& seen) {
          share_a_name(cause.tensors, seen.tensors);
 }
 
+// Wrong results in different tensors, that need the same or only a few more elements of one size.
+bool have_one_trigger(const Cause& a, const Cause& b) {
+  if (a.effect != Effect::results || b.effect != a.effect || a.phase != b.phase) return false;
+  if (has_telling_need(a) || has_telling_need(b)) return a.needs == b.needs;
+  return std::ranges::find_first_of(a.needs, b.needs, have_one_topic) != a.needs.end();
+}
+
 bool is_large_enough(const Cause& cause, const Case& subject) {
   return 2 * largest_argument(subject) >= cause.elements;
 }
@@ -112,9 +119,7 @@ bool covers(const Cause& cause, const Cause& other, const Case& subject) {
   const auto applies = [&](const Need& need) {
     return is_weak(need) || contains(other.needs, need) || holds(need, subject);
   };
-  const bool is_alike = !cause.needs.empty() && cause.needs == other.needs &&
-                        cause.effect == other.effect && cause.phase == other.phase;
-  return (may_show_as(cause, other) || (is_alike && cause.effect == Effect::results)) &&
+  return (may_show_as(cause, other) || have_one_trigger(cause, other)) &&
          (other.elements > 0 || is_large_enough(cause, subject)) &&
          std::ranges::all_of(cause.needs, applies) && std::ranges::all_of(other.needs, is_shared);
 }

@@ -96,6 +96,7 @@ one_mistake = [
     Target("layout_and_call", product("saved view"), torch.mul, PAIR),
     Target("one_buffer", returns_one_buffer, doubles, MATRIX),
     Target("one_output_twice", lambda x: (x * 2,) * 2, lambda x: (x * 2, x * 2), MATRIX),
+    Target("in_place", lambda x: x.mul_(2), doubles, MATRIX, layouts=["dense"]),
     Target("refusal", refuses, doubles, MATRIX),
 ]
 two_mistakes = [

@@ -20,6 +20,7 @@ NEEDS = {
     "layout_and_call": ["a second backward on the same graph; x is not contiguous"],
     "one_buffer": ["a second call"],
     "one_output_twice": [""],
+    "in_place": [""],
     "refusal": [""],
     "two_triggers": ["a second backward on the same graph", "x needs no gradient"],
     "two_gradients": ["", "N ≥ 2"],
