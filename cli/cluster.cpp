@@ -94,10 +94,6 @@ void fuzz_on_cluster(Session& session,
       devices.insert(shard.device);
       merge(record, shard.targets.at(0));
     }
-    // The first finding stops the other shards, which may be halfway through shrinking the same.
-    const auto is_first = [&](const Finding& f) { return f.explained && options.enough(f); };
-    if (options.enough && std::ranges::any_of(record.findings, is_first))
-      std::erase_if(record.findings, [](const Finding& f) { return !f.warning && !f.explained; });
     conclude(record, options);
     records.push_back(std::move(record));
   }

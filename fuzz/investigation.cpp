@@ -115,13 +115,13 @@ class Investigation {
   }
 
   // It never fails again, or fails every time here and not in a new process. A new process may cost
-  // a whole import, so only the kinds that stale memory gives are put to that test.
+  // a whole import, so only the kinds that stale memory or a cache gives are put to that test.
   bool may_owe_to_earlier_cases(const Finding& finding, std::optional<Reproduction> how) {
     const Symptom& symptom = finding.symptom;
     if (symptom.costly || symptom.steady() ||
         is_warning(symptom, finding.subject, runner_.strict()) ||
         !(is_numeric(symptom.kind) || symptom.kind == Kind::uninitialized ||
-          symptom.kind == Kind::bounds))
+          symptom.kind == Kind::bounds || symptom.kind == Kind::metadata))
       return false;
     if (!how) return !runner_.out_of_time();
     return !how->fresh_worker && finding.reruns > 1 && finding.reproduced == finding.reruns &&

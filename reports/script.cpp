@@ -227,7 +227,10 @@ class Script {
     parts_.emplace_back(subject_.misuse ? "misuse" : "run");
     if (subject_.misuse) return;
     const auto* bad = symptom_ ? std::get_if<BadOutput>(&symptom_->evidence) : nullptr;
-    if (bad != nullptr && bad->flaw == BadOutput::Flaw::reused) parts_.emplace_back("held outputs");
+    const bool shares_a_buffer =
+        bad != nullptr && bad->flaw >= BadOutput::Flaw::alias &&
+        std::ranges::count(subject_.arguments, bad->alias, &TensorCase::name) == 0;
+    if (shares_a_buffer) parts_.emplace_back("held outputs");
     if (!sample_.limits.empty() && !is(Kind::mutation)) add_comparison();
     parts_.emplace_back("end");
   }

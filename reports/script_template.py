@@ -181,7 +181,7 @@ def addresses_of(values: dict[str, Any]) -> list[int]:
 
 def has_own_buffers(values: dict[str, Any]) -> list[Any]:
     addresses = addresses_of(values)
-    assert len(set(addresses)) == len(addresses), "two outputs of two calls are one buffer"
+    assert len(set(addresses)) == len(addresses), "two outputs are one buffer"
     return list(call_kernel(values))
 
 

@@ -47,6 +47,14 @@ def test_each_mistake_is_one_finding(shell, seed):
     assert [f["level"] for f in records["size_and_layout"]["findings"]] == ["common", "unusual"]
 
 
+def test_a_script_shows_a_buffer_that_is_returned_twice(shell):
+    names = ("one_buffer", "one_output_twice")
+    records = shell.report(1, "check", *(f"{TARGETS}::{name}" for name in names), "--cases", 60)
+    for name in names:
+        script = shell.script(records[name]["findings"][0]["case_file"])
+        assert "two outputs are one buffer" in shell.python(1, script, path=[HERE])
+
+
 def test_findings_with_a_rarer_trigger_only_warn(shell):
     options = ["--cases", 100, "--fail-on", "common"]
     record = shell.report(1, "check", f"{TARGETS}::size_and_layout", *options)["size_and_layout"]
