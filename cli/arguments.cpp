@@ -38,6 +38,19 @@ void add_path(CLI::App& verb, const char* name, std::optional<std::string>& stor
 void add_shared_options(CLI::App& app, Arguments& arguments) {
   app.add_option("--device", arguments.device, "auto takes the GPU if there is one")
       ->transform(CLI::IsMember({"auto", "cuda", "emulator"}, CLI::ignore_case));
+  const auto read_gpu = [&](const std::string& text) {
+    arguments.gpus.clear();
+    for (const std::string name : names_of(Gpu{})) {
+      if (lower_case(text) == name || lower_case(text) == "all")
+        arguments.gpus.push_back(*from_name<Gpu>(name));
+    }
+    if (arguments.gpus.empty())
+      throw CLI::ValidationError(
+          "--gpu", "expected " + join(names_of(Gpu{})) + " or all, got '" + text + "'");
+  };
+  app.add_option_function<std::string>("--gpu", read_gpu,
+                                       "The GPU to emulate: a100, rtx4090, h100 (default) or all")
+      ->type_name("NAME");
   add_number<uint64_t>(app, "--seed", arguments.seed, 0, UINT64_MAX, "an integer from 0",
                        "Decides the cases (default 0)");
   add_number<int64_t>(app, "--cases", arguments.cases, 1, INT64_MAX / 2, "an integer from 1",
@@ -149,6 +162,11 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
       throw CLI::RequiredError(
           "A verb (list, check, fuzz, replay, shrink, show, report, keep, merge, prune, mutate or "
           "selftest)");
+    if (arguments.gpus.size() > 1 &&
+        !contains(std::array{"check", "fuzz", "replay", "shrink"}, arguments.verb))
+      throw CLI::ValidationError("--gpu", arguments.verb + " takes one GPU");
+    if (!arguments.gpus.empty() && arguments.device == "auto") arguments.device = "emulator";
+    if (arguments.device == "cuda") arguments.gpus.clear();
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitClean : kExitBadInput;
   }

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "harness/common/gpu.h"
 #include "harness/findings/cause.h"
 
 namespace fusecheck {
@@ -21,6 +22,7 @@ struct Arguments {
   std::vector<std::string> operands;  // targets or case files
   std::string target;                 // --target
   std::string device = "auto";
+  std::vector<Gpu> gpus;  // to emulate in turn; empty if --gpu is not given
   uint64_t seed = 0;
   std::optional<int64_t> cases;
   std::optional<double> seconds;

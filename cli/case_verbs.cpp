@@ -75,6 +75,7 @@ int show_script(const Arguments& arguments) {
   const std::vector<Loaded> files = load_all(arguments);
   if (files.size() > 1) throw InputError("--python takes one case");
   Session session(arguments);
+  session.emulate(session.gpus(files[0].gpu)[0]);
   const Job job = std::move(plan(session, files)[0]);
   const Space& space = job.target.space;
   Worker& worker = session.workers(job.target.plugin, 1)[0];
@@ -90,12 +91,8 @@ int show_script(const Arguments& arguments) {
 
 // Replays each case, lets `follow_up` work on the record, and reports it.
 template <class F>
-int run_cases(const Arguments& arguments, F follow_up) {
-  const std::vector<Loaded> files = load_all(arguments);
-  Session session(arguments);
-  if (arguments.sanitize && session.run.device != "cuda") {
-    throw InputError("--sanitize needs a GPU; the emulator's own checkers are always on");
-  }
+void run_on_one_gpu(Session& session, const std::vector<Loaded>& files, F follow_up) {
+  const Arguments& arguments = session.arguments;
   RunRecord folders;  // their cases are reported together, by target
   std::map<std::string, std::string> plugins;
   for (const Job& job : plan(session, files)) {
@@ -120,6 +117,24 @@ int run_cases(const Arguments& arguments, F follow_up) {
     }
   }
   for (TargetRecord& record : folders.targets) session.report(record, plugins[record.name]);
+}
+
+// Each case runs on the GPU that it names, unless --gpu names others.
+template <class F>
+int run_cases(const Arguments& arguments, F follow_up) {
+  const std::vector<Loaded> files = load_all(arguments);
+  Session session(arguments);
+  if (arguments.sanitize && session.run.device != "cuda") {
+    throw InputError("--sanitize needs a GPU; the emulator's own checkers are always on");
+  }
+  std::map<Gpu, std::vector<Loaded>> by_gpu;
+  for (const Loaded& file : files) {
+    for (const Gpu gpu : session.gpus(file.gpu)) by_gpu[gpu].push_back(file);
+  }
+  for (const auto& [gpu, some] : by_gpu) {
+    session.emulate(gpu);
+    run_on_one_gpu(session, some, follow_up);
+  }
   return session.finish();
 }
 

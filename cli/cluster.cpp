@@ -28,7 +28,7 @@ struct ScratchFolder {
   }
 };
 
-Json describe_plan(const Arguments& arguments,
+Json describe_plan(const Arguments& arguments, Gpu gpu,
                    const std::vector<std::pair<FoundTarget, CheckOptions>>& plan) {
   // The shards have neither the baseline nor the level, so they would stop at a finding that does
   // not fail.
@@ -36,7 +36,7 @@ Json describe_plan(const Arguments& arguments,
   if (arguments.first && !first && !arguments.seconds && !arguments.cases)
     throw InputError(
         "with --ray and --baseline or --fail-on, --first cannot end the campaign; give --time");
-  Json flags{"--timeout", std::to_string(arguments.timeout)};
+  Json flags{"--timeout", std::to_string(arguments.timeout), "--gpu", name_of(gpu)};
   if (arguments.strict) flags.push_back("--strict");
   if (arguments.large) flags.push_back("--large");
   Json json{{"address", *arguments.ray},
@@ -81,7 +81,8 @@ void fuzz_on_cluster(Session& session,
                      const std::vector<std::pair<FoundTarget, CheckOptions>>& plan,
                      const std::atomic<bool>& interrupted) {
   const ScratchFolder folder;
-  write_file(folder.path / "plan", write_json(describe_plan(session.arguments, plan), false));
+  write_file(folder.path / "plan",
+             write_json(describe_plan(session.arguments, session.gpu(), plan), false));
   if (run_script(folder.path, interrupted) != 0)
     throw InputError("the campaign on " + *session.arguments.ray +
                      " stopped; the cases so far are in the corpus");

@@ -32,17 +32,19 @@ TargetRecord fuzz_here(Session& session, const FoundTarget& target, CheckOptions
 int fuzz_verb(const Arguments& arguments) {
   if (!arguments.ray) require_libfuzzer();
   Session session(arguments);
-  const auto plan = session.plan_searches();
+  auto plan = session.plan_searches();
   const std::atomic<bool>& interrupted = catch_interrupt();
-  if (arguments.ray) {
-    fuzz_on_cluster(session, plan, interrupted);
-    return session.finish();
-  }
-  for (const auto& [target, options] : plan) {
-    TargetRecord record =
-        interrupted ? new_record(target.space) : fuzz_here(session, target, options, interrupted);
-    conclude(record, options);
-    session.report(std::move(record), target.plugin);
+  for (; !plan.empty(); plan = session.plan_next_gpu(interrupted)) {
+    if (arguments.ray) {
+      fuzz_on_cluster(session, plan, interrupted);
+      continue;
+    }
+    for (const auto& [target, options] : plan) {
+      TargetRecord record =
+          interrupted ? new_record(target.space) : fuzz_here(session, target, options, interrupted);
+      conclude(record, options);
+      session.report(std::move(record), target.plugin);
+    }
   }
   return session.finish();
 }

@@ -107,7 +107,13 @@ void save_record(const fs::path& corpus, const RunRecord& run, const TargetRecor
     // A record holds one machine's paths, so it stays out of a corpus that is committed.
     const fs::path ignore = path.parent_path() / ".gitignore";
     if (std::error_code ignored; !fs::exists(ignore, ignored)) write_file(ignore, "*\n");
-    write_file(path, render_json({run.device, run.seed, {record}}));
+    RunRecord saved{run.device, run.seed};
+    std::ranges::copy_if(
+        run.targets, std::back_inserter(saved.targets), [&](const TargetRecord& other) {
+          return other.name == record.name && record.gpu && other.gpu != record.gpu;
+        });
+    saved.targets.push_back(record);
+    write_file(path, render_json(saved));
   } catch (const InputError& error) {
     static bool told = false;
     if (!std::exchange(told, true)) std::fprintf(stderr, "fusecheck: %s\n", error.what());

@@ -45,7 +45,9 @@ std::string test_file_of(const std::string& plugin) {
 }  // namespace
 
 Session::Session(Arguments given)
-    : arguments(std::move(given)), run{choose_device(arguments.device), arguments.seed} {
+    : arguments(std::move(given)),
+      run{choose_device(arguments.device), arguments.seed},
+      gpu_(gpus()[0]) {
   require_writable_reports(arguments);
   if (arguments.corpus) require_writable(*arguments.corpus, true);
   if (!arguments.baseline) return;
@@ -54,9 +56,21 @@ Session::Session(Arguments given)
     baseline_ = load_baseline(*arguments.baseline);
 }
 
+std::vector<Gpu> Session::gpus(Gpu otherwise) const {
+  if (!arguments.gpus.empty()) return arguments.gpus;
+  return {run.device == "cuda" ? kDefaultGpu : otherwise};
+}
+
+void Session::emulate(Gpu gpu) {
+  if (std::exchange(gpu_, gpu) == gpu) return;
+  workers_.clear();
+  spare_workers_.clear();
+}
+
 std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
   std::vector<Worker>& workers = workers_[plugin];
-  while (workers.size() < count) workers.emplace_back(worker_setup(arguments, run.device, plugin));
+  while (workers.size() < count)
+    workers.emplace_back(worker_setup(arguments, run.device, plugin, gpu_));
   return std::span(workers).first(count);
 }
 
@@ -67,7 +81,7 @@ std::span<Worker> Session::spare_workers(const std::string& plugin) {
       arguments.caller.empty() ? std::min(CPU_COUNT(&cores) - arguments.jobs, kMaxSpareWorkers) : 0;
   std::vector<Worker>& workers = spare_workers_[plugin];
   while (std::ssize(workers) < count) {
-    WorkerSetup setup = worker_setup(arguments, run.device, plugin);
+    WorkerSetup setup = worker_setup(arguments, run.device, plugin, gpu_);
     setup.spare = true;
     workers.emplace_back(std::move(setup));
   }
@@ -103,7 +117,7 @@ std::vector<FoundTarget> Session::find_all(const std::string& file) {
 }
 
 Archive Session::archive(const FoundTarget& target) const {
-  return {arguments.corpus_folder(), target.plugin, summarize};
+  return {arguments.corpus_folder(), target.plugin, summarize, gpu_};
 }
 
 CheckOptions Session::check_options(const FoundTarget& target) {
@@ -151,6 +165,13 @@ std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_searches() {
   return plan;
 }
 
+std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_next_gpu(bool interrupted) {
+  const auto next = std::ranges::upper_bound(arguments.gpus, gpu_);
+  if (interrupted || next == arguments.gpus.end()) return {};
+  emulate(*next);
+  return plan_searches();
+}
+
 std::vector<std::string> Session::excuse(TargetRecord& record, const std::string& plugin) const {
   record.test_file = test_file_of(plugin);
   std::vector<std::string> stale = waive(baseline_, record);
@@ -162,6 +183,7 @@ std::vector<std::string> Session::excuse(TargetRecord& record, const std::string
 }
 
 void Session::report(TargetRecord record, const std::string& plugin) {
+  if (run.device == "emulator") record.gpu = gpu_;
   if (arguments.update_baseline) {
     record.test_file = test_file_of(plugin);
     baseline_ = update_baseline(*arguments.baseline, record, [](const Finding& finding) {
@@ -172,7 +194,8 @@ void Session::report(TargetRecord record, const std::string& plugin) {
   decide(record);
   // One case, or a search that judged too little, says nothing about the other waivers.
   const bool searched = arguments.verb == "check" || arguments.verb == "fuzz";
-  if (searched && !arguments.first && record.verdict != Verdict::inconclusive)
+  if (searched && !arguments.first && arguments.gpus.size() < 2 &&
+      record.verdict != Verdict::inconclusive)
     record.stale_waivers = std::move(stale);
   // A check that passes leaves no trace, unless an older record would then mislead.
   const fs::path corpus = arguments.corpus_folder();

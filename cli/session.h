@@ -22,6 +22,12 @@ class Session {
  public:
   explicit Session(Arguments given);
 
+  // Those of --gpu, or else this one.
+  std::vector<Gpu> gpus(Gpu otherwise = kDefaultGpu) const;
+  // From now on, workers, archives and records are for this GPU. The other one's workers end.
+  void emulate(Gpu gpu);
+  Gpu gpu() const { return gpu_; }
+
   // `spec` is a built-in's name, or FILE[::name]. Throws an InputError if there is no such.
   std::vector<FoundTarget> find(const std::string& spec);
   std::vector<FoundTarget> find_all(const std::string& file);
@@ -35,6 +41,8 @@ class Session {
   CheckOptions check_options(const FoundTarget& target);
   // Each chosen target with its options and stored cases. Every name and file is checked now.
   std::vector<std::pair<FoundTarget, CheckOptions>> plan_searches();
+  // The same for the next GPU of --gpu all. It is empty after the last, and after an interrupt.
+  std::vector<std::pair<FoundTarget, CheckOptions>> plan_next_gpu(bool interrupted);
 
   // Applies the baseline to the record, prints it, and keeps it.
   void report(TargetRecord record, const std::string& plugin = "");
@@ -49,6 +57,7 @@ class Session {
   // Applies the baseline and --fail-on. Returns the waivers that nothing needs.
   std::vector<std::string> excuse(TargetRecord& record, const std::string& plugin) const;
 
+  Gpu gpu_;
   Baseline baseline_;
   std::map<std::string, std::vector<Worker>> spare_workers_;  // by plugin
   std::map<std::string, std::vector<Worker>> workers_;        // by plugin

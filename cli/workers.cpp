@@ -24,10 +24,10 @@ std::vector<std::string> python_worker() {
 bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
 
 WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
-                         const std::string& plugin) {
+                         const std::string& plugin, Gpu gpu) {
   const std::string shown =
       plugin.empty() ? (library_folder() / "libfusecheck_builtins.so").string() : plugin;
-  WorkerSetup setup{.plugin = shown, .timeout = arguments.timeout};
+  WorkerSetup setup{.plugin = shown, .timeout = arguments.timeout, .gpu = gpu};
   if (!arguments.caller.empty()) {
     setup.caller = {arguments.caller[0], arguments.caller[1]};
     return setup;

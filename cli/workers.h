@@ -9,7 +9,7 @@ namespace fusecheck {
 // `plugin` is empty for the built-in targets. A Python file's name may be followed by ::TEST, for
 // the targets that this pytest test checks. Throws an InputError if there is no such file.
 WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
-                         const std::string& plugin);
+                         const std::string& plugin, Gpu gpu = kDefaultGpu);
 
 // The interpreter and the worker's script. The Python package passes them down, and a build
 // folder records them.

@@ -1,14 +1,39 @@
 # The functions that the installed package offers. docs/targets.md describes them.
 
 # fusecheck_plugin(NAME SOURCE...) builds a library of targets, libNAME.so, as both devices need it:
-# with PTX for sm_80 and source lines, and with a CUDA runtime that the emulator can stand in for.
+# with PTX and source lines, and with a CUDA runtime that the emulator can stand in for.
 function(fusecheck_plugin name)
   add_library(${name} MODULE ${ARGN})
   target_link_libraries(${name} PRIVATE fusecheck::api)
   target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--expt-relaxed-constexpr>")
-  set(architectures ${CMAKE_CUDA_ARCHITECTURES})
-  list(FILTER architectures INCLUDE REGEX "^[0-9]+-real$")
-  set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES "80-virtual;${architectures}" CUDA_RUNTIME_LIBRARY Shared)
+  _fusecheck_architectures(architectures)
+  set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES "${architectures}" CUDA_RUNTIME_LIBRARY Shared)
+endfunction()
+
+# Those of CMAKE_CUDA_ARCHITECTURES, with PTX for each, or with none from sm_80 on, PTX for each
+# emulated GPU. Unless all are specific ones such as 90a, there is PTX for sm_80 too.
+function(_fusecheck_architectures result)
+  set(ptx "")
+  set(machine_code "")
+  foreach(architecture IN LISTS CMAKE_CUDA_ARCHITECTURES)
+    if(NOT architecture MATCHES "^([0-9]+)([af]?)(-real|-virtual)?$")
+      continue()
+    endif()
+    if(CMAKE_MATCH_3 STREQUAL -real OR CMAKE_MATCH_2)
+      list(APPEND machine_code ${CMAKE_MATCH_1}${CMAKE_MATCH_2}-real)
+    endif()
+    if(CMAKE_MATCH_1 GREATER_EQUAL 80)
+      list(APPEND ptx ${CMAKE_MATCH_1}${CMAKE_MATCH_2}-virtual)
+      if(NOT CMAKE_MATCH_2)
+        list(APPEND ptx 80-virtual)
+      endif()
+    endif()
+  endforeach()
+  if(NOT ptx)
+    set(ptx 80-virtual 89-virtual 90-virtual)
+  endif()
+  list(REMOVE_DUPLICATES ptx)
+  set(${result} ${ptx} ${machine_code} PARENT_SCOPE)
 endfunction()
 
 # fusecheck_add_test(NAME SOURCE... [LIBRARIES LIBRARY...] [OPTIONS OPTION...] [CASES FOLDER])

@@ -12,7 +12,8 @@ CaseFile file_for(const Archive& archive, const Space& space, const Finding& fin
           space.info.signature,
           finding.symptom.kind,
           archive.summarize(finding.symptom),
-          finding.subject};
+          finding.subject,
+          archive.gpu};
 }
 
 }  // namespace

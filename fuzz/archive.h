@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "harness/cases/space.h"
+#include "harness/common/gpu.h"
 #include "harness/findings/finding.h"
 
 namespace fusecheck {
@@ -13,6 +14,7 @@ struct Archive {
   std::filesystem::path corpus;
   std::string plugin;
   std::function<std::string(const Symptom&)> summarize;  // for a person who reads the file
+  Gpu gpu = kDefaultGpu;
 };
 
 // Sets the finding's `case_file`. If the corpus cannot be written, the case goes to the temporary

@@ -72,7 +72,8 @@ void GrownCorpus::offer(const Case& subject, const Features& features, size_t gu
     entry.features = {static_cast<uint32_t>(mix(entries_.size()) % kFeatures)};
   entries_.emplace_back(guide, std::move(entry));
   if (stored) return;
-  const CaseFile file{space_.info.name, archive_.plugin, space_.info.signature, {}, "", subject};
+  const CaseFile file{space_.info.name, archive_.plugin, space_.info.signature, {}, "",
+                      subject,          archive_.gpu};
   known_files_.insert(case_path(archive_.corpus, file).filename());
   lock.unlock();
   try {

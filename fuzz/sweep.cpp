@@ -67,6 +67,7 @@ std::optional<Planned> Sweep::propose(size_t index) {
   const Purpose purpose = state.step.purpose;
   const double allowed = allowance(state);
   for (int64_t level = state.ceiling; level > state.level; level /= 2) {
+    if (state.step.exact && level < top_level(state.step)) break;
     const Sizes sizes = sizes_at(space_, state.step, level);
     Cost cost = costs_.predict(sizes);
     if (purpose == Purpose::options) {

@@ -1,5 +1,6 @@
 #include "reports/account.h"
 
+#include "harness/common/gpu.h"
 #include "harness/common/names.h"
 #include "harness/common/numerals.h"
 #include "reports/words.h"
@@ -86,6 +87,14 @@ std::vector<std::string> not_tried(const Account& account) {
   for (const auto& [axis, passed] : account.extent.axes) {
     if (!passed) phrases.push_back("a second block on " + axis);
   }
+  if (account.shadow_full) phrases.emplace_back("races in cases that outgrew the shadow memory");
+  const auto [queries, guards, newest_code] = account.other_gpus;
+  std::vector<std::string> signs;
+  if (queries) signs.emplace_back("asks for the GPU's capability or properties");
+  if (guards) signs.emplace_back("tests __CUDA_ARCH__");
+  if (newest_code > kGpus.back().architecture)
+    signs.push_back(fmt::format("has code for sm_{}", newest_code));
+  if (!signs.empty()) phrases.push_back("other GPUs (it " + listed(signs) + ")");
   phrases.insert(phrases.end(), account.left_out.begin(), account.left_out.end());
   return phrases;
 }
@@ -142,6 +151,11 @@ Json account_json(const Account& account) {
             {"loops", account.extent.loops},
             {"grid_axes", account.extent.axes},
             {"sweep", {{"planned", account.planned_steps}, {"at_full_size", account.full_steps}}},
+            {"other_gpus",
+             {{"queries", account.other_gpus.queries},
+              {"guards", account.other_gpus.guards},
+              {"newest_code", account.other_gpus.newest_code}}},
+            {"shadow_full", account.shadow_full},
             {"left_out", account.left_out},
             {"ended_as_asked", account.ended_as_asked}};
   if (account.knows_kernels) json["kernels"] = account.kernels;
@@ -166,6 +180,12 @@ Account read_account(const JsonReader& json) {
                   .full_steps = json["sweep"]["at_full_size"].integer(0, kMaxCases),
                   .left_out = read_texts(json["left_out"]),
                   .ended_as_asked = json["ended_as_asked"].boolean()};
+  if (json.has("other_gpus")) {
+    const JsonReader signs = json["other_gpus"];
+    account.other_gpus = {signs["queries"].boolean(), signs["guards"].boolean(),
+                          static_cast<int>(signs["newest_code"].integer(0, INT32_MAX))};
+    account.shadow_full = json["shadow_full"].boolean();
+  }
   if (account.knows_kernels) account.kernels = read_texts(json["kernels"]);
   for (const auto& [dtype, results] : json["sees_by_result"].fields(kMaxEntries)) {
     for (const auto& [name, sees] : results.fields(kMaxEntries))

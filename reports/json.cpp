@@ -122,6 +122,7 @@ Json target_json(const TargetRecord& target) {
     const char* list = finding.warning ? "warnings" : "findings";
     json[finding.waiver.empty() ? list : "waived"].push_back(finding_json(finding));
   }
+  if (target.gpu) json["gpu"] = name_of(*target.gpu);
   if (target.account.kept) json["account"] = account_json(target.account);
   if (target.cut_short.reason) json["cut_short"] = describe(target.cut_short);
   if (target.doubt.reason) json["reason"] = describe(target.doubt);

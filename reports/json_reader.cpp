@@ -137,6 +137,7 @@ TargetRecord read_target(const JsonReader& json) {
     for (const JsonReader& item : items_in(json, list.c_str()))
       target.findings.emplace_back(read_finding(item)).warning = list == "warnings";
   }
+  if (json.has("gpu")) target.gpu = json["gpu"].choice<Gpu>();
   if (json.has("account")) target.account = read_account(json["account"]);
   target.cut_short = {reason_from(text_in(json, "cut_short"))};
   if (json.has("coverage")) target.reach = read_reach(json["coverage"]);

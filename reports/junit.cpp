@@ -65,11 +65,13 @@ std::string render_junit(const RunRecord& run) {
     const Suite suite = suite_of(target);
     all.body += fmt::format(
         R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">
-    <properties><property name="device" value="{}"/><property name="cases" value="{}"/></properties>
+    <properties><property name="device" value="{}"/><property name="cases" value="{}"/>{}</properties>
 {}  </testsuite>
 )",
         escaped(target.name), suite.tests, suite.failures, suite.errors, suite.skipped,
-        target.seconds, escaped(run.device), target.cases, suite.body);
+        target.seconds, escaped(run.device), target.cases,
+        target.gpu ? R"(<property name="gpu" value=")" + name_of(*target.gpu) + "\"/>" : "",
+        suite.body);
     all.tests += suite.tests;
     all.failures += suite.failures;
     all.errors += suite.errors;

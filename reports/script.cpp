@@ -186,6 +186,7 @@ class Script {
     if (symptom_ && !symptom_->configurations.empty()) {
       parts_.emplace_back("autotune");
       set("autotune", literal(run.autotune));
+      set("tuners_apart", literal(run.autotune >= kFirstSeparateTuning));
       set("tunes", literal(run.tunes));
     }
     if (is(Kind::uninitialized)) parts_.emplace_back("uninitialized");

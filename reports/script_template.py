@@ -108,12 +108,16 @@ call_reference: Any = functools.partial(call_with, reference)
 def choose_configuration() -> None:
     """Makes each autotuner take the configuration that the case was run with."""
     import gc
+    import hashlib
 
     import triton
 
     for tuner in gc.get_objects():
         if type(tuner) is triton.runtime.Autotuner:
-            chosen = tuner.configs[CASE["autotune"] % len(tuner.configs)]
+            choice = CASE["autotune"]
+            if CASE["tuners_apart"]:
+                choice += hashlib.sha256(f"{tuner.base_fn.__name__} {choice}".encode()).digest()[0]
+            chosen = tuner.configs[choice % len(tuner.configs)]
             tuner.configs = [chosen] * (2 if CASE["tunes"] else 1)
 
 

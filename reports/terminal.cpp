@@ -205,8 +205,9 @@ std::string render_target(const TargetRecord& target) {
   for (const Finding& finding : target.findings) text += render_finding(target.name, finding);
   const char* verdict =
       std::array{"PASS", "FAILED", "INCONCLUSIVE"}[static_cast<size_t>(target.verdict)];
-  text += line(fmt::format("{} {}   {} {} judged in {:.1f} s{}", verdict, target.name, target.cases,
-                           target.cases == 1 ? "case" : "cases", target.seconds,
+  text += line(fmt::format("{} {}   {} {} judged in {:.1f} s{}{}", verdict, target.name,
+                           target.cases, target.cases == 1 ? "case" : "cases", target.seconds,
+                           target.gpu ? " on the emulator (" + name_of(*target.gpu) + ")" : "",
                            target.corpus_cases > 0
                                ? fmt::format(", after {} from the corpus", target.corpus_cases)
                                : ""));
@@ -239,7 +240,7 @@ std::string render_summary(const RunRecord& run) {
 std::string render_case_file(const CaseFile& file) {
   const Circumstances& run = file.subject.circumstances;
   std::string text = line(file.plugin.empty() ? file.target : file.plugin + "::" + file.target) +
-                     labelled("signature", file.signature);
+                     labelled("signature", file.signature) + labelled("gpu", name_of(file.gpu));
   if (file.kind) text += labelled("finding", name_of(*file.kind) + ": " + file.summary);
   return text + render_case(file.subject, true, true) +
          labelled(

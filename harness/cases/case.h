@@ -133,6 +133,10 @@ struct Misuse {
   bool operator==(const Misuse&) const = default;
 };
 
+// From this `autotune` on, each tuner adds a hash of it and its kernel's name, and so chooses
+// alone.
+constexpr int64_t kFirstSeparateTuning = 720;
+
 struct Circumstances {
   Calls calls = Calls::once;
   bool backward_twice = false;

@@ -92,6 +92,7 @@ CaseFile read_case_file(const Json& json) {
                 .signature = root["signature"].text(),
                 .subject = read_case(root["case"])};
   if (root.has("plugin")) file.plugin = root["plugin"].text();
+  if (root.has("gpu")) file.gpu = root["gpu"].choice<Gpu>();
   if (root.has("finding")) {
     file.kind = root["finding"]["kind"].choice<Kind>();
     if (root["finding"].has("summary")) file.summary = root["finding"]["summary"].text();
@@ -112,6 +113,7 @@ std::string format_case_file(const CaseFile& file, const fs::path& folder) {
                                fs::is_regular_file(file_of(file.plugin), ignored))
     json["plugin_from_here"] = fs::proximate(file_of(file.plugin), fs::absolute(folder), ignored);
   json["signature"] = file.signature;
+  json["gpu"] = name_of(file.gpu);
   if (file.kind) json["finding"] = {{"kind", name_of(*file.kind)}, {"summary", file.summary}};
   json["case"] = to_json(file.subject);
   return write_json(json, true);
@@ -144,7 +146,9 @@ fs::path record_path(const fs::path& corpus, const std::string& target) {
 }
 
 fs::path case_path(const fs::path& corpus, const CaseFile& file) {
-  const uint64_t hash = hash_of(file.target + write_json(to_json(file.subject), false));
+  // A case may fail on one GPU alone, so its file for another is no substitute.
+  const std::string gpu = file.kind && file.gpu != Gpu::a100 ? name_of(file.gpu) : "";
+  const uint64_t hash = hash_of(file.target + gpu + write_json(to_json(file.subject), false));
   if (!file.kind) return grown_folder(corpus, file.target) / fmt::format("{:016x}.json", hash);
   return operation_folder(corpus, file.target) /
          fmt::format("{}-{:08x}.json", name_of(*file.kind), hash >> 32U);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "harness/cases/case.h"
+#include "harness/common/gpu.h"
 #include "harness/common/kind.h"
 
 namespace fusecheck {
@@ -18,6 +19,7 @@ struct CaseFile {
   std::optional<Kind> kind;  // what the case was saved for
   std::string summary;
   Case subject;
+  Gpu gpu = Gpu::a100;  // that the emulator replays it on; this one if the file names none
 };
 
 // A file that is to stand in `folder` also says how to get from there to its plugin.

@@ -84,7 +84,7 @@ void choose_circumstances(const Space& space, Choices& choices, Circumstances& c
   circumstances.schedule = choices.below(1 << 16);
   circumstances.multiprocessors = choices.one_of({4, 1, 2, 3, 7, 108});
   // Each configuration costs compiles, so the first few come most often.
-  circumstances.autotune = choices.between(0, choices.one_in(2) ? 719 : 3);
+  circumstances.autotune = choices.between(0, choices.one_in(2) ? 2 * kFirstSeparateTuning - 1 : 3);
   circumstances.tunes = choices.one_in(12);
   if (space.info.autocast)
     circumstances.autocast = static_cast<Autocast>(choices.weighted({4, 1, 1}));

@@ -55,6 +55,7 @@ struct TargetInfo {
   bool autocast = false;
   bool graphs = false;
   std::vector<int64_t> constants;  // the integers in the kernel's Python code, nearest first
+  std::vector<Shape> table_keys;   // its tuples of integers that key a table
   Judging judging;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "harness/common/names.h"
 #include "harness/signature/solver.h"
 
 namespace fusecheck {
@@ -198,6 +199,20 @@ class Planner {
     }
   }
 
+  // A table of tuned configurations is keyed by a weight's shape, either way round, or by the
+  // sizes.
+  void table_keys() {
+    for (const Shape& key : space_.info.table_keys) {
+      std::vector<Sizes> goals;
+      for (const std::vector<Expression>& dimensions : readings_of(key)) {
+        const std::optional<Sizes> goal =
+            with_dimensions(space_.signature, all_at(3), dimensions, key);
+        if (!goal || contains(goals, *goal)) continue;
+        add(Purpose::sizes, goals.emplace_back(*goal), true).exact = true;
+      }
+    }
+  }
+
   // An offset in a loop or a later tile passes 2^31 only in a far dimension of some length.
   void far_sizes() {
     if (!space_.allows(TraitKind::far, nullptr)) return;
@@ -252,6 +267,27 @@ class Planner {
     return steps.emplace_back(SweepStep{purpose, std::move(goal),
                                         dtypes[next_dtype_++ % dtypes.size()],
                                         choices_.below(uint64_t{1} << 48U), plain});
+  }
+
+  // The dimensions that a key's numbers may stand for.
+  std::vector<std::vector<Expression>> readings_of(const Shape& key) const {
+    std::vector<std::vector<Expression>> readings;
+    std::vector<Expression> all;
+    for (const TensorParameter& tensor : space_.signature.tensors) {
+      if (tensor.dimensions.size() == key.size()) {
+        readings.push_back(tensor.dimensions);
+        readings.emplace_back(tensor.dimensions.rbegin(), tensor.dimensions.rend());
+      }
+      for (const Expression& dimension : tensor.dimensions) {
+        if (std::ranges::count(all, dimension.text, &Expression::text) == 0)
+          all.push_back(dimension);
+      }
+    }
+    std::ranges::sort(all, {}, &Expression::text);
+    for (bool more = all.size() == key.size() && all.size() <= 3; more;
+         more = std::ranges::next_permutation(all, {}, &Expression::text).found)
+      readings.push_back(all);
+    return readings;
   }
 
   Sizes all_at(int64_t value) const { return Sizes(most_.size(), value); }
@@ -323,7 +359,8 @@ std::vector<SweepStep> plan_sweep(const Space& space, Choices& choices, bool ope
                      take(&Planner::long_sizes), take(&Planner::grid_limits),
                      take(&Planner::tiled_sizes)}),
         interleaved({take(&Planner::model_sizes), take(&Planner::index_patterns),
-                     take(&Planner::constants), take(&Planner::far_sizes)})})
+                     take(&Planner::constants), take(&Planner::table_keys),
+                     take(&Planner::far_sizes)})})
     steps.insert(steps.end(), part.begin(), part.end());
   return steps;
 }

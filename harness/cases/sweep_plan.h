@@ -32,6 +32,7 @@ struct SweepStep {
   std::optional<size_t> kept;     // a size that is never lowered
   std::optional<size_t> frozen;   // an argument that needs no gradient
   std::optional<Family> pattern;  // of the integer tensors
+  bool exact = false;             // it runs at its goal or not at all
   bool shifted = false;           // values have a mean, so that sums grow
   bool stepped = false;           // every tensor skips every other element along the size `turn`
 };

@@ -14,6 +14,7 @@ inline Symptom fault_symptom(Phase phase, Kind kind, const DeviceFault& fault) {
                   .evidence = DeviceReport{fault.message},
                   .costly = kind == Kind::hang};
   add_places(symptom.places, Place::Part::source, fault.source);
+  add_places(symptom.places, Place::Part::other, fault.other_source);
   return symptom;
 }
 

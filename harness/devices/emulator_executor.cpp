@@ -18,6 +18,7 @@ std::optional<Kind> kind_of(FaultKind fault) {
     case FaultKind::trap: return Kind::crash;
     case FaultKind::hang: return Kind::hang;
     case FaultKind::sync: return Kind::sync;
+    case FaultKind::race: return Kind::race;
     case FaultKind::unsupported: break;
   }
   return std::nullopt;
@@ -31,7 +32,8 @@ void EmulatorExecutor::configure() {
                        settings.instruction_budget,
                        settings.poison.fresh,
                        settings.heartbeat,
-                       settings.circumstances.tiled || settings.circumstances.dry};
+                       settings.circumstances.tiled || settings.circumstances.dry,
+                       machine().profile.gpu};
   machine().sanitizer.begin_run(settings.experiment);
 }
 
@@ -50,6 +52,7 @@ void EmulatorExecutor::plant(std::optional<uint64_t> mutant) { machine().mutants
 Trace EmulatorExecutor::take_trace() {
   Trace trace = machine().coverage.take();
   trace.watched = true;
+  trace.shadow_full = std::exchange(machine().sanitizer.shadow_full, false);
   machine().mutants.take(trace);
   return trace;
 }
@@ -57,14 +60,15 @@ Trace EmulatorExecutor::take_trace() {
 // The work runs as it is recorded. A replay then only needs the same memory to be there.
 void EmulatorExecutor::begin_capture() {
   machine().sanitizer.older_memory.emplace();
-  machine().streams.host_waited = false;
+  machine().streams.capturing = true;
 }
 
 std::string EmulatorExecutor::end_capture() {
   recorded_ = *std::exchange(machine().sanitizer.older_memory, std::nullopt);
   std::erase_if(recorded_,
                 [](const auto& entry) { return machine().memory.find(entry.first) == nullptr; });
-  return machine().streams.host_waited ? "it waits for the stream that is being recorded" : "";
+  machine().streams.capturing = false;
+  return machine().streams.refused_in_capture;
 }
 
 std::string EmulatorExecutor::replay_capture() {
@@ -80,10 +84,11 @@ std::optional<DeviceFault> EmulatorExecutor::synchronize() {
   remarks.suspects = machine().sanitizer.suspects;
   remarks.split_barrier = machine().sanitizer.split_barrier;
   remarks.tensor_cores.tf32 |= std::exchange(machine().used_tf32, false);
+  remarks.tensor_cores.fp8 |= std::exchange(machine().used_fp8, false);
   emulator::last_error() = 0;  // or the next call, even of another target, would get it
   const std::optional<emulator::Fault> fault = machine().take_fault();
   if (!fault) return std::nullopt;
-  return DeviceFault{kind_of(fault->kind), fault->what(), fault->source};
+  return DeviceFault{kind_of(fault->kind), fault->what(), fault->source, fault->other_source};
 }
 
 // A dry run leaves zeros and half-done work behind.

@@ -1,6 +1,5 @@
 #include <sys/mman.h>
 
-#include <bit>
 #include <cstring>
 
 #include "harness/devices/emulator.h"
@@ -9,6 +8,8 @@
 namespace fusecheck {
 namespace {
 
+using emulator::host_address;
+using emulator::host_view;
 using emulator::machine;
 
 class EmulatorMemory : public Memory {
@@ -19,14 +20,14 @@ class EmulatorMemory : public Memory {
   }
   void forget(std::byte* start) override { machine().remove_memory(start); }
   void declare_argument(std::byte* start, bool read_only) override {
-    emulator::Range* range = machine().memory.find(std::bit_cast<uint64_t>(start));
+    emulator::Range* range = machine().memory.find(host_address(start));
     if (range == nullptr) return;
     range->fresh = false;
     range->argument = true;
     range->read_only = read_only;
   }
   std::string writer_of(const std::byte* start) override {
-    return machine().sanitizer.input_writers[std::bit_cast<uint64_t>(start)];
+    return machine().sanitizer.input_writers[host_address(start)];
   }
 
   size_t granule() const override { return 4096; }
@@ -37,18 +38,20 @@ class EmulatorMemory : public Memory {
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) return nullptr;
     madvise(start, bytes, MADV_NOHUGEPAGE);
-    return static_cast<std::byte*>(start);
+    return emulator::device_view(static_cast<std::byte*>(start));
   }
   void release(std::byte* start, size_t bytes, std::span<const ByteRange> /*mapped*/) override {
-    munmap(start, bytes);
+    munmap(host_view(start), bytes);
   }
 
-  void fill(std::byte* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
+  void fill(std::byte* to, uint8_t value, size_t bytes) override {
+    std::memset(host_view(to), value, bytes);
+  }
   void write(std::byte* to, std::span<const std::byte> from) override {
-    std::ranges::copy(from, to);
+    std::ranges::copy(from, host_view(to));
   }
   void read(std::span<std::byte> to, const std::byte* from) override {
-    std::copy_n(from, to.size(), to.begin());
+    std::copy_n(host_view(from), to.size(), to.begin());
   }
 };
 

@@ -22,6 +22,7 @@ struct DeviceFault {
   std::optional<Kind> kind;  // nothing for what the emulator does not support
   std::string message;
   std::string source;
+  std::string other_source;  // of what it races with, or waits for
 };
 
 // What was noticed about the kernel while it ran.
@@ -81,6 +82,7 @@ class Executor {
 
   RunSettings settings;
   Remarks remarks;                 // of this run
+  uint64_t cases = 0;              // begun so far
   std::vector<uint64_t> compiled;  // for the trace of this case
 };
 

@@ -2,19 +2,39 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <list>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace fusecheck::emulator {
 
+// A pointer to device memory is its host address with this bit set, so that host code which follows
+// it crashes, as it does beside a GPU. Pinned and managed memory have no such bit.
+constexpr uint64_t kDeviceBit = uint64_t{1} << 47U;
+
+inline uint64_t host_address(const void* pointer) {
+  return std::bit_cast<uint64_t>(pointer) & ~kDeviceBit;
+}
+template <class T>
+T* host_view(T* pointer) {
+  return std::bit_cast<T*>(host_address(pointer));
+}
+template <class T>
+T* device_view(T* pointer) {
+  return pointer == nullptr ? nullptr
+                            : std::bit_cast<T*>(std::bit_cast<uint64_t>(pointer) | kDeviceBit);
+}
+
 struct Range {
   uint64_t begin = 0;
   uint64_t end = 0;
   std::string name;
   // For the checkers, in global memory.
-  bool fresh = false;  // the host has written none of it
+  bool fresh = false;    // the host has written none of it
+  bool on_host = false;  // it is pinned or managed
   bool argument = false;
   bool read_only = false;
   uint32_t run = 0;  // when it was allocated
@@ -34,7 +54,10 @@ class AddressMap {
 
   void remove(uint64_t begin) {
     const auto next = after(begin);
-    if (next != ranges_.begin() && (next - 1)->begin == begin) ranges_.erase(next - 1);
+    if (next == ranges_.begin() || (next - 1)->begin != begin) return;
+    freed_.push_front(*(next - 1));
+    if (freed_.size() > kKeptFreed) freed_.pop_back();
+    ranges_.erase(next - 1);
   }
 
   // Whether one range holds `bytes` bytes at both addresses.
@@ -52,6 +75,8 @@ class AddressMap {
   Range* find(uint64_t address) { return const_cast<Range*>(std::as_const(*this).find(address)); }
 
   const std::vector<Range>& ranges() const { return ranges_; }
+  // The last that were removed, newest first, so that a use of one can be named.
+  const std::list<Range>& freed() const { return freed_; }
   uint64_t end() const { return ranges_.empty() ? 0 : ranges_.back().end; }
 
  private:
@@ -59,7 +84,10 @@ class AddressMap {
     return std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
   }
 
+  static constexpr size_t kKeptFreed = 64;
+
   std::vector<Range> ranges_;  // sorted
+  std::list<Range> freed_;
 };
 
 }  // namespace fusecheck::emulator

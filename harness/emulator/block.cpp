@@ -7,90 +7,101 @@
 namespace fusecheck::emulator {
 namespace {
 
-Dim3 unflatten(uint64_t number, Dim3 extent) {
-  return {static_cast<uint32_t>(number % extent.x),
-          static_cast<uint32_t>(number / extent.x % extent.y),
-          static_cast<uint32_t>(number / extent.x / extent.y)};
+uint64_t padded_threads(const Launch& launch) {
+  return (launch.block.volume() + kWarpSize - 1) / kWarpSize * kWarpSize;
 }
 
-Dim3 thread_index(const Warp& warp, uint32_t lane) {
-  return unflatten(warp.index * kWarpSize + lane, warp.block->grid->launch.block);
+void build_warp(Warp& warp) {
+  const Program& program = warp.block->grid->program;
+  warp.registers = program.registers;
+  warp.local.resize(program.local.end() * kWarpSize);
+  for (const auto& [special, slot] : program.specials) {
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+      warp.registers[slot + lane] = special_value(special, warp, lane);
+  }
+  for (const SharedAddress& variable : program.shared_addresses) {
+    const auto address = static_cast<uint32_t>(variable.offset + warp.block->rank * kRankBytes);
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+      warp.registers[variable.narrow + lane] = warp.registers[variable.wide + 2 * lane] = address;
+  }
 }
 
-uint32_t special_value(Special special, const Warp& warp, uint32_t lane) {
+void start_warp(Warp& warp) {
   const Grid& grid = *warp.block->grid;
-  const Mask self = 1U << lane;
-  switch (special) {
-    case Special::tid_x: return thread_index(warp, lane).x;
-    case Special::tid_y: return thread_index(warp, lane).y;
-    case Special::tid_z: return thread_index(warp, lane).z;
-    case Special::laneid: return lane;
-    case Special::warpid: return warp.index;
-    case Special::lanemask_eq: return self;
-    case Special::lanemask_lt: return self - 1;
-    case Special::lanemask_le: return self | (self - 1);
-    case Special::lanemask_gt: return ~(self | (self - 1));
-    case Special::lanemask_ge: return ~(self - 1);
-    case Special::ntid_x: return grid.launch.block.x;
-    case Special::ntid_y: return grid.launch.block.y;
-    case Special::ntid_z: return grid.launch.block.z;
-    case Special::nctaid_x: return grid.launch.grid.x;
-    case Special::nctaid_y: return grid.launch.grid.y;
-    case Special::nctaid_z: return grid.launch.grid.z;
-    case Special::nsmid: return grid.profile.multiprocessors;
-    case Special::dynamic_smem_size: return static_cast<uint32_t>(grid.launch.dynamic_shared_bytes);
-    case Special::ctaid_x: return warp.block->index.x;
-    case Special::ctaid_y: return warp.block->index.y;
-    case Special::ctaid_z: return warp.block->index.z;
-    case Special::smid: return warp.block->index.x % grid.profile.multiprocessors;
+  const uint64_t threads = grid.launch.block.volume() - uint64_t{warp.index} * kWarpSize;
+  warp.alive = threads >= kWarpSize ? kAllLanes : (1U << threads) - 1;
+  warp.paths = {{grid.program.entry, warp.alive}};
+  warp.copies.clear();
+  warp.known.clear();
+  warp.last_store = {};
+  warp.failed_wait = {};
+  warp.at_cluster_barrier = warp.kept_registers = warp.bulk_reader = warp.bulk_writer = 0;
+  for (AsyncGroups* groups : {&warp.bulk_stores, &warp.products}) {
+    groups->committed.clear();
+    groups->done = grid.sanitizer.now;
   }
-  return 0;
-}
-
-}  // namespace
-
-void build_block(Block& block, Grid& grid) {
-  block.grid = &grid;
-  block.shared.resize(grid.shared.end());
-  block.warps.resize((grid.launch.block.volume() + kWarpSize - 1) / kWarpSize);
-  for (uint32_t index = 0; index < block.warps.size(); ++index) {
-    Warp& warp = block.warps[index];
-    warp.index = index;
-    warp.block = &block;
-    warp.registers = grid.program.registers;
-    warp.local.resize(grid.program.local.end() * kWarpSize);
-    for (const auto& [special, slot] : grid.program.specials) {
-      for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-        warp.registers[slot + lane] = special_value(special, warp, lane);
-      }
-    }
+  for (const auto& [special, slot] : grid.program.specials) {
+    if (differs_by_block(special))
+      std::fill_n(&warp.registers[slot], kWarpSize, special_value(special, warp, 0));
   }
 }
 
-void start_block(Block& block, uint64_t number) {
+void start_block(Block& block, Dim3 index) {
   const Grid& grid = *block.grid;
-  block.index = unflatten(number, grid.launch.grid);
+  const Dim3 blocks = grid.launch.grid;
+  const uint64_t number = index.x + blocks.x * (index.y + uint64_t{blocks.y} * index.z);
+  block.index = index;
   block.live_warps = static_cast<uint32_t>(block.warps.size());
-  block.barriers = {};
-  block.first_thread = static_cast<uint32_t>(number * block.warps.size() * kWarpSize);
+  for (Barrier& barrier : block.barriers) {
+    if (barrier.arrived != 0) barrier = {};
+  }
+  block.warpgroups = {};
+  block.first_thread = static_cast<uint32_t>(number * padded_threads(grid.launch));
   block.started = block.ordered = grid.sanitizer.now;
-  block.acquired = block.barriers_passed = 0;
+  for (Clock* clock : {&block.known, &block.released, &block.known_at_exit}) clock->clear();
+  block.visitors.clear();
+  block.barriers_passed = 0;
   block.left_after = {};
   poison_thread_state(block);
   for (const Range& range : grid.shared.ranges()) {
     std::fill_n(block.shared.data() + range.begin, range.end - range.begin,
                 std::byte{grid.profile.poison});
   }
-  for (Warp& warp : block.warps) {
-    const uint64_t threads = grid.launch.block.volume() - uint64_t{warp.index} * kWarpSize;
-    warp.alive = threads >= kWarpSize ? kAllLanes : (1U << threads) - 1;
-    warp.paths = {{grid.program.entry, warp.alive}};
-    warp.copies.clear();
-    warp.last_store = {};
-    for (const auto& [special, slot] : grid.program.specials) {
-      if (special < Special::ctaid_x) continue;
-      std::fill_n(&warp.registers[slot], kWarpSize, special_value(special, warp, 0));
+  for (Warp& warp : block.warps) start_warp(warp);
+}
+
+}  // namespace
+
+void build_cluster(Cluster& cluster, Grid& grid) {
+  cluster.blocks.resize(grid.cluster.volume());
+  for (uint32_t rank = 0; rank < cluster.blocks.size(); ++rank) {
+    Block& block = cluster.blocks[rank];
+    block.grid = &grid;
+    block.cluster = &cluster;
+    block.rank = rank;
+    block.shared.resize(grid.shared.end());
+    block.warps.resize(padded_threads(grid.launch) / kWarpSize);
+    for (uint32_t index = 0; index < block.warps.size(); ++index) {
+      block.warps[index].index = index;
+      block.warps[index].block = &block;
+      build_warp(block.warps[index]);
     }
+  }
+}
+
+void start_cluster(Cluster& cluster, uint64_t number) {
+  const Grid& grid = *cluster.blocks[0].grid;
+  const Dim3 size = grid.cluster;
+  const Dim3 index = unflatten(number, grid.launch.grid / size);
+  cluster.live_blocks = static_cast<uint32_t>(cluster.blocks.size());
+  cluster.idle_rounds = 0;
+  cluster.asynchronous = cluster.blocks.size() > 1;
+  if (!cluster.mbarriers.empty()) cluster.mbarriers.clear();
+  for (Clock* clock : {&cluster.released, &cluster.arriving, &cluster.completed}) clock->clear();
+  for (Block& block : cluster.blocks) {
+    const Dim3 within = unflatten(block.rank, size);
+    start_block(block, {index.x * size.x + within.x, index.y * size.y + within.y,
+                        index.z * size.z + within.z});
   }
 }
 
@@ -99,15 +110,22 @@ std::string describe(Dim3 extent) {
          std::to_string(extent.z) + ")";
 }
 
-std::string describe_thread(const Grid& grid, uint32_t thread) {
-  const uint64_t threads = (grid.launch.block.volume() + kWarpSize - 1) / kWarpSize * kWarpSize;
-  return "thread " + describe(unflatten(thread % threads, grid.launch.block)) + " of block " +
-         describe(unflatten(thread / threads, grid.launch.grid));
+std::string describe_block(const Launch& launch, uint32_t thread) {
+  return "block " + describe(unflatten(thread / padded_threads(launch), launch.grid));
+}
+
+std::string describe_thread(const Launch& launch, uint32_t thread) {
+  return "thread " + describe(unflatten(thread % padded_threads(launch), launch.block)) + " of " +
+         describe_block(launch, thread);
 }
 
 std::string describe_thread(const Warp& warp, uint32_t lane) {
-  return "thread " + describe(thread_index(warp, lane)) + " of block " +
-         describe(warp.block->index);
+  const Dim3 index = unflatten(warp.index * kWarpSize + lane, warp.block->grid->launch.block);
+  return "thread " + describe(index) + " of block " + describe(warp.block->index);
+}
+
+std::string describe_thread(const Warp& warp, const Access& access, uint32_t lane) {
+  return describe_thread(warp, access.issue != nullptr ? access.issue->lane : lane);
 }
 
 }  // namespace fusecheck::emulator

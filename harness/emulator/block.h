@@ -1,4 +1,4 @@
-// Sets a block up to run, and names its threads.
+// Sets blocks up to run, and names their threads.
 #pragma once
 
 #include <string>
@@ -7,15 +7,18 @@
 
 namespace fusecheck::emulator {
 
-// Allocates a block's warps and memory. One Block serves many of a grid's blocks in turn.
-void build_block(Block& block, Grid& grid);
-void start_block(Block& block, uint64_t number);
+// Allocates a cluster's blocks, warps and memory. One Cluster serves many of a grid's in turn.
+void build_cluster(Cluster& cluster, Grid& grid);
+void start_cluster(Cluster& cluster, uint64_t number);
 
 std::string describe(Dim3 extent);
 // "thread (3, 0, 0) of block (1, 0, 0)"
 std::string describe_thread(const Warp& warp, uint32_t lane);
 
 // `thread` is counted over the grid, in whole warps.
-std::string describe_thread(const Grid& grid, uint32_t thread);
+std::string describe_thread(const Launch& launch, uint32_t thread);
+std::string describe_block(const Launch& launch, uint32_t thread);
+// The thread that makes an access, or that has issued it.
+std::string describe_thread(const Warp& warp, const Access& access, uint32_t lane);
 
 }  // namespace fusecheck::emulator

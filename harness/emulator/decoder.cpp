@@ -11,15 +11,13 @@ namespace {
 
 using Kind = ptx::Operand::Kind;
 
-// In the order of Special.
-constexpr std::array<std::string_view, 22> kSpecialNames{
-    "%tid.x",       "%tid.y",       "%tid.z",       "%laneid",      "%warpid", "%lanemask_eq",
-    "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge", "%ntid.x", "%ntid.y",
-    "%ntid.z",      "%nctaid.x",    "%nctaid.y",    "%nctaid.z",    "%nsmid",  "%dynamic_smem_size",
-    "%ctaid.x",     "%ctaid.y",     "%ctaid.z",     "%smid"};
-
 void fail_unsupported(Warp& warp, const Instruction& instruction) {
   unsupported(warp.block->grid->program.notes[instruction.target]);
+}
+
+template <class T>
+Handler add_offset() {
+  return lanewise<T, T, T>([](T a, T b) { return a + b; });
 }
 
 Handler widen(bool with_sign) {
@@ -59,6 +57,11 @@ void Decoder::decode() {
   const size_t jumps = frame_.jumps.size();
   try {
     emit_statement();
+    if (linker_.has_wgmma() && program.code.size() > instructions) {
+      use_.moves = opcode_ == "mov" || opcode_ == "selp" || opcode_ == "prmt";
+      program.uses.resize(program.code.size());
+      program.uses[instructions] = std::move(use_);
+    }
   } catch (const Fault& fault) {
     program.code.resize(instructions);
     frame_.jumps.resize(jumps);
@@ -130,8 +133,19 @@ Address Decoder::address_of(const ptx::Operand& operand) {
   return address;
 }
 
+Slot Decoder::address_value(const ptx::Operand& operand, Type type) {
+  const Address address = address_of(operand);
+  if (address.space != Space::shared) return literal(address.value, type);
+  const bool wide = size_of(type) == 8;
+  const Slot base = wide ? address.base.wide : address.base.narrow;
+  if (address.value == 0) return base;
+  return compute(wide ? add_offset<uint64_t>() : add_offset<uint32_t>(),
+                 {base, literal(address.value, type)});
+}
+
 Slot Decoder::special_register(const ptx::Operand& operand, Type type) {
-  if (operand.name == "%clock" || operand.name == "%clock64" || operand.name == "%globaltimer") {
+  if (operand.name == "%clock" || operand.name == "%clock64" || operand.name == "%globaltimer" ||
+      operand.name == "%globaltimer_lo") {
     const Slot ticks = compute(
         [](Warp& warp, const Instruction& instruction) {
           std::fill_n(words<uint64_t>(warp, instruction.operands[0]), kWarpSize,
@@ -141,11 +155,10 @@ Slot Decoder::special_register(const ptx::Operand& operand, Type type) {
     if (size_of(type) == 8) return ticks;
     return compute(lanewise<uint32_t, uint64_t>([](uint64_t a) { return a; }), {ticks});
   }
-  const auto* name = std::ranges::find(kSpecialNames, operand.name);
-  if (name == kSpecialNames.end() || size_of(type) == 8) {
+  const std::optional<Special> special = special_named(operand.name);
+  if (!special || size_of(type) == 8)
     unsupported("the special register " + std::string(operand.name));
-  }
-  return linker_.registers().special(static_cast<Special>(name - kSpecialNames.begin()));
+  return linker_.registers().special(*special);
 }
 
 Slot Decoder::source(const ptx::Operand& operand, Type type) {
@@ -157,7 +170,7 @@ Slot Decoder::source(const ptx::Operand& operand, Type type) {
       if (operand.name == "WARP_SZ") return literal(kWarpSize, type);
       if (operand.name.starts_with('%')) return special_register(operand, type);
       [[fallthrough]];
-    case Kind::variable: return literal(address_of(operand).value, type);
+    case Kind::variable: return address_value(operand, type);
     case Kind::reg: break;
     case Kind::list:
       if (operand.items.size() == 1) return source(operand.items[0], type);
@@ -166,6 +179,7 @@ Slot Decoder::source(const ptx::Operand& operand, Type type) {
   }
   const Slot slot = frame_.registers[operand.index];
   const bool wide = size_of(frame_.body.registers[operand.index]) == 8;
+  if (linker_.has_wgmma()) use_.reads.push_back(slot);
   if (operand.bits != 0 || (size_of(type) == 8 && !wide)) reject();
   if (operand.negated) return compute(lanewise<bool, bool>([](bool a) { return !a; }), {slot});
   if (size_of(type) == 8 || !wide) return slot;
@@ -180,6 +194,7 @@ Slot Decoder::destination(const ptx::Operand& operand, Type type) {
   if (operand.kind != Kind::reg) reject();
   const Slot slot = frame_.registers[operand.index];
   const bool wide = size_of(frame_.body.registers[operand.index]) == 8;
+  if (linker_.has_wgmma()) use_.writes.push_back(slot);
   if (wide == (size_of(type) == 8)) return slot;
   if (!wide) reject();
   Instruction& widening = widenings_.emplace_back(prototype_);
@@ -189,13 +204,29 @@ Slot Decoder::destination(const ptx::Operand& operand, Type type) {
 }
 
 Decoder::Pointer Decoder::pointer(size_t position) {
-  const ptx::Operand& address = operand(position);
-  if (address.kind != Kind::address || address.items.size() != 1) reject();
+  if (operand(position).items.size() != 1) reject();
+  return pointer_from(operand(position));
+}
+
+Slot Decoder::address(size_t position) {
+  const auto [base, offset] = pointer_from(operand(position));
+  return offset == 0 ? base : compute(add_offset<uint64_t>(), {base, literal(offset, Type::u64)});
+}
+
+uint32_t Decoder::add_long_operands(std::span<const Slot> slots) {
+  std::vector<Slot>& all = linker_.program().long_operands;
+  all.insert(all.end(), slots.begin(), slots.end());
+  return static_cast<uint32_t>(all.size() - slots.size());
+}
+
+Decoder::Pointer Decoder::pointer_from(const ptx::Operand& address) {
+  if (address.kind != Kind::address) reject();
   const ptx::Operand& base = address.items[0];
   if (base.kind == Kind::variable || base.kind == Kind::symbol) {
     const Address variable = address_of(base);
     mode.space = variable.space;
-    return {literal(0, Type::u64), variable.value + address.bits};
+    return {variable.space == Space::shared ? variable.base.wide : literal(0, Type::u64),
+            variable.value + address.bits};
   }
   // A device function's parameters live in local memory.
   if (mode.space == Space::param && !frame_.function->is_kernel) mode.space = Space::local;

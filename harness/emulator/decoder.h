@@ -47,6 +47,10 @@ class Decoder {
   };
   // Reads `[base + offset]`, and corrects mode.space where a variable says better.
   Pointer pointer(size_t position);
+  // The same as one register. Whatever follows the base in the brackets is left to the caller.
+  Slot address(size_t position);
+  // Appends to the program's long operands, and returns where they start.
+  uint32_t add_long_operands(std::span<const Slot> slots);
 
   // Appends an instruction with the statement's guard and the current mode.
   Instruction& emit(Handler run, std::initializer_list<Slot> operands = {});
@@ -55,6 +59,8 @@ class Decoder {
   // Emits a step into a scratch register, which it returns.
   Slot compute(Handler run, std::initializer_list<Slot> sources);
   Instruction& emit_jump(const ptx::Operand& label);
+  // A step that only the scheduler sees. It comes before any operand is read.
+  void emit_flow(Flow flow) { emit(nullptr).flow = flow; }
 
   Linker& linker() { return linker_; }
   Frame& frame() { return frame_; }
@@ -63,6 +69,8 @@ class Decoder {
 
  private:
   Address address_of(const ptx::Operand& operand);
+  Slot address_value(const ptx::Operand& operand, Type type);
+  Pointer pointer_from(const ptx::Operand& address);
   Slot special_register(const ptx::Operand& operand, Type type);
   void emit_statement();
 
@@ -73,6 +81,7 @@ class Decoder {
   std::string_view opcode_;
   std::vector<std::string_view> modifiers_;
   size_t scratch_used_ = 0;
+  RegisterUse use_;
   std::vector<Instruction> widenings_;  // of narrow results that go to 64-bit registers
 };
 

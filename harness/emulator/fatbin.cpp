@@ -3,6 +3,8 @@
 #include <lz4.h>
 #include <zstd.h>
 
+#include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -38,6 +40,7 @@ constexpr uint32_t kMagic = 0xba55ed50;
 constexpr uint16_t kPtxEntry = 1;
 constexpr uint64_t kLz4 = 0x2000;
 constexpr uint64_t kZstd = 0x8000;
+constexpr uint64_t kSpecific = 0x100000;  // as in sm_90a
 constexpr uint64_t kMaxPtxBytes = uint64_t{1} << 30U;
 
 void require(bool condition) {
@@ -67,9 +70,25 @@ std::string unpack(const Entry& entry, std::span<const std::byte> payload) {
   return text;
 }
 
-// Lower is better: the newest that sm_80 runs, or failing that the oldest of the rest.
-uint32_t distance(const Entry& entry) {
-  return entry.architecture <= 80 ? 80 - entry.architecture : entry.architecture;
+// Lower is better.
+uint32_t distance(const Entry& entry, uint32_t own) {
+  const bool specific = (entry.flags & kSpecific) != 0;
+  if (entry.architecture > own || (specific && entry.architecture != own))
+    return 2 * (own + entry.architecture);
+  return 2 * (own - entry.architecture) + (specific ? 0 : 1);
+}
+
+// `header` is an entry's, which points to the options for ptxas.
+uint32_t register_limit(const Entry& entry, std::span<const std::byte> header) {
+  if (entry.options_offset == 0 || entry.options_offset > header.size() - 8) return 0;
+  const auto [offset, length] = read<std::array<uint32_t, 2>>(header.subspan(entry.options_offset));
+  if (offset > header.size() || length > header.size() - offset) return 0;
+  const std::string_view options(reinterpret_cast<const char*>(header.data()) + offset, length);
+  const size_t digits = options.find_first_of("0123456789", options.find("maxrregcount"));
+  uint32_t limit = 0;
+  if (digits != std::string_view::npos)
+    std::from_chars(&options[digits], options.data() + length, limit);
+  return limit;
 }
 
 }  // namespace
@@ -81,27 +100,37 @@ std::span<const std::byte> fatbin_at(const void* header) {
   return {start, fields.header_bytes + fields.entry_bytes};
 }
 
-std::string extract_ptx(std::span<const std::byte> fatbin) {
+EmbeddedPtx extract_ptx(std::span<const std::byte> fatbin, Gpu gpu) {
+  const auto own = static_cast<uint32_t>(properties_of(gpu).architecture);
   const auto header = read<Header>(fatbin);
   require(header.magic == kMagic && header.header_bytes <= fatbin.size());
+  EmbeddedPtx found;
   std::optional<Entry> best;
-  std::span<const std::byte> payload;
+  std::span<const std::byte> start;
+  bool has_specific_code = false;
   for (auto rest = fatbin.subspan(header.header_bytes); !rest.empty();) {
     const auto entry = read<Entry>(rest);
     require(entry.header_bytes >= sizeof(Entry) && entry.header_bytes <= rest.size() &&
-            entry.payload_bytes <= rest.size() - entry.header_bytes);
-    if (entry.kind == kPtxEntry && (!best || distance(entry) < distance(*best))) {
+            entry.payload_bytes <= rest.size() - entry.header_bytes && entry.architecture < 10'000);
+    found.newest_architecture =
+        std::max(found.newest_architecture, static_cast<int>(entry.architecture));
+    has_specific_code =
+        has_specific_code || (entry.architecture == own && (entry.flags & kSpecific) != 0);
+    if (entry.kind == kPtxEntry && (!best || distance(entry, own) < distance(*best, own))) {
       best = entry;
-      payload = rest.subspan(entry.header_bytes, entry.payload_bytes);
+      start = rest;
     }
     rest = rest.subspan(entry.header_bytes + entry.payload_bytes);
   }
-  if (!best) {
-    unsupported("a binary with no PTX (build with -gencode arch=compute_80,code=compute_80)");
+  if (!best || (has_specific_code && distance(*best, own) != 0)) {
+    const std::string name = std::to_string(own) + (has_specific_code ? "a" : "");
+    unsupported("a binary with no PTX for sm_" + name + " (build with -gencode arch=compute_" +
+                name + ",code=compute_" + name + ")");
   }
-  std::string text = unpack(*best, payload);
-  text.resize(std::strlen(text.c_str()));
-  return text;
+  found.text = unpack(*best, start.subspan(best->header_bytes, best->payload_bytes));
+  found.text.resize(std::strlen(found.text.c_str()));
+  found.register_limit = register_limit(*best, start.first(best->header_bytes));
+  return found;
 }
 
 }  // namespace fusecheck::emulator

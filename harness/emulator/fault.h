@@ -14,6 +14,7 @@ enum class FaultKind : uint8_t {
   trap,         // a trap instruction or a failed assert
   hang,         // the instruction budget ran out
   sync,         // every thread waits for another, or a barrier or a warp mask is misused
+  race,         // one that needs no experiment
   unsupported,  // the emulator's own limit, or code that it cannot read
 };
 
@@ -22,8 +23,9 @@ struct Fault : std::runtime_error {
       : std::runtime_error(message), kind(fault_kind) {}
 
   FaultKind kind;
-  std::string source;  // "file:line", followed by the places it was inlined into
-  bool far = false;    // out of bounds by as much as an offset that has wrapped round
+  std::string source;        // "file:line", followed by the places it was inlined into
+  std::string other_source;  // of what it races with, or waits for
+  bool far = false;          // out of bounds by as much as an offset that has wrapped round
 };
 
 [[noreturn]] inline void unsupported(const std::string& what) {

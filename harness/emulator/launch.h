@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
+#include "harness/common/gpu.h"
 #include "harness/emulator/address_map.h"
 
 namespace fusecheck::emulator {
@@ -18,14 +20,16 @@ struct Dim3 {
   uint32_t z = 1;
 
   uint64_t volume() const { return uint64_t{x} * y * z; }
+  Dim3 operator/(Dim3 by) const { return {x / by.x, y / by.y, z / by.z}; }
+  bool operator==(const Dim3&) const = default;
 };
 
-// An sm_80 device's limits.
-constexpr uint32_t kMaxBlockThreads = 1024;
-constexpr Dim3 kMaxBlock{1024, 1024, 64};
-constexpr Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
-constexpr uint64_t kDefaultSharedBytes = uint64_t{48} * 1024;
-constexpr uint64_t kMaxSharedBytes = uint64_t{163} * 1024;
+// The place of the `number`-th thing in an extent, with x changing fastest.
+inline Dim3 unflatten(uint64_t number, Dim3 extent) {
+  return {static_cast<uint32_t>(number % extent.x),
+          static_cast<uint32_t>(number / extent.x % extent.y),
+          static_cast<uint32_t>(number / extent.x / extent.y)};
+}
 
 // In a dry run, what has more bytes or elements than this is neither filled nor computed.
 constexpr uint64_t kMaxDryWork = uint64_t{1} << 20U;
@@ -40,6 +44,7 @@ struct Profile {
   std::atomic<uint64_t>* heartbeat = nullptr;  // advanced while a launch makes progress
   // A few blocks of each launch run, for a while, and only an access far out of bounds is a fault.
   bool dry = false;
+  Gpu gpu = kDefaultGpu;
 };
 
 struct Launch {
@@ -49,6 +54,13 @@ struct Launch {
   uint64_t dynamic_shared_limit = 0;  // as set by cudaFuncSetAttribute; zero for the default
   void* const* arguments = nullptr;   // a pointer to each
   uintptr_t stream = 0;
+  std::optional<Dim3> cluster;
+  bool large_clusters = false;  // the kernel allows non-portable sizes
+  bool cooperative = false;
+  uint64_t grid_barrier = 0;  // where a cooperative launch keeps it
+  // With programmatic stream serialization, it may start before the work ahead of it has ended.
+  enum class Overlaps : uint8_t { nothing, last_launch, callers_work, other_work };
+  Overlaps overlaps = Overlaps::nothing;
 };
 
 // Returns the number of warp instructions executed. Throws a Fault.

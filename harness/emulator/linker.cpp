@@ -2,7 +2,7 @@
 
 #include "harness/emulator/decoder.h"
 #include "harness/emulator/fault.h"
-#include "harness/emulator/launch.h"
+#include "harness/emulator/shared_layout.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -10,10 +10,7 @@ namespace {
 using ptx::Operand;
 
 // The distance between variables, within which an overrun is seen.
-constexpr uint64_t kSharedGap = 1024;
 constexpr uint64_t kLocalGap = 64;
-// Above any static layout that CUDA accepts, so that it is known before the last variable is.
-constexpr uint64_t kDynamicSharedBase = uint64_t{128} * 1024;
 constexpr uint64_t kMaxLocalBytes = uint64_t{512} * 1024;
 constexpr uint64_t kMaxParameterBytes = 32764;
 constexpr int kMaxCallDepth = 100;
@@ -34,10 +31,24 @@ Call read_call(const ptx::Statement& statement) {
   return call;
 }
 
+// A short loop around a wait, whose turns say nothing about a case's sizes.
+bool is_spin_wait(const Program& program, uint32_t first, uint32_t jump) {
+  constexpr uint32_t longest = 12;
+  return jump - first < longest &&
+         std::any_of(
+             &program.code[first], &program.code[jump],
+             [](const Instruction& step) { return step.flow == Flow::give_way; });
+}
+
 }  // namespace
 
 Linker::Linker(Module& module, Program& program, EditBody edit)
-    : module_(module), program_(program), registers_(program), edit_(std::move(edit)) {}
+    : module_(module),
+      program_(program),
+      registers_(program),
+      edit_(std::move(edit)),
+      has_wgmma_(module.syntax().specific &&
+                 module.syntax().text.find("wgmma.mma") != std::string_view::npos) {}
 
 const Frame* Linker::callee(std::string_view name) const {
   const auto frame = frames_.find(name);
@@ -45,7 +56,6 @@ const Frame* Linker::callee(std::string_view name) const {
 }
 
 Address Linker::place(const ptx::Variable& variable, bool in_kernel_signature) {
-  const std::string name = demangle(variable.name);
   if (in_kernel_signature) {
     return {Space::param,
             program_.parameters.append("a parameter", variable.bytes, variable.alignment, 0)};
@@ -54,12 +64,10 @@ Address Linker::place(const ptx::Variable& variable, bool in_kernel_signature) {
     return {Space::local, program_.local.append("a thread's local memory", variable.bytes,
                                                 variable.alignment, kLocalGap)};
   }
-  if (variable.bytes == 0) return {Space::shared, kDynamicSharedBase};
-  program_.static_shared_bytes += variable.bytes;
-  // Compilers pack variables and so align them more than declared; correct code may rely on it.
-  return {Space::shared,
-          program_.shared.append("shared variable " + name, variable.bytes,
-                                 std::max<uint64_t>(variable.alignment, 16), kSharedGap)};
+  shared_variables_.push_back(variable);
+  program_.shared_addresses.push_back(
+      {registers_.allocate(Type::u32), registers_.allocate(Type::u64)});
+  return {Space::shared, 0, program_.shared_addresses.back()};
 }
 
 Address Linker::module_variable(std::string_view name) {
@@ -115,7 +123,9 @@ void Linker::decode(Frame& frame) {
     Decoder(*this, frame, statement, moved(statement.location)).decode();
   }
   for (const uint32_t jump : frame.jumps) {
-    program_.code[jump].target = starts[program_.code[jump].target];
+    Instruction& instruction = program_.code[jump];
+    instruction.target = starts[instruction.target];
+    instruction.mode.polls = is_spin_wait(program_, instruction.target, jump);
   }
   frame.entry = starts[0];
   program_.statements = std::move(starts);  // the kernel comes last
@@ -140,12 +150,9 @@ const Frame& Linker::link_function(const ptx::Function& function) {
 }
 
 void Linker::finish() {
-  if (program_.shared.end() > kDynamicSharedBase - kSharedGap) {
-    unsupported("this much static shared memory");
-  }
+  lay_out_shared(program_, shared_variables_);
   if (program_.local.end() > kMaxLocalBytes) unsupported("over 512 KiB of local memory");
   if (program_.parameters.end() > kMaxParameterBytes) unsupported("over 32 KiB of parameters");
-  program_.shared.add({kDynamicSharedBase, kDynamicSharedBase, "dynamic shared memory"});
 }
 
 Program link(Module& module, const ptx::Function& kernel, const EditBody& edit) {

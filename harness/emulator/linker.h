@@ -10,6 +10,7 @@ namespace fusecheck::emulator {
 struct Address {
   Space space = Space::global;
   uint64_t value = 0;
+  SharedAddress base;  // in shared memory, what `value` is added to
 };
 
 // A function as it is linked. Recursion is unsupported, so each has one fixed frame.
@@ -39,7 +40,8 @@ class Linker {
 
   Program& program() { return program_; }
   RegisterFile& registers() { return registers_; }
-  // Places dynamic shared memory after all that is static.
+  bool has_wgmma() const { return has_wgmma_; }
+  // Places the shared variables, now that all are known.
   void finish();
 
  private:
@@ -53,6 +55,8 @@ class Linker {
   EditBody edit_;
   std::map<std::string_view, Frame> frames_;
   std::map<std::string_view, Address> shared_;
+  std::vector<ptx::Variable> shared_variables_;
+  bool has_wgmma_;
   int depth_ = 0;
 };
 

@@ -1,15 +1,22 @@
 #include "harness/emulator/machine.h"
 
+#include <cstdlib>
 #include <utility>
 
+#include "harness/common/names.h"
 #include "harness/common/stopwatch.h"
 #include "harness/emulator/program.h"
 
 namespace fusecheck::emulator {
 
+Machine::Machine() {
+  const char* named = std::getenv(kGpuVariable);
+  profile.gpu = from_name<Gpu>(named != nullptr ? named : "").value_or(kDefaultGpu);
+}
+
 void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
   const std::scoped_lock lock(mutex);
-  const auto begin = reinterpret_cast<uint64_t>(start);
+  const uint64_t begin = host_address(start);
   memory.add({.begin = begin,
               .end = begin + bytes,
               .name = std::move(name),
@@ -18,37 +25,77 @@ void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
               .born = sanitizer.now});
 }
 
+void Machine::add_host_memory(const void* start, uint64_t bytes, std::string name) {
+  const std::scoped_lock lock(mutex);
+  add_memory(start, bytes, std::move(name));
+  if (Range* range = memory.find(host_address(start))) {
+    range->fresh = false;
+    range->on_host = true;
+  }
+}
+
 void Machine::note_host_write(const void* address) {
   const std::scoped_lock lock(mutex);
-  if (Range* range = memory.find(reinterpret_cast<uint64_t>(address))) range->fresh = false;
+  if (Range* range = memory.find(host_address(address))) range->fresh = false;
 }
 
 void Machine::remove_memory(const void* start) {
   const std::scoped_lock lock(mutex);
-  memory.remove(reinterpret_cast<uint64_t>(start));
+  memory.remove(host_address(start));
+  streams.forget_allocation(host_address(start));
 }
 
 bool Machine::is_device_memory(const void* start, uint64_t bytes) {
   const std::scoped_lock lock(mutex);
-  const auto begin = reinterpret_cast<uint64_t>(start);
-  return memory.holds(begin, begin, bytes);
+  return memory.holds(host_address(start), host_address(start), bytes);
 }
 
-std::optional<FaultKind> Machine::launch(const Program& given, const Launch& launch) {
+void Machine::add_to(Footprint& footprint, const void* start, uint64_t bytes, bool writes) {
+  const std::scoped_lock lock(mutex);
+  const uint64_t begin = host_address(start);
+  if (const Range* range = memory.find(begin); range != nullptr && bytes != 0)
+    add_extent(footprint, {range->begin, writes, false, begin, begin + bytes, bytes});
+}
+
+void Machine::note_work(uintptr_t stream, const std::string& what, const Footprint& footprint) {
+  const std::scoped_lock lock(mutex);
+  streams.work(stream, what, footprint, memory);
+}
+
+std::optional<FaultKind> Machine::launch(const Program& given, Launch launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
+  // Older GPUs take the attribute, and wait all the same.
+  if (launch.overlaps != Launch::Overlaps::nothing) {
+    launch.overlaps = properties_of(profile.gpu).architecture >= 90
+                          ? streams.overlap_on(launch.stream)
+                          : Launch::Overlaps::nothing;
+  }
+  if (launch.cooperative) {
+    grid_barrier_ = {};
+    launch.grid_barrier = host_address(grid_barrier_.data());
+    add_host_memory(grid_barrier_.data(), grid_barrier_.size(), "the grid's barrier");
+  }
+  const std::optional<FaultKind> fault = run(given, launch);
+  if (launch.cooperative) remove_memory(grid_barrier_.data());
+  return fault;
+}
+
+std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch) {
   const Program* mutant = mutants.mutant_of(given);
   const Program& program = mutant != nullptr ? *mutant : given;
   coverage.begin_launch(program, launch);
   mutants.begin_launch(program, coverage);
   try {
     used_tf32 = used_tf32 || program.uses_tf32;
+    used_fp8 = used_fp8 || program.uses_fp8;
     const Stopwatch clock;
     executed += run_grid(program, launch, memory, profile, sanitizer, coverage);
     coverage.end_launch(program);
     mutants.note_launch(program, coverage);
     seconds += clock.seconds();
-    streams.work(launch.stream, program.name, sanitizer.touched_argument);
+    note_work(launch.stream, program.name, sanitizer.footprint);
+    streams.note_launch(launch.stream);
     return std::nullopt;
   } catch (const Fault& inner) {
     coverage.end_launch(program);
@@ -56,6 +103,7 @@ std::optional<FaultKind> Machine::launch(const Program& given, const Launch& lau
                                 ? inner.what()
                                 : program.name + ": " + inner.what());
     fault.source = inner.source;
+    fault.other_source = inner.other_source;
     report(fault);
     return fault.kind;
   }

@@ -15,18 +15,25 @@
 
 namespace fusecheck::emulator {
 
-// Device memory is host memory that has been declared here.
+// Device memory is host memory that has been declared here. Addresses may have the device bit.
 class Machine {
  public:
+  Machine();
+
   void add_memory(const void* start, uint64_t bytes, std::string name);
+  // Pinned or managed memory, which both sides may use.
+  void add_host_memory(const void* start, uint64_t bytes, std::string name);
   void remove_memory(const void* start);
   bool is_device_memory(const void* start, uint64_t bytes);
   // The host has written somewhere in this allocation, so none of it counts as unwritten any more.
   void note_host_write(const void* address);
+  // Adds bytes that are all touched. Those outside device memory are left out.
+  void add_to(Footprint& footprint, const void* start, uint64_t bytes, bool writes);
+  void note_work(uintptr_t stream, const std::string& what, const Footprint& footprint);
 
   // Runs a kernel to its end. A fault is kept, and then nothing runs until it is taken, as after a
   // sticky CUDA error; a launch that CUDA would refuse does not stop later ones.
-  std::optional<FaultKind> launch(const Program& program, const Launch& launch);
+  std::optional<FaultKind> launch(const Program& program, Launch launch);
   // Keeps the first fault.
   void report(const Fault& fault);
   std::optional<FaultKind> sticky_fault();
@@ -43,9 +50,15 @@ class Machine {
   uint64_t executed = 0;   // warp instructions
   double seconds = 0;      // that they took
   bool used_tf32 = false;  // set by a launch whose kernel multiplies matrices in TF32
+  bool used_fp8 = false;
 
  private:
+  static constexpr size_t kGridBarrierBytes = 256;
+
+  std::optional<FaultKind> run(const Program& given, const Launch& launch);
+
   std::optional<Fault> fault_;
+  alignas(16) std::array<std::byte, kGridBarrierBytes> grid_barrier_{};
 };
 
 Machine& machine();

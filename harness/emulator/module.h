@@ -23,6 +23,9 @@ class Module {
   const ptx::Module& syntax() const { return syntax_; }
   uint64_t hash() const { return hash_; }
 
+  uint32_t register_limit = 0;  // from -maxrregcount, or zero
+  int newest_architecture = 0;  // that its binary has code for
+
  private:
   std::string text_;
   ptx::Module syntax_;

@@ -24,4 +24,8 @@ std::string describe_location(const Program& program, int location) {
   return text;
 }
 
+std::string source_of(const Program& program, uint32_t pc) {
+  return describe_location(program, program.code[pc].location);
+}
+
 }  // namespace fusecheck::emulator

@@ -3,11 +3,13 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "harness/emulator/address_map.h"
 #include "harness/emulator/ptx/syntax.h"
+#include "harness/emulator/specials.h"
 #include "harness/numbers/small_float.h"
 
 namespace fusecheck::emulator {
@@ -31,7 +33,13 @@ enum class Flow : uint8_t {
   exit,
   collective,  // `before` publishes each lane's value; `run` follows once `members` have arrived
   barrier,     // operands: barrier, thread count, and for reductions the predicate and result
+  converge,    // the lanes wait for the rest of their warp
+  give_way,    // the warp's other lanes run first, since these may be about to spin
+  blocking,    // `run` sets Warp::blocked if it has to be run again later
 };
+
+// The threads that a fence or a release orders its thread's accesses for.
+enum class Scope : uint8_t { block, cluster, grid };
 
 // What a comparison compares: 32-bit integers, 64-bit ones, or something else.
 enum class Compares : uint8_t { nothing, words, long_words, others };
@@ -40,6 +48,7 @@ enum class Compares : uint8_t { nothing, words, long_words, others };
 struct Mode {
   Rounding rounding = Rounding::nearest_even;
   Space space = Space::generic;
+  Scope scope = Scope::grid;
   bool flush = false;     // .ftz
   bool saturate = false;  // .sat
   bool finite = false;    // .satfinite
@@ -49,11 +58,13 @@ struct Mode {
   bool atomic = false;
   bool strong = false;  // atomic or volatile: two such accesses do not race
   bool releases = false;
-  bool signals = false;  // a strong access that replaces a value, and does not accumulate
-  bool aligned = false;  // a barrier that a warp must reach as one
-  bool polls = false;    // an access that may be part of a spin wait
-  uint8_t count = 1;     // elements of a vector
-  uint8_t variant = 0;   // each opcode's own
+  bool signals = false;      // a strong access that replaces a value, and does not accumulate
+  bool aligned = false;      // a barrier that a warp must reach as one
+  bool polls = false;        // an access that may be part of a spin wait
+  bool noncoherent = false;  // a load that may miss what its own launch has written
+  bool unfenced = false;     // a store that asynchronous reads see with no proxy fence
+  uint8_t count = 1;         // elements of a vector
+  uint8_t variant = 0;       // each opcode's own
   // For coverage.
   Compares compares = Compares::nothing;
   bool with_constant = false;
@@ -74,15 +85,6 @@ struct Instruction {
   std::array<Slot, 8> operands{};
 };
 
-// clang-format off
-enum class Special : uint8_t {
-  tid_x, tid_y, tid_z, laneid, warpid,
-  lanemask_eq, lanemask_lt, lanemask_le, lanemask_gt, lanemask_ge,
-  ntid_x, ntid_y, ntid_z, nctaid_x, nctaid_y, nctaid_z, nsmid, dynamic_smem_size,
-  ctaid_x, ctaid_y, ctaid_z, smid,  // these differ by block
-};
-// clang-format on
-
 struct SourceLine {
   std::string file;
   uint64_t line = 0;
@@ -94,6 +96,20 @@ struct EarlyRead {
   Slot slot = 0;
   uint32_t words = 0;
   int location = -1;
+};
+
+// Two registers that hold a shared variable's address, which depends on the block's rank.
+struct SharedAddress {
+  Slot narrow = 0;
+  Slot wide = 0;
+  uint64_t offset = 0;
+};
+
+// The registers that a statement names.
+struct RegisterUse {
+  std::vector<Slot> reads;
+  std::vector<Slot> writes;
+  bool moves = false;  // it only passes values on, and ptxas may remove it
 };
 
 class Module;
@@ -112,11 +128,15 @@ struct Program {
   std::vector<uint32_t> statements;  // where each of the kernel's own starts in `code`
   uint64_t max_threads = 1024;
   bool uses_tf32 = false;
+  bool uses_fp8 = false;     // in tensor cores
   bool swaps_words = false;  // it has a 32-bit compare-and-swap
 
   std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place
   std::vector<std::pair<Special, Slot>> specials;
+  std::vector<SharedAddress> shared_addresses;
   std::vector<EarlyRead> early_reads;
+  // In a module with wgmma, at the first instruction of each statement.
+  std::vector<RegisterUse> uses;
 
   AddressMap parameters;  // in call order
   AddressMap shared;
@@ -124,12 +144,15 @@ struct Program {
   uint64_t static_shared_bytes = 0;
 
   std::vector<SourceLine> locations;
-  std::vector<std::string> notes;  // why an instruction cannot be run
+  std::vector<std::string> notes;                          // why an instruction cannot be run
+  std::shared_ptr<bool> alive = std::make_shared<bool>();  // for those who keep a pointer to it
 };
 
 // Whether a file belongs to CUDA, to Triton or to the C++ library.
 bool is_library_header(std::string_view path);
 // "file:line", then each place that it was inlined into. CUDA's own headers are left out.
 std::string describe_location(const Program& program, int location);
+// The same for an instruction.
+std::string source_of(const Program& program, uint32_t pc);
 
 }  // namespace fusecheck::emulator

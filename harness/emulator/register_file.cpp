@@ -25,7 +25,7 @@ void for_each_register(const Operand& operand, const F& visit) {
 }
 
 bool has_result(const ptx::Statement& statement) {
-  constexpr std::array<std::string_view, 4> readers{"bar", "brx", "call", "nanosleep"};
+  constexpr std::array<std::string_view, 5> readers{"bar", "brx", "call", "nanosleep", "wgmma"};
   const bool reduces = statement.opcode.starts_with("bar") &&
                        statement.opcode.find(".red") != std::string_view::npos;
   return statement.operands[0].kind != Operand::Kind::address &&

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "harness/emulator/checkers/accumulators.h"
 #include "harness/emulator/checkers/coverage.h"
 #include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/fault.h"
@@ -53,6 +54,44 @@ void split_by_destination(Warp& warp, const Instruction& instruction) {
   }
 }
 
+bool wake_yielded(Warp& warp) {
+  bool any = false;
+  for (Path& path : warp.paths) {
+    if (path.wait != Wait::yielded) continue;
+    path.wait = Wait::none;
+    any = true;
+  }
+  return any;
+}
+
+// The active lanes go on at `pc` after the others have run, or with those that are there already.
+// No lane thus falls a whole phase of an mbarrier behind its warp.
+void give_way(Warp& warp, uint32_t pc) {
+  const bool joins = std::ranges::count(warp.paths, pc, &Path::pc) > 0;
+  wake_yielded(warp);
+  add_path(warp, pc, warp.active, joins ? Wait::none : Wait::yielded);
+}
+
+// Whether the active lanes go straight on from a control instruction.
+bool passes(Warp& warp, const Instruction& instruction) {
+  switch (instruction.flow) {
+    case Flow::collective:
+      check_membership(warp, instruction);
+      instruction.before(warp, instruction);
+      if (!all_members_active(warp, instruction)) return false;
+      order_lanes(warp);
+      instruction.run(warp, instruction);
+      return true;
+    case Flow::converge: return warp.active == warp.alive;
+    case Flow::give_way: return warp.paths.empty();
+    case Flow::blocking:
+      instruction.run(warp, instruction);
+      warp.stalled = warp.stalled || warp.blocked;
+      return !std::exchange(warp.blocked, false);
+    default: return false;
+  }
+}
+
 // Moves the active lanes of a control instruction to their next path.
 void divert(Warp& warp, const Instruction& instruction) {
   switch (instruction.flow) {
@@ -60,10 +99,13 @@ void divert(Warp& warp, const Instruction& instruction) {
     case Flow::indirect: split_by_destination(warp, instruction); break;
     case Flow::collective: add_path(warp, warp.pc, warp.active, Wait::collective); break;
     case Flow::barrier: add_path(warp, warp.pc, warp.active, Wait::barrier); break;
+    case Flow::converge: add_path(warp, warp.pc, warp.active, Wait::converge); break;
+    case Flow::give_way: give_way(warp, warp.pc + 1); break;
+    case Flow::blocking: give_way(warp, warp.pc); break;
     case Flow::exit:
       note_exit(warp);
       warp.alive &= ~warp.active;
-      if (warp.alive == 0) retire(warp);
+      retire(warp);
       break;
     case Flow::next: break;
   }
@@ -83,6 +125,8 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
     warp.active = active;
     ++executed;
     if constexpr (Covered) coverage.visit(warp, path.lanes);
+    if (warp.last_product > warp.products.done && active != 0) [[unlikely]]
+      check_accumulators(warp);
     if (instruction.flow == Flow::next) {
       if (active == 0) continue;
       instruction.run(warp, instruction);
@@ -91,38 +135,21 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
         coverage.compared(warp, instruction);
       continue;
     }
-    if (instruction.flow == Flow::jump && instruction.guard != 0 && instruction.target <= warp.pc)
-      coverage.end_turn(warp.pc, active != 0);
-    if (active == 0) continue;
-    if (instruction.flow == Flow::collective) {
-      check_membership(warp, instruction);
-      instruction.before(warp, instruction);
-      if (all_members_active(warp, instruction)) {
-        order_lanes(warp);
-        instruction.run(warp, instruction);
+    if (instruction.flow == Flow::jump) {
+      if (instruction.guard != 0 && instruction.target <= warp.pc && !instruction.mode.polls)
+        coverage.end_turn(warp.pc, active != 0);
+      if (active == path.lanes && executed < turn && !warp.stalled) {
+        path.pc = instruction.target;
         continue;
       }
     }
-    if (instruction.flow == Flow::jump && active == path.lanes && executed < turn) {
-      path.pc = instruction.target;
-      continue;
-    }
+    if (active == 0 || passes(warp, instruction)) continue;
     divert(warp, instruction);
     path.lanes &= ~active;
     break;
   }
   add_path(warp, path.pc, path.lanes);
   return executed;
-}
-
-bool wake_yielded(Warp& warp) {
-  bool any = false;
-  for (Path& path : warp.paths) {
-    if (path.wait != Wait::yielded) continue;
-    path.wait = Wait::none;
-    any = true;
-  }
-  return any;
 }
 
 void yield_lowest_path(Warp& warp) {
@@ -132,16 +159,17 @@ void yield_lowest_path(Warp& warp) {
 }
 
 void run_turn(Warp& warp, uint64_t turn, Round& round) {
-  warp.polled = false;
+  warp.polled = warp.stalled = false;
   uint64_t executed = 0;
-  while (warp.alive != 0 && !warp.at_barrier && executed < turn) {
+  while (warp.alive != 0 && !warp.at_barrier && !warp.stalled && executed < turn) {
     uint32_t meet = kNoPc;
     const Path path = take_next_path(warp, meet);
     if (path.lanes != 0) {
       executed +=
           (warp.block->grid->coverage.detailed ? run_path<true> : run_path<false>)(warp, path, meet,
                                                                                    turn - executed);
-    } else if (!finish_collectives(warp) && !wake_yielded(warp) && !arrive_at_barrier(warp)) {
+    } else if (!finish_collectives(warp) && !wake_yielded(warp) && !reconverge(warp) &&
+               !arrive_at_barrier(warp)) {
       break;
     } else {
       round.progress = true;
@@ -149,28 +177,33 @@ void run_turn(Warp& warp, uint64_t turn, Round& round) {
   }
   if (executed >= turn && warp.polled) yield_lowest_path(warp);
   round.progress = round.progress || executed > 0;
+  round.worked = round.worked || (executed > 0 && !warp.stalled);
   round.polled = round.polled || warp.polled;
   warp.block->grid->executed += executed;
 }
 
-}  // namespace
-
-Round run_round(Block& block, RandomStream& schedule) {
-  const Grid& grid = *block.grid;
-  const uint64_t draw = grid.profile.schedule_seed == 0 ? 0 : schedule.next();
+void run_block(Block& block, uint64_t draw, Round& round) {
   const uint64_t turn = 2048U >> (draw % 4);
   const size_t count = block.warps.size();
-  Round round;
   for (size_t i = 0; i < count; ++i) {
     Warp& warp = block.warps[(((draw & 4U) == 0 ? i : count - 1 - i) + (draw >> 32U)) % count];
     try {
       run_turn(warp, turn, round);
     } catch (Fault& fault) {
-      fault.source = describe_location(grid.program, grid.program.code[warp.pc].location);
+      if (fault.source.empty()) fault.source = source_of(block.grid->program, warp.pc);
       throw;
     }
   }
-  round.polled = round.polled && block.live_warps > 0;
+}
+
+}  // namespace
+
+Round run_round(Cluster& cluster, RandomStream& schedule) {
+  const uint64_t draw = cluster.blocks[0].grid->profile.schedule_seed == 0 ? 0 : schedule.next();
+  const size_t count = cluster.blocks.size();
+  Round round;
+  for (size_t i = 0; i < count; ++i)
+    run_block(cluster.blocks[(i + (draw >> 8U)) % count], draw, round);
   return round;
 }
 

@@ -1,4 +1,4 @@
-// Runs a block's warps in turns, with independent thread scheduling inside each.
+// Runs a cluster's warps in turns, with independent thread scheduling inside each.
 #pragma once
 
 #include "harness/emulator/warp.h"
@@ -8,10 +8,11 @@ namespace fusecheck::emulator {
 
 struct Round {
   bool progress = false;  // some warp executed an instruction
-  bool polled = false;    // the block polls memory and has not finished
+  bool worked = false;    // and did more than wait in vain
+  bool polled = false;    // some warp polls memory
 };
 
 // Gives each warp one turn, in an order and of a length that `schedule` decides.
-Round run_round(Block& block, RandomStream& schedule);
+Round run_round(Cluster& cluster, RandomStream& schedule);
 
 }  // namespace fusecheck::emulator

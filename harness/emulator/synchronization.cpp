@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "harness/emulator/checkers/neighbours.h"
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/fault.h"
@@ -48,15 +49,33 @@ void release_if_complete(Block& block, uint32_t id) {
   Barrier& barrier = block.barriers[id];
   const uint32_t expected = barrier.expected == 0 ? block.live_warps : barrier.expected;
   if (barrier.arrived == 0 || barrier.arrived < expected) return;
-  block.ordered = block.grid->sanitizer.now;
   if (barrier.expected == 0) {
+    order_block(block);
     ++block.barriers_passed;
     block.last_barrier = barrier.pc;
   }
   for (Warp& warp : block.warps) {
-    if (warp.at_barrier && barrier_of(warp, warp.paths[0]) == id) leave_barrier(warp, barrier);
+    if (!warp.at_barrier || barrier_of(warp, warp.paths[0]) != id) continue;
+    warp.known.join(barrier.known);
+    leave_barrier(warp, barrier);
   }
   barrier = {};
+}
+
+void release_if_complete(Cluster& cluster) {
+  for (const Block& block : cluster.blocks) {
+    for (const Warp& warp : block.warps) {
+      if ((warp.alive & ~warp.at_cluster_barrier) != 0) return;
+    }
+  }
+  for (Block& block : cluster.blocks) {
+    for (Warp& warp : block.warps) warp.at_cluster_barrier = 0;
+  }
+  cluster.completed = cluster.arriving;
+}
+
+[[noreturn]] void fail_divergent() {
+  throw Fault(FaultKind::sync, "only some threads of a warp reach a matrix instruction");
 }
 
 // The lanes that wait at a collective like `kind`, with the mask `members`.
@@ -90,8 +109,7 @@ void resume(Warp& warp, Mask lanes) {
 void order_lanes(Warp& warp) { warp.ordered = warp.block->grid->sanitizer.now; }
 
 void meet_as_whole_warp(Warp& warp) {
-  if (warp.active != kAllLanes)
-    throw Fault(FaultKind::sync, "only some threads of a warp reach a matrix instruction");
+  if (warp.active != kAllLanes) fail_divergent();
   order_lanes(warp);
 }
 
@@ -135,6 +153,8 @@ bool arrive_at_barrier(Warp& warp) {
   barrier.expected = first_lane_value(warp, first, 1) / kWarpSize;
   check_arrival(warp, barrier);
   ++barrier.arrived;
+  order_lanes(warp);
+  if (barrier.expected != 0) publish(warp, barrier.known);
   for (const Path& path : warp.paths) {
     barrier.threads += std::popcount(path.lanes);
     barrier.votes +=
@@ -148,9 +168,38 @@ bool arrive_at_barrier(Warp& warp) {
   return true;
 }
 
+bool reconverge(Warp& warp) {
+  const auto first = std::ranges::find(warp.paths, Wait::converge, &Path::wait);
+  if (first == warp.paths.end()) return false;
+  warp.pc = first->pc;
+  if (std::ranges::any_of(warp.paths, [&](const Path& path) { return path.pc != warp.pc; }))
+    fail_divergent();
+  warp.paths = {{warp.pc + 1, warp.alive}};
+  return true;
+}
+
+void arrive_at_cluster_barrier(Warp& warp) {
+  Cluster& cluster = *warp.block->cluster;
+  warp.at_cluster_barrier |= warp.active;
+  ++warp.block->grid->sanitizer.now;
+  publish(warp, cluster.arriving);
+  release_if_complete(cluster);
+}
+
+void wait_at_cluster_barrier(Warp& warp) {
+  warp.blocked = (warp.at_cluster_barrier & warp.active) != 0;
+  if (warp.blocked) return;
+  order_lanes(warp);
+  warp.known.join(warp.block->cluster->completed);
+}
+
 void retire(Warp& warp) {
   Block& block = *warp.block;
-  --block.live_warps;
+  Cluster& cluster = *block.cluster;
+  if (!cluster.arriving.entries().empty()) release_if_complete(cluster);
+  if (warp.alive != 0) return;
+  if (--block.live_warps == 0) --cluster.live_blocks;
+  if (cluster.blocks.size() > 1) check_exit(warp);
   for (uint32_t id = 0; id < block.barriers.size(); ++id) release_if_complete(block, id);
 }
 

@@ -1,4 +1,4 @@
-// Decides when lanes that wait at a warp collective or a block barrier may go on.
+// Decides when lanes that wait at a warp collective or a barrier may go on.
 #pragma once
 
 #include "harness/emulator/warp.h"
@@ -30,7 +30,15 @@ bool finish_collectives(Warp& warp);
 // Counts the warp in if all its lanes wait at one barrier. Returns whether they do.
 bool arrive_at_barrier(Warp& warp);
 
-// Takes a warp whose lanes have all exited out of its block's barriers.
+// Joins the lanes that wait for their warp at a matrix instruction, once no others can run. Returns
+// whether there were any, and throws a Fault if others wait elsewhere.
+bool reconverge(Warp& warp);
+
+void arrive_at_cluster_barrier(Warp& warp);
+// Blocks the active lanes until the phase that they arrived in is over.
+void wait_at_cluster_barrier(Warp& warp);
+
+// After some of a warp's lanes have exited: no barrier waits for them.
 void retire(Warp& warp);
 
 }  // namespace fusecheck::emulator

@@ -1,12 +1,15 @@
-// The state of a running launch, block and warp.
+// The state of a running launch, cluster, block and warp.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <unordered_map>
 #include <vector>
 
+#include "harness/emulator/checkers/clock.h"
+#include "harness/emulator/checkers/shadow.h"
 #include "harness/emulator/launch.h"
 #include "harness/emulator/program.h"
 
@@ -17,10 +20,14 @@ constexpr uint64_t kSharedWindow = uint64_t{1} << 56U;
 constexpr uint64_t kLocalWindow = uint64_t{2} << 56U;
 constexpr uint64_t kParamWindow = uint64_t{3} << 56U;
 constexpr uint64_t kWindowBytes = uint64_t{1} << 32U;
+// As on hardware, a shared address holds its block's rank in the cluster from this bit on.
+constexpr uint32_t kRankShift = 24;
+constexpr uint64_t kRankBytes = uint64_t{1} << kRankShift;
 
 constexpr uint64_t window_of(Space space) {
   switch (space) {
-    case Space::shared: return kSharedWindow;
+    case Space::shared:
+    case Space::cluster: return kSharedWindow;
     case Space::local: return kLocalWindow;
     case Space::param: return kParamWindow;
     default: return 0;
@@ -34,19 +41,27 @@ struct Grid {
   const Launch& launch;
   const Profile& profile;
   const AddressMap& global;
+  Dim3 cluster;
   AddressMap shared;  // the program's, with this launch's dynamic part
   std::vector<std::byte> parameters;
   uint64_t executed = 0;  // warp instructions
   uint64_t printed = 0;   // bytes
 };
 
-enum class Wait : uint8_t { none, yielded, collective, barrier };
+enum class Wait : uint8_t { none, yielded, collective, converge, barrier };
 
 // Lanes of one warp that stand at the same instruction.
 struct Path {
   uint32_t pc = 0;
   Mask lanes = 0;
   Wait wait = Wait::none;
+};
+
+// A bulk copy or a wgmma, as it is issued.
+struct AsyncIssue {
+  uint32_t unit = 0;  // its first thread
+  uint32_t lane = 0;  // that issues it
+  Clock known;
 };
 
 struct Access {
@@ -57,6 +72,10 @@ struct Access {
   bool atomic = false;
   Mask lanes = 0;
   std::array<uint64_t, kWarpSize> addresses;
+  const AsyncIssue* issue = nullptr;  // then the lanes are only pieces of its work
+  // The lowest and highest host address, if all are in one allocation.
+  uint64_t lowest = 0;
+  uint64_t highest = 0;
 };
 
 // A cp.async that has not been waited for.
@@ -73,7 +92,45 @@ struct FinalStore {
   uint32_t barriers_passed = 0;
 };
 
+// Asynchronous work that is waited for in groups.
+struct AsyncGroups {
+  std::deque<uint32_t> committed;  // when each open group was closed
+  uint32_t done = 0;               // what was issued up to then has been waited for
+
+  void wait(uint64_t left_open) {
+    for (; committed.size() > left_open; committed.pop_front()) done = committed.front();
+  }
+};
+
+// The wgmma that writes a register.
+struct PendingResult {
+  uint32_t time = 0;
+  uint32_t pc = 0;
+};
+
+struct MBarrier {
+  bool valid = false;
+  uint32_t expected = 0;  // arrivals in each phase
+  uint32_t pending = 0;
+  int64_t bytes = 0;  // expected, less those copied
+  uint32_t phase = 0;
+
+  // For the checkers.
+  Visit initialized;
+  uint32_t last_pc = 0;  // that changed it, but for a copy
+  uint32_t unit = 0;     // of the copies that signal it
+  Clock arriving;
+  Clock completed;
+};
+
+struct FailedWait {
+  const MBarrier* barrier = nullptr;
+  uint32_t pc = 0;
+  uint32_t lane = 0;
+};
+
 struct Block;
+struct Cluster;
 
 struct Warp {
   std::vector<uint32_t> registers;
@@ -85,6 +142,10 @@ struct Warp {
   std::vector<Path> paths;
   bool at_barrier = false;
   bool polled = false;
+  bool stalled = false;  // it has waited in vain, which ends its turn
+  bool blocked = false;
+  Mask at_cluster_barrier = 0;
+  uint32_t kept_registers = 0;                 // by setmaxnreg
   std::array<uint64_t, kWarpSize> exchange{};  // what each lane brought to a collective
   std::vector<std::byte> local;
   std::deque<OpenCopy> copies;
@@ -92,7 +153,23 @@ struct Warp {
 
   // For the checkers. Times are the sanitizer's.
   uint32_t ordered = 0;  // when its lanes last met
+  Clock known;           // beyond what its whole block knows
   FinalStore last_store;
+  FailedWait failed_wait;
+  AsyncGroups bulk_stores;
+  uint32_t bulk_reader = 0;  // their two units, since the reads can be waited for alone
+  uint32_t bulk_writer = 0;
+  AsyncGroups products;
+  uint32_t last_product = 0;
+  std::vector<PendingResult> results;  // by slot / kWarpSize
+};
+
+// Four warps, which do a wgmma once all have come to it.
+struct Warpgroup {
+  uint8_t arrived = 0;  // a bit for each warp
+  uint8_t served = 0;   // those that have yet to go on from the last one
+  uint32_t pc = 0;
+  uint32_t unit = 0;
 };
 
 struct Barrier {
@@ -101,25 +178,59 @@ struct Barrier {
   uint32_t threads = 0;
   uint32_t votes = 0;
   uint32_t pc = 0;  // where the first warp waits
+  Clock known;      // by those that have arrived, if it is not for the whole block
 };
 
 struct Block {
   Grid* grid = nullptr;
+  Cluster* cluster = nullptr;
   Dim3 index;
+  uint32_t rank = 0;
   std::vector<Warp> warps;
   uint32_t live_warps = 0;
   std::vector<std::byte> shared;
   std::array<Barrier, 16> barriers{};
+  std::array<Warpgroup, 8> warpgroups{};
 
   // For the checkers. Times are the sanitizer's.
   uint32_t first_thread = 0;  // counted over the grid, in whole warps
   uint32_t started = 0;
-  uint32_t ordered = 0;          // when it last passed a barrier
-  uint32_t acquired = 0;         // when it last polled memory
+  uint32_t ordered = 0;          // when it last passed a barrier for all its threads
+  Clock known;                   // by all of them since then
+  Clock released;                // for its threads that poll memory
+  Clock known_at_exit;           // by those that have exited, in a cluster
+  std::vector<Visit> visitors;   // the last access of each actor of another block
   uint32_t barriers_passed = 0;  // that are for all its threads
   uint32_t last_barrier = 0;     // a pc
   FinalStore left_after;         // by a thread that has exited
   uint32_t left_thread = 0;
 };
+
+// A launch without clusters has clusters of one block.
+struct Cluster {
+  std::vector<Block> blocks;
+  uint32_t live_blocks = 0;
+  uint32_t idle_rounds = 0;
+  std::unordered_map<uint64_t, MBarrier> mbarriers;  // by host address
+
+  // For the checkers.
+  bool asynchronous = false;  // a block's barrier does not order all accesses to its shared memory
+  Clock released;
+  Clock arriving;  // at its barrier
+  Clock completed;
+};
+
+inline uint32_t thread_of(const Warp& warp, uint32_t lane = 0) {
+  return warp.block->first_thread + warp.index * kWarpSize + lane;
+}
+
+// The block of this cluster whose shared memory holds a host address, or null.
+inline Block* owner_of(Cluster& cluster, uint64_t address) {
+  for (Block& block : cluster.blocks) {
+    if (address - reinterpret_cast<uint64_t>(block.shared.data()) < block.shared.size())
+      return &block;
+  }
+  return nullptr;
+}
 
 }  // namespace fusecheck::emulator

@@ -197,6 +197,8 @@ void add_case(Account& account, const Space& space, const Case& subject, const O
       add_once(account.kernels, launch.name);
   }
   account.extent.add(outcome.trace);
+  account.other_gpus.add(outcome.trace.other_gpus);
+  account.shadow_full = account.shadow_full || outcome.trace.shadow_full;
 }
 
 void merge(Account& account, const Account& other) {
@@ -222,6 +224,8 @@ void merge(Account& account, const Account& other) {
     account.extent.loops[source] |= repeated;
   for (const auto& [axis, passed] : other.extent.axes) account.extent.axes[axis] |= passed;
   account.knows_kernels = account.knows_kernels || other.knows_kernels;
+  account.other_gpus.add(other.other_gpus);
+  account.shadow_full = account.shadow_full || other.shadow_full;
   account.planned_steps += other.planned_steps;
   account.full_steps += other.full_steps;
 }

@@ -43,6 +43,8 @@ struct Account {
   bool knows_kernels = false;
   std::vector<std::string> kernels;
   KernelExtent extent;
+  OtherGpus other_gpus;
+  bool shadow_full = false;
   int64_t planned_steps = 0;          // of the sweep
   int64_t full_steps = 0;             // that were judged at their full sizes
   std::vector<std::string> left_out;  // by the target's options and the run's

@@ -115,7 +115,9 @@ void merge(TargetRecord& record, const TargetRecord& other) {
 }
 
 void merge(RunRecord& run, const TargetRecord& other) {
-  const auto known = std::ranges::find(run.targets, other.name, &TargetRecord::name);
+  const auto known = std::ranges::find_if(run.targets, [&](const TargetRecord& record) {
+    return record.name == other.name && (record.gpu == other.gpu || !record.gpu || !other.gpu);
+  });
   if (known == run.targets.end()) {
     run.targets.push_back(other);
   } else {

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "harness/common/gpu.h"
 #include "harness/findings/account.h"
 #include "harness/findings/finding.h"
 #include "harness/findings/outcome.h"
@@ -26,6 +27,7 @@ struct TargetRecord {
   Doubt doubt;            // why it is inconclusive
   std::string test_file;  // of the test that has made the target, if one has
   std::string signature;
+  std::optional<Gpu> gpu;  // that the emulator was
   std::vector<std::string> notes;
   std::vector<std::string> stale_waivers;
   int64_t enough = 0;  // judged cases for a pass
@@ -65,7 +67,7 @@ void count(TargetRecord& record, const Outcome& outcome);
 void count_stored(TargetRecord& record, const Outcome& outcome);
 // Adds another run of the same target. Findings of one cause become one.
 void merge(TargetRecord& record, const TargetRecord& other);
-// Merges it into the run's record of that target, if there is one.
+// Merges it into the run's record of that target and GPU, if there is one.
 void merge(RunRecord& run, const TargetRecord& other);
 // Sets the verdict.
 void decide(TargetRecord& record);

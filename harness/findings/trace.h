@@ -66,11 +66,25 @@ struct Planted {
   std::string equivalent;  // why no input can show it, if the PTX alone proves that
 };
 
+// Signs that a target does something else on another GPU. Only the emulator sees them.
+struct OtherGpus {
+  bool queries = false;  // it asks for the capability, or for what differs with it
+  bool guards = false;   // a source tests __CUDA_ARCH__
+  int newest_code = 0;   // the architecture, where it was built for several
+
+  void add(const OtherGpus& more) {
+    *this = {queries || more.queries, guards || more.guards,
+             std::max(newest_code, more.newest_code)};
+  }
+};
+
 struct Trace {
   bool watched = false;  // otherwise nothing is known about launches
   std::vector<KernelLaunch> launches;
   std::vector<uint64_t> compiled;  // a hash for each of Triton's compiled variants that ran
   std::vector<Loop> loops;         // only from the emulator
+  OtherGpus other_gpus;
+  bool shadow_full = false;  // some accesses were not checked for races
   // The rest comes only from the emulator, and only when it is asked for.
   std::vector<uint32_t> edges;  // a hash for each way that a branch, a mask or a comparison went
   std::vector<Comparison> comparisons;

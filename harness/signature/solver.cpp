@@ -162,6 +162,27 @@ Sizes with_size_near(const Signature& signature, const Sizes& sizes, size_t size
   return halfway == sizes[size] ? sizes : with_size_near(signature, sizes, size, halfway);
 }
 
+std::optional<Sizes> with_dimensions(const Signature& signature, Sizes sizes,
+                                     const std::vector<Expression>& dimensions,
+                                     const Sizes& lengths) {
+  for (size_t i = 0; i < dimensions.size(); ++i) {
+    for (size_t size = 0; size < signature.size_names.size(); ++size) {
+      if (dimensions[i].mentions(size) && dimensions[i].evaluate(sizes) != lengths[i])
+        sizes[size] = 1;
+    }
+    for (size_t size = signature.size_names.size(); size-- > 0;) {
+      if (!dimensions[i].mentions(size)) continue;
+      for (int64_t step = kMaxSize; step > 0; step /= 2) {
+        sizes[size] += step;
+        if (dimensions[i].evaluate(sizes) > lengths[i]) sizes[size] -= step;
+      }
+    }
+  }
+  const auto length_of = [&](const Expression& dimension) { return dimension.evaluate(sizes); };
+  return std::ranges::equal(dimensions, lengths, {}, length_of) ? std::optional(sizes)
+                                                                : std::nullopt;
+}
+
 std::vector<int64_t> landmarks(const Signature& signature, const Sizes& sizes, size_t size) {
   std::vector<int64_t> values;
   for (const Limit& limit : signature.limits) {

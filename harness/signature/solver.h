@@ -20,6 +20,12 @@ std::optional<Sizes> with_size(const Signature& signature, Sizes sizes, size_t s
 // The same for a valid value close to `wanted`. At worst nothing changes.
 Sizes with_size_near(const Signature& signature, const Sizes& sizes, size_t size, int64_t wanted);
 
+// Changes one size for each dimension, so that they have these lengths. It does not check the
+// limits.
+std::optional<Sizes> with_dimensions(const Signature& signature, Sizes sizes,
+                                     const std::vector<Expression>& dimensions,
+                                     const Sizes& lengths);
+
 // The numbers in the limits on a size, in order: its bounds, its choices and its divisors.
 std::vector<int64_t> landmarks(const Signature& signature, const Sizes& sizes, size_t size);
 

@@ -77,7 +77,8 @@ TargetInfo describe_target(const Declared& declared) {
                   declared.notes,
                   options.autocast,
                   options.graphs,
-                  declared.constants};
+                  declared.constants,
+                  declared.table_keys};
   try {
     for (const c10::ScalarType type : options.dtypes) {
       const std::optional<Dtype> dtype = dtype_of(type);

@@ -16,6 +16,7 @@ struct Declared {
   // Python source that defines `kernel` and `reference`.
   std::function<std::string()> definitions;
   std::vector<int64_t> constants;
+  std::vector<Shape> table_keys;
 };
 
 std::vector<Declared>& declared_targets();

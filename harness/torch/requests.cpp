@@ -92,6 +92,7 @@ class Server {
     if (declared == declared_targets().end()) throw InputError("there is no such target");
     const LoadedTarget& loaded = loaded_.try_emplace(name, *declared, progress_).first->second;
     if (tracing != Tracing::nothing) executor_.watch_launches();
+    ++executor_.cases;
     executor_.begin_case(tracing == Tracing::coverage, std::exchange(last_target_, name) != name);
     executor_.plant(mutant);
     progress_.begin(Activity::reference);

@@ -39,14 +39,16 @@ Descriptor::Descriptor(int descriptor)
 
 Descriptor::~Descriptor() { close(descriptor_); }
 
-Process::Process(const std::vector<std::string>& command) : Process(command, socket_pair()) {}
+Process::Process(const std::vector<std::string>& command, const std::string& setting)
+    : Process(command, setting, socket_pair()) {}
 
 Process::Process(int socket, int progress_page)
     : socket_(socket),
       log_(memfd_create("fusecheck-log", MFD_CLOEXEC)),
       progress_(&map_progress(progress_page)) {}
 
-Process::Process(const std::vector<std::string>& command, std::array<int, 2> sockets)
+Process::Process(const std::vector<std::string>& command, const std::string& setting,
+                 std::array<int, 2> sockets)
     : socket_(sockets[0]), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)) {
   const Descriptor theirs(sockets[1]);
   const Descriptor page(memfd_create("fusecheck-progress", MFD_CLOEXEC));
@@ -58,6 +60,12 @@ Process::Process(const std::vector<std::string>& command, std::array<int, 2> soc
   argv.reserve(command.size() + 1);
   for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
   argv.push_back(nullptr);
+  std::vector<char*> environment{const_cast<char*>(setting.c_str())};
+  const std::string name = setting.substr(0, setting.find('=') + 1);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with(name)) environment.push_back(*entry);
+  }
+  environment.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, kNoticeFd);
@@ -69,7 +77,8 @@ Process::Process(const std::vector<std::string>& command, std::array<int, 2> soc
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  const int error = posix_spawn(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
+  const int error =
+      posix_spawn(&pid_, argv[0], &actions, &attributes, argv.data(), environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {

@@ -29,7 +29,8 @@ class Descriptor {
 
 class Process {
  public:
-  explicit Process(const std::vector<std::string>& command);
+  // `setting` is a NAME=VALUE for its environment.
+  Process(const std::vector<std::string>& command, const std::string& setting);
   // Stands for a process that is already there, and has handed down its socket and its page.
   Process(int socket, int progress_page);
   ~Process();
@@ -45,7 +46,8 @@ class Process {
   std::string take_log();
 
  private:
-  Process(const std::vector<std::string>& command, std::array<int, 2> sockets);
+  Process(const std::vector<std::string>& command, const std::string& setting,
+          std::array<int, 2> sockets);
 
   Descriptor socket_;
   Descriptor log_;

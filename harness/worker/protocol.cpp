@@ -13,7 +13,7 @@ namespace fusecheck {
 
 FUSECHECK_WIRE(Judging, consumes_grads, differentiable, sees_outputs, wider, precision, rtol)
 FUSECHECK_WIRE(TargetInfo, name, signature, dtypes, layouts, skip, backward, non_finite, optional,
-               compiles, notes, autocast, graphs, constants, judging)
+               compiles, notes, autocast, graphs, constants, table_keys, judging)
 FUSECHECK_WIRE(Reason, why, arguments)
 
 FUSECHECK_WIRE(Place, part, file, line, kernel)
@@ -37,7 +37,8 @@ FUSECHECK_WIRE(KernelLaunch, name, source, variant, grid, threads, backward, axe
 FUSECHECK_WIRE(Loop, source, repeated)
 FUSECHECK_WIRE(KernelLines, kernel, file, lines, reached)
 FUSECHECK_WIRE(Planted, kernel, source, instruction, equivalent)
-FUSECHECK_WIRE(Trace, watched, launches, compiled, loops, edges, comparisons, lines, sites, planted)
+FUSECHECK_WIRE(Trace, watched, launches, compiled, loops, other_gpus, shadow_full, edges,
+               comparisons, lines, sites, planted)
 
 FUSECHECK_WIRE(Compared, name, sees)
 FUSECHECK_WIRE(Outcome, status, reason, symptoms, gradients, inputs, results, log, memory, cores,

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "harness/common/deadline.h"
+#include "harness/common/gpu.h"
 #include "harness/worker/process.h"
 
 namespace fusecheck {
@@ -14,8 +15,9 @@ struct WorkerSetup {
   std::string plugin;  // what it loads, for messages
   // In place of a command: the socket and the page of a worker that has started this driver.
   std::optional<std::array<int, 2>> caller;
-  double timeout = 10;  // seconds without progress that count as a hang
-  bool spare = false;   // it gets only the time that other processes leave
+  double timeout = 10;    // seconds without progress that count as a hang
+  Gpu gpu = kDefaultGpu;  // for the emulator
+  bool spare = false;     // it gets only the time that other processes leave
 };
 
 // When the driver stops a case that is still under way.

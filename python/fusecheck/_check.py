@@ -122,9 +122,12 @@ def _conclude(run: _Run, report_file: Path) -> dict[str, Any]:
         raise UsageError(cause or f"the driver stopped with status {run.status}")
     sys.stderr.write(run.errors)
     whole = json.loads(report_file.read_text())
-    record: dict[str, Any] = whole["targets"][0] | {"device": whole["device"]}
+    records = [target | {"device": whole["device"]} for target in whole["targets"]]
     if _state.records is not None:
-        _state.records.append(record)
+        _state.records += records
+    # With gpu="all", the last GPU that has the worst verdict stands for them.
+    verdicts = ["fail", "inconclusive", "pass"]
+    record: dict[str, Any] = min(reversed(records), key=lambda one: verdicts.index(one["verdict"]))
     if run.status != 0:
         raise (Failure if run.status == 1 else Inconclusive)("\n" + run.report.rstrip(), record)
     print(run.report, end="")
@@ -138,6 +141,7 @@ def check(
     *,
     name: str | None = None,
     device: str = "auto",
+    gpu: str | None = None,
     seed: int = 0,
     cases: int | None = None,
     time: float | None = None,
@@ -175,7 +179,7 @@ def check(
     _install.require_match()
     settings = dict(device=device, seed=seed, cases=cases, time=time, jobs=jobs, timeout=timeout)
     settings |= dict(corpus=corpus, baseline=baseline, strict=strict, large=large, origin=origin)
-    settings |= dict(fail_on=fail_on)
+    settings |= dict(fail_on=fail_on, gpu=gpu)
     with tempfile.TemporaryDirectory(prefix="fusecheck-") as folder:
         report_file = Path(folder) / "report.json"
         words = _flags(settings | _state.overrides | {"json": report_file})
@@ -186,5 +190,8 @@ def check(
                 f"{target.name} runs in this process, so crashes are not isolated and hangs are "
                 f"not stopped: {error}"
             )
-            run = _run_here(target, _state.resolve_device(device), words)
+            device = _state.resolve_device("emulator" if gpu and device == "auto" else device)
+            if device == "emulator":
+                _state.emulate_here(gpu)
+            run = _run_here(target, device, words)
         return _conclude(run, report_file)

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import sys
 import types
 from collections.abc import Iterator
@@ -66,17 +67,35 @@ def _parts(value: Any) -> list[Any]:
     return [fields.get(name) for name in ("fn", "configs", "kwargs", "value", "_init_fn")]
 
 
-def constants_of(kernel: object) -> list[int]:
-    """Those of the kernel itself come first, and then those of what it calls."""
-    found: dict[int, None] = {}
+def _reached(kernel: object) -> Iterator[Any]:
+    """What the kernel itself holds comes first, and then what it calls."""
     seen: dict[int, Any] = {}
     waiting = collections.deque([kernel])
-    while waiting and len(found) < _MAX_CONSTANTS and len(seen) < _MAX_OBJECTS:
+    while waiting and len(seen) < _MAX_OBJECTS:
         value = waiting.popleft()
         if type(value) is int:
-            if _LOWEST <= value <= _HIGHEST:
-                found[value] = None
+            yield value
         elif id(value) not in seen:
             seen[id(value)] = value
+            yield value
             waiting.extend(_parts(value))
-    return list(found)
+
+
+def constants_of(kernel: object) -> list[int]:
+    numbers = (v for v in _reached(kernel) if type(v) is int and _LOWEST <= v <= _HIGHEST)
+    return list(dict.fromkeys(numbers))[:_MAX_CONSTANTS]
+
+
+def table_keys_of(kernel: object) -> list[tuple[int, ...]]:
+    """The tuples of sizes that key a dict or a set, such as a table of tuned configurations."""
+    keys = {
+        key
+        for table in _reached(kernel)
+        if isinstance(table, (dict, set, frozenset))
+        for key in table
+        if type(key) is tuple
+        and len(key) > 1
+        and all(type(size) is int and 1 <= size <= _HIGHEST for size in key)
+        and max(key) > 16
+    }
+    return sorted(keys, key=lambda key: (math.prod(key), key))[:_MAX_CONSTANTS]

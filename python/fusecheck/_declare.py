@@ -191,6 +191,7 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
         notes=notes,
         compiles=compiles,
         constants=_constants.constants_of(target.kernel),
+        table_keys=_constants.table_keys_of(target.kernel),
     )
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import sys
+from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -11,7 +13,6 @@ from . import _install
 from ._state import patch
 
 _NON_BLOCKING = 1
-_MEMORY = 40 << 30
 
 
 def _runtime(name: str, *arguments: Any) -> None:
@@ -50,7 +51,8 @@ class Event:
         return True
 
     def elapsed_time(self, _: "Event") -> float:
-        return 1.0
+        """So long that a benchmark which runs for a given time makes few calls."""
+        return 1000.0
 
 
 class Stream:
@@ -102,25 +104,48 @@ def _current_stream(device: object = None) -> Stream:
     return Stream(handle=_engine().stream())
 
 
+def _gpu() -> Any:
+    """For the functions that tell GPUs apart. PyTorch's own questions say nothing of the target."""
+    if not sys._getframe(2).f_globals.get("__name__", "").startswith("torch."):
+        _engine().note_gpu_query()
+    return _engine().gpu()
+
+
 def _properties(device: object = None) -> SimpleNamespace:
+    gpu = _gpu()
     return SimpleNamespace(
-        name="fusecheck emulator",
-        major=8,
-        minor=0,
+        name=gpu.product,
+        major=gpu.architecture // 10,
+        minor=gpu.architecture % 10,
         multi_processor_count=_engine().multiprocessors(),
-        total_memory=_MEMORY,
+        total_memory=gpu.memory_bytes,
         warp_size=32,
         max_threads_per_block=1024,
-        max_threads_per_multi_processor=2048,
+        max_threads_per_multi_processor=gpu.threads_per_multiprocessor,
         regs_per_multiprocessor=65536,
         shared_memory_per_block=48 << 10,
-        shared_memory_per_block_optin=_engine().MAX_SHARED_BYTES,
-        shared_memory_per_multiprocessor=_engine().MAX_SHARED_BYTES + 1024,
-        L2_cache_size=40 << 20,
+        shared_memory_per_block_optin=gpu.max_shared_bytes,
+        shared_memory_per_multiprocessor=gpu.max_shared_bytes + 1024,
+        L2_cache_size=gpu.l2_mib << 20,
+        clock_rate=gpu.clock_khz,
+        memory_clock_rate=gpu.memory_clock_khz,
+        memory_bus_width=gpu.bus_bits,
         is_integrated=0,
         is_multi_gpu_board=0,
-        gcnArchName="fusecheck emulator",
+        gcnArchName=gpu.product,
     )
+
+
+def _cloning(clone: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A CPU build of PyTorch cannot make a storage for the GPU but through a tensor."""
+
+    def clone_anywhere(storage: Any) -> Any:
+        if storage.device.type != "cuda":
+            return clone(storage)
+        whole = torch.empty(0, dtype=torch.uint8, device="cuda").set_(storage)
+        return whole.clone().untyped_storage()
+
+    return clone_anywhere
 
 
 def _always(value: object) -> Any:
@@ -141,13 +166,14 @@ def install(stack: contextlib.ExitStack, engine: ModuleType) -> None:
             "reset_peak_memory_stats",
         ]
         + ["manual_seed", "manual_seed_all"],
-        (8, 0): ["get_device_capability"],
-        (_MEMORY, _MEMORY): ["mem_get_info"],
-        "fusecheck emulator": ["get_device_name"],
+        (engine.gpu().memory_bytes,) * 2: ["mem_get_info"],
     }
     stand_ins = {name: _always(value) for value, names in constants.items() for name in names} | {
         "device_count": _always(1),
-        "is_current_stream_capturing": _always(False),
+        "is_current_stream_capturing": engine.is_capturing,
+        "default_generators": (engine.default_generator(),),
+        "get_device_capability": lambda device=None: divmod(_gpu().architecture, 10),
+        "get_device_name": lambda device=None: _gpu().product,
         "get_device_properties": _properties,
         "synchronize": lambda device=None: _runtime("cudaDeviceSynchronize"),
         "Event": Event,
@@ -166,4 +192,5 @@ def install(stack: contextlib.ExitStack, engine: ModuleType) -> None:
     for name in ("range_push", "range_pop", "mark"):
         patch(stack, torch.cuda.nvtx, name, _always(0))
     patch(stack, torch._C, "_cuda_getCurrentRawStream", lambda device: engine.stream())
+    patch(stack, torch.UntypedStorage, "clone", _cloning(torch.UntypedStorage.clone))
     patch(stack, torch.Tensor, "record_stream", _always(None))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from . import _install, _ninja, _state
+from . import _architectures, _install, _ninja, _state
 from ._errors import UsageError
 from ._extension import Request
 
@@ -23,10 +23,6 @@ _NVCC_FLAGS = [
     "-D__CUDA_NO_HALF2_OPERATORS__",
     "--expt-relaxed-constexpr",
 ]
-# The flags that choose an architecture or a runtime, each with its value.
-_ARCHITECTURE_FLAG = re.compile(
-    r"--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|cudart)(=.*)?"
-)
 # The emulator takes the place of these.
 _CUDA_LIBRARIES = ("-lcudart", "-lcuda", "-lc10_cuda", "-ltorch_cuda")
 
@@ -60,16 +56,6 @@ def _words(flags: tuple[str, ...]) -> list[str]:
     return [word for flag in flags for word in shlex.split(flag)]
 
 
-def _device_flags(flags: tuple[str, ...]) -> list[str]:
-    kept, words = [], iter(_words(flags))
-    for word in words:
-        if (match := _ARCHITECTURE_FLAG.fullmatch(word)) is None:
-            kept.append(word)
-        elif match[2] is None:
-            next(words, None)
-    return kept
-
-
 def _compile_command(request: Request, source: str) -> list[str]:
     """The compiler and its flags, with no input or output yet."""
     nvcc = _nvcc()
@@ -87,16 +73,17 @@ def _compile_command(request: Request, source: str) -> list[str]:
         word for path in dict.fromkeys(headers) if path.is_dir() for word in ("-isystem", str(path))
     ]
     if _is_cuda(source):
+        asked, user_flags = _architectures.split_flags(_words(request.cuda_cflags))
+        chosen = _architectures.choose(asked, _install.engine("emulator").gpu().architecture)
         compiler = [
             str(nvcc),
             *_NVCC_FLAGS,
-            "-gencode=arch=compute_80,code=compute_80",
+            f"-gencode=arch=compute_{chosen},code=compute_{chosen}",
             "-lineinfo",
             "-Xcompiler=-fPIC",
             "-x",
             "cu",
         ]
-        user_flags = _device_flags(request.cuda_cflags)
     else:
         compiler, user_flags = [*_host_compiler(), "-fPIC"], _words(request.cflags)
     # PyTorch's newest headers need C++20, whatever standard the sources were written for.

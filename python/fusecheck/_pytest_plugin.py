@@ -9,6 +9,7 @@ from . import _state
 
 _OPTIONS = {
     "device": "auto, cuda or emulator",
+    "gpu": "the GPU to emulate: a100, rtx4090, h100 or all",
     "seed": "decides the cases",
     "cases": "judged cases for each check",
     "time": "seconds to search for each check",
@@ -49,7 +50,8 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
 
 
 def _line(record: dict[str, Any]) -> str:
-    counts = [f"{record['cases']} cases on {record['device']} in {record['seconds']:.1f} s"]
+    device = record["device"] + (f" ({record['gpu']})" if "gpu" in record else "")
+    counts = [f"{record['cases']} cases on {device} in {record['seconds']:.1f} s"]
     counts += [
         f"{len(record[field])} {field.replace('_', ' ')}"
         for field in ("warnings", "waived", "stale_waivers")

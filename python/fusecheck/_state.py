@@ -32,7 +32,14 @@ def resolve_device(wanted: str = "auto") -> str:
         raise UsageError(f"unknown device '{wanted}'; there are auto, cuda and emulator")
     if wanted != "auto":
         return wanted
-    return "cuda" if _install.has_gpu() else "emulator"
+    return "cuda" if "gpu" not in overrides and _install.has_gpu() else "emulator"
+
+
+def emulate_here(gpu: str | None) -> None:
+    """Chooses the emulated GPU of a process that is no worker."""
+    name = str(overrides.get("gpu", gpu or "h100"))
+    if not _install.engine("emulator").set_gpu(name):
+        raise UsageError(f"a target that runs in this process takes one GPU, and not '{name}'")
 
 
 def notify(text: str) -> None:

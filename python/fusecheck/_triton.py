@@ -3,11 +3,13 @@
 import contextlib
 import functools
 import gc
+import hashlib
 import re
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+import triton
 from triton.backends.nvidia.driver import CudaUtils
 from triton.compiler import CompiledKernel
 from triton.compiler.errors import CompileTimeAssertionFailure
@@ -27,13 +29,31 @@ def _run_once(call: Callable[[], Any], **_: Any) -> list[float]:
     return [1.0, 1.0, 1.0]
 
 
+def _key(tuner: Any, kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """What a tuner remembers its choice by."""
+    given = {
+        name: value for name, value in (tuner.nargs | kwargs).items() if name in tuner.arg_names
+    }
+    dtypes = (str(value.dtype) for value in given.values() if hasattr(value, "dtype"))
+    return id(tuner), *(given[name] for name in tuner.keys if name in given), *dtypes
+
+
 def _with_chosen_configuration(engine: ModuleType, run: Callable[..., Any]) -> Callable[..., Any]:
+    # A choice lasts for all the calls of one case, as it does for all those of a process.
+    @functools.lru_cache(maxsize=1)
+    def choices_in(case: int) -> dict[tuple[Any, ...], list[Any]]:
+        return {}
+
     def run_chosen(tuner: Any, *args: Any, **kwargs: Any) -> Any:
         if len(tuner.configs) < 2:
             return run(tuner, *args, **kwargs)
-        choice, tunes = engine.autotune()
+        choice, apart, tunes, case = engine.autotune()
+        if apart:
+            choice += hashlib.sha256(f"{tuner.base_fn.__name__} {choice}".encode()).digest()[0]
         tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-        allowed = list(tuner.prune_configs(kwargs))
+        if (key := _key(tuner, kwargs)) not in choices_in(case):
+            choices_in(case)[key] = list(tuner.prune_configs(kwargs))
+        allowed = choices_in(case)[key]
         allowed = allowed[choice % len(allowed) :] + allowed[: choice % len(allowed)]
         while True:
             tried = allowed[: _CONFIGURATIONS_TO_TUNE if tunes else 1]
@@ -86,6 +106,9 @@ def has_kernels() -> bool:
 
 
 def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> None:
+    # Triton's own interpreter would launch nothing on either device.
+    stack.enter_context(triton.knobs.runtime.scope())
+    triton.knobs.runtime.interpret = False
     _state.patch(stack, Autotuner, "run", _with_chosen_configuration(engine, Autotuner.run))
     _state.patch(stack, CompiledKernel, "run", _reporting_launches(engine, CompiledKernel.run.fget))
     compile_steps = [(JITFunction, "_do_compile"), (JITFunction, "create_binder")]

@@ -1,8 +1,10 @@
-"""A driver for Triton that compiles to PTX for sm_80, and launches that in the emulator."""
+"""A driver for Triton that compiles to PTX for the emulated GPU, and launches that in the emulator."""
 
 import contextlib
 import gc
+import operator
 import os
+import sys
 import traceback
 from types import ModuleType
 from typing import Any
@@ -11,14 +13,22 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
-from triton.runtime import JITFunction
-from triton.runtime.errors import OutOfResources
+from triton.runtime import JITFunction, _allocation
 
 from . import _install
 from ._state import patch
 from ._triton_arguments import parameter_bits
 
 _MAX_GRID = (1 << 32) - 1
+_TRITON_ITSELF = ("triton.runtime.", "triton.compiler.", "triton.backends.")
+
+
+def _scratch(size: int, alignment: int, stream: int) -> Any:
+    """From the allocator that the target has set. One that a caller has set is not in its worker."""
+    allocate = _allocation._allocator.get()
+    if isinstance(allocate, _allocation.NullAllocator):
+        return torch.empty(size, dtype=torch.uint8, device="cuda")
+    return allocate(size, alignment, stream)
 
 
 class _Launcher:
@@ -27,15 +37,24 @@ class _Launcher:
         self.metadata = metadata
 
     def __call__(self, x: int, y: int, z: int, stream: int, kernel: Any, *rest: Any) -> None:
-        arguments = parameter_bits(rest, self.types)
+        about = self.metadata
+        arguments = parameter_bits(rest, self.types, getattr(about, "tensordesc_meta", None) or [])
+        x, y, z = map(operator.index, (x, y, z))
         if x * y * z <= 0:
             return
-        if scratch_bytes := self.metadata.global_scratch_size * x * y * z:
-            scratch = torch.empty(scratch_bytes, dtype=torch.uint8, device="cuda")
+        x *= about.num_ctas
+        if size := about.global_scratch_size * x * y * z:
+            scratch = _scratch(size, about.global_scratch_align, stream)
             arguments.append(scratch.data_ptr())
-        grid = [min(int(extent), _MAX_GRID) for extent in (x, y, z)]
         kernel.launch(
-            grid, 32 * self.metadata.num_warps, self.metadata.shared, arguments, stream or 0
+            [min(extent, _MAX_GRID) for extent in (x, y, z)],
+            32 * about.num_warps,
+            about.shared,
+            arguments,
+            stream or 0,
+            cluster=about.num_ctas,
+            cooperative=about.launch_cooperative_grid,
+            dependent=about.launch_pdl,
         )
 
 
@@ -44,16 +63,24 @@ class _Driver:
 
     def __init__(self, engine: ModuleType) -> None:
         self.engine = engine
+        self.gpu = engine.gpu()
         self.utils = self
+
+    def _note_query(self) -> None:
+        """Triton asks these things for each kernel, which says nothing about the target."""
+        if not sys._getframe(2).f_globals.get("__name__", "").startswith(_TRITON_ITSELF):
+            self.engine.note_gpu_query()
 
     def is_active(self) -> bool:
         return True
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cuda", 80, 32)
+        self._note_query()
+        return GPUTarget("cuda", self.gpu.architecture, 32)
 
     def get_device_capability(self, device: object = None) -> tuple[int, int]:
-        return 8, 0
+        self._note_query()
+        return divmod(self.gpu.architecture, 10)
 
     def get_current_device(self) -> int:
         return 0
@@ -73,15 +100,22 @@ class _Driver:
     def get_benchmarker(self) -> Any:
         return triton.testing.do_bench
 
+    def get_empty_cache_for_benchmark(self) -> None:
+        pass
+
+    def clear_cache(self, cache: None) -> None:
+        pass
+
     def get_device_properties(self, device: object) -> dict[str, int]:
+        self._note_query()
         return {
-            "max_shared_mem": self.engine.MAX_SHARED_BYTES,
+            "max_shared_mem": self.gpu.max_shared_bytes,
             "max_num_regs": 65536,
             "multiprocessor_count": self.engine.multiprocessors(),
             "warpSize": 32,
-            "sm_clock_rate": 1_410_000,
-            "mem_clock_rate": 1_215_000,
-            "mem_bus_width": 5120,
+            "sm_clock_rate": self.gpu.clock_khz,
+            "mem_clock_rate": self.gpu.memory_clock_khz,
+            "mem_bus_width": self.gpu.bus_bits,
         }
 
     def load_binary(self, name: str, ptx: bytes, shared: int, device: object) -> tuple[Any, ...]:
@@ -113,16 +147,10 @@ def _is_unsupported_dtype(error: BaseException) -> bool:
 
 def beyond_emulator(error: BaseException) -> str | None:
     """What a newer GPU would have run, if that is why Triton raised."""
-    if (
-        isinstance(error, OutOfResources)
-        and error.name == "shared memory"
-        and error.required <= 227 << 10
-    ):
-        return "a Triton kernel that needs more shared memory than sm_80 has"
     cause: BaseException | None = error
     while cause is not None:
         if _is_unsupported_dtype(cause):
-            return "a Triton dtype that sm_80 lacks, such as fp8e4nv"
+            return "a Triton dtype that this GPU lacks, such as fp8e4nv"
         cause = cause.__cause__ or cause.__context__
     return None
 

@@ -6,14 +6,14 @@ PLUGIN = "libtwins.so"
 
 
 class Twins(Test):
-    def records(self, status, *names):
-        targets = [f"{settings.plugins / PLUGIN}{name}" for name in names]
+    def records(self, status, *names, plugin=PLUGIN):
+        targets = [f"{settings.plugins / plugin}{name}" for name in names]
         return self.report(status, "check", *targets, "--cases", "24")["targets"]
 
-    def test_on_the_emulator(self):
+    def every_twin(self, plugin):
         if settings.device != "emulator":
             self.skipTest("a GPU hides most of these")
-        records = {record["name"]: record for record in self.records(1, "")}
+        records = {record["name"]: record for record in self.records(1, "", plugin=plugin)}
         found = {
             name: sorted({f["kind"] for f in record["findings"]})
             for name, record in records.items()
@@ -23,6 +23,30 @@ class Twins(Test):
         self.assertEqual(
             [name for name, r in records.items() if r["verdict"] == "inconclusive"], []
         )
+        return records
+
+    def test_hopper_s_faults_name_both_lines(self):
+        records = self.every_twin("libhopper_twins.so")
+        details = {n: r["findings"][0]["details"] for n, r in records.items() if "/" in n}
+        self.assertGreaterEqual(len(details), 18)
+        # The other side of this one is the caller's kernel.
+        self.assertIn(
+            "hopper_twins.cu:", details.pop("argument_before_the_dependency/race")["source"]
+        )
+        for name, said in details.items():
+            self.assertIn("hopper_twins.cu:", said["source"], name)
+            self.assertIn("hopper_twins.cu:", said["other"], name)
+        for name, cause in {
+            "store_without_proxy_fence/race": "no fence.proxy.async",
+            "too_many_bytes/sync": "1024 more bytes are expected than are copied",
+            "too_few_arrivals/sync": "lacks 248 of its 256 arrivals",
+            "neighbour_has_exited/race": "which may have exited",
+            "read_before_the_dependency/race": "no griddepcontrol.wait",
+        }.items():
+            self.assertIn(cause, details[name]["error"])
+
+    def test_on_the_emulator(self):
+        records = self.every_twin(PLUGIN)
         self.assertGreaterEqual(sum("/" in name for name in records), 25)
 
         race = records["no_barrier_before_reuse/race"]["findings"][0]["details"]

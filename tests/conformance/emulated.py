@@ -1,22 +1,29 @@
-"""Runs a form in the emulator."""
+"""Runs PTX in the emulator."""
 
 import ctypes
 
 import programs
 from fusecheck import _install
 
+TO_DEVICE, TO_HOST = 1, 2
 
-def run(form):
-    """The results, or the text of a fault."""
+
+def launch(ptx, threads, given, size):
+    """The `size` bytes that the kernel `test` makes of the given ones, or the text of a fault."""
     engine, runtime = _install.engine("emulator"), _install.emulator_runtime()
-    given, size = programs.operand_bytes(form), 8 * programs.THREADS
-    buffers = [ctypes.c_void_p(), ctypes.c_void_p()]
+    buffers, results = [ctypes.c_void_p(), ctypes.c_void_p()], ctypes.create_string_buffer(size)
     for buffer, length in zip(buffers, (len(given), size), strict=True):
         runtime.cudaMalloc(ctypes.byref(buffer), ctypes.c_size_t(length))
-    ctypes.memmove(buffers[0], given, len(given))
-    kernel = engine.Kernel(programs.ptx(form), "test")
-    kernel.launch([1, 1, 1], programs.THREADS, 0, [buffer.value for buffer in buffers], 0)
-    results = programs.unpacked(ctypes.string_at(buffers[1], size))
+    runtime.cudaMemcpy(buffers[0], given, ctypes.c_size_t(len(given)), TO_DEVICE)
+    engine.Kernel(ptx, "test").launch([1, 1, 1], threads, 0, [b.value for b in buffers], 0)
+    runtime.cudaMemcpy(results, buffers[1], ctypes.c_size_t(size), TO_HOST)
     for buffer in buffers:
         runtime.cudaFree(buffer)
-    return engine.take_fault() or results
+    return engine.take_fault() or results.raw
+
+
+def run(form):
+    """A form's results, or the text of a fault."""
+    threads = programs.THREADS
+    results = launch(programs.ptx(form), threads, programs.operand_bytes(form), 8 * threads)
+    return results if isinstance(results, str) else programs.unpacked(results)

@@ -35,8 +35,8 @@ def allowed_error(form, operand, expected):
     """docs/devices.md states these."""
     kind, operation = form.result.removesuffix("x2"), form.name.partition(".")[0]
     name = f"{operation}.{kind}"
-    if operation == "mma":  # up to 17 terms, each below 64
-        return 17 * 64 * (2**-11 if kind == "f16" else 2**-23)
+    if operation == "mma":
+        return 0
     if operation in ("sin", "cos"):
         turns = abs(operand) / (2 * math.pi)
         return 2**-20.5 if turns <= 1 else 2**-14.7 if turns <= 50 else 2

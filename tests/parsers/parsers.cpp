@@ -50,7 +50,9 @@ void read_case_file(std::string_view text) {
 const std::map<std::string, void (*)(std::string_view)> kParsers{
     {"ptx", run_ptx},
     {"fatbin",
-     [](std::string_view text) { emulator::extract_ptx(std::as_bytes(std::span(text))); }},
+     [](std::string_view text) {
+       emulator::extract_ptx(std::as_bytes(std::span(text)), Gpu::h100);
+     }},
     {"signature",
      [](std::string_view text) {
        simplest_case(Space({"", std::string(text), {Dtype::float32}}));

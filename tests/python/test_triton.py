@@ -82,7 +82,7 @@ def test_a_dtype_that_the_emulated_gpu_lacks_is_no_finding(shell):
     if shell.device != "emulator":
         pytest.skip("it depends on the GPU")
     targets = shell.write("errors.py", COMPILE_ERRORS.replace("NAMES", "['fp8']"))
-    assert "fp8e4nv" in shell(3, "check", targets, "--cases", 3)
+    assert "fp8e4nv" in shell(3, "check", targets, "--cases", 3, "--gpu", "a100")
 
 
 def test_building_triton_s_launcher_is_no_hang(shell, monkeypatch, tmp_path):

@@ -5,24 +5,13 @@
 #include <cub/block/block_load.cuh>
 #include <cub/block/block_reduce.cuh>
 
-#include "tests/sanitizer/twins.h"
+#include "tests/sanitizer/kernel.cuh"
 
 namespace twins {
 namespace {
 
 constexpr int kLast = kCount - 1;
 constexpr unsigned kAll = ~0U;
-
-// Defines a kernel in which `t` is the thread's index in the grid.
-#define KERNEL(name)                                                                 \
-  template <bool Faulty>                                                             \
-  __device__ void name##_body(const float* x, float* y, float* scratch, int t);      \
-  template <bool Faulty>                                                             \
-  __global__ void name(Buffers b) {                                                  \
-    name##_body<Faulty>(b.x, b.y, b.scratch, blockIdx.x * blockDim.x + threadIdx.x); \
-  }                                                                                  \
-  template <bool Faulty>                                                             \
-  __device__ void name##_body(const float* x, float* y, float* scratch, int t)
 
 KERNEL(read_past_end) { y[t] = x[kLast - t + Faulty]; }
 KERNEL(read_before_start) { y[t] = x[kLast - t - Faulty]; }

@@ -150,7 +150,7 @@ TEST(Emulator, ReportsCutTextAndDamagedBinaries) {
   for (size_t length = 0; length < text.rfind('}'); ++length) {
     ASSERT_EQ(run_text(text.substr(0, length), 1).kind, FaultKind::unsupported) << length;
   }
-  EXPECT_THROW(extract_ptx(std::as_bytes(std::span(text))), Fault);
+  EXPECT_THROW(extract_ptx(std::as_bytes(std::span(text)), Gpu::h100), Fault);
 }
 
 }  // namespace

@@ -28,11 +28,19 @@ Region region_of(Warp& warp, Space space, uint64_t address) {
   const Grid& grid = *warp.block->grid;
   const auto host = [](const auto& bytes) { return reinterpret_cast<uint64_t>(bytes.data()); };
   switch (space) {
-    case Space::shared: return {&grid.shared, window, host(warp.block->shared)};
+    case Space::shared:
+    case Space::cluster: {
+      const std::vector<Block>& blocks = warp.block->cluster->blocks;
+      const uint64_t rank = (address - window) / kRankBytes;
+      if (rank >= blocks.size()) return {&grid.shared, window, host(warp.block->shared)};
+      const bool own = space == Space::shared && window == 0;
+      return {&grid.shared, window + rank * kRankBytes,
+              host((own ? *warp.block : blocks[rank]).shared)};
+    }
     case Space::param: return {&grid.program.parameters, window, host(grid.parameters)};
     case Space::local:
       return {&grid.program.local, window, host(warp.local), grid.program.local.end()};
-    default: return {&grid.global};
+    default: return {&grid.global, address >> 48U == 0 ? address & kDeviceBit : 0};
   }
 }
 
@@ -52,7 +60,13 @@ const Range* nearest_range(const AddressMap& map, uint64_t address) {
   return nearest;
 }
 
-std::string describe_place(const Range* nearest, uint64_t address) {
+std::string describe_place(const AddressMap& map, const Range* nearest, uint64_t address) {
+  // An overrun of a live allocation may land where an older, larger one was.
+  for (const Range& range : map.freed()) {
+    if (address >= range.begin && address < range.end &&
+        (nearest == nullptr || nearest->end <= range.begin || nearest->begin >= range.end))
+      return "of " + range.name + ", which has been freed";
+  }
   if (nearest == nullptr) return address < 4096 ? "at a null pointer" : "far from any allocation";
   return "at byte " + std::to_string(static_cast<int64_t>(address - nearest->begin)) + " of " +
          nearest->name + ", which has " + std::to_string(nearest->end - nearest->begin) + " bytes";
@@ -69,8 +83,9 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
   if (!inside || address % access.alignment != 0) {
     const Range* nearest = nearest_range(*region.map, address);
     Fault fault(inside ? FaultKind::misaligned : FaultKind::bounds,
-                describe_thread(warp, lane) + (access.writes ? " writes " : " reads ") +
-                    std::to_string(access.bytes) + " bytes " + describe_place(nearest, address));
+                describe_thread(warp, access, lane) + (access.writes ? " writes " : " reads ") +
+                    std::to_string(access.bytes) + " bytes " +
+                    describe_place(*region.map, nearest, address));
     fault.far = nearest != nullptr && address + kFarBytes < nearest->begin;
     throw fault;
   }
@@ -80,8 +95,8 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
 struct Translate {
   void operator()(Warp& warp, Access& access) const {
     // Lanes nearly always stay in one allocation, which one look-up for the warp confirms.
-    const uint64_t first = access.addresses[std::countr_zero(warp.active)];
-    const Mask active = warp.active;
+    const Mask active = access.lanes;
+    const uint64_t first = access.addresses[std::countr_zero(active)];
     auto lowest = std::numeric_limits<int64_t>::max();
     int64_t highest = 0;
     uint64_t bits = 0;
@@ -99,6 +114,8 @@ struct Translate {
       return;
     }
     for (uint64_t& address : access.addresses) address += region.host - region.window;
+    access.lowest = lowest + region.host - region.window;
+    access.highest = highest + region.host - region.window;
   }
 };
 

@@ -5,8 +5,8 @@
 
 namespace fusecheck::emulator {
 
-// Turns the active lanes' addresses into host addresses, or throws a Fault that names the thread
-// and the nearest allocation.
+// Turns the addresses of the access's lanes into host addresses, or throws a Fault that names the
+// thread and the nearest allocation.
 void translate(Warp& warp, Access& access);
 
 }  // namespace fusecheck::emulator

@@ -1,5 +1,6 @@
 #include "harness/emulator/checkers/coverage.h"
 
+#include <fstream>
 #include <utility>
 
 #include "harness/emulator/fault.h"
@@ -30,7 +31,24 @@ void add_lines(const Program& program, int location, Lines& lines) {
     add_line(program.locations[location].file, program.locations[location].line, lines);
 }
 
+bool tests_architecture(const ptx::Module& module) {
+  return std::ranges::any_of(module.files, [](const auto& entry) {
+    if (is_library_header(entry.second) || entry.second.ends_with(".py")) return false;
+    std::ifstream file{std::string(entry.second)};
+    for (std::string line; std::getline(file, line);) {
+      if (line.find_first_of("<>=", line.find("__CUDA_ARCH__")) != std::string::npos) return true;
+    }
+    return false;
+  });
+}
+
 }  // namespace
+
+void Coverage::reset() {
+  const bool asked = asked_while_loading_.value_or(asked_for_gpu_);
+  *this = {};
+  asked_while_loading_ = asked_for_gpu_ = asked;
+}
 
 void Coverage::report(const std::string& kernel, const Lines& lines, bool reached) {
   for (const auto& [file, numbers] : lines)
@@ -66,8 +84,9 @@ void Coverage::announce(const Program& program) {
 }
 
 void Coverage::begin_launch(const Program& program, const Launch& launch) {
-  const auto reads = [&](Special axis) {
-    return std::ranges::count(program.specials, axis, &std::pair<Special, Slot>::first) > 0;
+  const auto reads = [&](uint8_t axis) {
+    return std::ranges::any_of(program.specials,
+                               [&](const auto& used) { return is_block_index(used.first, axis); });
   };
   add_launch(trace_, {program.name,
                       describe_location(program, program.code[program.entry].location),
@@ -75,7 +94,11 @@ void Coverage::begin_launch(const Program& program, const Launch& launch) {
                       {launch.grid.x, launch.grid.y, launch.grid.z},
                       static_cast<uint32_t>(launch.block.volume()),
                       backward,
-                      {reads(Special::ctaid_x), reads(Special::ctaid_y), reads(Special::ctaid_z)}});
+                      {reads(0), reads(1), reads(2)}});
+  const auto [guarded, added] = guarded_.try_emplace(program.module->hash());
+  if (added) guarded->second = tests_architecture(program.module->syntax());
+  trace_.other_gpus.add(
+      {.guards = guarded->second, .newest_code = program.module->newest_architecture});
   loops_.assign(program.code.size(), 0);
   marks_.assign(detailed ? program.code.size() : 0, 0);
   watched_.assign(marks_.size(), 0);
@@ -155,6 +178,7 @@ void Coverage::end_launch(const Program& program) {
 }
 
 Trace Coverage::take() {
+  trace_.other_gpus.add({.queries = asked_for_gpu_});
   for (size_t bytes = 0; bytes < kMaxLineBytes && !unreported_.empty(); unreported_.pop_front()) {
     const KernelLines& next = trace_.lines.emplace_back(std::move(unreported_.front()));
     bytes += sizeof(next) + next.kernel.size() + next.file.size() + 4 * next.lines.size();

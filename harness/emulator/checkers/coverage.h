@@ -13,9 +13,12 @@ namespace fusecheck::emulator {
 class Coverage {
  public:
   // Forgets what has been seen and reported, for another target.
-  void reset() { *this = {}; }
+  void reset();
   // All since the last call.
   Trace take();
+
+  // The host code has asked which GPU this is.
+  void note_gpu_query() { asked_for_gpu_ = true; }
 
   void begin_launch(const Program& program, const Launch& launch);
   void end_launch(const Program& program);
@@ -70,6 +73,9 @@ class Coverage {
   std::set<uint64_t> announced_;                   // modules
   std::deque<KernelLines> unreported_;
   Trace trace_;
+  std::map<uint64_t, bool> guarded_;  // by module: its sources test __CUDA_ARCH__
+  bool asked_for_gpu_ = false;
+  std::optional<bool> asked_while_loading_;
 };
 
 }  // namespace fusecheck::emulator

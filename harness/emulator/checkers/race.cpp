@@ -1,7 +1,4 @@
-// Finds conflicting accesses that nothing orders. Where it cannot tell, it takes them as ordered:
-// any collective orders a whole warp, any barrier a whole block, and a release pairs with every
-// acquire.
-#include "harness/emulator/block.h"
+// Finds conflicting accesses that nothing orders.
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/instructions/lanes.h"
 
@@ -28,71 +25,85 @@ Reversal reversal_of(const Visit& visit, uint64_t address, uint32_t bytes,
           value};
 }
 
-std::string describe_race(const Grid& grid, const Range* range, Visit subject, bool writes,
-                          Visit other) {
-  return describe_thread(grid, subject.thread) + (writes ? " writes " : " reads ") +
-         describe_memory(range) + " while " + describe_thread(grid, other.thread) +
-         " writes it, with nothing to order them";
-}
-
-std::string source_of(const Program& program, Visit visit) {
-  return describe_location(program, program.code[visit.pc()].location);
-}
-
 }  // namespace
 
-bool Sanitizer::races(const Warp& warp, const Visit& earlier, const Visit& visit) const {
-  const Block& block = *warp.block;
-  if (!collects_ || earlier.time <= std::max(launched_, place_.born) ||
-      earlier.thread == visit.thread || (earlier.code & visit.code & Visit::kStrong) != 0) {
-    return false;
+std::string Sanitizer::describe_race(const Range* range, Visit subject, bool writes, Visit other,
+                                     Gap gap) const {
+  const std::string access =
+      launches.describe(subject) + (writes ? " writes " : " reads ") + describe_memory(range);
+  const std::string writer = launches.describe(other);
+  switch (gap) {
+    case Gap::proxy:
+      return access + " that " + writer + " has written, with no fence.proxy.async between them";
+    case Gap::noncoherent:
+      return access + " through the read-only cache, though " + writer + " has written it";
+    case Gap::dependency:
+      return access + " while " + writer + " writes it, with no griddepcontrol.wait between them";
+    default: return access + " while " + writer + " writes it, with nothing to order them";
   }
-  const auto threads = static_cast<uint32_t>(block.warps.size()) * kWarpSize;
-  if (earlier.thread - block.first_thread < threads && earlier.time <= block.ordered) return false;
-  if (earlier.thread / kWarpSize == visit.thread / kWarpSize && earlier.time <= warp.ordered)
-    return false;
-  if (block.acquired < earlier.time) return true;
-  const auto release = released_.find(earlier.thread - earlier.thread % threads);
-  return release == released_.end() || release->second < earlier.time;
+}
+
+Sanitizer::Gap Sanitizer::gap_before(const Touch& touch, const Visit& earlier, bool wrote,
+                                     bool reads) {
+  if (earlier.time == ordered_time_ || !collects_ ||
+      earlier.time <= std::max(place_.settled, place_.born) ||
+      (earlier.code & touch.visit.code & Visit::kStrong) != 0)
+    return Gap::none;
+  const Warp& warp = touch.warp;
+  const Observer observer{warp, touch.issue};
+  if (earlier.time < launches.began())
+    return launches.may_overlap(earlier, wrote, observer) ? Gap::dependency : Gap::none;
+  const std::vector<Instruction>& code = warp.block->grid->program.code;
+  if (code[warp.pc].mode.noncoherent) return Gap::noncoherent;
+  if (earlier.thread == touch.visit.thread && touch.issue == nullptr) return Gap::none;
+  if (!order.precedes(earlier, observer)) return Gap::unordered;
+  if (touch.issue != nullptr && reads && place_.range == nullptr &&
+      earlier.thread < kFirstAsyncThread && !code[earlier.pc()].mode.unfenced &&
+      !is_fenced(earlier, *warp.block, *touch.issue))
+    return Gap::proxy;
+  ordered_time_ = earlier.time;
+  return Gap::none;
 }
 
 void Sanitizer::check_read(const Touch& touch) {
   const Cell& cell = touch.cell;
-  if (!races(touch.warp, cell.write, touch.visit)) return;
-  if (std::memcmp(cell.overwritten.data(), std::bit_cast<const void*>(touch.address),
-                  touch.bytes) == 0)
+  const Gap gap = gap_before(touch, cell.write, true, true);
+  if (gap == Gap::none || std::memcmp(cell.overwritten.data(),
+                                      std::bit_cast<const void*>(touch.address), touch.bytes) == 0)
     return;
-  add_race(touch.warp, touch.place.range, touch.visit, false, cell.write,
+  add_race(touch.warp, touch.place.range, touch.visit, false, cell.write, gap,
            reversal_of(touch.visit, touch.address, touch.bytes, cell.overwritten));
 }
 
 void Sanitizer::check_write(const Touch& touch) {
-  const auto& [warp, place, cell, address, bytes, visit] = touch;
-  const auto defer = [&](const Visit& other, bool writes) {
+  const auto& [warp, issue, place, cell, address, bytes, visit] = touch;
+  const auto defer = [&](const Visit& other, bool writes, Gap gap) {
     pending_.push_back({&touch.warp, touch.place.range, touch.address, touch.bytes, touch.visit,
-                        other, writes, bytes_at(touch.address, touch.bytes)});
+                        other, writes, gap, bytes_at(touch.address, touch.bytes)});
   };
-  if (races(warp, cell.write, visit)) defer(cell.write, true);
+  if (const Gap gap = gap_before(touch, cell.write, true, false); gap != Gap::none)
+    defer(cell.write, true, gap);
   for (const Visit& read : cell.reads) {
-    if (!races(warp, read, visit)) continue;
-    if ((read.code & Visit::kWrote) != 0) {
-      defer(read, true);
+    const bool wrote = (read.code & Visit::kWrote) != 0;
+    const Gap gap = gap_before(touch, read, wrote, false);
+    if (gap == Gap::none) continue;
+    if (wrote || gap == Gap::dependency) {
+      defer(read, wrote, gap);
       continue;
     }
     // Triton counts on a warp's loads being done before its later stores, as they are.
-    if (place.range != nullptr && read.thread / kWarpSize == visit.thread / kWarpSize) continue;
+    if (place.range != nullptr && warp_of(read.thread) == warp_of(thread_of(warp))) continue;
     const Program& program = warp.block->grid->program;
     const auto early =
         place.fresh && cell.write.time <= place.born
             ? std::ranges::find(suspects, SiteKey{program.name, read.pc()}, &Suspect::site)
             : suspects.end();
     if (early == suspects.end()) {
-      defer(read, false);
+      defer(read, false, gap);
     } else if (early->kind != Suspicion::race) {  // what seemed unwritten was only read too early
       early->kind = Suspicion::race;
-      early->message =
-          program.name + ": " + describe_race(*warp.block->grid, place.range, read, false, visit);
-      early->other_source = source_of(program, visit);
+      early->message = program.name + ": " + describe_race(place.range, read, false, visit, gap);
+      early->other_source = launches.source_of(visit);
     }
   }
 }
@@ -102,10 +113,10 @@ void Sanitizer::settle_writes() {
     const std::array<std::byte, 4> after = bytes_at(pending.address, pending.bytes);
     if (after == pending.before && pending.other.time != pending.write.time) continue;
     if (pending.other_writes) {
-      add_race(*pending.warp, pending.range, pending.write, true, pending.other,
+      add_race(*pending.warp, pending.range, pending.write, true, pending.other, pending.gap,
                reversal_of(pending.write, pending.address, 0, {}));
     } else {
-      add_race(*pending.warp, pending.range, pending.other, false, pending.write,
+      add_race(*pending.warp, pending.range, pending.other, false, pending.write, pending.gap,
                reversal_of(pending.other, pending.address, pending.bytes, after));
     }
   }
@@ -113,7 +124,7 @@ void Sanitizer::settle_writes() {
 }
 
 void Sanitizer::add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,
-                         Visit other, Reversal reversal) {
+                         Visit other, Gap gap, Reversal reversal) {
   auto known = races_.find(subject.time);
   if (known == races_.end()) {
     if (suspects.size() >= kMaxSuspects ||
@@ -123,8 +134,8 @@ void Sanitizer::add_race(const Warp& warp, const Range* range, Visit subject, bo
     known = races_.emplace(subject.time, suspects.size()).first;
     suspects.push_back(
         {Suspicion::race,
-         grid.program.name + ": " + describe_race(grid, range, subject, subject_writes, other),
-         source_of(grid.program, subject), source_of(grid.program, other)});
+         grid.program.name + ": " + describe_race(range, subject, subject_writes, other, gap),
+         launches.source_of(subject), launches.source_of(other)});
   }
   suspects[known->second].reversals.push_back(reversal);
 }
@@ -142,7 +153,7 @@ void Sanitizer::complete_copy(Warp& warp, const Access& access, uint32_t pc, uin
       Cell& cell = *chunk->at(address);
       if (cell.write.time != issued || cell.write.pc() != pc) continue;
       if (collects_ && cell.reads[0].time > issued) {
-        add_race(warp, nullptr, cell.reads[0], false, cell.write,
+        add_race(warp, nullptr, cell.reads[0], false, cell.write, Gap::unordered,
                  reversal_of(cell.reads[0], address, step, cell.overwritten));
       }
       cell.write.time = now;
@@ -155,7 +166,7 @@ void Sanitizer::reverse(const Warp& warp, Access& access) {
   for (auto entry = first; entry != end; ++entry) {
     const Reversal& reversal = entry->second;
     const uint32_t offset = reversal.address % access.alignment;
-    if (reversal.pc != warp.pc || !has_lane(warp.active, reversal.lane) ||
+    if (reversal.pc != warp.pc || !has_lane(access.lanes, reversal.lane) ||
         offset + reversal.bytes > access.bytes)
       continue;
     redirect(access, reversal.lane);

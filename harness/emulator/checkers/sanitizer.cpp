@@ -1,5 +1,6 @@
 #include "harness/emulator/checkers/sanitizer.h"
 
+#include "harness/emulator/checkers/neighbours.h"
 #include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/instructions/lanes.h"
 
@@ -15,14 +16,15 @@ void Sanitizer::begin_run(Experiment experiment) {
   input_writers.clear();
   split_barrier.clear();
   races_.clear();
+  launches.forget();
 }
 
-void Sanitizer::begin_launch() {
-  launched_ = ++now;
+void Sanitizer::begin_launch(const Program& program, const Launch& launch) {
+  launches.begin(program, launch, ++now);
+  order.begin_launch();
   place_ = {};
-  touched_argument = false;
+  footprint.clear();
   sites_.clear();
-  released_.clear();
   race_counts_.clear();
   pending_.clear();
 }
@@ -37,11 +39,13 @@ bool Sanitizer::add_site(SiteKey key, const std::function<Suspect()>& describe) 
   return false;
 }
 
-void Sanitizer::locate_place(const Warp& warp, uint64_t address, bool writes) {
+void Sanitizer::locate_place(const Warp& warp, uint64_t address, const Visit& visit, bool writes) {
   const Block& block = *warp.block;
-  const auto shared = reinterpret_cast<uint64_t>(block.shared.data());
-  if (address - shared < block.shared.size()) {
-    place_ = {shared, shared + block.shared.size(), nullptr, block.started, true, true};
+  if (Block* owner = owner_of(*block.cluster, address)) {
+    const auto shared = reinterpret_cast<uint64_t>(owner->shared.data());
+    const uint32_t settled = block.cluster->asynchronous ? block.started : block.ordered;
+    place_ = {shared, shared + block.shared.size(), nullptr, block.started, settled, true, true};
+    if (owner != &block) note_visitor(*owner, visit);
     return;
   }
   const Range* range = block.grid->global.find(address);
@@ -51,16 +55,13 @@ void Sanitizer::locate_place(const Warp& warp, uint64_t address, bool writes) {
   }
   // What an earlier run left in a workspace is not unwritten.
   const bool fresh = range->fresh && range->run == run;
-  place_ = {range->begin,      range->end, range, range->run == run ? range->born : 0,
-            !range->read_only, fresh};
-  touched_argument = touched_argument || range->argument;
+  place_ = {range->begin,       range->end,        range, range->run == run ? range->born : 0,
+            launches.settled(), !range->read_only, fresh};
   if (older_memory && range->run != run && !older_memory->contains(range->begin)) {
-    const Program& program = block.grid->program;
-    (*older_memory)[range->begin] = describe_location(program, program.code[warp.pc].location);
+    (*older_memory)[range->begin] = source_of(block.grid->program, warp.pc);
   }
   if (range->read_only && writes && !input_writers.contains(range->begin)) {
-    const Program& program = block.grid->program;
-    input_writers[range->begin] = describe_location(program, program.code[warp.pc].location);
+    input_writers[range->begin] = source_of(block.grid->program, warp.pc);
   }
 }
 
@@ -75,30 +76,35 @@ template <bool Writes>
 void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
   const uint32_t bytes = access.bytes;
   const auto shift = static_cast<uint32_t>(std::countr_zero(bytes | 4U));
-  const Block& block = *warp.block;
-  const uint32_t first_thread = block.first_thread + warp.index * kWarpSize;
+  const uint32_t first_thread = access.issue != nullptr ? access.issue->unit : thread_of(warp);
+  // Otherwise a thread is ordered with its own writes.
+  const bool checks_own = access.issue != nullptr || launches.settled() != launches.began() ||
+                          warp.block->grid->program.code[warp.pc].mode.noncoherent;
   std::array<uint64_t, 2> previous{};
-  for (Mask rest = warp.active; rest != 0; rest &= rest - 1) {
+  for (Mask rest = access.lanes; rest != 0; rest &= rest - 1) {
     const auto lane = static_cast<uint32_t>(std::countr_zero(rest));
     const uint64_t first = access.addresses[lane];
     // A cell keeps two readers, so a broadcast needs no third.
     if (!Writes && collects_ && first == previous[0] && first == previous[1]) continue;
     previous = {first, previous[0]};
-    if (first - place_.begin >= place_.end - place_.begin) locate_place(warp, first, Writes);
-    Shadow::Chunk* chunk = place_.tracked ? shadow_.chunk(first, shift) : nullptr;
-    if (chunk == nullptr) continue;
-
-    // Visits up to here come before this one, whoever made them.
-    const uint32_t settled = place_.range == nullptr ? block.ordered : launched_;
     const Visit visit{now, first_thread + lane, code};
+    if (first - place_.begin >= place_.end - place_.begin) locate_place(warp, first, visit, Writes);
+    if (!place_.tracked) continue;
+    Shadow::Chunk* chunk = shadow_.chunk(first, shift);
+    if (chunk == nullptr) {
+      shadow_full = true;
+      continue;
+    }
+
+    const uint32_t settled = place_.settled;
     const uint32_t step = 1U << chunk->shift;
     Cell* cell = chunk->at(first);
     for (uint64_t address = first; address < first + bytes; address += step, ++cell) {
       if constexpr (Writes) {
         if (std::max(cell->write.time, cell->reads[0].time) > settled)
-          check_write({warp, place_, *cell, address, step, visit});
+          check_write({warp, access.issue, place_, *cell, address, step, visit});
         if (access.atomic && place_.fresh && cell->write.time <= place_.born)
-          check_unwritten({warp, place_, *cell, address, step, visit}, access);
+          check_unwritten({warp, access.issue, place_, *cell, address, step, visit}, access);
         if (!access.atomic) {
           cell->reads = {};
         } else if ((cell->write.code & Visit::kStrong) == 0 && cell->write.time > settled) {
@@ -110,10 +116,10 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
           cell->overwritten[i] = *std::bit_cast<const std::byte*>(address + i);
       } else {
         if (cell->write.time > settled) {
-          if (cell->write.thread != visit.thread)
-            check_read({warp, place_, *cell, address, step, visit});
+          if (cell->write.thread != visit.thread || checks_own)
+            check_read({warp, access.issue, place_, *cell, address, step, visit});
         } else if (place_.fresh && cell->write.time <= place_.born) {
-          check_unwritten({warp, place_, *cell, address, step, visit}, access);
+          check_unwritten({warp, access.issue, place_, *cell, address, step, visit}, access);
         }
         auto& [last, other] = cell->reads;
         if (last.thread - first_thread >= kWarpSize ||
@@ -125,24 +131,38 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
   }
 }
 
+void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Access& access) {
+  if (access.writes && access.issue == nullptr) note_global_store(warp, instruction);
+  if (!access.writes && place_.range->argument) launches.note_argument_read({warp, access.issue});
+  if (access.lowest == 0) return;
+  add_extent(footprint,
+             {place_.begin, access.writes, instruction.mode.strong, access.lowest,
+              access.highest + access.bytes, uint64_t{access.bytes} * std::popcount(access.lanes)});
+}
+
 void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& access) {
   if (access.space == Space::param || access.space == Space::local ||
       access.space == Space::constant || warp.block->grid->profile.dry)
     return;
   if (!pending_.empty()) settle_writes();
   ++now;
+  ordered_time_ = 0;
   const Mode& mode = instruction.mode;
-  if (mode.polls) warp.block->acquired = now;
+  if (mode.polls) order.acquire(warp, mode.scope);
   if (access.writes || place_.range == nullptr) place_ = {};
   const uint32_t code = warp.pc | (mode.strong ? Visit::kStrong : 0);
   if (access.writes) {
     visit_lanes<true>(warp, access, code);
-    if (place_.range != nullptr) note_global_store(warp, instruction);
     // Shared memory has no caches, so a flag or a lock there orders by itself.
-    if (mode.releases || (mode.signals && place_.range == nullptr)) release(warp);
+    if (place_.range == nullptr && (mode.releases || mode.signals)) {
+      order.release(warp, std::min(mode.scope, Scope::cluster));
+    } else if (mode.releases) {
+      order.release(warp, mode.scope);
+    }
   } else {
     visit_lanes<false>(warp, access, code);
   }
+  if (place_.range != nullptr) note_global(warp, instruction, access);
   if (!experiment_.reversals.empty()) reverse(warp, access);
 }
 

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <functional>
-
 #include <optional>
+
 #include "harness/emulator/checkers/bounds.h"
+#include "harness/emulator/checkers/footprint.h"
+#include "harness/emulator/checkers/launches.h"
 #include "harness/emulator/checkers/shadow.h"
 #include "harness/emulator/checkers/suspects.h"
 
@@ -17,6 +19,7 @@ struct Place {
   uint64_t end = 0;
   const Range* range = nullptr;  // null for shared memory
   uint32_t born = 0;             // visits before this time were to something else
+  uint32_t settled = 0;          // those up to this time come before the next, whoever made them
   bool tracked = false;
   bool fresh = false;
 };
@@ -24,6 +27,7 @@ struct Place {
 // A cell that one lane is about to read or write.
 struct Touch {
   Warp& warp;
+  const AsyncIssue* issue;
   const Place& place;
   Cell& cell;
   uint64_t address;
@@ -35,7 +39,8 @@ class Sanitizer {
  public:
   // Forgets the last run. An experiment's run collects no suspects.
   void begin_run(Experiment experiment = {});
-  void begin_launch();
+  void begin_launch(const Program& program, const Launch& launch);
+  void end_launch() const { launches.end(); }
   // Looks at what the last store has changed.
   void settle_writes();
 
@@ -43,8 +48,6 @@ class Sanitizer {
   void observe(Warp& warp, const Instruction& instruction, Access& access);
   // The writes of a cp.async, issued at time `issued`, have been waited for.
   void complete_copy(Warp& warp, const Access& access, uint32_t pc, uint32_t issued);
-  // The warp's earlier accesses now come before whatever any warp does after its next acquire.
-  void release(const Warp& warp) { released_[warp.block->first_thread] = now; }
 
   // Notes an instruction or a register that gives undefined values. Returns whether the experiment
   // replaces them with `fill()`.
@@ -58,17 +61,23 @@ class Sanitizer {
 
   uint32_t run = 0;
   uint32_t now = 0;  // counts the run's accesses
+  Order order;
+  Launches launches{order};
   std::vector<Suspect> suspects;
   // For each read-only argument that a kernel wrote, by its address: the first such line.
   std::map<uint64_t, std::string> input_writers;
   // A barrier that warps met at different lines. It explains a race, but is harmless alone.
   std::string split_barrier;
-  bool touched_argument = false;  // in this launch
+  Footprint footprint;       // of this launch
+  bool shadow_full = false;  // so that some accesses went unchecked
 
   // If it is set: the allocations of earlier runs that are touched, each with a line that does so.
   std::optional<std::map<uint64_t, std::string>> older_memory;
 
  private:
+  // Why two accesses are not ordered.
+  enum class Gap : uint8_t { none, unordered, proxy, noncoherent, dependency };
+
   // A race with a write that has not been done yet, and that may change nothing.
   struct PendingWrite {
     const Warp* warp;
@@ -78,21 +87,25 @@ class Sanitizer {
     Visit write;
     Visit other;
     bool other_writes;
+    Gap gap;
     std::array<std::byte, 4> before;
   };
 
-  void locate_place(const Warp& warp, uint64_t address, bool writes);
+  void locate_place(const Warp& warp, uint64_t address, const Visit& visit, bool writes);
+  void note_global(Warp& warp, const Instruction& instruction, const Access& access);
   template <bool Writes>
   void visit_lanes(Warp& warp, Access& access, uint32_t code);
   void redirect(Access& access, uint32_t lane);
   bool add_site(SiteKey key, const std::function<Suspect()>& describe);
 
   // race.cpp
-  bool races(const Warp& warp, const Visit& earlier, const Visit& visit) const;
+  std::string describe_race(const Range* range, Visit subject, bool writes, Visit other,
+                            Gap gap) const;
+  Gap gap_before(const Touch& touch, const Visit& earlier, bool wrote, bool reads);
   void check_read(const Touch& touch);
   void check_write(const Touch& touch);
   void add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,
-                Visit other, Reversal reversal);
+                Visit other, Gap gap, Reversal reversal);
   void reverse(const Warp& warp, Access& access);
 
   // uninitialized.cpp
@@ -101,10 +114,9 @@ class Sanitizer {
   Shadow shadow_;
   Experiment experiment_;
   bool collects_ = true;
-  uint32_t launched_ = 0;  // when this launch began
+  uint32_t ordered_time_ = 0;  // an access that was found to come before the current one
   Place place_;
   std::unordered_map<uint32_t, bool> sites_;                  // of this launch
-  std::unordered_map<uint32_t, uint32_t> released_;           // by a block's first thread
   std::map<std::pair<uint32_t, uint32_t>, int> race_counts_;  // of this launch, by the two pcs
   std::unordered_map<uint32_t, size_t> races_;                // the suspect for an access's time
   std::vector<PendingWrite> pending_;

@@ -9,8 +9,7 @@ namespace fusecheck::emulator {
 namespace {
 
 std::string source_at(const Warp& warp, uint32_t pc) {
-  const Program& program = warp.block->grid->program;
-  return describe_location(program, program.code[pc].location);
+  return source_of(warp.block->grid->program, pc);
 }
 
 // A compiler may copy a barrier, so two are different only if their source lines say so.
@@ -67,7 +66,8 @@ void check_arrival(Warp& warp, Barrier& barrier) {
   }
   if (barrier.arrived == 0) barrier.pc = pc;
   std::string& split = warp.block->grid->sanitizer.split_barrier;
-  if (barrier.expected == 0 && split.empty() && differ(warp, pc, barrier.pc)) {
+  if (barrier.expected == 0 && program.code[pc].mode.aligned && split.empty() &&
+      differ(warp, pc, barrier.pc)) {
     split = "some warps wait at " + source_at(warp, barrier.pc) + ", and others at " +
             source_at(warp, pc);
   }
@@ -87,7 +87,7 @@ void note_global_store(Warp& warp, const Instruction& instruction) {
     return;
   }
   warp.pc = block.last_barrier;
-  throw Fault(FaultKind::sync, describe_thread(*block.grid, block.left_thread) +
+  throw Fault(FaultKind::sync, describe_thread(block.grid->launch, block.left_thread) +
                                    " goes round a barrier that others of its block wait at");
 }
 
@@ -96,7 +96,7 @@ void note_exit(Warp& warp) {
   const Mask lanes = warp.last_store.lanes & warp.active;
   if (lanes == 0 || warp.last_store.barriers_passed != block.barriers_passed) return;
   block.left_after = warp.last_store;
-  block.left_thread = block.first_thread + warp.index * kWarpSize + std::countr_zero(lanes);
+  block.left_thread = thread_of(warp, std::countr_zero(lanes));
 }
 
 }  // namespace fusecheck::emulator

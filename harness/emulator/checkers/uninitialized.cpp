@@ -23,9 +23,9 @@ void Sanitizer::check_unwritten(const Touch& touch, Access& access) {
     const std::string byte =
         range != nullptr ? "byte " + std::to_string(touch.address - range->begin) + " of " : "";
     return Suspect{Suspicion::uninitialized,
-                   describe_thread(touch.warp, lane) + " reads " + byte + describe_memory(range) +
-                       ", which nobody has written",
-                   describe_location(grid.program, grid.program.code[touch.warp.pc].location)};
+                   describe_thread(touch.warp, access, lane) + " reads " + byte +
+                       describe_memory(range) + ", which nobody has written",
+                   source_of(grid.program, touch.warp.pc)};
   });
   if (!replaced) return;
   if (!access.atomic) {

@@ -7,8 +7,9 @@
 
 namespace fusecheck::emulator {
 
-// The checked host address of each active lane, from operands[0] and the instruction's offset.
-inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes, bool writes) {
+// The host address of each active lane, from operands[0] and the instruction's offset. Only its
+// bounds are checked.
+inline Access resolve(Warp& warp, const Instruction& instruction, uint32_t bytes, bool writes) {
   Access access;
   access.space = instruction.mode.space;
   access.bytes = access.alignment = bytes;
@@ -19,9 +20,34 @@ inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes,
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) access.addresses[lane] = base[lane] + offset;
   access.lanes = warp.active;
   translate(warp, access);
+  return access;
+}
+
+// The same for an access that all the checkers see.
+inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes, bool writes) {
+  Access access = resolve(warp, instruction, bytes, writes);
   warp.block->grid->sanitizer.observe(warp, instruction, access);
   warp.polled = warp.polled || instruction.mode.polls;
   return access;
+}
+
+// The same as `resolve`, for one lane and any address.
+inline std::byte* resolve_one(Warp& warp, uint32_t lane, Space space, uint64_t address,
+                              uint32_t bytes, uint32_t alignment) {
+  Access access{.space = space, .bytes = bytes, .alignment = alignment, .lanes = kLaneBits[lane]};
+  access.addresses[lane] = address;
+  translate(warp, access);
+  return std::bit_cast<std::byte*>(access.addresses[lane]);
+}
+
+// An instruction's registers, where they do not fit in its operands.
+inline const Slot* long_operands(const Warp& warp, const Instruction& instruction) {
+  return &warp.block->grid->program.long_operands[instruction.target];
+}
+
+inline void take_scope(Decoder& decoder, Scope otherwise) {
+  const int scope = decoder.take_one_of({"cta", "cluster", "gpu", "gl", "sys"});
+  decoder.mode.scope = scope < 0 ? otherwise : std::min(static_cast<Scope>(scope), Scope::grid);
 }
 
 template <class T>
@@ -37,9 +63,10 @@ inline void take_access_modifiers(Decoder& decoder) {
   decoder.mode.releases = order >= 3;
   decoder.mode.polls = decoder.take_one_of({"cv", "cg"}) >= 0 || (order >= 0 && order < 4);
   decoder.take("weak");
-  decoder.take_one_of({"cta", "gpu", "sys"});
+  take_scope(decoder, Scope::grid);
+  decoder.mode.noncoherent = decoder.take("nc");
   decoder.take_one_of({"ca", "cs", "lu", "wb", "wt"});
-  decoder.ignore({"nc", "L1::", "L2::"});
+  decoder.ignore({"L1::", "L2::"});
 }
 
 }  // namespace fusecheck::emulator

@@ -1,5 +1,7 @@
 // cp.async: copies from global to shared memory that pass no register. They are done when issued,
 // and the race checker learns when they are waited for.
+#include "harness/emulator/instructions/async_copy.h"
+
 #include "harness/emulator/instructions/access.h"
 #include "harness/emulator/instructions/opcodes.h"
 
@@ -13,26 +15,23 @@ void copy(Warp& warp, const Instruction& instruction) {
   warp.copies.push_back({to, warp.pc, warp.block->grid->sanitizer.now, warp.copy_groups});
   const Lanes<uint64_t> sources(warp, instruction.operands[1]);
   const Lanes<uint32_t> sizes(warp, instruction.operands[2]);
-  const Mask all = warp.active;
-  for (Mask rest = all; rest != 0;) {
+  for (Mask rest = warp.active; rest != 0;) {
     const uint32_t size = sizes[std::countr_zero(rest)];
     Access from{.space = Space::global, .bytes = std::min(size, bytes), .alignment = bytes};
-    warp.active = 0;
     for_each_lane(rest,
-                  [&](uint32_t lane) { warp.active |= sizes[lane] == size ? kLaneBits[lane] : 0; });
+                  [&](uint32_t lane) { from.lanes |= sizes[lane] == size ? kLaneBits[lane] : 0; });
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) from.addresses[lane] = sources[lane];
     if (from.bytes != 0) {
       translate(warp, from);
       warp.block->grid->sanitizer.observe(warp, instruction, from);
     }
-    for_each_lane(warp.active, [&](uint32_t lane) {
+    for_each_lane(from.lanes, [&](uint32_t lane) {
       std::memset(host_pointer<void>(to, lane), 0, bytes);
       if (from.bytes != 0)
         std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), from.bytes);
     });
-    rest &= ~warp.active;
+    rest &= ~from.lanes;
   }
-  warp.active = all;
 }
 
 // The offset is how many of the newest groups may stay open, or else all ones. Groups are counted
@@ -62,6 +61,8 @@ Slot bytes_to_read(Decoder& decoder, Slot whole) {
 
 void decode_copy(Decoder& decoder) {
   if (!decoder.take("async")) decoder.reject();
+  if (decoder.take("bulk")) return decode_bulk_copy(decoder);
+  if (decoder.take("mbarrier")) return decode_copy_arrival(decoder);
   if (decoder.take("commit_group")) {
     decoder.emit([](Warp& warp, const Instruction&) { ++warp.copy_groups; });
     return;
@@ -77,17 +78,25 @@ void decode_copy(Decoder& decoder) {
   }
   const Slot sizes = bytes_to_read(decoder, decoder.literal(bytes, Type::u32));
   decoder.ignore({"L2::"});
-  const Decoder::Pointer from = decoder.pointer(1);
-  const Slot sources = decoder.compute(
-      lanewise<uint64_t, uint64_t, uint64_t>([](uint64_t a, uint64_t b) { return a + b; }),
-      {from.base, decoder.literal(from.offset, Type::u64)});
+  const Slot sources = decoder.address(1);
   const Decoder::Pointer to = decoder.pointer(0);
   decoder.mode.space = Space::shared;
+  decoder.mode.unfenced = true;  // Triton and CUTLASS both feed wgmma this way
   decoder.mode.count = static_cast<uint8_t>(bytes);
   decoder.emit(copy, {to.base, sources, sizes}).offset = to.offset;
 }
 
 }  // namespace
+
+void hand_over_copies(Warp& warp) {
+  for (OpenCopy& open : warp.copies) {
+    Access own = open.access;
+    own.lanes &= warp.active;
+    open.access.lanes &= ~warp.active;
+    warp.block->grid->sanitizer.complete_copy(warp, own, open.pc, open.issued);
+  }
+  std::erase_if(warp.copies, [](const OpenCopy& open) { return open.access.lanes == 0; });
+}
 
 Opcodes async_copy_opcodes() { return {{"cp", decode_copy}}; }
 

@@ -5,6 +5,7 @@
 #include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/instructions/lanes.h"
 #include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/limits.h"
 #include "harness/emulator/synchronization.h"
 
 namespace fusecheck::emulator {
@@ -178,7 +179,54 @@ void decode_activemask(Decoder& decoder) {
   decoder.emit_plain(run, decoder.take_type(), {});
 }
 
+void run_elect(Warp& warp, const Instruction& instruction) {
+  const auto leader = [](uint32_t, Mask members) -> uint32_t { return std::countr_zero(members); };
+  for_each_member<uint32_t>(warp, instruction, instruction.operands[0], leader);
+  for_each_member<bool>(warp, instruction, instruction.operands[2],
+                        [&](uint32_t lane, Mask members) { return leader(lane, members) == lane; });
+}
+
+void decode_elect(Decoder& decoder) {
+  emit_collective(
+      decoder, run_elect, Type::pred,
+      {decoder.destination(decoder.items(0)[0], Type::b32), 0, second_destination(decoder)});
+}
+
+// A warp that asks for more registers waits until others have given enough of them up.
+void keep_registers(Warp& warp, const Instruction& instruction) {
+  constexpr uint32_t fewest = 24;
+  auto wanted = static_cast<uint32_t>(instruction.offset);
+  for (const Warp& other : warp.block->warps) {
+    // A multiprocessor has four register files, and warps take them in turn.
+    if (&other != &warp && other.alive != 0 && other.index % 4 == warp.index % 4)
+      wanted += std::max(other.kept_registers, fewest);
+  }
+  warp.blocked =
+      instruction.mode.variant == 1 && wanted * kWarpSize > kRegistersPerMultiprocessor / 4;
+  if (!warp.blocked) warp.kept_registers = static_cast<uint32_t>(instruction.offset);
+}
+
+void decode_setmaxnreg(Decoder& decoder) {
+  decoder.mode.variant = static_cast<uint8_t>(decoder.take_one_of({"dec", "inc"}));
+  decoder.ignore({"sync", "aligned", "u32"});
+  Instruction& instruction = decoder.emit(keep_registers);
+  instruction.flow = Flow::blocking;
+  instruction.offset = decoder.operand(0).bits;
+}
+
+// A relaxed arrival is taken as a release too.
+void decode_cluster_barrier(Decoder& decoder) {
+  decoder.ignore({"aligned", "release", "relaxed", "acquire"});
+  if (decoder.take("arrive")) {
+    decoder.emit([](Warp& warp, const Instruction&) { arrive_at_cluster_barrier(warp); });
+  } else if (decoder.take("wait")) {
+    decoder.emit([](Warp& warp, const Instruction&) { wait_at_cluster_barrier(warp); }).flow =
+        Flow::blocking;
+  }
+}
+
 void decode_barrier(Decoder& decoder) {
+  if (decoder.take("cluster")) return decode_cluster_barrier(decoder);
   if (decoder.take("warp")) {
     emit_collective(decoder, [](Warp&, const Instruction&) {}, Type::pred, {});
     return;
@@ -210,6 +258,8 @@ Opcodes collective_opcodes() {
           {"match", decode_match},
           {"redux", decode_redux},
           {"activemask", decode_activemask},
+          {"elect", decode_elect},
+          {"setmaxnreg", decode_setmaxnreg},
           {"bar", decode_barrier},
           {"barrier", decode_barrier}};
 }

@@ -60,7 +60,17 @@ T extreme(T a, T b) {
 
 template <bool Largest>
 void decode_extreme(Decoder& decoder, Type type) {
-  if (decoder.take("NaN")) {
+  const bool keeps_nan = decoder.take("NaN");
+  if (decoder.take("xorsign") && decoder.take("abs")) {
+    static constexpr auto by_magnitude = [](auto a, auto b) {
+      const auto magnitude = extreme<Largest>(std::fabs(a), std::fabs(b));
+      return std::signbit(a) != std::signbit(b) ? -magnitude : magnitude;
+    };
+    if (!keeps_nan) return emit_operation<2>(decoder, type, by_magnitude);
+    emit_operation<2>(decoder, type, [](auto a, auto b) {
+      return std::isnan(a) || std::isnan(b) ? a + b : by_magnitude(a, b);
+    });
+  } else if (keeps_nan) {
     emit_operation<2>(decoder, type, [](auto a, auto b) {
       return std::isnan(a) || std::isnan(b) ? a + b : extreme<Largest>(a, b);
     });

@@ -72,6 +72,7 @@ Handler for_element(Type type) {
 
 void decode_access(Decoder& decoder) {
   const bool stores = decoder.opcode() == "st";
+  if (decoder.take("async")) return decode_async_store(decoder);
   take_access_modifiers(decoder);
   const size_t count = size_t{1} << (decoder.take_one_of({"v2", "v4"}) + 1);
   const Type type = decoder.take_type();
@@ -91,21 +92,18 @@ void decode_access(Decoder& decoder) {
   instruction.offset = pointer.offset;
 }
 
-// Every access takes effect at once, so a fence matters only to the race checker.
-void decode_fence(Decoder& decoder) {
-  decoder.ignore({""});
-  decoder.emit([](Warp& warp, const Instruction&) { warp.block->grid->sanitizer.release(warp); });
-}
-
 void decode_no_effect(Decoder& decoder) { decoder.ignore({""}); }
 
 }  // namespace
 
 Opcodes memory_opcodes() {
-  return {{"ld", decode_access},           {"ldu", decode_access},
-          {"st", decode_access},           {"membar", decode_fence},
-          {"fence", decode_fence},         {"prefetch", decode_no_effect},
-          {"prefetchu", decode_no_effect}, {"createpolicy", decode_no_effect}};
+  return {{"ld", decode_access},
+          {"ldu", decode_access},
+          {"st", decode_access},
+          {"prefetch", decode_no_effect},
+          {"prefetchu", decode_no_effect},
+          {"createpolicy", decode_no_effect},
+          {"applypriority", decode_no_effect}};
 }
 
 }  // namespace fusecheck::emulator

@@ -66,19 +66,52 @@ void decode_cvta(Decoder& decoder) {
                 decoder.literal(to_space ? 0 - window : window, type)});
 }
 
+void is_own_shared(Warp& warp, const Instruction& instruction) {
+  const Lanes<uint64_t> addresses(warp, instruction.operands[1]);
+  Values<bool> own;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+    own[lane] = (addresses[lane] - kSharedWindow) / kRankBytes == warp.block->rank ? 1 : 0;
+  write_lanes<bool>(warp, instruction.operands[0], own);
+}
+
 void decode_isspacep(Decoder& decoder) {
   const Space space = decoder.take_space();
   if (space == Space::constant) decoder.reject();
-  const Handler run = lanewise<bool, uint64_t, uint64_t>(
+  const Handler in_window = lanewise<bool, uint64_t, uint64_t>(
       [](uint64_t address, uint64_t window) { return address - window < kSharedWindow; });
-  decoder.emit(run, {decoder.destination(0, Type::pred), decoder.source(1, Type::u64),
-                     decoder.literal(window_of(space), Type::u64)});
+  decoder.emit(space == Space::shared ? is_own_shared : in_window,
+               {decoder.destination(0, Type::pred), decoder.source(1, Type::u64),
+                decoder.literal(window_of(space), Type::u64)});
+}
+
+void decode_mapa(Decoder& decoder) {
+  decoder.take_space();
+  const Type type = decoder.take_type();
+  const Handler run = for_word(type, []<class T>(T) {
+    return lanewise<T, T, uint32_t>([](T address, uint32_t rank) {
+      return (address & ~T{0xffU << kRankShift}) | rank << kRankShift;
+    });
+  });
+  decoder.emit_plain(run, type, {type, Type::u32});
+}
+
+void decode_getctarank(Decoder& decoder) {
+  decoder.take_space();
+  const Type type = decoder.take_type();
+  const Handler run = for_word(type, []<class T>(T) {
+    return lanewise<uint32_t, T>([](T address) { return address >> kRankShift & 0xffU; });
+  });
+  decoder.emit_plain(run, Type::u32, {type});
 }
 
 }  // namespace
 
 Opcodes move_opcodes() {
-  return {{"mov", decode_mov}, {"cvta", decode_cvta}, {"isspacep", decode_isspacep}};
+  return {{"mov", decode_mov},
+          {"cvta", decode_cvta},
+          {"isspacep", decode_isspacep},
+          {"mapa", decode_mapa},
+          {"getctarank", decode_getctarank}};
 }
 
 }  // namespace fusecheck::emulator

@@ -34,7 +34,8 @@ DecodeFunction find_opcode(std::string_view name) {
     for (const auto family :
          {arithmetic_opcodes, carry_opcodes, bit_opcodes, comparison_opcodes, conversion_opcodes,
           move_opcodes, memory_opcodes, atomic_opcodes, collective_opcodes, control_opcodes,
-          matrix_opcodes, wmma_opcodes, async_copy_opcodes}) {
+          matrix_opcodes, wmma_opcodes, async_copy_opcodes, fence_opcodes, mbarrier_opcodes,
+          tensor_map_opcodes, wgmma_opcodes}) {
       for (const Opcode& opcode : family()) all[opcode.name] = opcode.decode;
     }
     return all;

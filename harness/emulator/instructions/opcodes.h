@@ -30,12 +30,22 @@ Opcodes control_opcodes();
 Opcodes matrix_opcodes();
 Opcodes wmma_opcodes();
 Opcodes async_copy_opcodes();
+Opcodes fence_opcodes();
+Opcodes mbarrier_opcodes();
+Opcodes tensor_map_opcodes();
+Opcodes wgmma_opcodes();
 
 DecodeFunction find_opcode(std::string_view name);
 
 // The two halves of the opcodes that integers and floats share, such as add.
 void decode_integer_arithmetic(Decoder& decoder, Type type);
 void decode_float_arithmetic(Decoder& decoder, Type type);
+// cp.async.bulk and cp.reduce.async.bulk
+void decode_bulk_copy(Decoder& decoder);
+// st.async and red.async
+void decode_async_store(Decoder& decoder);
+// cp.async.mbarrier.arrive
+void decode_copy_arrival(Decoder& decoder);
 // A call to vprintf.
 void decode_print(Decoder& decoder);
 // add.cc, addc and their kin.

@@ -15,10 +15,8 @@ constexpr size_t kMaxString = 4096;
 // Reads memory as the warp's one active lane.
 template <class T>
 T load(Warp& warp, uint64_t address) {
-  Access access{Space::generic, sizeof(T), sizeof(T)};
-  access.addresses.fill(address);
-  translate(warp, access);
-  return *host_pointer<T>(access, std::countr_zero(warp.active));
+  return *reinterpret_cast<T*>(resolve_one(warp, std::countr_zero(warp.active), Space::generic,
+                                           address, sizeof(T), sizeof(T)));
 }
 
 std::string load_string(Warp& warp, uint64_t address) {

@@ -1,8 +1,11 @@
 // wmma. Its fragments are opaque, so all that matters is that these three instructions agree. A 16
 // by 16 accumulator still has the layout of hardware, which some kernels count on.
+#include "harness/emulator/block.h"
+#include "harness/emulator/fault.h"
 #include "harness/emulator/instructions/access.h"
-#include "harness/emulator/instructions/floats.h"
+#include "harness/emulator/instructions/fast_halves.h"
 #include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/instructions/tensor_core.h"
 #include "harness/emulator/synchronization.h"
 
 namespace fusecheck::emulator {
@@ -43,30 +46,31 @@ struct Fragment {
            i * bytes() % 4;
   }
 
-  std::array<double, 512> read(Warp& warp) const {
-    std::array<double, 512> matrix{};
+  // Each element's bits, a column after another, with at least `height` rows.
+  std::vector<uint32_t> read(Warp& warp, uint32_t height) const {
+    std::vector<uint32_t> matrix(size_t{height} * columns);
     for (uint32_t i = 0; i < count() * kWarpSize; ++i) {
-      uint32_t bits = 0;
-      std::memcpy(&bits, held(warp, i % kWarpSize, i / kWarpSize), bytes());
-      matrix[position(i % kWarpSize, i / kWarpSize)] = number(bits);
+      const uint32_t at = position(i % kWarpSize, i / kWarpSize);
+      std::memcpy(&matrix[at % columns * height + at / columns],
+                  held(warp, i % kWarpSize, i / kWarpSize), bytes());
     }
     return matrix;
   }
-
-  double number(uint32_t bits) const {
-    switch (element) {
-      case WmmaElement::f16: return decode_float(bits, kFloat16);
-      case WmmaElement::bf16: return decode_float(bits, kBfloat16);
-      case WmmaElement::tf32: return std::bit_cast<float>(bits & 0xffffe000U);
-      case WmmaElement::s8: return static_cast<int8_t>(bits);
-      case WmmaElement::f32: return std::bit_cast<float>(bits);
-      default: return static_cast<int32_t>(bits);
-    }
-  }
 };
 
-const Slot* long_operands(const Warp& warp, const Instruction& instruction) {
-  return &warp.block->grid->program.long_operands[instruction.target];
+// CUDA asks for 32 bytes at the start, and 16 between rows. Hardware gets by with 16 for both, and
+// with less only where a row is shorter.
+void check_alignment(const Warp& warp, const Instruction& instruction, const Fragment& fragment,
+                     uint64_t base, uint64_t stride) {
+  const uint32_t line =
+      (instruction.mode.variant == 1 ? fragment.rows : fragment.columns) * fragment.bytes();
+  const uint32_t alignment = std::min(line, 16U);
+  if (base % alignment == 0 && stride * fragment.bytes() % alignment == 0) return;
+  throw Fault(FaultKind::misaligned, describe_thread(warp, 0) +
+                                         " gives wmma a matrix whose rows, " +
+                                         std::to_string(stride * fragment.bytes()) +
+                                         " bytes apart, do not all start at a multiple of " +
+                                         std::to_string(alignment) + " bytes");
 }
 
 // Operands: address, and the distance between rows or, with variant 1, between columns.
@@ -77,8 +81,10 @@ void transfer(Warp& warp, const Instruction& instruction) {
   const Fragment fragment = Fragment::at(next);
   const uint64_t base = Lanes<uint64_t>(warp, instruction.operands[0])[0] + instruction.offset;
   const uint64_t stride = Lanes<uint32_t>(warp, instruction.operands[1])[0];
+  check_alignment(warp, instruction, fragment, base, stride);
   for (uint32_t i = 0; i < fragment.count(); ++i) {
-    Access access{instruction.mode.space, fragment.bytes(), fragment.bytes(), Stores};
+    Access access{
+        instruction.mode.space, fragment.bytes(), fragment.bytes(), Stores, false, kAllLanes};
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
       const uint64_t row = fragment.position(lane, i) / fragment.columns;
       const uint64_t column = fragment.position(lane, i) % fragment.columns;
@@ -97,25 +103,54 @@ void transfer(Warp& warp, const Instruction& instruction) {
   order_lanes(warp);
 }
 
+// The 16 rows from `top` on.
+std::vector<uint32_t> rows_from(const std::vector<uint32_t>& matrix, uint32_t height,
+                                uint32_t top) {
+  std::vector<uint32_t> part(matrix.size() / height * kProductRows);
+  for (size_t i = 0; i < part.size(); ++i)
+    part[i] = matrix[i / kProductRows * height + top + i % kProductRows];
+  return part;
+}
+
 void multiply(Warp& warp, const Instruction& instruction) {
   meet_as_whole_warp(warp);
   const Slot* next = long_operands(warp, instruction);
   const std::array fragments{Fragment::at(next), Fragment::at(next), Fragment::at(next),
                              Fragment::at(next)};
   const auto& [d, a, b, c] = fragments;
-  const std::array matrices{a.read(warp), b.read(warp), c.read(warp)};
+  const auto factor = [](WmmaElement element) {
+    using enum Factor;
+    return std::array{f16, bf16, tf32, s8, u8}[static_cast<size_t>(element)];
+  };
+  const Sum floating =
+      d.element == WmmaElement::f16 && c.element == d.element ? Sum::f16 : Sum::f32;
+  const Product product{factor(a.element),
+                        factor(b.element),
+                        d.element == WmmaElement::s32 ? Sum::s32 : floating,
+                        instruction.mode.saturate,
+                        static_cast<uint16_t>(d.columns),
+                        static_cast<uint16_t>(a.columns)};
+  const uint32_t height = std::max(d.rows, kProductRows);
+  const std::vector<uint32_t> left = a.read(warp, height);
+  std::vector<uint32_t> sums = c.read(warp, height);
+  if (c.element == WmmaElement::f16 && product.sum == Sum::f32)
+    std::ranges::transform(sums, sums.begin(),
+                           [](uint32_t bits) { return to_word(widen_float16(bits)); });
+  Factors right{b.read(warp, b.rows)};
+  right.decode(product.b);
+  for (uint32_t top = 0; top < height; top += kProductRows) {
+    Factors part{rows_from(left, height, top)};
+    part.decode(product.a);
+    std::vector<uint32_t> result = rows_from(sums, height, top);
+    multiply_add(warp.block->grid->profile.gpu, product, part, right, result.data());
+    for (size_t i = 0; i < result.size(); ++i)
+      sums[i / kProductRows * height + top + i % kProductRows] = result[i];
+  }
   for (uint32_t i = 0; i < d.count() * kWarpSize; ++i) {
     const uint32_t at = d.position(i % kWarpSize, i / kWarpSize);
-    double sum = matrices[2][at];
-    for (uint32_t k = 0; k < a.columns; ++k)
-      sum +=
-          matrices[0][at / d.columns * a.columns + k] * matrices[1][k * d.columns + at % d.columns];
-    uint32_t bits =
-        d.element == WmmaElement::f16 ? pack_half(sum, Mode{}) : to_word(static_cast<float>(sum));
-    if (d.element == WmmaElement::s32) {
-      bits = static_cast<uint32_t>(static_cast<int64_t>(
-          instruction.mode.saturate ? std::clamp<double>(sum, INT32_MIN, INT32_MAX) : sum));
-    }
+    uint32_t bits = sums[at % d.columns * height + at / d.columns];
+    if (d.element == WmmaElement::f16 && product.sum == Sum::f32)
+      bits = narrow_to_float16(std::bit_cast<float>(bits));
     std::memcpy(d.held(warp, i % kWarpSize, i / kWarpSize), &bits, d.bytes());
   }
 }
@@ -152,6 +187,7 @@ void decode_wmma(Decoder& decoder) {
   const int verb = decoder.take_one_of({"load", "store", "mma"});
   if (shape < 0 || verb < 0 || !decoder.take("sync")) decoder.reject();
   decoder.take("aligned");
+  decoder.emit_flow(Flow::converge);
   Program& program = decoder.linker().program();
   const auto first = static_cast<uint32_t>(program.long_operands.size());
   if (verb == 2) {
@@ -162,6 +198,10 @@ void decode_wmma(Decoder& decoder) {
                      take_element(decoder)};
     if (types[3] != WmmaElement::f16 && types[3] != WmmaElement::f32)
       types = {types[0], types[3], take_element(decoder), take_element(decoder)};
+    if (std::max(types[1], types[2]) > WmmaElement::u8 ||
+        (types[0] == WmmaElement::s32) != (std::min(types[1], types[2]) >= WmmaElement::s8) ||
+        (types[1] >= WmmaElement::s8) != (types[2] >= WmmaElement::s8))
+      decoder.reject();
     program.uses_tf32 = program.uses_tf32 || types[1] == WmmaElement::tf32;
     for (int i = 0; i < 4; ++i)
       add_fragment(decoder, i, (i + 2) % 3, shapes[shape], types[i], i == 0);

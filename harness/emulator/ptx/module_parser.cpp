@@ -1,4 +1,6 @@
 // Reads a module's top level, and notes where each function's body starts.
+#include <charconv>
+
 #include "harness/emulator/ptx/declarations.h"
 
 namespace fusecheck::emulator::ptx {
@@ -27,6 +29,12 @@ Function parse_function(Lexer& lexer) {
     if (word == ".maxntid" || word == ".reqntid") {
       function.max_threads = lexer.integer();
       while (lexer.accept(",")) function.max_threads *= lexer.integer();
+      function.bounds_threads = true;
+    }
+    if (word == ".reqnctapercluster") {
+      function.cluster = {static_cast<uint32_t>(lexer.integer()), 1, 1};
+      for (size_t axis = 1; axis < 3 && lexer.accept(","); ++axis)
+        function.cluster[axis] = static_cast<uint32_t>(lexer.integer());
     }
   }
   function.body = lexer.position();
@@ -41,6 +49,14 @@ void parse_file(Lexer& lexer, Module& module) {
   lexer.skip_line();
 }
 
+void parse_target(Lexer& lexer, Module& module) {
+  const std::string_view name = lexer.peek();
+  if (!name.starts_with("sm_")) lexer.fail("expected an architecture");
+  std::from_chars(name.data() + 3, name.data() + name.size(), module.architecture);
+  module.specific = name.ends_with('a');
+  lexer.skip_line();
+}
+
 }  // namespace
 
 Module parse_module(std::string_view text) {
@@ -48,8 +64,10 @@ Module parse_module(std::string_view text) {
   Lexer lexer(text);
   while (!lexer.done()) {
     const std::string_view word = lexer.peek();
-    if (word == ".version" || word == ".target" || word == ".address_size") {
+    if (word == ".version" || word == ".address_size") {
       lexer.skip_line();
+    } else if (lexer.accept(".target")) {
+      parse_target(lexer, module);
     } else if (word == ".visible" || word == ".extern" || word == ".weak" || word == ".common") {
       lexer.next();
     } else if (word == ".pragma" || word == ".alias") {

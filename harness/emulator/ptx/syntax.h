@@ -60,7 +60,9 @@ struct Function {
   std::vector<Variable> results;
   std::vector<Variable> parameters;
   uint64_t max_threads = 1024;
-  size_t body = 0;  // position in the text; zero for a declaration
+  bool bounds_threads = false;        // ptxas then keeps to the registers that so many can have
+  std::array<uint32_t, 3> cluster{};  // that it requires, or zeros
+  size_t body = 0;                    // position in the text; zero for a declaration
 };
 
 struct Body {
@@ -73,6 +75,8 @@ struct Body {
 
 struct Module {
   std::string_view text;
+  int architecture = 0;   // 90 for sm_90
+  bool specific = false;  // as in sm_90a, which no other architecture runs
   std::map<std::string_view, Function> functions;
   std::map<std::string_view, Variable> variables;
   std::map<uint64_t, std::string_view> files;

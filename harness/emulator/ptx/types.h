@@ -43,12 +43,14 @@ constexpr std::optional<Type> type_named(std::string_view name) {
   return std::nullopt;
 }
 
-enum class Space : uint8_t { generic, global, constant, shared, local, param };
+// `cluster` is the shared memory of any block of the cluster.
+enum class Space : uint8_t { generic, global, constant, shared, local, param, cluster };
 
 constexpr std::optional<Space> space_named(std::string_view name) {
   if (name == "global") return Space::global;
   if (name == "const") return Space::constant;
   if (name == "shared" || name == "shared::cta") return Space::shared;
+  if (name == "shared::cluster") return Space::cluster;
   if (name == "local") return Space::local;
   if (name == "param" || name == "param::entry" || name == "param::func") return Space::param;
   return std::nullopt;

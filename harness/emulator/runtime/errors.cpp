@@ -13,7 +13,7 @@ struct ErrorText {
 };
 
 const ErrorText& text_of(cudaError_t code) {
-  static constexpr std::array<ErrorText, 10> texts{{
+  static constexpr std::array<ErrorText, 12> texts{{
       {cudaSuccess, "cudaSuccess", "no error"},
       {cudaErrorInvalidValue, "cudaErrorInvalidValue", "invalid argument"},
       {cudaErrorMemoryAllocation, "cudaErrorMemoryAllocation", "out of memory"},
@@ -24,6 +24,8 @@ const ErrorText& text_of(cudaError_t code) {
        "an illegal memory access was encountered"},
       {cudaErrorMisalignedAddress, "cudaErrorMisalignedAddress", "misaligned address"},
       {cudaErrorLaunchFailure, "cudaErrorLaunchFailure", "unspecified launch failure"},
+      {cudaErrorInvalidPitchValue, "cudaErrorInvalidPitchValue", "invalid pitch argument"},
+      {cudaErrorSymbolNotFound, "cudaErrorSymbolNotFound", "named symbol not found"},
       {cudaErrorNotSupported, "cudaErrorNotSupported", "operation not supported"},
       {cudaErrorUnknown, "cudaErrorUnknown", "unknown error"},
   }};
@@ -61,4 +63,12 @@ const char* cudaGetErrorString(cudaError_t error) { return text_of(error).messag
 // Every runtime function that this library does not define comes here; see cmake/emulator.cmake.
 extern "C" cudaError_t fusecheck_unsupported_call(const char* name) {
   return guarded([&]() -> cudaError_t { unsupported(std::string("the CUDA function ") + name); });
+}
+
+// And every function of a library such as cuBLAS; see python/fusecheck/_emulator_build.py.
+extern "C" cudaError_t fusecheck_library_call(const char* name) {
+  return guarded([&]() -> cudaError_t {
+    unsupported(std::string(name) +
+                ", whose library has no PTX (call the ATen operator instead, or use a GPU)");
+  });
 }

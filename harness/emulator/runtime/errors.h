@@ -10,6 +10,13 @@ namespace fusecheck::emulator {
 cudaError_t error_code(std::optional<FaultKind> fault);
 
 inline uintptr_t handle_of(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
+inline uintptr_t handle_of(cudaStream_t stream) {
+  return stream == cudaStreamLegacy ? 0 : reinterpret_cast<uintptr_t>(stream);
+}
+
+// cudaMemcpy, on either default stream.
+cudaError_t copy_and_wait(void* destination, const void* source, size_t bytes, cudaMemcpyKind kind,
+                          cudaStream_t stream);
 
 // Remembers an error for cudaGetLastError, and returns it.
 cudaError_t remember(cudaError_t error);

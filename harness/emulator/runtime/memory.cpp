@@ -4,74 +4,185 @@
 
 #include "harness/emulator/runtime/errors.h"
 
+using namespace fusecheck;
 using namespace fusecheck::emulator;
 
 namespace {
 
 constexpr size_t kAlignment = 256;
 
-void require_device_memory(const char* what, const void* start, size_t bytes) {
-  if (bytes == 0 || machine().is_device_memory(start, bytes)) return;
-  throw Fault(FaultKind::bounds,
-              std::string(what) + " of " + std::to_string(bytes) + " bytes leaves its allocation");
+// `height` rows of `width` bytes.
+struct Rows {
+  const void* start;
+  size_t pitch;
+  size_t width;
+  size_t height;
+
+  size_t extent() const { return width == 0 || height == 0 ? 0 : pitch * (height - 1) + width; }
+  std::byte* row(size_t index) const {
+    return std::bit_cast<std::byte*>(host_address(start)) + index * pitch;
+  }
+  bool is_worth_writing() const {
+    return extent() != 0 && !(machine().profile.dry && extent() > kMaxDryWork);
+  }
+};
+
+void add_rows(Footprint& footprint, const char* what, const Rows& rows, bool on_device,
+              bool writes) {
+  if (rows.extent() == 0) return;
+  if ((on_device || rows.start != rows.row(0)) &&
+      !machine().is_device_memory(rows.start, rows.extent())) {
+    throw Fault(FaultKind::bounds, std::string(what) + " of " + std::to_string(rows.extent()) +
+                                       " bytes leaves its allocation");
+  }
+  machine().add_to(footprint, rows.start, rows.width, writes);
+  machine().add_to(footprint, rows.row(rows.height - 1), rows.height > 1 ? rows.width : 0, writes);
+  if (writes) machine().note_host_write(rows.start);
 }
 
-bool is_worth_writing(size_t bytes) {
-  return bytes != 0 && !(machine().profile.dry && bytes > kMaxDryWork);
+void* allocate(size_t bytes) {
+  if (bytes > properties_of(machine().profile.gpu).memory_bytes()) return nullptr;
+  // The spare bytes keep an overrun out of the next allocation.
+  return std::aligned_alloc(kAlignment, (bytes / kAlignment + 16) * kAlignment);
+}
+
+cudaError_t allocate_on_host(void** pointer, size_t bytes, const char* name) {
+  *pointer = allocate(bytes);
+  if (*pointer == nullptr) return remember(cudaErrorMemoryAllocation);
+  machine().add_host_memory(*pointer, bytes, name);
+  return cudaSuccess;
+}
+
+void forbid_in_capture(const std::string& function) {
+  const std::scoped_lock lock(machine().mutex);
+  machine().streams.refuse_in_capture("it calls " + function +
+                                      " while the stream is being recorded");
+}
+
+cudaError_t release(void* pointer) {
+  if (pointer == nullptr) return cudaSuccess;
+  if (!machine().is_device_memory(pointer, 0)) return remember(cudaErrorInvalidValue);
+  machine().remove_memory(pointer);
+  std::free(host_view(pointer));
+  return cudaSuccess;
 }
 
 }  // namespace
 
-cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  // The spare bytes keep an overrun out of the next allocation.
-  *pointer = std::aligned_alloc(kAlignment, (bytes / kAlignment + 16) * kAlignment);
-  if (*pointer == nullptr) return remember(cudaErrorMemoryAllocation);
-  if (is_worth_writing(bytes)) std::memset(*pointer, machine().profile.poison, bytes);
-  machine().add_memory(*pointer, bytes, "a cudaMalloc allocation");
+cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t /*stream*/) {
+  void* start = allocate(bytes);
+  *pointer = device_view(start);
+  if (start == nullptr) return remember(cudaErrorMemoryAllocation);
+  if (Rows{start, 0, bytes, 1}.is_worth_writing())
+    std::memset(start, machine().profile.poison, bytes);
+  machine().add_memory(start, bytes, "a cudaMalloc allocation");
   return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  forbid_in_capture("cudaMalloc");
+  return cudaMallocAsync(pointer, bytes, nullptr);
+}
+
+cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
+  forbid_in_capture("cudaMallocManaged");
+  return allocate_on_host(pointer, bytes, "managed memory");
+}
+
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+  forbid_in_capture("cudaHostAlloc");
+  return allocate_on_host(pointer, bytes, "pinned memory");
+}
+
+cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
+  return cudaHostAlloc(pointer, bytes, 0);
 }
 
 cudaError_t cudaFree(void* pointer) {
-  if (pointer == nullptr) return cudaSuccess;
-  if (!machine().is_device_memory(pointer, 0)) return remember(cudaErrorInvalidValue);
-  machine().remove_memory(pointer);
-  cudaDeviceSynchronize();
-  std::free(pointer);
+  if (pointer != nullptr) cudaDeviceSynchronize();
+  return release(pointer);
+}
+
+cudaError_t cudaFreeHost(void* pointer) { return cudaFree(pointer); }
+
+// Work on other streams has to be over by then, as for a write.
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  return guarded([&] {
+    if (const Range* range = machine().memory.find(host_address(pointer))) {
+      Footprint footprint;
+      machine().add_to(footprint, pointer, range->end - range->begin, true);
+      machine().note_work(handle_of(stream), "a cudaFreeAsync", footprint);
+    }
+    return release(pointer);
+  });
+}
+
+cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned /*flags*/) {
+  if (machine().is_device_memory(pointer, 1)) return remember(cudaErrorHostMemoryAlreadyRegistered);
+  machine().add_host_memory(pointer, bytes, "pinned memory");
   return cudaSuccess;
 }
 
-cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t /*stream*/) {
-  return cudaMalloc(pointer, bytes);
+cudaError_t cudaHostUnregister(void* pointer) {
+  machine().remove_memory(pointer);
+  return cudaSuccess;
 }
 
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t /*stream*/) { return cudaFree(pointer); }
+cudaError_t cudaHostGetDevicePointer(void** on_device, void* pointer, unsigned /*flags*/) {
+  *on_device = pointer;
+  return remember(machine().is_device_memory(pointer, 0) ? cudaSuccess : cudaErrorInvalidValue);
+}
 
-cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t stream) {
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   return guarded([&] {
-    require_device_memory("a cudaMemset", pointer, bytes);
-    if (is_worth_writing(bytes)) std::memset(pointer, value, bytes);
-    machine().note_host_write(pointer);
-    machine().streams.work(handle_of(stream), "a cudaMemset");
+    *attributes = {};
+    const Range* range = machine().memory.find(host_address(pointer));
+    if (range == nullptr) return cudaSuccess;
+    const cudaMemoryType shared =
+        range->name == "managed memory" ? cudaMemoryTypeManaged : cudaMemoryTypeHost;
+    attributes->type = range->on_host ? shared : cudaMemoryTypeDevice;
+    attributes->devicePointer = const_cast<void*>(pointer);
+    attributes->hostPointer = range->on_host ? attributes->devicePointer : nullptr;
     return cudaSuccess;
   });
+}
+
+cudaError_t cudaMemset2DAsync(void* pointer, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
+  return guarded([&] {
+    const Rows rows{pointer, pitch, width, height};
+    Footprint footprint;
+    add_rows(footprint, "a cudaMemset", rows, true, true);
+    for (size_t row = 0; row < height && rows.is_worth_writing(); ++row)
+      std::memset(rows.row(row), value, width);
+    machine().note_work(handle_of(stream), "a cudaMemset", footprint);
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t stream) {
+  return cudaMemset2DAsync(pointer, bytes, value, bytes, 1, stream);
 }
 
 cudaError_t cudaMemset(void* pointer, int value, size_t bytes) {
   return cudaMemsetAsync(pointer, value, bytes, nullptr);
 }
 
-cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
-                            cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpy2DAsync(void* destination, size_t destination_pitch, const void* source,
+                              size_t source_pitch, size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  if (width > std::min(destination_pitch, source_pitch))
+    return remember(cudaErrorInvalidPitchValue);
   return guarded([&] {
+    const Rows to{destination, destination_pitch, width, height};
+    const Rows from{source, source_pitch, width, height};
     const bool both = kind == cudaMemcpyDeviceToDevice;
-    if (both || kind == cudaMemcpyHostToDevice) {
-      require_device_memory("a cudaMemcpy", destination, bytes);
-    }
-    if (both || kind == cudaMemcpyDeviceToHost)
-      require_device_memory("a cudaMemcpy", source, bytes);
-    if (is_worth_writing(bytes)) std::memmove(destination, source, bytes);
-    machine().note_host_write(destination);
-    machine().streams.work(handle_of(stream), "a cudaMemcpy");
+    Footprint footprint;
+    add_rows(footprint, "a cudaMemcpy", to, both || kind == cudaMemcpyHostToDevice, true);
+    add_rows(footprint, "a cudaMemcpy", from, both || kind == cudaMemcpyDeviceToHost, false);
+    for (size_t row = 0; row < height && to.is_worth_writing(); ++row)
+      std::memmove(to.row(row), from.row(row), width);
+    machine().note_work(handle_of(stream), "a cudaMemcpy", footprint);
     // A copy to pageable memory returns only when it is done.
     if (!machine().is_device_memory(destination, 0))
       machine().streams.synchronize_stream(handle_of(stream));
@@ -79,8 +190,22 @@ cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
   });
 }
 
+cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,
+                            cudaMemcpyKind kind, cudaStream_t stream) {
+  return cudaMemcpy2DAsync(destination, bytes, source, bytes, bytes, 1, kind, stream);
+}
+
+namespace fusecheck::emulator {
+
+cudaError_t copy_and_wait(void* destination, const void* source, size_t bytes, cudaMemcpyKind kind,
+                          cudaStream_t stream) {
+  const cudaError_t error = cudaMemcpyAsync(destination, source, bytes, kind, stream);
+  const bool stays_on_device = host_view(destination) != destination && host_view(source) != source;
+  return error != cudaSuccess || stays_on_device ? error : cudaStreamSynchronize(stream);
+}
+
+}  // namespace fusecheck::emulator
+
 cudaError_t cudaMemcpy(void* destination, const void* source, size_t bytes, cudaMemcpyKind kind) {
-  const cudaError_t error = cudaMemcpyAsync(destination, source, bytes, kind, nullptr);
-  return error != cudaSuccess || kind == cudaMemcpyDeviceToDevice ? error
-                                                                  : cudaStreamSynchronize(nullptr);
+  return copy_and_wait(destination, source, bytes, kind, nullptr);
 }

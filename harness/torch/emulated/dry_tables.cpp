@@ -13,8 +13,8 @@ constexpr int64_t kEnd = 1024;  // indices of a long dimension
 
 at::Tensor on_host(const at::Tensor& tensor) {
   if (!tensor.is_cuda()) return tensor;
-  return at::from_blob(tensor.mutable_data_ptr(), tensor.sizes(), tensor.strides(),
-                       tensor.options().device(c10::kCPU));
+  return at::from_blob(emulator::host_view(tensor.mutable_data_ptr()), tensor.sizes(),
+                       tensor.strides(), tensor.options().device(c10::kCPU));
 }
 
 at::Tensor end_of(at::Tensor tensor) {

@@ -1,7 +1,7 @@
 // The allocator, device guard and hooks that LibTorch expects of a CUDA backend.
 #include <ATen/detail/CUDAHooksInterface.h>
-#include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/core/impl/alloc_cpu.h>
 #include <dlfcn.h>
 
 #include "harness/emulator/machine.h"
@@ -25,7 +25,23 @@ class Allocator : public c10::Allocator {
     return [](void* start) { current_device().allocator.free(start); };
   }
   void copy_data(void* to, const void* from, size_t bytes) const override {
-    default_copy_data(to, from, bytes);
+    default_copy_data(emulator::host_view(to), emulator::host_view(from), bytes);
+  }
+};
+
+// Kernels may use this memory too.
+class PinnedAllocator : public Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    void* start = c10::alloc_cpu(bytes);
+    if (start != nullptr) emulator::machine().add_host_memory(start, bytes, "a pinned tensor");
+    return {start, start, raw_deleter(), c10::Device(c10::kCPU)};
+  }
+  c10::DeleterFnPtr raw_deleter() const override {
+    return [](void* start) {
+      emulator::machine().remove_memory(start);
+      c10::free_cpu(start);
+    };
   }
 };
 
@@ -79,7 +95,20 @@ class Hooks : public at::CUDAHooksInterface {
   c10::DeviceIndex deviceCount() const override { return 1; }
   c10::DeviceIndex getCurrentDevice() const override { return 0; }
   c10::DeviceIndex current_device() const override { return 0; }
-  c10::Allocator* getPinnedMemoryAllocator() const override { return c10::GetCPUAllocator(); }
+  c10::Allocator* getPinnedMemoryAllocator() const override {
+    static auto* allocator = new PinnedAllocator;
+    return allocator;
+  }
+  bool isPinnedPtr(const void* address) const override {
+    return emulator::host_view(address) == address &&
+           emulator::machine().is_device_memory(address, 1);
+  }
+  const at::Generator& getDefaultGenerator(c10::DeviceIndex /*device*/) const override {
+    return emulated_generator();
+  }
+  at::Generator getNewGenerator(c10::DeviceIndex /*device*/) const override {
+    return make_emulated_generator();
+  }
   c10::Allocator* getCUDADeviceAllocator() const override { return c10::GetAllocator(c10::kCUDA); }
 };
 

@@ -15,6 +15,12 @@ class ExecutorUnderTorch : public EmulatorExecutor {
 
   void start() override { use_own_stream(!current_device().in_caller); }
 
+  void configure() override {
+    EmulatorExecutor::configure();
+    at::Generator generator = emulated_generator();
+    generator.set_current_seed(settings.circumstances.schedule);
+  }
+
   void finish() override {
     emulated_stream() = nullptr;
     operators_.reset();

@@ -7,6 +7,7 @@
 #include "harness/common/names.h"
 #include "harness/emulator/machine.h"
 #include "harness/torch/boxed.h"
+#include "harness/torch/emulated/cuda_rules.h"
 #include "harness/torch/emulated/dry_operators.h"
 #include "harness/torch/emulated/emulated_torch.h"
 
@@ -31,13 +32,15 @@ at::Tensor view_like(const at::Tensor& model, c10::DataPtr data, c10::DispatchKe
 
 at::Tensor as_cpu(const at::Tensor& tensor) {
   if (!tensor.is_cuda()) return tensor;
-  return view_like(tensor, {tensor.storage().mutable_data(), c10::Device(c10::kCPU)}, kCpu);
+  return view_like(
+      tensor, {emulator::host_view(tensor.storage().mutable_data()), c10::Device(c10::kCPU)}, kCpu);
 }
 
 at::Tensor copy_to_device(const at::Tensor& tensor) {
   const size_t bytes = tensor.storage().nbytes();
   c10::DataPtr data = c10::GetAllocator(c10::kCUDA)->allocate(bytes);
-  if (bytes != 0) std::memcpy(data.mutable_get(), tensor.storage().data(), bytes);
+  if (bytes != 0)
+    std::memcpy(emulator::host_view(data.mutable_get()), tensor.storage().data(), bytes);
   emulator::machine().note_host_write(data.get());
   return view_like(tensor, std::move(data), kCuda);
 }
@@ -46,7 +49,7 @@ at::Tensor copy_to_device(const at::Tensor& tensor) {
 void write_back(const at::Tensor& original, const at::Tensor& alias) {
   if (!original.defined() || !original.is_cuda()) return;
   emulator::machine().note_host_write(original.storage().data());
-  if (original.storage().data() != alias.storage().data()) {
+  if (emulator::host_view(original.storage().data()) != alias.storage().data()) {
     original.unsafeGetTensorImpl()->set_storage_keep_dtype(copy_to_device(alias).storage());
   } else if (original.sizes() == alias.sizes() && original.strides() == alias.strides()) {
     return;
@@ -55,33 +58,9 @@ void write_back(const at::Tensor& original, const at::Tensor& alias) {
                                                         alias.storage_offset());
 }
 
-bool is_product_with_out_dtype(const c10::FunctionSchema& schema) {
-  return schema.overload_name().starts_with("dtype") &&
-         contains(std::array{"aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm"},
-                  schema.name());
-}
-
-// Only CUDA has these. They are the plain product of operands in that dtype.
-void multiply_in_out_dtype(const c10::FunctionSchema& schema, c10::Stack* stack) {
-  const std::span arguments = last(*stack, schema.arguments().size());
-  const size_t tensors = schema.argumentIndexWithName("out_dtype").value_or(0);
-  const c10::ScalarType dtype = arguments[tensors].toScalarType();
-  const c10::ScalarType given = arguments[tensors - 1].toTensor().scalar_type();
-  TORCH_CHECK(arguments[tensors - 2].toTensor().scalar_type() == given,
-              "the factors of a product must have one dtype");
-  TORCH_CHECK(dtype == given || (dtype == c10::kFloat && c10::elementSize(given) == 2),
-              "out_dtype must be the factors' dtype, or float32 for half types");
-  for (c10::IValue& tensor : arguments.first(tensors)) tensor = tensor.toTensor().to(dtype);
-  stack->erase(stack->end() - std::ssize(arguments.subspan(tensors)));
-  c10::Dispatcher::singleton()
-      .findSchemaOrThrow(schema.name().c_str(), schema.is_mutable() ? "out" : "")
-      .redispatchBoxed(kCpu, stack);
-}
-
 void call_cpu_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
-  if (is_product_with_out_dtype(op.schema())) return multiply_in_out_dtype(op.schema(), stack);
   try {
-    op.redispatchBoxed(kCpu, stack);
+    call_as_cuda_does(op, stack);
   } catch (const c10::NotImplementedError&) {
     emulator::machine().report({emulator::FaultKind::unsupported,
                                 "the operator " + op.schema().name() + " with these arguments"});
@@ -89,27 +68,53 @@ void call_cpu_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
   }
 }
 
+void add_tensor(emulator::Footprint& footprint, const at::Tensor& tensor, bool writes) {
+  if (!tensor.is_cuda() || tensor.numel() == 0) return;
+  const auto* start = static_cast<const std::byte*>(tensor.const_data_ptr());
+  const size_t size = tensor.itemsize();
+  const size_t extent = at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), size);
+  const bool dense = tensor.is_non_overlapping_and_dense();
+  emulator::machine().add_to(footprint, start, dense ? extent : size, writes);
+  if (!dense) emulator::machine().add_to(footprint, start + extent - size, size, writes);
+}
+
+bool copies_from_host_and_waits(const c10::FunctionSchema& schema,
+                                std::span<const c10::IValue> arguments) {
+  return schema.name() == "aten::copy_" && !arguments[1].toTensor().is_cuda() &&
+         !arguments[2].toBool();
+}
+
 // An operation that gives the host something, if only a size, waits for its stream.
-void note_work(const c10::OperatorHandle& op, std::span<const c10::IValue> results) {
+void note_work(const c10::OperatorHandle& op, const emulator::Footprint& footprint,
+               std::span<const c10::IValue> results, bool waits) {
   const auto stream = std::bit_cast<uintptr_t>(emulated_stream());
-  emulator::Streams& streams = emulator::machine().streams;
-  streams.work(stream, op.schema().name());
+  emulator::machine().note_work(stream, op.schema().name(), footprint);
   const auto is_on_host = [](const c10::IValue& result) {
     return result.isScalar() ||
            (result.isTensor() && result.toTensor().defined() && !result.toTensor().is_cuda());
   };
-  if (op.hasTag(at::Tag::dynamic_output_shape) || std::ranges::any_of(results, is_on_host))
-    streams.synchronize_stream(stream);
+  if (waits || op.hasTag(at::Tag::dynamic_output_shape) || std::ranges::any_of(results, is_on_host))
+    emulator::machine().streams.synchronize_stream(stream);
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
   if (emulator::machine().profile.dry && skip_if_large(op, *stack)) return;
   const c10::FunctionSchema& schema = op.schema();
   const std::span arguments = last(*stack, schema.arguments().size());
+  require_one_device(schema, arguments);
+  const bool waits = copies_from_host_and_waits(schema, arguments);
+  // An operator that takes indices touches only some of a tensor.
+  const bool is_selective =
+      std::ranges::any_of(schema.arguments(), [](const c10::Argument& argument) {
+        return argument.name().starts_with("ind") || argument.name() == "mask";
+      });
+  emulator::Footprint footprint;
   std::vector<std::pair<at::Tensor, at::Tensor>> written;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i].isDevice()) arguments[i] = c10::Device(c10::kCPU);
+    if (arguments[i].isGenerator()) arguments[i] = draw_on_cpu(arguments[i].toGenerator());
     map_tensors(arguments[i], [&](const at::Tensor& tensor) {
+      if (!is_selective || i > 0) add_tensor(footprint, tensor, is_written(schema.arguments()[i]));
       at::Tensor alias = as_cpu(tensor);
       if (is_written(schema.arguments()[i])) written.emplace_back(tensor, alias);
       return alias;
@@ -122,11 +127,17 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
       for (const auto& [original, alias] : written) {
         if (alias.is_same(tensor)) return original;
       }
-      return copy_to_device(tensor);
+      at::Tensor made = copy_to_device(tensor);
+      add_tensor(footprint, made, true);
+      return made;
     });
   }
-  note_work(op, last(*stack, schema.returns().size()));
+  note_work(op, footprint, last(*stack, schema.returns().size()), waits);
 }
+
+// These have one kernel for all devices, which picks routines that only a real GPU has.
+constexpr std::array kChooseByDevice{"aten::copy_", "aten::convolution",
+                                     "aten::convolution_backward"};
 
 // The others are made of further operators. In a CPU build, those that only CUDA has lack a kernel.
 bool needs_own_kernel(const c10::OperatorHandle& op) {
@@ -138,7 +149,27 @@ bool needs_own_kernel(const c10::OperatorHandle& op) {
 // The CPU kernels of these only rearrange metadata, or go through the storage's own allocator.
 bool ignores_device(const c10::FunctionSchema& schema) {
   return returns_view(schema) ||
-         contains(std::array{"aten::resize_", "aten::set_", "aten::is_set_to"}, schema.name());
+         contains(std::array{"aten::set_", "aten::is_set_to"}, schema.name());
+}
+
+// The CPU's kernel would copy the old bytes through their device pointer.
+void resize(const c10::OperatorHandle& op, c10::Stack* stack) {
+  const std::span arguments = last(*stack, 3);
+  const at::Tensor& tensor = arguments[0].toTensor();
+  const std::vector<int64_t> sizes = arguments[1].toIntVector();
+  const c10::Storage& storage = tensor.storage();
+  const size_t bytes =
+      at::detail::computeStorageNbytesContiguous(sizes, tensor.itemsize(), tensor.storage_offset());
+  if (bytes > storage.nbytes() && storage.nbytes() > 0 && storage.resizable() &&
+      tensor.sizes() != sizes) {
+    c10::Allocator* allocator = c10::GetAllocator(c10::kCUDA);
+    c10::DataPtr larger = allocator->allocate(bytes);
+    allocator->copy_data(larger.mutable_get(), storage.data(), storage.nbytes());
+    emulator::machine().note_host_write(larger.get());
+    storage.set_data_ptr_noswap(std::move(larger));
+    storage.set_nbytes(bytes);
+  }
+  call_cpu_kernel(op, stack);
 }
 
 at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
@@ -175,7 +206,9 @@ Installation emulate_operators() {
       library->impl(name.c_str(), TORCH_FN(empty_strided));
     } else if (name == "aten::record_stream") {
       library->impl(name.c_str(), [](at::Tensor&, c10::Stream) {});
-    } else if (name == "aten::copy_" || needs_own_kernel(op)) {
+    } else if (name == "aten::resize_") {
+      library->impl(name.c_str(), torch::CppFunction::makeFromBoxedFunction<resize>());
+    } else if (contains(kChooseByDevice, name) || needs_own_kernel(op)) {
       library->impl(name.c_str(), ignores_device(op.schema())
                                       ? torch::CppFunction::makeFromBoxedFunction<call_cpu_kernel>()
                                       : torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());

@@ -2,6 +2,8 @@
 // memory. Both steps override what libtorch_cuda has brought, so they come after it has loaded.
 #pragma once
 
+#include <ATen/core/Generator.h>
+
 #include <memory>
 
 namespace fusecheck {
@@ -11,6 +13,12 @@ using Installation = std::shared_ptr<void>;
 
 Installation emulate_backend();
 Installation emulate_operators();
+
+// A CUDA generator has a seed and an offset, which kernels read. Operators draw from a CPU
+// generator that is made of those.
+at::Generator make_emulated_generator();
+const at::Generator& emulated_generator();
+at::Generator draw_on_cpu(at::Generator generator);
 
 // This thread's current cudaStream_t.
 void*& emulated_stream();

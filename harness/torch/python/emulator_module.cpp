@@ -1,4 +1,7 @@
 // The engine as Python sees it, with what the stand-ins for torch.cuda and Triton's driver need.
+#include <torch/csrc/Generator.h>
+
+#include "harness/common/names.h"
 #include "harness/emulator/machine.h"
 #include "harness/emulator/module.h"
 #include "harness/torch/emulated/emulated_torch.h"
@@ -14,27 +17,40 @@ class Kernel {
  public:
   Kernel(std::string ptx, std::string name) : ptx_(std::move(ptx)), name_(std::move(name)) {}
 
-  // Each argument is its bits. Parameters beyond them are zero.
+  // Each argument is its bits or its bytes. Parameters beyond them are zero.
   void launch(std::array<uint32_t, 3> grid, uint32_t threads, uint64_t shared_bytes,
-              std::vector<uint64_t> arguments, uintptr_t stream) {
+              const std::vector<std::variant<uint64_t, std::string>>& arguments, uintptr_t stream,
+              uint32_t cluster, bool cooperative, bool dependent) {
     const std::scoped_lock lock(machine().mutex);
     try {
       if (!module_) module_ = std::make_unique<Module>(ptx_, machine().memory);
       const Program& program = module_->kernel(name_);
-      const auto& parameters = program.parameters.ranges();
-      arguments.resize(parameters.size());
+      std::vector<std::byte> bytes(program.parameters.end());
       std::vector<void*> pointers;
-      for (const Range& parameter : parameters) {
-        if (parameter.end - parameter.begin > sizeof(uint64_t))
-          unsupported("a Triton argument that is a struct");
-        pointers.push_back(&arguments[pointers.size()]);
+      for (const Range& parameter : program.parameters.ranges()) {
+        if (const size_t i = pointers.size(); i < arguments.size()) {
+          const auto* bits = std::get_if<uint64_t>(&arguments[i]);
+          const auto given = bits != nullptr
+                                 ? std::as_bytes(std::span(bits, 1))
+                                 : std::as_bytes(std::span(std::get<std::string>(arguments[i])));
+          if (given.size() < parameter.end - parameter.begin)
+            unsupported("a Triton argument that is a struct");
+          std::copy_n(given.begin(), parameter.end - parameter.begin, &bytes[parameter.begin]);
+        }
+        pointers.push_back(&bytes[parameter.begin]);
       }
-      machine().launch(program, {{grid[0], grid[1], grid[2]},
-                                 {threads},
-                                 shared_bytes,
-                                 kMaxSharedBytes,
-                                 pointers.data(),
-                                 stream});
+      machine().launch(
+          program,
+          {.grid = {grid[0], grid[1], grid[2]},
+           .block = {threads},
+           .dynamic_shared_bytes = shared_bytes,
+           .dynamic_shared_limit = properties_of(machine().profile.gpu).max_shared_bytes(),
+           .arguments = pointers.data(),
+           .stream = stream,
+           .cluster = cluster > 1 ? std::optional(Dim3{cluster}) : std::nullopt,
+           .large_clusters = true,
+           .cooperative = cooperative,
+           .overlaps = dependent ? Launch::Overlaps::other_work : Launch::Overlaps::nothing});
     } catch (const Fault& fault) {
       machine().report(fault);
     }
@@ -46,11 +62,36 @@ class Kernel {
   std::unique_ptr<Module> module_;
 };
 
+void bind_gpus(py::module_& module) {
+  py::class_<GpuProperties>(module, "Gpu", py::module_local())
+      .def_readonly("product", &GpuProperties::product)
+      .def_readonly("architecture", &GpuProperties::architecture)
+      .def_readonly("threads_per_multiprocessor", &GpuProperties::threads_per_multiprocessor)
+      .def_readonly("l2_mib", &GpuProperties::l2_mib)
+      .def_readonly("clock_khz", &GpuProperties::clock_khz)
+      .def_readonly("memory_clock_khz", &GpuProperties::memory_clock_khz)
+      .def_readonly("bus_bits", &GpuProperties::bus_bits)
+      .def_property_readonly("max_shared_bytes", &GpuProperties::max_shared_bytes)
+      .def_property_readonly("memory_bytes", &GpuProperties::memory_bytes);
+  module.def("gpu", [] { return properties_of(machine().profile.gpu); });
+  module.def("set_gpu", [](const std::string& name) {
+    const std::optional<Gpu> gpu = from_name<Gpu>(name);
+    if (gpu) machine().profile.gpu = *gpu;
+    return gpu.has_value();
+  });
+  module.def("note_gpu_query", [] { machine().coverage.note_gpu_query(); });
+}
+
 void bind_machine(py::module_& module) {
   py::class_<Kernel>(module, "Kernel", py::module_local())
       .def(py::init<std::string, std::string>())
-      .def("launch", &Kernel::launch);
-  module.attr("MAX_SHARED_BYTES") = kMaxSharedBytes;
+      .def("launch", &Kernel::launch, py::arg("grid"), py::arg("threads"), py::arg("shared_bytes"),
+           py::arg("arguments"), py::arg("stream"), py::arg("cluster") = 1,
+           py::arg("cooperative") = false, py::arg("dependent") = false);
+  module.def("is_capturing", [] { return machine().streams.capturing; });
+  module.def("default_generator", [] {
+    return py::reinterpret_steal<py::object>(THPGenerator_Wrap(emulated_generator()));
+  });
   module.def("unsupported",
              [](const std::string& what) { machine().report({FaultKind::unsupported, what}); });
   module.def("take_fault", []() -> std::optional<std::string> {
@@ -69,5 +110,6 @@ void bind_machine(py::module_& module) {
 PYBIND11_MODULE(_emulator, module) {
   fusecheck::bind_worker(module);
   fusecheck::bind_signatures(module);
+  fusecheck::emulator::bind_gpus(module);
   fusecheck::emulator::bind_machine(module);
 }

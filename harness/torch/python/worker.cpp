@@ -118,6 +118,7 @@ void declare(const py::kwargs& given) {
   read("notes", declared.notes);
   read("compiles", declared.compiles);
   read("constants", declared.constants);
+  read("table_keys", declared.table_keys);
   if (!given["prepare"].is_none()) options.prepare = to_callable(given["prepare"]);
   declared.definitions = [held = hold(given["definitions"])] {
     return python_host().in_python([&] { return (*held)().cast<std::string>(); });
@@ -134,7 +135,8 @@ void bind_remarks(py::module_& module) {
   });
   module.def("autotune", [] {
     const Circumstances& now = linked_device().executor.settings.circumstances;
-    return std::pair(now.autotune, now.tunes);
+    return std::tuple(now.autotune, now.autotune >= kFirstSeparateTuning, now.tunes,
+                      linked_device().executor.cases);
   });
   module.def("remark_launch", [](uint64_t variant, bool tf32, bool fp8) {
     constexpr size_t most = 256;  // a trace must fit in one message

@@ -1,0 +1,34 @@
+#include "harness/emulator/checkers/accumulators.h"
+
+#include "harness/emulator/block.h"
+#include "harness/emulator/checkers/sanitizer.h"
+#include "harness/emulator/fault.h"
+
+namespace fusecheck::emulator {
+
+void note_product(Warp& warp, std::span<const Slot> results) {
+  warp.results.resize(warp.registers.size() / kWarpSize);
+  warp.last_product = warp.block->grid->sanitizer.now;
+  for (const Slot slot : results) warp.results[slot / kWarpSize] = {warp.last_product, warp.pc};
+}
+
+// Compilers copy accumulators freely in PTX, so a move only passes the mark on.
+void check_accumulators(Warp& warp) {
+  const Program& program = warp.block->grid->program;
+  if (warp.pc >= program.uses.size()) return;
+  const RegisterUse& use = program.uses[warp.pc];
+  PendingResult newest;
+  for (const Slot slot : use.reads) {
+    if (warp.results[slot / kWarpSize].time > newest.time) newest = warp.results[slot / kWarpSize];
+  }
+  if (newest.time > warp.products.done && !use.moves) {
+    Fault fault(FaultKind::race,
+                describe_thread(warp, std::countr_zero(warp.active)) +
+                    " reads the accumulator of a wgmma that it has not waited for");
+    fault.other_source = source_of(program, newest.pc);
+    throw fault;
+  }
+  for (const Slot slot : use.writes) warp.results[slot / kWarpSize] = newest;
+}
+
+}  // namespace fusecheck::emulator

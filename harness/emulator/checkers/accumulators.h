@@ -1,0 +1,15 @@
+// Checks that no result of a wgmma is used before the wgmma has been waited for.
+#pragma once
+
+#include <span>
+
+#include "harness/emulator/warp.h"
+
+namespace fusecheck::emulator {
+
+// The warp's current instruction is a wgmma that writes these registers.
+void note_product(Warp& warp, std::span<const Slot> results);
+// Before each instruction of a warp that has a wgmma in flight.
+void check_accumulators(Warp& warp);
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,55 @@
+// The running launch and the one before it, which it may overlap if it is a programmatic dependent
+// launch. It says which of them a visit belongs to.
+#pragma once
+
+#include "harness/emulator/checkers/order.h"
+
+namespace fusecheck::emulator {
+
+class Launches {
+ public:
+  explicit Launches(const Order& order) : order_(order) {}
+
+  void forget() { current_ = previous_ = {}; }
+  // Before the order forgets the last launch.
+  void begin(const Program& program, const Launch& launch, uint32_t now);
+  // Throws a Fault if the launch has read its arguments without ever waiting for them.
+  void end() const;
+
+  uint32_t began() const { return current_.began; }
+  // Visits up to this time come before all of the running launch.
+  uint32_t settled() const { return overlaps_ ? previous_.began : current_.began; }
+
+  // griddepcontrol.launch_dependents
+  void note_trigger(const Warp& warp, uint32_t now);
+  void note_argument_read(const Observer& observer);
+  // For a visit of the launch before.
+  bool may_overlap(const Visit& earlier, bool wrote, const Observer& observer) const;
+
+  // The thread or the asynchronous operation.
+  std::string describe(const Visit& visit) const;
+  std::string source_of(const Visit& visit) const;
+
+ private:
+  struct Record {
+    const Program* program = nullptr;
+    std::weak_ptr<bool> alive;
+    Launch launch;
+    uint32_t began = 0;
+    std::vector<uint32_t> unit_blocks;
+    std::unordered_map<Actor, uint32_t> triggers;
+    std::optional<Visit> early_read;  // of an argument, before griddepcontrol.wait
+    bool late_read = false;
+  };
+
+  const Record& record_of(const Visit& visit) const {
+    return visit.time < current_.began ? previous_ : current_;
+  }
+
+  const Order& order_;
+  Record current_;
+  Record previous_;
+  bool overlaps_ = false;
+};
+
+}  // namespace fusecheck::emulator

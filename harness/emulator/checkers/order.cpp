@@ -1,0 +1,101 @@
+#include "harness/emulator/checkers/order.h"
+
+#include "harness/emulator/checkers/sanitizer.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+// For a thread of any block of the same launch.
+Actor block_of(uint32_t thread, const Block& any) {
+  const auto threads = static_cast<uint32_t>(any.warps.size()) * kWarpSize;
+  return block_from(thread - thread % threads);
+}
+
+}  // namespace
+
+void publish(const Warp& warp, Clock& into) {
+  const Block& block = *warp.block;
+  into.join(block.known);
+  if (&into != &warp.known) into.join(warp.known);
+  if (block.ordered > block.started) into.raise(block_from(block.first_thread), block.ordered);
+  into.raise(warp_of(thread_of(warp)), block.grid->sanitizer.now);
+}
+
+void order_block(Block& block) {
+  block.ordered = block.grid->sanitizer.now;
+  for (Warp& warp : block.warps) {
+    block.known.join(warp.known);
+    warp.known.clear();
+  }
+}
+
+void fence_async_proxy(Warp& warp) {
+  publish(warp, warp.known);
+  warp.known.fence();
+}
+
+bool is_fenced(const Visit& write, const Block& block, const AsyncIssue& issue) {
+  return write.time <= std::max(issue.known.of(warp_of(write.thread)).fenced,
+                                issue.known.of(block_of(write.thread, block)).fenced);
+}
+
+uint32_t Observer::time_of(Actor actor) const {
+  if (issue != nullptr) return issue->known.of(actor).time;
+  const Block& block = *warp.block;
+  if (actor == block_from(block.first_thread)) return block.ordered;
+  const uint32_t met = actor == warp_of(thread_of(warp)) ? warp.ordered : 0;
+  return std::max({met, warp.known.of(actor).time, block.known.of(actor).time});
+}
+
+void Order::begin_launch() {
+  if (!released_to_grid_.empty()) released_to_grid_ = {};
+  unit_blocks_.clear();
+}
+
+void Order::release(const Warp& warp, Scope scope) {
+  Block& block = *warp.block;
+  publish(warp, scope == Scope::block ? block.released : block.cluster->released);
+  if (scope != Scope::grid) return;
+  for (const Clock::Entry& entry : block.cluster->released.entries()) {
+    if (entry.actor >= Actor::grid_acquire) break;
+    // The cluster's clock also holds what was released to the cluster alone.
+    const uint32_t now = block.grid->sanitizer.now;
+    const uint32_t covers =
+        entry.actor == warp_of(thread_of(warp)) ? now : Observer{warp}.time_of(entry.actor);
+    std::vector<Release>& history = released_to_grid_[entry.actor];
+    if (history.empty() || history.back().covers < covers) history.push_back({covers, now});
+  }
+}
+
+void Order::acquire(Warp& warp, Scope scope) const {
+  warp.known.join(warp.block->released);
+  warp.known.join(warp.block->cluster->released);
+  if (scope == Scope::grid && !released_to_grid_.empty())
+    warp.known.raise(Actor::grid_acquire, warp.block->grid->sanitizer.now);
+}
+
+uint32_t Order::add_unit(const Block& block) {
+  block.cluster->asynchronous = true;
+  unit_blocks_.push_back(block.first_thread);
+  return kFirstAsyncThread + static_cast<uint32_t>(unit_blocks_.size() - 1) * kWarpSize;
+}
+
+bool Order::released_by(uint32_t time, Actor actor, const Visit& visit) const {
+  const auto history = released_to_grid_.find(actor);
+  if (history == released_to_grid_.end()) return false;
+  const auto first = std::ranges::lower_bound(history->second, visit.time, {}, &Release::covers);
+  return first != history->second.end() && first->time <= time;
+}
+
+bool Order::precedes(const Visit& earlier, const Observer& observer) const {
+  const Actor warp = warp_of(earlier.thread);
+  const Actor block =
+      earlier.thread >= kFirstAsyncThread ? warp : block_of(earlier.thread, *observer.warp.block);
+  if (earlier.time <= observer.time_of(block) || earlier.time <= observer.time_of(warp))
+    return true;
+  const uint32_t acquired = observer.time_of(Actor::grid_acquire);
+  return acquired >= earlier.time &&
+         (released_by(acquired, warp, earlier) || released_by(acquired, block, earlier));
+}
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,236 @@
+#include "harness/emulator/instructions/tensor_core.h"
+
+#include "harness/emulator/instructions/fast_halves.h"
+#include "harness/emulator/instructions/floats.h"
+#include "harness/emulator/instructions/lanes.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+constexpr int32_t kNoExponent = -1000;  // of a zero
+constexpr int32_t kFp8Bits = 13;
+
+template <class T>
+using Column = std::array<T, kProductRows>;
+
+struct Unpacked {
+  float significand;
+  int32_t exponent;
+  float non_finite;
+};
+
+// A subnormal keeps the lowest exponent, and a significand below one.
+template <FloatFormat Format>
+Unpacked unpack(uint32_t bits) {
+  const uint32_t magnitude = bits & (Format.sign() - 1);
+  const auto field = static_cast<int32_t>(magnitude >> Format.fraction_bits);
+  const uint32_t one = 1U << Format.fraction_bits;
+  const uint32_t sign = (bits & Format.sign())
+                        << (31 - Format.exponent_bits - Format.fraction_bits);
+  const bool finite = magnitude <= Format.largest();
+  const auto whole = static_cast<int32_t>((magnitude & (one - 1)) | (field != 0 ? one : 0));
+  const uint32_t value =
+      std::bit_cast<uint32_t>(static_cast<float>(whole) * (1.0F / static_cast<float>(one)));
+  const uint32_t special = (magnitude & (one - 1)) == 0 ? 0x7f800000 : 0x7fffffff;
+  return {std::bit_cast<float>(finite ? value | sign : 0),
+          magnitude == 0 ? kNoExponent : std::max(field, 1) - Format.bias(),
+          std::bit_cast<float>(finite ? 0 : special | sign)};
+}
+
+template <FloatFormat Format, uint32_t Shift = 0>
+struct DecodeFloats {
+  void operator()(Factors& factors, bool negated) const {
+    const uint32_t* __restrict bits = factors.bits.data();
+    float* __restrict significands = factors.significands.data();
+    int32_t* __restrict exponents = factors.exponents.data();
+    float* __restrict non_finite = factors.non_finite.data();
+    const uint32_t flip = negated ? Format.sign() : 0;
+    uint32_t any = 0;
+    for (size_t i = 0, count = factors.bits.size(); i < count; ++i) {
+      const Unpacked element = unpack<Format>(bits[i] >> Shift ^ flip);
+      significands[i] = element.significand;
+      exponents[i] = element.exponent;
+      non_finite[i] = element.non_finite;
+      any |= std::bit_cast<uint32_t>(element.non_finite);
+    }
+    factors.all_finite = any == 0;
+  }
+};
+
+// How one GPU sums one kind of product.
+struct Summing {
+  uint32_t chunk;  // terms
+  int32_t bits;
+  int32_t lowest_exponent;
+  uint32_t kept_bits;  // of a float32 result's fraction
+};
+
+Summing summing_of(Gpu gpu, const Product& product) {
+  const GpuProperties& properties = properties_of(gpu);
+  const uint32_t chunk =
+      std::min<uint32_t>(product.depth, properties.summed_bytes / bytes_of(product.a));
+  const int32_t lowest = (product.sum == Sum::f16 ? 4 : -108) - properties.summed_bits;
+  if (is_fp8(product.a)) return {chunk, kFp8Bits, lowest, kFp8Bits};
+  return {chunk, properties.summed_bits, lowest, 23};
+}
+
+// value × 2^shift, rounded towards zero.
+int32_t cut(float value, int32_t shift) {
+  return static_cast<int32_t>(value * std::bit_cast<float>(std::max(shift + 127, 0) << 23));
+}
+
+uint32_t truncate_to_float32(double value, uint32_t kept_bits) {
+  const auto bits = std::bit_cast<uint64_t>(value);
+  // A subnormal result has fewer bits.
+  const int64_t lacking =
+      std::max<int64_t>(1023 - 126 - static_cast<int64_t>(bits >> 52U & 0x7ffU), 0);
+  const auto dropped = static_cast<uint64_t>(52 - kept_bits + lacking);
+  const uint64_t kept = dropped > 52 ? 0 : bits >> (dropped & 63U) << (dropped & 63U);
+  return std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<double>(kept)));
+}
+
+// The loops over a column stay loops, so that each becomes a few vector instructions.
+template <Sum Kind>
+struct SumFloats {
+  void operator()(const Product& product, const Summing& how, const Factors& a, const Factors& b,
+                  uint32_t* sums) const {
+    for (size_t column = 0; column < product.columns; ++column, sums += kProductRows) {
+      for (size_t first = 0; first < product.depth; first += how.chunk)
+        add_chunk(how, a, first * kProductRows, b, column * product.depth + first, sums);
+    }
+  }
+
+  static void add_chunk(Summing how, const Factors& a, size_t in_a, const Factors& b, size_t in_b,
+                        uint32_t* sums) {
+    Column<float> start;
+    Column<float> special;
+    Column<int32_t> start_exponent;
+    Column<int32_t> top;
+#pragma GCC unroll 1
+    for (size_t row = 0; row < kProductRows; ++row) {
+      const Unpacked c = unpack<Kind == Sum::f16 ? kFloat16 : kFloat32>(sums[row]);
+      start[row] = c.significand;
+      special[row] = c.non_finite;
+      start_exponent[row] = c.exponent;
+      top[row] = std::max(c.exponent, how.lowest_exponent);
+    }
+    const int32_t* exponents = &a.exponents[in_a];
+    const float* significands = &a.significands[in_a];
+    for (size_t k = 0; k < how.chunk; ++k) {
+      const int32_t exponent = b.exponents[in_b + k];
+#pragma GCC unroll 1
+      for (size_t row = 0; row < kProductRows; ++row)
+        top[row] = std::max(top[row], exponents[k * kProductRows + row] + exponent);
+    }
+    // The products' sum just fits 32 bits, so the running sum is added later.
+    Column<int32_t> total{};
+    for (size_t k = 0; k < how.chunk; ++k) {
+      const int32_t exponent = b.exponents[in_b + k] + how.bits;
+      const float significand = b.significands[in_b + k];
+#pragma GCC unroll 1
+      for (size_t row = 0; row < kProductRows; ++row) {
+        total[row] += cut(significands[k * kProductRows + row] * significand,
+                          exponents[k * kProductRows + row] + exponent - top[row]);
+      }
+    }
+    if (!a.all_finite || !b.all_finite) add_non_finite(how, a, in_a, b, in_b, special);
+#pragma GCC unroll 1
+    for (size_t row = 0; row < kProductRows; ++row) {
+      const double sum = (static_cast<double>(total[row]) +
+                          cut(start[row], start_exponent[row] + how.bits - top[row])) *
+                         power_of_two(top[row] - how.bits);
+      if constexpr (Kind == Sum::f16) {
+        const uint32_t bits = pack_half(special[row] == 0 ? sum : special[row], Mode{});
+        sums[row] = bits == kFloat16.sign() ? 0 : bits;
+      } else {
+        const uint32_t other = to_word(finished(special[row], Mode{}));
+        const uint32_t bits = truncate_to_float32(sum, how.kept_bits);
+        sums[row] = special[row] == 0 ? bits : other;
+      }
+    }
+  }
+
+  static void add_non_finite(Summing how, const Factors& a, size_t in_a, const Factors& b,
+                             size_t in_b, Column<float>& special) {
+    Column<float> sum = special;
+    for (size_t k = 0; k < how.chunk; ++k, in_a += kProductRows) {
+      const float factor = b.significands[in_b + k] + b.non_finite[in_b + k];
+#pragma GCC unroll 1
+      for (size_t row = 0; row < kProductRows; ++row)
+        sum[row] += (a.significands[in_a + row] + a.non_finite[in_a + row]) * factor;
+    }
+    for (size_t row = 0; row < kProductRows; ++row)
+      special[row] = std::isfinite(sum[row]) ? 0 : sum[row];
+  }
+};
+
+struct SumIntegers {
+  void operator()(const Product& product, const Summing& /*how*/, const Factors& a,
+                  const Factors& b, uint32_t* sums) const {
+    for (size_t column = 0; column < product.columns; ++column, sums += kProductRows) {
+      Column<int32_t> total{};
+      for (size_t k = 0; k < product.depth; ++k) {
+        const int32_t factor = b.exponents[column * product.depth + k];
+#pragma GCC unroll 1
+        for (size_t row = 0; row < kProductRows; ++row)
+          total[row] += a.exponents[k * kProductRows + row] * factor;
+      }
+      for (size_t row = 0; row < kProductRows; ++row) {
+        const int64_t sum = int64_t{total[row]} + static_cast<int32_t>(sums[row]);
+        sums[row] = static_cast<uint32_t>(
+            product.saturates ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX) : sum);
+      }
+    }
+  }
+};
+
+template <class F>
+constexpr auto kDecodeWith = vectorised<F, Factors&, bool>;
+template <class F>
+constexpr auto kSumWith =
+    vectorised<F, const Product&, const Summing&, const Factors&, const Factors&, uint32_t*>;
+
+}  // namespace
+
+void Factors::decode(Factor format, bool negated) {
+  static const std::array decoders{
+      kDecodeWith<DecodeFloats<kFloat16>>(), kDecodeWith<DecodeFloats<kBfloat16>>(),
+      kDecodeWith<DecodeFloats<FloatFormat{8, 10}, 13>>(), kDecodeWith<DecodeFloats<kFloat8E4M3>>(),
+      kDecodeWith<DecodeFloats<kFloat8E5M2>>()};
+  exponents.resize(bits.size());
+  if (format >= Factor::s8) {
+    std::ranges::transform(bits, exponents.begin(), [&](uint32_t word) -> int32_t {
+      return format == Factor::s8 ? static_cast<int8_t>(word) : static_cast<uint8_t>(word);
+    });
+    return;
+  }
+  significands.resize(bits.size());
+  non_finite.resize(bits.size());
+  decoders[static_cast<size_t>(format)](*this, negated);
+}
+
+Product take_product_types(Decoder& decoder) {
+  const int sum = decoder.take_first_of({"f32", "f16", "s32"});
+  const int a = decoder.take_first_of({"f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8"});
+  const int b = decoder.take_first_of({"f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8"});
+  if (std::min({sum, a, b}) < 0) decoder.reject();
+  const Product product{static_cast<Factor>(a), static_cast<Factor>(b), static_cast<Sum>(sum),
+                        decoder.take("satfinite")};
+  const bool integers = product.sum == Sum::s32;
+  if (bytes_of(product.a) != bytes_of(product.b) || integers != (product.a >= Factor::s8) ||
+      integers != (product.b >= Factor::s8))
+    decoder.reject();
+  Program& program = decoder.linker().program();
+  program.uses_tf32 = program.uses_tf32 || product.a == Factor::tf32;
+  program.uses_fp8 = program.uses_fp8 || is_fp8(product.a);
+  return product;
+}
+
+void multiply_add(Gpu gpu, const Product& product, const Factors& a, const Factors& b,
+                  uint32_t* sums) {
+  static const std::array ways{kSumWith<SumFloats<Sum::f32>>(), kSumWith<SumFloats<Sum::f16>>(),
+                               kSumWith<SumIntegers>()};
+  ways[static_cast<size_t>(product.sum)](product, summing_of(gpu, product), a, b, sums);
+}
+
+}  // namespace fusecheck::emulator

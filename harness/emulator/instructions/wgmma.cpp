@@ -1,0 +1,229 @@
+// wgmma. It is done when the last of its four warps has issued it, and a wait by any of them
+// completes it: CUTLASS frees a stage as soon as one warp has waited.
+#include "harness/emulator/block.h"
+#include "harness/emulator/checkers/accumulators.h"
+#include "harness/emulator/fault.h"
+#include "harness/emulator/instructions/access.h"
+#include "harness/emulator/instructions/async_access.h"
+#include "harness/emulator/instructions/fragments.h"
+#include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/synchronization.h"
+
+namespace fusecheck::emulator {
+namespace {
+
+constexpr uint32_t kGroupWarps = 4;
+constexpr uint32_t kDepthBytes = 32;
+
+// The operands are slots up to kKeepsSum, and then immediates. The long operands are D's
+// registers, and then A's if it has no descriptor.
+enum WgmmaOperand : uint8_t {
+  kLeft,
+  kRight,
+  kKeepsSum,
+  kNegatesLeft,
+  kNegatesRight,
+  kTurnsLeft,
+  kTurnsRight
+};
+
+struct Descriptor {
+  explicit Descriptor(uint64_t bits)
+      : start((bits & 0x3fffU) << 4U),
+        leading((bits >> 16U & 0x3fffU) << 4U),
+        stride((bits >> 32U & 0x3fffU) << 4U),
+        first_row(bits >> 49U & 7U),
+        span(std::array{16U, 128U, 64U, 32U}[bits >> 62U]) {}
+
+  // The 16 bytes from `piece` on of row `row`, where depth is contiguous.
+  uint64_t along_depth(uint64_t row, uint64_t piece) const {
+    return placed(row % 8 * span + row / 8 * stride +
+                  piece * (span == kPieceBytes ? leading : kPieceBytes));
+  }
+
+  // The rows from 8 `piece` on at depth `k`, where rows are contiguous.
+  uint64_t along_rows(uint64_t k, uint64_t piece) const {
+    if (span == kPieceBytes) return placed(piece * stride + k % 8 * span + k / 8 * leading);
+    const uint64_t in_span = span / kPieceBytes;
+    return placed(piece % in_span * kPieceBytes + piece / in_span * leading + k % 8 * span +
+                  k / 8 * stride);
+  }
+
+  uint64_t placed(uint64_t offset) const { return swizzled(start + offset, span, first_row); }
+
+  uint64_t start;
+  uint64_t leading;
+  uint64_t stride;
+  uint64_t first_row;
+  uint64_t span;
+};
+
+// Some rows of an operand in shared memory, and where element (row, k) goes among the factors.
+struct Tile {
+  uint32_t first;
+  uint32_t rows;
+  size_t row_step;
+  size_t depth_step;
+};
+
+template <class T>
+void spread(const std::byte* buffer, const Tile& tile, bool turned, uint32_t* bits) {
+  constexpr size_t depth = kDepthBytes / sizeof(T);
+  const auto* elements = reinterpret_cast<const T*>(buffer);
+  for (size_t row = 0; row < tile.rows; ++row) {
+    for (size_t k = 0; k < depth; ++k)
+      bits[row * tile.row_step + k * tile.depth_step] =
+          elements[turned ? k * tile.rows + row : row * depth + k];
+  }
+}
+
+void read_tile(AsyncAccess& access, uint64_t described, bool turned, uint32_t size,
+               const Tile& tile, std::vector<uint32_t>& bits) {
+  const Descriptor descriptor(described);
+  thread_local Pieces pieces;
+  pieces.resize(tile.rows * kDepthBytes / kPieceBytes);
+  const uint32_t across = turned ? tile.rows / 8 : kDepthBytes / kPieceBytes;
+  for (uint32_t i = 0; i < pieces.size(); ++i) {
+    pieces[i] = {turned ? descriptor.along_rows(i / across, tile.first / 8 + i % across)
+                        : descriptor.along_depth(tile.first + i / across, i % across),
+                 i * kPieceBytes};
+  }
+  alignas(16) std::array<std::byte, size_t{256} * kDepthBytes> buffer;
+  access.read(Space::shared, pieces, buffer.data());
+  bits.resize(tile.rows * kDepthBytes / size);
+  std::array{spread<uint8_t>, spread<uint16_t>, spread<uint32_t>}[size / 2](buffer.data(), tile,
+                                                                            turned, bits.data());
+}
+
+void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, uint32_t unit) {
+  const auto product = std::bit_cast<Product>(instruction.offset);
+  const auto& operands = instruction.operands;
+  const uint32_t size = bytes_of(product.a);
+  const Slot* d = long_operands(warps[0], instruction);
+  AsyncAccess access(warps[0], instruction, 0);
+  access.issue.unit = unit;
+  for (const Warp& warp : warps.subspan(1)) publish(warp, access.issue.known);
+  thread_local Factors a;
+  thread_local Factors b;
+  std::optional<uint64_t> right;
+  for (Warp& warp : warps) {
+    if (const uint64_t described = words<uint64_t>(warp, operands[kRight])[0]; right != described) {
+      right = described;
+      read_tile(access, described, operands[kTurnsRight] != 0, size,
+                {0, product.columns, product.depth, 1}, b.bits);
+      b.decode(product.b, operands[kNegatesRight] != 0);
+    }
+    if (instruction.mode.variant == 1) {
+      read_left(warp, d + sum_registers(product), product, a.bits);
+    } else {
+      read_tile(access, words<uint64_t>(warp, operands[kLeft])[0], operands[kTurnsLeft] != 0, size,
+                {warp.index % kGroupWarps * kProductRows, kProductRows, 1, kProductRows}, a.bits);
+    }
+    a.decode(product.a, operands[kNegatesLeft] != 0);
+    std::array<uint32_t, size_t{256} * kProductRows> sums;
+    if ((warp.registers[operands[kKeepsSum]] & 1U) != 0) {
+      read_sums(warp, d, product, sums.data());
+    } else {
+      std::fill_n(sums.begin(), product.columns * kProductRows, 0);
+    }
+    multiply_add(warp.block->grid->profile.gpu, product, a, b, sums.data());
+    write_sums(warp, d, product, sums.data());
+  }
+  for (Warp& warp : warps) note_product(warp, {d, sum_registers(product)});
+}
+
+void run_wgmma(Warp& warp, const Instruction& instruction) {
+  meet_as_whole_warp(warp);
+  Block& block = *warp.block;
+  const size_t first = warp.index - warp.index % kGroupWarps;
+  Warpgroup& group = block.warpgroups[warp.index / kGroupWarps];
+  const auto self = static_cast<uint8_t>(1U << warp.index % kGroupWarps);
+  if ((group.served & self) == 0) {
+    if (first + kGroupWarps > block.warps.size())
+      throw Fault(FaultKind::sync,
+                  describe_thread(warp, 0) + " issues a wgmma with no whole warpgroup");
+    if (group.arrived != 0 && group.pc != warp.pc) {
+      Fault fault(FaultKind::sync, describe_thread(warp, 0) +
+                                       " issues one wgmma, and others of its warpgroup another");
+      fault.other_source = source_of(block.grid->program, group.pc);
+      throw fault;
+    }
+    group.pc = warp.pc;
+    group.arrived |= self;
+    warp.blocked = group.arrived != (1U << kGroupWarps) - 1;
+    if (warp.blocked) return;
+    if (group.unit == 0) group.unit = block.grid->sanitizer.order.add_unit(block);
+    multiply_in_group(std::span(block.warps).subspan(first, kGroupWarps), instruction, group.unit);
+    group.served = std::exchange(group.arrived, 0);
+  }
+  group.served &= ~self;
+}
+
+void wait_for_products(Warp& warp, const Instruction& instruction) {
+  warp.products.wait(instruction.offset);
+  if (const uint32_t unit = warp.block->warpgroups[warp.index / kGroupWarps].unit; unit != 0)
+    warp.known.raise(warp_of(unit), warp.products.done);
+}
+
+void take_shape(Decoder& decoder, Product& product) {
+  product.depth = static_cast<uint16_t>(kDepthBytes / bytes_of(product.a));
+  for (product.columns = 8; product.columns <= 256; product.columns += 8) {
+    if (decoder.take("m64n" + std::to_string(product.columns) + "k" +
+                     std::to_string(product.depth)))
+      return;
+  }
+  decoder.reject();
+}
+
+void decode_product(Decoder& decoder) {
+  Product product = take_product_types(decoder);
+  take_shape(decoder, product);
+  const bool in_registers = decoder.items(1).size() == 4;
+  if (decoder.items(0).size() != sum_registers(product)) decoder.reject();
+  std::vector<Slot> slots;
+  for (const ptx::Operand& item : decoder.items(0))
+    slots.push_back(decoder.destination(item, Type::b32));
+  for (size_t i = 0; in_registers && i < 4; ++i)
+    slots.push_back(decoder.source(decoder.items(1)[i], Type::b32));
+  decltype(Instruction::operands) operands{in_registers ? 0 : decoder.source(1, Type::u64),
+                                           decoder.source(2, Type::u64),
+                                           decoder.source(3, Type::pred)};
+  size_t next = 4;
+  if (product.sum != Sum::s32) {
+    for (const auto negates : {kNegatesLeft, kNegatesRight})
+      operands[negates] = decoder.operand(next++).bits != 1 ? 1 : 0;
+  }
+  if (bytes_of(product.a) == 2) {
+    if (!in_registers) operands[kTurnsLeft] = decoder.operand(next++).bits != 0 ? 1 : 0;
+    operands[kTurnsRight] = decoder.operand(next++).bits != 0 ? 1 : 0;
+  }
+  if (next != decoder.operand_count()) decoder.reject();
+  decoder.mode.variant = in_registers ? 1 : 0;
+  Instruction& instruction = decoder.emit(run_wgmma);
+  instruction.flow = Flow::blocking;
+  instruction.operands = operands;
+  instruction.offset = std::bit_cast<uint64_t>(product);
+  instruction.target = decoder.add_long_operands(slots);
+}
+
+void decode_wgmma(Decoder& decoder) {
+  if (!decoder.take("sync") || !decoder.take("aligned")) decoder.reject();
+  decoder.emit_flow(Flow::converge);
+  if (decoder.take("mma_async")) {
+    decode_product(decoder);
+  } else if (decoder.take("commit_group")) {
+    decoder.emit([](Warp& warp, const Instruction&) {
+      warp.products.committed.push_back(warp.last_product);
+    });
+  } else if (decoder.take("wait_group")) {
+    decoder.emit(wait_for_products).offset = decoder.operand(0).bits;
+  } else if (!decoder.take("fence")) {
+    decoder.reject();
+  }
+}
+
+}  // namespace
+
+Opcodes wgmma_opcodes() { return {{"wgmma", decode_wgmma}}; }
+
+}  // namespace fusecheck::emulator

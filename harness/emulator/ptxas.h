@@ -1,0 +1,12 @@
+// Asks ptxas for what only it decides.
+#pragma once
+
+#include "harness/emulator/launch.h"
+
+namespace fusecheck::emulator {
+
+// The registers of each of a kernel's threads. Zero if no limit can matter, as for a very short
+// kernel, or if no ptxas is installed that takes this PTX.
+uint32_t count_registers(const Program& program, const Profile& profile);
+
+}  // namespace fusecheck::emulator

@@ -1,0 +1,282 @@
+// The driver API's contexts, modules, libraries and launches, in terms of the runtime. The two
+// share their handles, and the numbers of their errors and attributes.
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "harness/emulator/runtime/errors.h"
+#include "harness/emulator/runtime/functions.h"
+
+using namespace fusecheck::emulator;
+
+namespace {
+
+// The driver's errors are not kept for cudaGetLastError.
+template <class F>
+CUresult as_driver(F call) {
+  const int before = last_error();
+  const cudaError_t error = guarded(call);
+  last_error() = before;
+  return static_cast<CUresult>(error == cudaErrorInvalidConfiguration ? cudaErrorInvalidValue
+                                                                      : error);
+}
+
+template <class Handle>
+cudaError_t load_into(Handle* handle, const void* image) {
+  *handle = reinterpret_cast<Handle>(load_binary(image));
+  return cudaSuccess;
+}
+
+template <class Handle>
+cudaError_t load_file_into(Handle* handle, const char* path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return cudaErrorFileNotFound;
+  std::ostringstream image;
+  image << file.rdbuf();
+  return load_into(handle, image.str().c_str());
+}
+
+template <class Handle>
+cudaError_t find_kernel(Handle* kernel, void* binary, const char* name) {
+  *kernel =
+      static_cast<Handle>(const_cast<void*>(kernel_handle(static_cast<Binary*>(binary), name)));
+  return *kernel == nullptr ? cudaErrorSymbolNotFound : cudaSuccess;
+}
+
+cudaError_t unload(void* binary) {
+  unload_binary(static_cast<Binary*>(binary));
+  return cudaSuccess;
+}
+
+// The newest form of one of this library's functions.
+void* entry_point(const std::string& name) {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&cuInit), &own);
+  void* library = dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  void* newer = dlsym(library, (name + "_v2").c_str());
+  void* found = newer != nullptr ? newer : dlsym(library, name.c_str());
+  if (found == nullptr) unsupported("the CUDA function " + name);
+  return found;
+}
+
+CUcontext only_context() { return reinterpret_cast<CUcontext>(&machine()); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+CUresult cuInit(unsigned /*flags*/) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) {
+  return as_driver([&] { return cudaDriverGetVersion(version); });
+}
+CUresult cuDeviceGetCount(int* count) {
+  return as_driver([&] { return cudaGetDeviceCount(count); });
+}
+CUresult cuDeviceGet(CUdevice* device, int /*ordinal*/) { return cuCtxGetDevice(device); }
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return as_driver([&] { return cudaGetDevice(device); });
+}
+CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return as_driver(cudaDeviceSynchronize); }
+CUresult cuStreamSynchronize(CUstream stream) {
+  return as_driver([&] { return cudaStreamSynchronize(stream); });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = only_context();
+  return CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
+  return cuCtxGetCurrent(context);
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) { return CUDA_SUCCESS; }
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  return as_driver([&] {
+    return cudaDeviceGetAttribute(value, static_cast<cudaDeviceAttr>(attribute), device);
+  });
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name = cudaGetErrorName(static_cast<cudaError_t>(error));
+  return CUDA_SUCCESS;
+}
+CUresult cuGetErrorString(CUresult error, const char** text) {
+  *text = cudaGetErrorString(static_cast<cudaError_t>(error));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  return as_driver([&] { return load_file_into(module, path); });
+}
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return as_driver([&] { return load_into(module, image); });
+}
+CUresult cuModuleLoadFatBinary(CUmodule* module, const void* image) {
+  return cuModuleLoadData(module, image);
+}
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*count*/,
+                            CUjit_option* /*options*/, void** /*values*/) {
+  return cuModuleLoadData(module, image);
+}
+CUresult cuModuleUnload(CUmodule module) {
+  return as_driver([&] { return unload(module); });
+}
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return as_driver([&] { return find_kernel(function, module, name); });
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+  return as_driver([&] {
+    Module& loaded = reinterpret_cast<Binary*>(module)->module();
+    if (!loaded.syntax().variables.contains(name)) return cudaErrorSymbolNotFound;
+    const Range& range = loaded.variable(name);
+    if (address != nullptr) *address = range.begin;
+    if (bytes != nullptr) *bytes = range.end - range.begin;
+    return cudaSuccess;
+  });
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*options*/,
+                           void** /*values*/, unsigned /*count*/, CUlibraryOption* /*more*/,
+                           void** /*more_values*/, unsigned /*more_count*/) {
+  return as_driver([&] { return load_into(library, image); });
+}
+CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* path, CUjit_option* /*options*/,
+                               void** /*values*/, unsigned /*count*/, CUlibraryOption* /*more*/,
+                               void** /*more_values*/, unsigned /*more_count*/) {
+  return as_driver([&] { return load_file_into(library, path); });
+}
+CUresult cuLibraryUnload(CUlibrary library) {
+  return as_driver([&] { return unload(library); });
+}
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  return as_driver([&] { return find_kernel(kernel, library, name); });
+}
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  *function = reinterpret_cast<CUfunction>(kernel);
+  return CUDA_SUCCESS;
+}
+
+// The runtime has these since CUDA 12.8.
+extern "C" {
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* image,
+                                cudaJitOption* /*options*/, void** /*values*/, unsigned /*count*/,
+                                cudaLibraryOption* /*more*/, void** /*more_values*/,
+                                unsigned /*more_count*/) {
+  return guarded([&] { return load_into(library, image); });
+}
+cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
+  return guarded([&] { return unload(library); });
+}
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {
+  return guarded([&] { return find_kernel(kernel, library, name); });
+}
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  return as_driver([&] {
+    return cudaFuncSetAttribute(function, static_cast<cudaFuncAttribute>(attribute), value);
+  });
+}
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
+                              CUdevice /*device*/) {
+  return cuFuncSetAttribute(reinterpret_cast<CUfunction>(kernel), attribute, value);
+}
+CUresult cuFuncSetCacheConfig(CUfunction /*function*/, CUfunc_cache /*preference*/) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  return as_driver([&] {
+    cudaFuncAttributes all{};
+    const cudaError_t error = cudaFuncGetAttributes(&all, function);
+    // In the order of CUfunction_attribute.
+    const std::array values{all.maxThreadsPerBlock,
+                            static_cast<int>(all.sharedSizeBytes),
+                            static_cast<int>(all.constSizeBytes),
+                            static_cast<int>(all.localSizeBytes),
+                            all.numRegs,
+                            all.ptxVersion,
+                            all.binaryVersion,
+                            all.cacheModeCA,
+                            all.maxDynamicSharedSizeBytes};
+    if (attribute >= values.size())
+      unsupported("the function attribute " + std::to_string(attribute));
+    *value = values[attribute];
+    return error;
+  });
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
+                                                     size_t bytes) {
+  return as_driver([&] {
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, bytes);
+  });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* given, CUfunction function, void** arguments,
+                          void** extra) {
+  static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));
+  const cudaLaunchConfig_t config{{given->gridDimX, given->gridDimY, given->gridDimZ},
+                                  {given->blockDimX, given->blockDimY, given->blockDimZ},
+                                  given->sharedMemBytes,
+                                  given->hStream,
+                                  reinterpret_cast<cudaLaunchAttribute*>(given->attrs),
+                                  given->numAttrs};
+  return as_driver([&] {
+    std::vector<void*> unpacked;
+    for (; extra != nullptr && *extra != nullptr; extra += 2) {
+      if (std::bit_cast<uintptr_t>(*extra) != CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) continue;
+      for (const Range& parameter : symbol_at(function).kernel().parameters.ranges())
+        unpacked.push_back(static_cast<std::byte*>(extra[1]) + parameter.begin);
+    }
+    return cudaLaunchKernelExC(&config, function, unpacked.empty() ? arguments : unpacked.data());
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** arguments, void** extra) {
+  const CUlaunchConfig config{grid_x,  grid_y,  grid_z,       block_x,
+                              block_y, block_z, shared_bytes, stream};
+  return cuLaunchKernelEx(&config, function, arguments, extra);
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                                   unsigned grid_z, unsigned block_x, unsigned block_y,
+                                   unsigned block_z, unsigned shared_bytes, CUstream stream,
+                                   void** arguments) {
+  return as_driver([&] {
+    return cudaLaunchCooperativeKernel(function, {grid_x, grid_y, grid_z},
+                                       {block_x, block_y, block_z}, arguments, shared_bytes,
+                                       stream);
+  });
+}
+
+CUresult cuGetProcAddress(const char* name, void** function, int /*version*/, cuuint64_t /*flags*/,
+                          CUdriverProcAddressQueryResult* status) {
+  return as_driver([&] {
+    *function = entry_point(name);
+    if (status != nullptr) *status = CU_GET_PROC_ADDRESS_SUCCESS;
+    return cudaSuccess;
+  });
+}
+
+extern "C" {
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned /*version*/, unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* status) {
+  return guarded([&] {
+    *function = entry_point(name);
+    if (status != nullptr) *status = cudaDriverEntryPointSuccess;
+    return cudaSuccess;
+  });
+}
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult* status) {
+  return cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, status);
+}
+}
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

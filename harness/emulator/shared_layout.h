@@ -1,0 +1,15 @@
+// Places a kernel's shared variables.
+#pragma once
+
+#include <span>
+
+#include "harness/emulator/program.h"
+
+namespace fusecheck::emulator {
+
+// Each variable is as aligned as ptxas would leave it, which packs them in the order of their
+// declarations. Gaps keep an overrun out of the next one. `variables` belong to the program's
+// shared addresses.
+void lay_out_shared(Program& program, std::span<const ptx::Variable> variables);
+
+}  // namespace fusecheck::emulator
