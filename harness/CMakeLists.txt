@@ -20,6 +20,13 @@ target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-
                        -fno-trapping-math -fno-semantic-interposition
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # GCC 12 misfires on string + at -O3
 
+# Once an emulator's worker has loaded this, whatever asks for the driver gets the emulator. The file
+# has another name, so that no process finds it by chance.
+file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp" CONTENT "")
+add_library(fusecheck_driver MODULE "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+target_link_libraries(fusecheck_driver PRIVATE fusecheck_emulator)
+target_link_options(fusecheck_driver PRIVATE "LINKER:-soname,libcuda.so.1,--no-as-needed")
+
 add_library(fusecheck_emulator_device STATIC devices/emulator_executor.cpp devices/emulator_memory.cpp)
 target_link_libraries(fusecheck_emulator_device PUBLIC fusecheck_emulator)
 fusecheck_compile_together(fusecheck_emulator_device)

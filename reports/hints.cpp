@@ -44,7 +44,7 @@ std::string likely_cause(const Finding& finding) {
   if (change != nullptr && change->part == Change::Part::element)
     return "work done in place: write to a new tensor, or declare that it may be overwritten";
   if (symptom.kind == Kind::stream && !std::holds_alternative<BadReplay>(symptom.evidence))
-    return "a launch that names no stream: pass it PyTorch's current one";
+    return "a launch that is not given PyTorch's current stream, or a missing wait between streams";
   for (const Need& need : finding.cause.needs) {
     const char* hint = std::visit(
         [&](const auto& typed) -> const char* {

@@ -19,7 +19,7 @@ std::string what_happens(const Symptom& symptom) {
     case Kind::sync: return phase + " misuses a barrier or a warp mask";
     case Kind::race: return phase + " has a data race";
     case Kind::uninitialized: return phase + " uses a value that nobody wrote";
-    case Kind::stream: return phase + " ignores the current stream";
+    case Kind::stream: return phase + " is not ordered with the current stream";
     case Kind::hang: return phase + " does not finish";
     default: return phase + " crashes the GPU context";
   }

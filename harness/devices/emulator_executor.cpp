@@ -80,6 +80,7 @@ std::string EmulatorExecutor::replay_capture() {
 }
 
 std::optional<DeviceFault> EmulatorExecutor::synchronize() {
+  machine().check_foreign_runtime();
   remarks.unordered = machine().streams.end_call();
   remarks.suspects = machine().sanitizer.suspects;
   remarks.split_barrier = machine().sanitizer.split_barrier;

@@ -109,6 +109,22 @@ std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch
   }
 }
 
+void Machine::note_foreign_runtime(const std::string& library) {
+  const std::scoped_lock lock(mutex);
+  if (!streams.is_in_call()) return;  // PyTorch's own libraries may try as they load
+  foreign_runtime_ = "the CUDA runtime that is linked into " +
+                     library.substr(library.rfind('/') + 1) +
+                     " (build it with -cudart shared; in place of a library such as cuBLAS, call "
+                     "the ATen operator or use a GPU)";
+  report({FaultKind::unsupported, foreign_runtime_});
+}
+
+void Machine::check_foreign_runtime() {
+  const std::scoped_lock lock(mutex);
+  if (!foreign_runtime_.empty() && streams.is_in_call() && !streams.has_launched())
+    report({FaultKind::unsupported, foreign_runtime_});
+}
+
 void Machine::report(const Fault& fault) {
   const std::scoped_lock lock(mutex);
   if (!fault_) fault_ = fault;

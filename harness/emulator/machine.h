@@ -34,6 +34,11 @@ class Machine {
   // Runs a kernel to its end. A fault is kept, and then nothing runs until it is taken, as after a
   // sticky CUDA error; a launch that CUDA would refuse does not stop later ones.
   std::optional<FaultKind> launch(const Program& program, Launch launch);
+  // A library with a CUDA runtime of its own has tried to start it.
+  void note_foreign_runtime(const std::string& library);
+  // After a call. That runtime fails from then on without asking again, so a call that launches
+  // nothing may have needed it.
+  void check_foreign_runtime();
   // Keeps the first fault.
   void report(const Fault& fault);
   std::optional<FaultKind> sticky_fault();
@@ -57,6 +62,7 @@ class Machine {
 
   std::optional<FaultKind> run(const Program& given, const Launch& launch);
 
+  std::string foreign_runtime_;
   std::optional<Fault> fault_;
   alignas(16) std::array<std::byte, kGridBarrierBytes> grid_barrier_{};
 };

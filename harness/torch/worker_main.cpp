@@ -1,4 +1,5 @@
 // A worker program for libraries of targets. It is linked once with each device.
+#include <dlfcn.h>
 #include <fcntl.h>
 
 #include <cstdio>
@@ -35,6 +36,9 @@ int main(int argc, char** argv) {
     std::fputs("this program is started by fusecheck\n", stderr);
     return 2;
   }
+#ifdef FUSECHECK_DRIVER
+  dlopen(FUSECHECK_DRIVER, RTLD_NOW);
+#endif
   set_current_device(linked_device());
   Program program(argv[1]);
   serve(program);

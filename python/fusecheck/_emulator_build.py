@@ -25,6 +25,8 @@ _NVCC_FLAGS = [
 ]
 # The emulator takes the place of these.
 _CUDA_LIBRARIES = ("-lcudart", "-lcuda", "-lc10_cuda", "-ltorch_cuda")
+# Their kernels have no PTX, so each of their functions becomes one that says so.
+_CLOSED_LIBRARIES = "cublas|cudnn|cusparse|cusolver|cufft|curand"
 
 
 def _nvcc() -> Path:
@@ -116,6 +118,10 @@ def _compile_step(request: Request, source: str, folder: Path) -> _ninja.Step:
     return _ninja.Step(f"{name}.o", script, depfile=f"{name}.d")
 
 
+def _is_replaced(flag: str) -> bool:
+    return flag in _CUDA_LIBRARIES or re.match(f"-l({_CLOSED_LIBRARIES}|cudart)", flag) is not None
+
+
 def _link_step(request: Request, objects: tuple[str, ...], folder: Path) -> _ninja.Step:
     folders = [_install.libraries, Path(torch.__file__).parent / "lib"]
     libraries = ["fusecheck_emulator", "c10", "torch_cpu"]
@@ -123,17 +129,32 @@ def _link_step(request: Request, objects: tuple[str, ...], folder: Path) -> _nin
     command = [
         *_host_compiler(),
         "-shared",
+        *("-fPIC", "-x", "c++", "-", "-x", "none"),  # the stubs
         *(str(folder / name) for name in objects),
         *(word for path in folders for word in (f"-L{path}", f"-Wl,-rpath,{path}")),
         *(f"-l{name}" for name in libraries),
-        *(word for word in _words(request.ldflags) if word not in _CUDA_LIBRARIES),
+        *(word for word in _words(request.ldflags) if not _is_replaced(word)),
     ]
-    output = f"{_digest(repr(command).encode())}.linked"
-    return _ninja.Step(output, shlex.join([*command, "-o", str(folder / output)]), objects)
+    undefined = [
+        "nm",
+        "--undefined-only",
+        "--portability",
+        *(str(folder / name) for name in objects),
+    ]
+    stub = r'extern "C" int fusecheck_library_call(const char*); '
+    stub += r'extern "C" [[gnu::visibility("hidden")]] int \1() { return fusecheck_library_call("\1"); }'
+    stubs = f"{shlex.join(undefined)} | sort -u | "
+    stubs += shlex.join(["sed", "-En", rf"s/^(({_CLOSED_LIBRARIES})(Lt)?[A-Z]\w*) .*/{stub}/p"])
+    output = f"{_digest(repr((command, stubs)).encode())}.linked"
+    command += ["-o", str(folder / output)]
+    return _ninja.Step(output, f"{stubs} | {shlex.join(command)}", objects)
 
 
 def build(request: Request) -> Path:
     """The shared library. Its name changes with its contents, since it may still be loaded."""
+    asked, _ = _architectures.split_flags(_words(request.cuda_cflags))
+    _install.engine("emulator").note_code_for(max(asked, default=(0, ""))[0])
+    os.environ.setdefault("FUSECHECK_PTXAS", str(_nvcc().with_name("ptxas")))
     root = Path(request.build_directory or _install.cache_folder() / "extensions" / request.name)
     folder = root / "emulator"
     folder.mkdir(parents=True, exist_ok=True)

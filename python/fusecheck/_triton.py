@@ -89,7 +89,8 @@ def _reporting_launches(engine: ModuleType, get_launcher: Callable[[Any], Any]) 
         if (remarks := vars(kernel).get("_remarks")) is None:
             ptx = kernel.asm["ptx"]
             fp8 = re.search(r"mma\S*\.e(4m3|5m2)", ptx) is not None
-            remarks = kernel._remarks = int(kernel.hash[:16], 16), ".tf32.tf32" in ptx, fp8
+            tf32 = ".tf32.tf32" in ptx or ".kind::tf32" in ptx  # the latter from sm_100 on
+            remarks = kernel._remarks = int(kernel.hash[:16], 16), tf32, fp8
         engine.remark_launch(*remarks)
         return get_launcher(kernel)
 

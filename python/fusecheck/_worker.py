@@ -28,6 +28,7 @@ def main() -> None:
     if payload is not None:
         sys.path[:] = payload.path
     os.environ.pop("PYTEST_CURRENT_TEST", None)
+    os.environ.pop("TRITON_INTERPRET", None)  # Triton reads it as it is imported
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     try:
@@ -35,6 +36,7 @@ def main() -> None:
             # Before PyTorch brings the real runtime, so that every library's calls come here.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
             _install.emulator_runtime(ctypes.RTLD_GLOBAL)
+            ctypes.CDLL(str(_install.libraries / "libfusecheck_driver.so"))
         _install.engine(device)
     except UsageError as error:
         sys.exit(str(error))

@@ -13,7 +13,7 @@ namespace {
 // %rd0 is the buffer, %r0 the thread's index, and %rd1 that thread's word of the buffer.
 std::string kernel_with(const std::string& body) {
   return R"(.version 8.0
-.target sm_80
+.target sm_90a
 .address_size 64
 .visible .entry test(.param .u64 buffer) {
   .reg .pred %p<2>; .reg .b32 %r<4>; .reg .b64 %rd<4>;
@@ -142,6 +142,79 @@ TEST(Emulator, LetsTheSeedDecideARace) {
     differs = differs || run_text(text, 128, seed).words[0] != run_text(text, 128, 0).words[0];
   }
   EXPECT_TRUE(differs);
+}
+
+TEST(Emulator, RefusesCodeForAnotherGpu) {
+  std::string text = kernel_with("");
+  EXPECT_HAS(run_text(text.replace(text.find("90a"), 3, "100"), 1).fault,
+             "code for sm_100 on the h100");
+}
+
+TEST(Emulator, NeedsAnMBarrierToBeInitializedFirst) {
+  const std::string init =
+      ".shared .align 8 .b64 full; setp.eq.u32 %p0, %r0, 0; @%p0 mbarrier.init.shared.b64 [full], "
+      "64;";
+  const std::string arrive = "mbarrier.arrive.shared.b64 _, [full];";
+  EXPECT_EQ(run(init + "bar.sync 0;" + arrive, 64).fault, "none");
+  EXPECT_HAS(run(init + arrive, 64).fault, "initializes it, with nothing to order them");
+  EXPECT_HAS(run(".shared .align 8 .b64 full;" + arrive).fault,
+             "an mbarrier that is not initialized");
+}
+
+TEST(Emulator, LetsOtherLanesRunWhileOneWaits) {
+  const Result result = run(R"(
+    .shared .align 8 .b64 full;
+    setp.eq.u32 %p0, %r0, 0;
+    @%p0 mbarrier.init.shared.b64 [full], 31;
+    bar.warp.sync -1;
+    @!%p0 bra others;
+  again:
+    mbarrier.try_wait.parity.shared.b64 %p1, [full], 0;
+    @!%p1 bra again;
+    bra joined;
+  others:
+    mbarrier.arrive.shared.b64 _, [full];
+  joined:
+    movmatrix.sync.aligned.m8n8.trans.b16 %r1, %r0;
+    st.global.u32 [%rd1], %r1;)",
+                            32);
+  EXPECT_EQ(result.fault, "none");
+  EXPECT_EQ(result.words[0], 4U << 16U);
+}
+
+TEST(Emulator, WaitsForRegistersThatNobodyGivesUp) {
+  const auto asking_for = [](const std::string& registers) {
+    return run(
+        "setp.lt.u32 %p0, %r0, 128; @%p0 setmaxnreg.dec.sync.aligned.u32 40; bar.sync 0;"
+        "@!%p0 setmaxnreg.inc.sync.aligned.u32 " +
+            registers + "; bar.sync 0;",
+        384);
+  };
+  EXPECT_EQ(asking_for("232").fault, "none");
+  EXPECT_EQ(asking_for("240").kind, FaultKind::sync);
+}
+
+TEST(Emulator, ElectsTheLowestMember) {
+  const Result result = run(R"(
+    setp.ge.u32 %p0, %r0, 3;
+    @!%p0 ret;
+    elect.sync %r1|%p1, 0xfffffff8;
+    @%p1 add.u32 %r1, %r1, 100;
+    st.global.u32 [%rd1], %r1;)",
+                            32);
+  EXPECT_EQ(result.words[3], 103U);
+  EXPECT_EQ(result.words[4], 3U);
+}
+
+TEST(Emulator, AddsVectorsAtomically) {
+  const Result result = run("red.global.add.v2.f32 [%rd0], {1.0, 0.5};", 64);
+  EXPECT_EQ(std::bit_cast<float>(result.words[0]), 64);
+  EXPECT_EQ(std::bit_cast<float>(result.words[1]), 32);
+}
+
+TEST(Emulator, ClampsByMagnitudeWithTheSignsProduct) {
+  const Result result = run("min.xorsign.abs.f32 %r1, -7.0, 2.0; st.global.b32 [%rd0], %r1;");
+  EXPECT_EQ(std::bit_cast<float>(result.words[0]), -2);
 }
 
 TEST(Emulator, ReportsCutTextAndDamagedBinaries) {

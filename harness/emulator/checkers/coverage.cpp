@@ -45,9 +45,9 @@ bool tests_architecture(const ptx::Module& module) {
 }  // namespace
 
 void Coverage::reset() {
-  const bool asked = asked_while_loading_.value_or(asked_for_gpu_);
+  const OtherGpus signs = while_loading_.value_or(host_signs_);
   *this = {};
-  asked_while_loading_ = asked_for_gpu_ = asked;
+  while_loading_ = host_signs_ = signs;
 }
 
 void Coverage::report(const std::string& kernel, const Lines& lines, bool reached) {
@@ -178,7 +178,7 @@ void Coverage::end_launch(const Program& program) {
 }
 
 Trace Coverage::take() {
-  trace_.other_gpus.add({.queries = asked_for_gpu_});
+  trace_.other_gpus.add(host_signs_);
   for (size_t bytes = 0; bytes < kMaxLineBytes && !unreported_.empty(); unreported_.pop_front()) {
     const KernelLines& next = trace_.lines.emplace_back(std::move(unreported_.front()));
     bytes += sizeof(next) + next.kernel.size() + next.file.size() + 4 * next.lines.size();

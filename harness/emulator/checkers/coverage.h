@@ -17,8 +17,8 @@ class Coverage {
   // All since the last call.
   Trace take();
 
-  // The host code has asked which GPU this is.
-  void note_gpu_query() { asked_for_gpu_ = true; }
+  // What the host code shows. If that is while a file loads, it counts for all its targets.
+  void note_other_gpus(const OtherGpus& signs) { host_signs_.add(signs); }
 
   void begin_launch(const Program& program, const Launch& launch);
   void end_launch(const Program& program);
@@ -74,8 +74,8 @@ class Coverage {
   std::deque<KernelLines> unreported_;
   Trace trace_;
   std::map<uint64_t, bool> guarded_;  // by module: its sources test __CUDA_ARCH__
-  bool asked_for_gpu_ = false;
-  std::optional<bool> asked_while_loading_;
+  OtherGpus host_signs_;
+  std::optional<OtherGpus> while_loading_;
 };
 
 }  // namespace fusecheck::emulator

@@ -23,6 +23,8 @@ class Streams {
   void begin_call(Handle caller);
   // What was not ordered since then, if anything.
   std::optional<std::string> end_call();
+  bool is_in_call() const { return caller_.has_value(); }
+  bool has_launched() const { return has_launched_; }
 
   // Such a stream and the default one wait for each other.
   void add_blocking(Handle stream) { blocking_.insert(stream); }
@@ -30,7 +32,10 @@ class Streams {
   void work(Handle stream, const std::string& what, const Footprint& footprint,
             const AddressMap& memory);
   // After the work of a launch.
-  void note_launch(Handle stream) { last_launch_ = stream; }
+  void note_launch(Handle stream) {
+    last_launch_ = stream;
+    has_launched_ = true;
+  }
   // What a programmatic dependent launch on this stream would start before the end of.
   Launch::Overlaps overlap_on(Handle stream) const;
   void forget_allocation(uint64_t start);
@@ -67,6 +72,7 @@ class Streams {
   std::map<Handle, std::deque<Work>> works_;  // the latest of each stream
   Clock host_;
   bool untouched_ = false;  // nothing has been issued in this call
+  bool has_launched_ = false;
   std::optional<Handle> last_launch_;
   std::optional<std::string> problem_;
 };

@@ -70,6 +70,71 @@ bool names_the_gpu(cudaDeviceAttr attribute) {
          attribute == cudaDevAttrMaxSharedMemoryPerMultiprocessor;
 }
 
+// A field of cudaDeviceProp, which CUDA 13 has rearranged. Zero is the offset of one that it lacks.
+struct Property {
+  size_t offset;
+  size_t offset_in_12;
+  cudaDeviceAttr attribute;
+};
+
+constexpr size_t kPropertyBytesIn12 = 1032;
+constexpr auto kProperties = std::to_array<Property>({
+    {offsetof(cudaDeviceProp, sharedMemPerBlock), 296, cudaDevAttrMaxSharedMemoryPerBlock},
+    {offsetof(cudaDeviceProp, regsPerBlock), 304, cudaDevAttrMaxRegistersPerBlock},
+    {offsetof(cudaDeviceProp, warpSize), 308, cudaDevAttrWarpSize},
+    {offsetof(cudaDeviceProp, memPitch), 312, cudaDevAttrMaxPitch},
+    {offsetof(cudaDeviceProp, maxThreadsPerBlock), 320, cudaDevAttrMaxThreadsPerBlock},
+    {offsetof(cudaDeviceProp, totalConstMem), 352, cudaDevAttrTotalConstantMemory},
+    {offsetof(cudaDeviceProp, major), 360, cudaDevAttrComputeCapabilityMajor},
+    {offsetof(cudaDeviceProp, minor), 364, cudaDevAttrComputeCapabilityMinor},
+    {offsetof(cudaDeviceProp, multiProcessorCount), 388, cudaDevAttrMultiProcessorCount},
+    {offsetof(cudaDeviceProp, canMapHostMemory), 400, cudaDevAttrCanMapHostMemory},
+    {offsetof(cudaDeviceProp, concurrentKernels), 576, cudaDevAttrConcurrentKernels},
+    {offsetof(cudaDeviceProp, unifiedAddressing), 604, cudaDevAttrUnifiedAddressing},
+    {offsetof(cudaDeviceProp, memoryBusWidth), 612, cudaDevAttrGlobalMemoryBusWidth},
+    {offsetof(cudaDeviceProp, l2CacheSize), 616, cudaDevAttrL2CacheSize},
+    {offsetof(cudaDeviceProp, maxThreadsPerMultiProcessor), 624,
+     cudaDevAttrMaxThreadsPerMultiProcessor},
+    {offsetof(cudaDeviceProp, streamPrioritiesSupported), 628,
+     cudaDevAttrStreamPrioritiesSupported},
+    {offsetof(cudaDeviceProp, sharedMemPerMultiprocessor), 640,
+     cudaDevAttrMaxSharedMemoryPerMultiprocessor},
+    {offsetof(cudaDeviceProp, regsPerMultiprocessor), 648,
+     cudaDevAttrMaxRegistersPerMultiprocessor},
+    {offsetof(cudaDeviceProp, managedMemory), 652, cudaDevAttrManagedMemory},
+    {offsetof(cudaDeviceProp, concurrentManagedAccess), 676, cudaDevAttrConcurrentManagedAccess},
+    {offsetof(cudaDeviceProp, cooperativeLaunch), 688, cudaDevAttrCooperativeLaunch},
+    {offsetof(cudaDeviceProp, sharedMemPerBlockOptin), 696,
+     cudaDevAttrMaxSharedMemoryPerBlockOptin},
+    {offsetof(cudaDeviceProp, maxBlocksPerMultiProcessor), 712,
+     cudaDevAttrMaxBlocksPerMultiprocessor},
+    {offsetof(cudaDeviceProp, reservedSharedMemPerBlock), 720,
+     cudaDevAttrReservedSharedMemoryPerBlock},
+    {offsetof(cudaDeviceProp, memoryPoolsSupported), 744, cudaDevAttrMemoryPoolsSupported},
+    {offsetof(cudaDeviceProp, clusterLaunch), 772, cudaDevAttrClusterLaunch},
+    {0, 348, cudaDevAttrClockRate},
+    {0, 608, cudaDevAttrMemoryClockRate},
+});
+
+cudaError_t describe_device(void* properties, bool as_in_12) {
+  const std::scoped_lock lock(machine().mutex);
+  machine().coverage.note_other_gpus({.queries = true});
+  const GpuProperties& gpu = properties_of(machine().profile.gpu);
+  std::memset(properties, 0, as_in_12 ? kPropertyBytesIn12 : sizeof(cudaDeviceProp));
+  auto& start = *static_cast<cudaDeviceProp*>(properties);  // both begin alike
+  std::strncpy(start.name, gpu.product, sizeof(start.name) - 1);
+  start.totalGlobalMem = gpu.memory_bytes();
+  std::memcpy(start.maxGridSize, &kMaxGrid, sizeof(kMaxGrid));
+  std::memcpy(start.maxThreadsDim, &kMaxBlock, sizeof(kMaxBlock));
+  for (const Property& property : kProperties) {
+    // Each value fits an int, and so the low half of a size_t.
+    const auto value = static_cast<int>(attribute_value(property.attribute));
+    if (const size_t offset = as_in_12 ? property.offset_in_12 : property.offset; offset != 0)
+      std::memcpy(static_cast<std::byte*>(properties) + offset, &value, sizeof(value));
+  }
+  return cudaSuccess;
+}
+
 }  // namespace
 
 cudaError_t cudaGetDeviceCount(int* count) {
@@ -103,49 +168,19 @@ cudaError_t cudaDeviceSetLimit(cudaLimit /*limit*/, size_t /*value*/) { return c
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
   return guarded([&] {
-    if (names_the_gpu(attribute)) machine().coverage.note_gpu_query();
+    if (names_the_gpu(attribute)) machine().coverage.note_other_gpus({.queries = true});
     *value = static_cast<int>(attribute_value(attribute));
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  const std::scoped_lock lock(machine().mutex);
-  machine().coverage.note_gpu_query();
-  const GpuProperties& gpu = properties_of(machine().profile.gpu);
-  cudaDeviceProp& all = *properties = {};
-  std::strncpy(all.name, gpu.product, sizeof(all.name) - 1);
-  all.totalGlobalMem = gpu.memory_bytes();
-  std::memcpy(all.maxGridSize, &kMaxGrid, sizeof(kMaxGrid));
-  std::memcpy(all.maxThreadsDim, &kMaxBlock, sizeof(kMaxBlock));
-  const auto set = []<class T>(T& field, cudaDeviceAttr attribute) {
-    field = static_cast<T>(attribute_value(attribute));
-  };
-  set(all.major, cudaDevAttrComputeCapabilityMajor);
-  set(all.minor, cudaDevAttrComputeCapabilityMinor);
-  set(all.multiProcessorCount, cudaDevAttrMultiProcessorCount);
-  set(all.warpSize, cudaDevAttrWarpSize);
-  set(all.maxThreadsPerBlock, cudaDevAttrMaxThreadsPerBlock);
-  set(all.maxThreadsPerMultiProcessor, cudaDevAttrMaxThreadsPerMultiProcessor);
-  set(all.maxBlocksPerMultiProcessor, cudaDevAttrMaxBlocksPerMultiprocessor);
-  set(all.regsPerBlock, cudaDevAttrMaxRegistersPerBlock);
-  set(all.regsPerMultiprocessor, cudaDevAttrMaxRegistersPerMultiprocessor);
-  set(all.sharedMemPerBlock, cudaDevAttrMaxSharedMemoryPerBlock);
-  set(all.sharedMemPerBlockOptin, cudaDevAttrMaxSharedMemoryPerBlockOptin);
-  set(all.sharedMemPerMultiprocessor, cudaDevAttrMaxSharedMemoryPerMultiprocessor);
-  set(all.reservedSharedMemPerBlock, cudaDevAttrReservedSharedMemoryPerBlock);
-  set(all.totalConstMem, cudaDevAttrTotalConstantMemory);
-  set(all.memPitch, cudaDevAttrMaxPitch);
-  set(all.l2CacheSize, cudaDevAttrL2CacheSize);
-  set(all.memoryBusWidth, cudaDevAttrGlobalMemoryBusWidth);
-  set(all.clusterLaunch, cudaDevAttrClusterLaunch);
-  set(all.cooperativeLaunch, cudaDevAttrCooperativeLaunch);
-  set(all.concurrentKernels, cudaDevAttrConcurrentKernels);
-  set(all.unifiedAddressing, cudaDevAttrUnifiedAddressing);
-  set(all.managedMemory, cudaDevAttrManagedMemory);
-  set(all.concurrentManagedAccess, cudaDevAttrConcurrentManagedAccess);
-  set(all.canMapHostMemory, cudaDevAttrCanMapHostMemory);
-  set(all.memoryPoolsSupported, cudaDevAttrMemoryPoolsSupported);
-  set(all.streamPrioritiesSupported, cudaDevAttrStreamPrioritiesSupported);
-  return cudaSuccess;
+  return describe_device(properties, CUDART_VERSION < 13000);
 }
+
+#if CUDART_VERSION >= 13000
+// NOLINTNEXTLINE(readability-identifier-naming): its name in CUDA 12
+extern "C" cudaError_t cudaGetDeviceProperties_v2(void* properties, int /*device*/) {
+  return describe_device(properties, true);
+}
+#endif

@@ -56,9 +56,7 @@ void* entry_point(const std::string& name) {
   dladdr(reinterpret_cast<void*>(&cuInit), &own);
   void* library = dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD);
   void* newer = dlsym(library, (name + "_v2").c_str());
-  void* found = newer != nullptr ? newer : dlsym(library, name.c_str());
-  if (found == nullptr) unsupported("the CUDA function " + name);
-  return found;
+  return newer != nullptr ? newer : dlsym(library, name.c_str());
 }
 
 CUcontext only_context() { return reinterpret_cast<CUcontext>(&machine()); }
@@ -159,8 +157,7 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   return CUDA_SUCCESS;
 }
 
-// The runtime has these since CUDA 12.8.
-extern "C" {
+#if CUDART_VERSION >= 12080
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* image,
                                 cudaJitOption* /*options*/, void** /*values*/, unsigned /*count*/,
                                 cudaLibraryOption* /*more*/, void** /*more_values*/,
@@ -173,7 +170,7 @@ cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
 cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {
   return guarded([&] { return find_kernel(kernel, library, name); });
 }
-}
+#endif
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return as_driver([&] {
@@ -255,11 +252,21 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
   });
 }
 
+// Only NVIDIA's own runtime asks for this, and it cannot work without.
+CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*name*/) {
+  Dl_info caller{};
+  dladdr(__builtin_return_address(0), &caller);
+  machine().note_foreign_runtime(caller.dli_fname != nullptr ? caller.dli_fname : "a library");
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuGetProcAddress(const char* name, void** function, int /*version*/, cuuint64_t /*flags*/,
                           CUdriverProcAddressQueryResult* status) {
   return as_driver([&] {
     *function = entry_point(name);
-    if (status != nullptr) *status = CU_GET_PROC_ADDRESS_SUCCESS;
+    if (status != nullptr)
+      *status =
+          *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return cudaSuccess;
   });
 }
@@ -270,7 +277,9 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
                                              cudaDriverEntryPointQueryResult* status) {
   return guarded([&] {
     *function = entry_point(name);
-    if (status != nullptr) *status = cudaDriverEntryPointSuccess;
+    if (status != nullptr)
+      *status =
+          *function != nullptr ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
     return cudaSuccess;
   });
 }

@@ -135,7 +135,9 @@ cudaError_t cudaHostGetDevicePointer(void** on_device, void* pointer, unsigned /
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   return guarded([&] {
-    *attributes = {};
+    // CUDA 12's struct ends after these four fields.
+    std::memset(static_cast<void*>(attributes), 0,
+                offsetof(cudaPointerAttributes, hostPointer) + sizeof(void*));
     const Range* range = machine().memory.find(host_address(pointer));
     if (range == nullptr) return cudaSuccess;
     const cudaMemoryType shared =

@@ -1,4 +1,6 @@
 // The runtime's functions as code built with --default-stream per-thread names them.
+#include <cuda.h>
+
 #include "harness/emulator/runtime/errors.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's names
@@ -17,8 +19,8 @@ T with_own_stream(T argument) {
   }
 }
 
-template <auto Function, class... Arguments>
-auto per_thread(cudaError_t (* /*function*/)(Arguments...)) {
+template <auto Function, class Result, class... Arguments>
+auto per_thread(Result (* /*function*/)(Arguments...)) {
   return +[](Arguments... arguments) { return Function(with_own_stream(arguments)...); };
 }
 
@@ -34,6 +36,9 @@ auto per_thread(cudaError_t (* /*function*/)(Arguments...)) {
 PER_THREAD(__cudaLaunchKernel)
 PER_THREAD(cudaLaunchKernel)
 PER_THREAD(cudaLaunchCooperativeKernel)
+PER_THREAD(cuLaunchKernel)
+PER_THREAD(cuLaunchCooperativeKernel)
+PER_THREAD(cuStreamSynchronize)
 PER_THREAD(cudaMallocAsync)
 PER_THREAD(cudaFreeAsync)
 PER_THREAD(cudaMemsetAsync)

@@ -79,7 +79,10 @@ void bind_gpus(py::module_& module) {
     if (gpu) machine().profile.gpu = *gpu;
     return gpu.has_value();
   });
-  module.def("note_gpu_query", [] { machine().coverage.note_gpu_query(); });
+  module.def("note_gpu_query", [] { machine().coverage.note_other_gpus({.queries = true}); });
+  module.def("note_code_for", [](int architecture) {
+    machine().coverage.note_other_gpus({.newest_code = architecture});
+  });
 }
 
 void bind_machine(py::module_& module) {

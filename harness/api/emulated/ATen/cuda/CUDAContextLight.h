@@ -1,8 +1,16 @@
-// The device's properties. There are no handles for cuBLAS and the other libraries.
+// The device's properties. Asking for a cuBLAS handle makes the run inconclusive.
 #pragma once
 
 #include <c10/core/Allocator.h>
 #include <c10/cuda/CUDAFunctions.h>
+
+#if __has_include(<cublas_v2.h>)
+#include <cublas_v2.h>
+#endif
+
+struct cublasContext;
+struct cublasLtContext;
+extern "C" cudaError_t fusecheck_library_call(const char* name);
 
 namespace at::cuda {
 inline namespace emulated_context {
@@ -19,6 +27,15 @@ inline cudaDeviceProp* getDeviceProperties(c10::DeviceIndex /*device*/) {
   return &properties;
 }
 inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(0); }
+
+inline cublasContext* getCurrentCUDABlasHandle() {
+  C10_CUDA_CHECK(fusecheck_library_call("cuBLAS"));
+  return nullptr;
+}
+inline cublasLtContext* getCurrentCUDABlasLtHandle() {
+  C10_CUDA_CHECK(fusecheck_library_call("cuBLASLt"));
+  return nullptr;
+}
 
 }  // namespace emulated_context
 }  // namespace at::cuda
