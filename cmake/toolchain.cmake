@@ -10,7 +10,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# The emulator runs PTX for sm_80, and a GPU compiles that PTX if it has no code of its own here.
+# Every emulated GPU runs PTX for sm_80, and a GPU compiles that PTX if it has no code of its own here.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES 80-virtual CACHE STRING "")
 endif()

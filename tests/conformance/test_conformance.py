@@ -32,7 +32,7 @@ def ulp(value, kind):
 
 
 def allowed_error(form, operand, expected):
-    """docs/devices.md states these."""
+    """docs/emulator.md states these."""
     kind, operation = form.result.removesuffix("x2"), form.name.partition(".")[0]
     name = f"{operation}.{kind}"
     if operation == "mma":
