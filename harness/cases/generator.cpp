@@ -82,7 +82,8 @@ void choose_circumstances(const Space& space, Choices& choices, Circumstances& c
       static_cast<Calls>(choices.weighted({80, 10, 5, 4, space.info.graphs ? 1U : 0U}));
   circumstances.placement = static_cast<Placement>(choices.weighted({6, 1, 1}));
   circumstances.schedule = choices.below(1 << 16);
-  circumstances.multiprocessors = choices.one_of({4, 1, 2, 3, 7, 108});
+  // They come in pairs, which kernels with clusters count on.
+  circumstances.multiprocessors = choices.one_of({4, 2, 2, 6, 14, 108});
   // Each configuration costs compiles, so the first few come most often.
   circumstances.autotune = choices.between(0, choices.one_in(2) ? 2 * kFirstSeparateTuning - 1 : 3);
   circumstances.tunes = choices.one_in(12);

@@ -82,6 +82,7 @@ std::string EmulatorExecutor::replay_capture() {
 std::optional<DeviceFault> EmulatorExecutor::synchronize() {
   machine().check_foreign_runtime();
   remarks.unordered = machine().streams.end_call();
+  remarks.counted_multiprocessors |= std::exchange(machine().told_multiprocessors, false);
   remarks.suspects = machine().sanitizer.suspects;
   remarks.split_barrier = machine().sanitizer.split_barrier;
   remarks.tensor_cores.tf32 |= std::exchange(machine().used_tf32, false);

@@ -31,7 +31,8 @@ struct Remarks {
   std::vector<std::string> configurations;  // that its autotuners were made to choose
   // From the emulator's checkers.
   std::vector<emulator::Suspect> suspects;
-  size_t forward_suspects = 0;  // how many of them are forward's
+  size_t forward_suspects = 0;           // how many of them are forward's
+  bool counted_multiprocessors = false;  // the wrapper has asked the emulator
   std::string split_barrier;
   std::optional<std::string> unordered;  // work in the last call that ignored the current stream
 };

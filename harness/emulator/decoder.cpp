@@ -155,6 +155,8 @@ Slot Decoder::special_register(const ptx::Operand& operand, Type type) {
     if (size_of(type) == 8) return ticks;
     return compute(lanewise<uint32_t, uint64_t>([](uint64_t a) { return a; }), {ticks});
   }
+  if (operand.name == "%reserved_smem_offset_1" && size_of(type) == 4)
+    return linker_.reserved_shared().narrow;
   const std::optional<Special> special = special_named(operand.name);
   if (!special || size_of(type) == 8)
     unsupported("the special register " + std::string(operand.name));

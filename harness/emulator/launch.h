@@ -7,6 +7,7 @@
 
 #include "harness/common/gpu.h"
 #include "harness/emulator/address_map.h"
+#include "harness/emulator/checkers/footprint.h"
 
 namespace fusecheck::emulator {
 
@@ -61,6 +62,7 @@ struct Launch {
   // With programmatic stream serialization, it may start before the work ahead of it has ended.
   enum class Overlaps : uint8_t { nothing, last_launch, callers_work, other_work };
   Overlaps overlaps = Overlaps::nothing;
+  Footprint overlapped;  // by the other work, if that is an operator's kernel
 };
 
 // Returns the number of warp instructions executed. Throws a Fault.

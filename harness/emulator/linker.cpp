@@ -70,6 +70,12 @@ Address Linker::place(const ptx::Variable& variable, bool in_kernel_signature) {
   return {Space::shared, 0, program_.shared_addresses.back()};
 }
 
+SharedAddress Linker::reserved_shared() {
+  const auto [known, added] = shared_.try_emplace(kReservedShared);
+  if (added) known->second = place({.name = kReservedShared, .space = Space::shared}, false);
+  return known->second.base;
+}
+
 Address Linker::module_variable(std::string_view name) {
   const auto declared = module_.syntax().variables.find(name);
   if (declared == module_.syntax().variables.end() || declared->second.space != Space::shared) {

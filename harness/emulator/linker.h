@@ -37,6 +37,8 @@ class Linker {
   // Null for a function with no body, and for one that is being linked, which means recursion.
   const Frame* callee(std::string_view name) const;
   Address module_variable(std::string_view name);
+  // The shared memory that CUDA keeps for itself, and cooperative groups use.
+  SharedAddress reserved_shared();
 
   Program& program() { return program_; }
   RegisterFile& registers() { return registers_; }

@@ -66,11 +66,8 @@ std::optional<FaultKind> Machine::launch(const Program& given, Launch launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
   // Older GPUs take the attribute, and wait all the same.
-  if (launch.overlaps != Launch::Overlaps::nothing) {
-    launch.overlaps = properties_of(profile.gpu).architecture >= 90
-                          ? streams.overlap_on(launch.stream)
-                          : Launch::Overlaps::nothing;
-  }
+  if (properties_of(profile.gpu).architecture < 90) launch.overlaps = Launch::Overlaps::nothing;
+  if (launch.overlaps != Launch::Overlaps::nothing) streams.find_overlap(launch);
   if (launch.cooperative) {
     grid_barrier_ = {};
     launch.grid_barrier = host_address(grid_barrier_.data());

@@ -39,6 +39,11 @@ class Machine {
   // After a call. That runtime fails from then on without asking again, so a call that launches
   // nothing may have needed it.
   void check_foreign_runtime();
+  // For host code that asks.
+  uint32_t multiprocessors() {
+    told_multiprocessors = true;
+    return profile.multiprocessors;
+  }
   // Keeps the first fault.
   void report(const Fault& fault);
   std::optional<FaultKind> sticky_fault();
@@ -56,6 +61,7 @@ class Machine {
   double seconds = 0;      // that they took
   bool used_tf32 = false;  // set by a launch whose kernel multiplies matrices in TF32
   bool used_fp8 = false;
+  bool told_multiprocessors = false;
 
  private:
   static constexpr size_t kGridBarrierBytes = 256;

@@ -27,7 +27,7 @@ void lay_out_shared(Program& program, std::span<const ptx::Variable> variables) 
   uint64_t gap = kWidestSwizzle;
   while (gap > 16 && gap * (variables.size() + 1) > kSpareSharedBytes) gap /= 2;
   uint64_t packed = 0;
-  uint64_t gaps = 0;
+  uint64_t gaps = kWidestSwizzle - gap;
   const auto place = [&](uint64_t alignment) {
     packed = aligned(packed, alignment);
     gaps = aligned(gaps + gap, alignment);
@@ -36,6 +36,8 @@ void lay_out_shared(Program& program, std::span<const ptx::Variable> variables) 
   uint64_t dynamic_alignment = 16;
   for (const size_t i : order) {
     const ptx::Variable& variable = variables[i];
+    if (variable.name == kReservedShared)
+      program.shared.add({0, kWidestSwizzle / 2, std::string(kReservedShared)});
     if (variable.bytes == 0) {
       dynamic_alignment = std::max(dynamic_alignment, variable.alignment);
       continue;
@@ -50,7 +52,8 @@ void lay_out_shared(Program& program, std::span<const ptx::Variable> variables) 
   const uint64_t dynamic = place(dynamic_alignment);
   program.shared.add({dynamic, dynamic, "dynamic shared memory"});
   for (const size_t i : order) {
-    if (variables[i].bytes == 0) program.shared_addresses[i].offset = dynamic;
+    if (variables[i].bytes == 0 && variables[i].name != kReservedShared)
+      program.shared_addresses[i].offset = dynamic;
   }
 }
 

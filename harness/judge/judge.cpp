@@ -10,6 +10,8 @@
 namespace fusecheck {
 namespace {
 
+constexpr int64_t kFewestRealMultiprocessors = 16;  // in the smallest part of an H100
+
 Outcome outcome_of(KernelRun run) {
   return {run.status, std::move(run.reason), std::move(run.symptoms)};
 }
@@ -42,10 +44,7 @@ Outcome judge_against(const Trial& trial, const Truth& truth, const JudgeOptions
                                              : judge_calls(trial, truth, options);
 }
 
-}  // namespace
-
-Outcome judge(Trial trial, const JudgeTask& task) {
-  const auto& [subject, options] = task;
+Outcome judge_case(Trial trial, const Case& subject, const JudgeOptions& options) {
   const bool short_hang_limit = options.occasion == Occasion::shrinking;
   const bool metered = options.measures >= Measures::effort;
   const double work = estimate_work(trial.space, subject);
@@ -68,6 +67,27 @@ Outcome judge(Trial trial, const JudgeTask& task) {
   outcome.gradients = truth->subject().gradients;
   outcome.effort = truth->effort();
   return outcome;
+}
+
+// No GPU has so few multiprocessors, so a wrapper need not find a whole cluster among them.
+bool may_lack_multiprocessors(const Trial& trial, const Case& subject, const Outcome& outcome) {
+  return subject.circumstances.multiprocessors < kFewestRealMultiprocessors &&
+         trial.kernel.remarks().counted_multiprocessors &&
+         std::ranges::any_of(
+             outcome.symptoms,
+             [](const Symptom& symptom) {
+               return symptom.kind == Kind::launch || symptom.kind == Kind::rejected;
+             });
+}
+
+}  // namespace
+
+Outcome judge(Trial trial, const JudgeTask& task) {
+  Outcome outcome = judge_case(trial, task.subject, task.options);
+  if (!may_lack_multiprocessors(trial, task.subject, outcome)) return outcome;
+  Case larger = task.subject;
+  larger.circumstances.multiprocessors = kFewestRealMultiprocessors;
+  return judge_case(trial, larger, task.options);
 }
 
 }  // namespace fusecheck

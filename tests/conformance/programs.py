@@ -14,6 +14,7 @@ FORMATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "tf32": (8, 23), "f64
 
 def ptx(form):
     target = "sm_89" if "m3x2" in form.name or "m2x2" in form.name else "sm_80"
+    newer = form.name.startswith("sm_90a:")
     loads = "".join(
         f"ld.global.b64 {r}64, [operands+{8 * i}]; cvt.u32.u64 {r}32, {r}64;"
         f"cvt.u16.u64 {r}16, {r}64; setp.ne.u32 {r}p, {r}32, 0;"
@@ -21,13 +22,13 @@ def ptx(form):
     )
     w = width(form.result)
     widen = {"p": "selp.u64 d64, 1, 0, dp;", 64: ""}.get(w, f"cvt.u64.u{w} d64, d{w};")
-    return f""".version 8.1
-.target {target}
+    return f""".version {8.4 if newer else 8.1}
+.target {"sm_90a" if newer else target}
 .address_size 64
 .visible .entry test(.param .u64 first, .param .u64 second) .maxntid {THREADS} {{
   .reg .pred ap, bp, cp, dp; .reg .b16 a16, b16, c16, d16; .reg .b32 a32, b32, c32, d32, own, w<8>;
   .reg .b64 a64, b64, c64, d64, operands, result;
-  .shared .align 16 .b8 rows[{16 * THREADS}];
+  .shared .align 1024 .b8 rows[{16 * THREADS}];
   ld.param.u64 operands, [first]; ld.param.u64 result, [second]; mov.u32 w0, %tid.x;
   mad.wide.u32 operands, w0, 32, operands; mad.wide.u32 result, w0, 8, result;
   mov.u32 own, rows; mad.lo.u32 own, w0, 16, own; mov.u32 d32, 0;

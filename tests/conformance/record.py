@@ -17,7 +17,13 @@ def assemble(form, architecture):
     """Machine code, or None if PTX has no such instruction."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test.ptx").write_text(programs.ptx(form))
-        command = ["ptxas", f"-arch={architecture}", "test.ptx", "-o", "test.cubin"]
+        command = [
+            "ptxas",
+            f"-arch={architecture}{'a' * form.name.startswith('sm_90a:')}",
+            "test.ptx",
+            "-o",
+            "test.cubin",
+        ]
         failed = subprocess.run(command, cwd=folder, capture_output=True).returncode
         return None if failed else Path(folder, "test.cubin").read_bytes()
 

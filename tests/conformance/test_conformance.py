@@ -60,6 +60,15 @@ def test_exact_instructions_agree_bit_for_bit():
     assert len(exact) > 1400 and wrong == []
 
 
+def test_each_form_of_hopper_runs():
+    """Only those that a recording has covered are compared."""
+    results = {
+        name: emulated.run(form) for name, form in FORMS.items() if name.startswith("sm_90a:")
+    }
+    assert len(results) > 60
+    assert {name: got for name, got in results.items() if isinstance(got, str)} == {}
+
+
 def test_the_others_agree_within_their_bounds():
     wrong, compared = {}, 0
     for form in (FORMS[name] for name in STORED if not programs.is_exact(FORMS[name])):

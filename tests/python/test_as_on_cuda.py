@@ -6,6 +6,7 @@ from conftest import HERE
 WRONG = {
     "cpu_operand": "rejected",
     "host_copy_in_a_graph": "stream",
+    "overtakes_an_operator": "race",
     "side_stream": "stream",
     "fractional_grid": "rejected",
     "key_without_the_size": "uninitialized",

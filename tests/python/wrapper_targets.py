@@ -121,6 +121,36 @@ def benchmark(x):
     return copied(fill, (1,), x, 256)
 
 
+@triton.jit
+def dependent_fill(x, y, n, EARLY: tl.constexpr):
+    if not EARLY:
+        tl.extra.cuda.gdc_wait()
+    fill(x, y, n, 256)
+
+
+def after_an_operator(x, early):
+    y = torch.empty_like(x)
+    dependent_fill[(1,)](x * 1, y, len(x), early, launch_pdl=True)
+    return y
+
+
+@target()
+def waits_for_an_operator(x):
+    return after_an_operator(x, early=False)
+
+
+@target()
+def overtakes_an_operator(x):
+    return after_an_operator(x, early=True)
+
+
+@target()
+def one_block_for_eight_multiprocessors(x):
+    blocks = torch.cuda.get_device_properties(0).multi_processor_count // 8
+    assert blocks > 0
+    return copied(fill, (blocks,), x, 256)
+
+
 def whole_row_tuner(key):
     def prune(configs, arguments, **_):
         return [config for config in configs if config.kwargs["BLOCK"] >= arguments["n"]][:1]

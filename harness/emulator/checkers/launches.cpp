@@ -29,13 +29,24 @@ void Launches::note_trigger(const Warp& warp, uint32_t now) {
   current_.triggers.try_emplace(warp_of(thread_of(warp)), now);
 }
 
-void Launches::note_argument_read(const Observer& observer) {
-  if (current_.launch.overlaps != Launch::Overlaps::callers_work) return;
-  const Warp& warp = observer.warp;
+void Launches::note_read(const Observer& observer, const Range& range, uint64_t address) {
+  if (current_.launch.overlaps == Launch::Overlaps::nothing) return;
+  const bool opens_call =
+      range.argument && current_.launch.overlaps == Launch::Overlaps::callers_work;
   if (observer.time_of(Actor::dependency_wait) != 0) {
-    current_.late_read = true;
-  } else if (!current_.early_read) {
-    current_.early_read = {current_.began, thread_of(warp, std::countr_zero(warp.active)), warp.pc};
+    current_.late_read = current_.late_read || opens_call;
+    return;
+  }
+  const Warp& warp = observer.warp;
+  const Visit read{current_.began, thread_of(warp, std::countr_zero(warp.active)), warp.pc};
+  if (opens_call && !current_.early_read) current_.early_read = read;
+  for (const Extent& extent : current_.launch.overlapped) {
+    if (extent.writes && extent.is_dense() && address >= extent.begin && address < extent.end) {
+      throw Fault(
+          FaultKind::race,
+          describe(read) + " reads " + range.name +
+              " before griddepcontrol.wait, while the operator before the launch writes it");
+    }
   }
 }
 

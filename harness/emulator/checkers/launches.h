@@ -22,7 +22,8 @@ class Launches {
 
   // griddepcontrol.launch_dependents
   void note_trigger(const Warp& warp, uint32_t now);
-  void note_argument_read(const Observer& observer);
+  // Throws a Fault for an early read of what an operator has just written.
+  void note_read(const Observer& observer, const Range& range, uint64_t address);
   // For a visit of the launch before.
   bool may_overlap(const Visit& earlier, bool wrote, const Observer& observer) const;
 

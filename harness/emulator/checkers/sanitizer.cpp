@@ -133,7 +133,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
 
 void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Access& access) {
   if (access.writes && access.issue == nullptr) note_global_store(warp, instruction);
-  if (!access.writes && place_.range->argument) launches.note_argument_read({warp, access.issue});
+  if (!access.writes) launches.note_read({warp, access.issue}, *place_.range, access.lowest);
   if (access.lowest == 0) return;
   add_extent(footprint,
              {place_.begin, access.writes, instruction.mode.strong, access.lowest,

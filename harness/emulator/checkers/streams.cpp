@@ -96,15 +96,19 @@ void Streams::work(Handle stream, const std::string& what, const Footprint& foot
   if (kept.size() > kMaxKeptWork) kept.pop_front();
 }
 
-Launch::Overlaps Streams::overlap_on(Handle stream) const {
-  if (last_launch_ == stream) return Launch::Overlaps::last_launch;
-  return untouched_ && caller_ == stream ? Launch::Overlaps::callers_work
-                                         : Launch::Overlaps::other_work;
+void Streams::find_overlap(Launch& launch) const {
+  using enum Launch::Overlaps;
+  launch.overlaps = last_launch_ == launch.stream ? last_launch : other_work;
+  if (untouched_ && caller_ == launch.stream) launch.overlaps = callers_work;
+  if (const auto works = works_.find(launch.stream);
+      works != works_.end() && last_operator_ == launch.stream)
+    launch.overlapped = works->second.back().footprint;
 }
 
 void Streams::end_overlap() {
   untouched_ = false;
   last_launch_.reset();
+  last_operator_.reset();
 }
 
 void Streams::forget_allocation(uint64_t start) {

@@ -36,8 +36,10 @@ class Streams {
     last_launch_ = stream;
     has_launched_ = true;
   }
-  // What a programmatic dependent launch on this stream would start before the end of.
-  Launch::Overlaps overlap_on(Handle stream) const;
+  // After the work of an operator that a GPU does in a kernel.
+  void note_operator(Handle stream) { last_operator_ = stream; }
+  // Says what a programmatic dependent launch starts before the end of.
+  void find_overlap(Launch& launch) const;
   void forget_allocation(uint64_t start);
 
   void record(Handle event, Handle stream);
@@ -74,6 +76,7 @@ class Streams {
   bool untouched_ = false;  // nothing has been issued in this call
   bool has_launched_ = false;
   std::optional<Handle> last_launch_;
+  std::optional<Handle> last_operator_;
   std::optional<std::string> problem_;
 };
 

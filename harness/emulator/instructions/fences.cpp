@@ -8,7 +8,7 @@ namespace {
 
 void decode_fence(Decoder& decoder) {
   if (decoder.take("proxy")) {
-    if (decoder.take("async") || decoder.take("async::generic"))
+    if ((decoder.take("async") || decoder.take("async::generic")) && !decoder.take("global"))
       decoder.emit([](Warp& warp, const Instruction&) { fence_async_proxy(warp); });
   } else if (!decoder.take("mbarrier_init") && !decoder.take("acquire")) {
     take_scope(decoder, Scope::grid);

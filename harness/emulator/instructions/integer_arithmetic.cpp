@@ -101,7 +101,32 @@ Handler unary(std::string_view opcode) {
   return lanewise<T, T>([](T a) { return std::cmp_less(a, 0) ? 0 - to_word(a) : to_word(a); });
 }
 
+// The variant is add, min or max.
+template <class T>
+Handler on_pairs() {
+  return lanewise<uint32_t, uint32_t, uint32_t>([](uint32_t a, uint32_t b, Mode mode) {
+    const auto half = [&](uint32_t shift) {
+      const int32_t x = static_cast<T>(a >> shift);
+      const int32_t y = static_cast<T>(b >> shift);
+      const int32_t extreme = mode.variant == 1 ? std::min(x, y) : std::max(x, y);
+      const int32_t result = mode.variant == 0 ? x + y : extreme;
+      return (static_cast<uint32_t>(mode.relu ? std::max(result, 0) : result) & 0xffffU) << shift;
+    };
+    return half(0) | half(16);
+  });
+}
+
 }  // namespace
+
+void decode_integer_pairs(Decoder& decoder, bool with_sign) {
+  constexpr std::array<std::string_view, 3> opcodes{"add", "min", "max"};
+  const auto* opcode = std::ranges::find(opcodes, decoder.opcode());
+  if (opcode == opcodes.end()) decoder.reject();
+  decoder.mode.variant = static_cast<uint8_t>(opcode - opcodes.begin());
+  decoder.mode.relu = decoder.take("relu");
+  decoder.emit_plain(with_sign ? on_pairs<int16_t>() : on_pairs<uint16_t>(), Type::b32,
+                     {Type::b32, Type::b32});
+}
 
 void decode_integer_arithmetic(Decoder& decoder, Type type) {
   const std::string_view opcode = decoder.opcode();
@@ -110,8 +135,10 @@ void decode_integer_arithmetic(Decoder& decoder, Type type) {
   } else if (opcode.starts_with("mul") || opcode.starts_with("mad")) {
     decode_multiply(decoder, type);
   } else if (opcode == "min" || opcode == "max" || opcode == "div" || opcode == "rem") {
-    decoder.emit_plain(for_integer(decoder, type, [&]<class T>(T) { return binary<T>(opcode); }),
-                       type, {type, type});
+    const Handler run = for_integer(decoder, type, [&]<class T>(T) { return binary<T>(opcode); });
+    const Slot result = decoder.emit_plain(run, type, {type, type}).operands[0];
+    if (type == Type::s32 && decoder.take("relu"))
+      decoder.emit(binary<int32_t>("max"), {result, result, decoder.literal(0, type)});
   } else if (opcode == "neg" || opcode == "abs") {
     decoder.emit_plain(for_integer(decoder, type, [&]<class T>(T) { return unary<T>(opcode); }),
                        type, {type});

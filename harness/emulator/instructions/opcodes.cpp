@@ -6,6 +6,8 @@ namespace fusecheck::emulator {
 namespace {
 
 void decode_arithmetic(Decoder& decoder) {
+  if (const int pair = decoder.take_one_of({"u16x2", "s16x2"}); pair >= 0)
+    return decode_integer_pairs(decoder, pair == 1);
   const Type type = decoder.take_type();
   if (!is_integer(type)) {
     decode_float_arithmetic(decoder, type);

@@ -39,6 +39,7 @@ DecodeFunction find_opcode(std::string_view name);
 
 // The two halves of the opcodes that integers and floats share, such as add.
 void decode_integer_arithmetic(Decoder& decoder, Type type);
+void decode_integer_pairs(Decoder& decoder, bool with_sign);
 void decode_float_arithmetic(Decoder& decoder, Type type);
 // cp.async.bulk and cp.reduce.async.bulk
 void decode_bulk_copy(Decoder& decoder);

@@ -15,7 +15,7 @@ int64_t attribute_value(cudaDeviceAttr attribute) {
   const GpuProperties& gpu = properties_of(machine().profile.gpu);
   const auto shared = static_cast<int64_t>(gpu.max_shared_bytes());
   switch (attribute) {
-    case cudaDevAttrMultiProcessorCount: return machine().profile.multiprocessors;
+    case cudaDevAttrMultiProcessorCount: return machine().multiprocessors();
     case cudaDevAttrComputeCapabilityMajor: return gpu.architecture / 10;
     case cudaDevAttrComputeCapabilityMinor: return gpu.architecture % 10;
     case cudaDevAttrWarpSize: return kWarpSize;

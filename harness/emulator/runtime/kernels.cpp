@@ -133,7 +133,7 @@ cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* kernel,
     const uint64_t blocks =
         cluster_of(symbol.kernel(), launch_of(*config, symbol, nullptr)).volume();
     *clusters = static_cast<int>(
-        std::max<uint64_t>(machine().profile.multiprocessors / std::max<uint64_t>(blocks, 1), 1));
+        std::max<uint64_t>(machine().multiprocessors() / std::max<uint64_t>(blocks, 1), 1));
     return cudaSuccess;
   });
 }

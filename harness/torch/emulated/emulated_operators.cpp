@@ -89,6 +89,9 @@ void note_work(const c10::OperatorHandle& op, const emulator::Footprint& footpri
                std::span<const c10::IValue> results, bool waits) {
   const auto stream = std::bit_cast<uintptr_t>(emulated_stream());
   emulator::machine().note_work(stream, op.schema().name(), footprint);
+  // These may be a cudaMemcpy or a cudaMemset.
+  if (!contains(std::array{"aten::copy_", "aten::zero_"}, op.schema().name()))
+    emulator::machine().streams.note_operator(stream);
   const auto is_on_host = [](const c10::IValue& result) {
     return result.isScalar() ||
            (result.isTensor() && result.toTensor().defined() && !result.toTensor().is_cuda());

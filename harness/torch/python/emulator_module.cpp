@@ -101,7 +101,7 @@ void bind_machine(py::module_& module) {
     const std::optional<Fault> fault = machine().take_fault();
     return fault ? std::optional(fault->what()) : std::nullopt;
   });
-  module.def("multiprocessors", [] { return machine().profile.multiprocessors; });
+  module.def("multiprocessors", [] { return machine().multiprocessors(); });
   module.def("stream", [] { return std::bit_cast<uintptr_t>(emulated_stream()); });
   module.def("set_stream",
              [](uintptr_t stream) { emulated_stream() = std::bit_cast<void*>(stream); });
