@@ -55,7 +55,7 @@ void start_block(Block& block, Dim3 index) {
   for (Barrier& barrier : block.barriers) {
     if (barrier.arrived != 0) barrier = {};
   }
-  block.warpgroups = {};
+  for (Warpgroup& group : block.warpgroups) group.arrived = group.served = group.unit = 0;
   block.first_thread = static_cast<uint32_t>(number * padded_threads(grid.launch));
   block.started = block.ordered = grid.sanitizer.now;
   for (Clock* clock : {&block.known, &block.released, &block.known_at_exit}) clock->clear();

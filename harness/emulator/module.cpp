@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <charconv>
 #include <cstdlib>
 #include <cstring>
 
@@ -9,6 +10,23 @@
 #include "harness/emulator/linker.h"
 
 namespace fusecheck::emulator {
+namespace {
+
+// The C++ library refuses to demangle a name as long as CUTLASS's. Its start is a row of names,
+// each after its length.
+std::string last_plain_name(std::string_view mangled) {
+  std::string_view last = mangled;
+  mangled.remove_prefix(mangled.starts_with("_ZN") ? 3 : 2);
+  for (size_t length = 0;; mangled.remove_prefix(last.size())) {
+    const auto [end, error] =
+        std::from_chars(mangled.data(), mangled.data() + mangled.size(), length);
+    if (error != std::errc()) return std::string(last);
+    mangled.remove_prefix(end - mangled.data());
+    last = mangled.substr(0, length);
+  }
+}
+
+}  // namespace
 
 Module::Module(std::string text, AddressMap& global)
     : text_(std::move(text)), syntax_(ptx::parse_module(text_)), global_(global) {}
@@ -71,7 +89,7 @@ std::string demangle(std::string_view name) {
   if (!name.starts_with("_Z")) return text;
   const std::unique_ptr<char, void (*)(void*)> plain(
       abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (!plain) return text;
+  if (!plain) return last_plain_name(name);
   // Keep the last name alone: "ns::kernel<float>(Args)::tile" becomes "tile".
   std::string last;
   int depth = 0;

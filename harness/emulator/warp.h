@@ -170,6 +170,7 @@ struct Warpgroup {
   uint8_t served = 0;   // those that have yet to go on from the last one
   uint32_t pc = 0;
   uint32_t unit = 0;
+  Clock known;  // by its warps when they issued the last one
 };
 
 struct Barrier {

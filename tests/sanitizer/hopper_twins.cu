@@ -227,6 +227,18 @@ KERNEL(sent_values_not_awaited) {
   full.wait(0);
 }
 
+// Each lane picks a block of its own, and the first one picks the last.
+KERNEL(lanes_in_both_blocks) {
+  __shared__ float tile[kHalf];
+  const int to = kLast - (t % 2 * kHalf + t / 2);
+  sync_cluster();
+  asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(in_block(&tile[to % kHalf], to / kHalf)),
+               "f"(x[kLast - to])
+               : "memory");
+  sync_cluster();
+  y[t] = tile[threadIdx.x];
+}
+
 __global__ void copy_to_scratch(Buffers b) {
   asm volatile("griddepcontrol.launch_dependents;");
   b.scratch[threadIdx.x] = b.x[threadIdx.x];
@@ -286,6 +298,7 @@ std::vector<Twin> all() {
       TWIN(neighbour_has_exited, "race", pair),
       TWIN(multicast_over_a_neighbours_stage, "race", pair),
       TWIN(sent_values_not_awaited, "race", pair),
+      TWIN(lanes_in_both_blocks, "", pair),
       TWIN(read_before_the_dependency, "race", after_a_copy),
       TWIN(argument_before_the_dependency, "race", dependent),
   };

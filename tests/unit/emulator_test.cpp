@@ -217,6 +217,10 @@ TEST(Emulator, ClampsByMagnitudeWithTheSignsProduct) {
   EXPECT_EQ(std::bit_cast<float>(result.words[0]), -2);
 }
 
+TEST(Emulator, NamesAKernelWhoseSymbolIsTooLongToDemangle) {
+  EXPECT_EQ(demangle("_ZN7library6kernelI" + std::string(5000, 'i') + "EEvv"), "kernel");
+}
+
 TEST(Emulator, ReportsCutTextAndDamagedBinaries) {
   const std::string text =
       kernel_with("{ .reg .b16 t; cvt.u16.u32 t, %r0; st.global.u16 [%rd1], t; }");

@@ -1,6 +1,7 @@
 #include "harness/emulator/checkers/bounds.h"
 
 #include <limits>
+#include <utility>
 
 #include "harness/emulator/block.h"
 #include "harness/emulator/fault.h"
@@ -108,7 +109,8 @@ struct Translate {
       bits |= address;
     }
     const Region region = region_of(warp, access.space, first);
-    if (lowest < 0 || (bits & (access.alignment - 1)) != 0 || region.lane_stride != 0 ||
+    if (std::cmp_less(lowest, region.window) || (bits & (access.alignment - 1)) != 0 ||
+        region.lane_stride != 0 ||
         !region.map->holds(lowest - region.window, highest - region.window, access.bytes)) {
       for_each_lane(active, [&](uint32_t lane) { translate_lane(warp, access, lane); });
       return;

@@ -1,5 +1,6 @@
 // wgmma. It is done when the last of its four warps has issued it, and a wait by any of them
-// completes it: CUTLASS frees a stage as soon as one warp has waited.
+// completes it and what the others did before: CUTLASS frees a stage as soon as one warp has
+// waited.
 #include "harness/emulator/block.h"
 #include "harness/emulator/checkers/accumulators.h"
 #include "harness/emulator/fault.h"
@@ -95,13 +96,13 @@ void read_tile(AsyncAccess& access, uint64_t described, bool turned, uint32_t si
                                                                             turned, bits.data());
 }
 
-void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, uint32_t unit) {
+void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, Warpgroup& group) {
   const auto product = std::bit_cast<Product>(instruction.offset);
   const auto& operands = instruction.operands;
   const uint32_t size = bytes_of(product.a);
   const Slot* d = long_operands(warps[0], instruction);
   AsyncAccess access(warps[0], instruction, 0);
-  access.issue.unit = unit;
+  access.issue.unit = group.unit;
   for (const Warp& warp : warps.subspan(1)) publish(warp, access.issue.known);
   thread_local Factors a;
   thread_local Factors b;
@@ -130,6 +131,7 @@ void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, ui
     write_sums(warp, d, product, sums.data());
   }
   for (Warp& warp : warps) note_product(warp, {d, sum_registers(product)});
+  group.known = std::move(access.issue.known);
 }
 
 void run_wgmma(Warp& warp, const Instruction& instruction) {
@@ -153,7 +155,7 @@ void run_wgmma(Warp& warp, const Instruction& instruction) {
     warp.blocked = group.arrived != (1U << kGroupWarps) - 1;
     if (warp.blocked) return;
     if (group.unit == 0) group.unit = block.grid->sanitizer.order.add_unit(block);
-    multiply_in_group(std::span(block.warps).subspan(first, kGroupWarps), instruction, group.unit);
+    multiply_in_group(std::span(block.warps).subspan(first, kGroupWarps), instruction, group);
     group.served = std::exchange(group.arrived, 0);
   }
   group.served &= ~self;
@@ -161,8 +163,10 @@ void run_wgmma(Warp& warp, const Instruction& instruction) {
 
 void wait_for_products(Warp& warp, const Instruction& instruction) {
   warp.products.wait(instruction.offset);
-  if (const uint32_t unit = warp.block->warpgroups[warp.index / kGroupWarps].unit; unit != 0)
-    warp.known.raise(warp_of(unit), warp.products.done);
+  const Warpgroup& group = warp.block->warpgroups[warp.index / kGroupWarps];
+  if (group.unit == 0) return;
+  warp.known.raise(warp_of(group.unit), warp.products.done);
+  warp.known.join(group.known);
 }
 
 void take_shape(Decoder& decoder, Product& product) {
