@@ -144,6 +144,11 @@ Machine& machine() {
   return *instance;
 }
 
+void*& current_stream() {
+  thread_local void* stream = nullptr;
+  return stream;
+}
+
 int& last_error() {
   thread_local int error = 0;
   return error;

@@ -75,6 +75,9 @@ class Machine {
 
 Machine& machine();
 
+// The cudaStream_t that PyTorch calls current on this thread.
+void*& current_stream();
+
 // The cudaError_t that cudaGetLastError would give on this thread.
 int& last_error();
 

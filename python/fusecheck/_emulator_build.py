@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from . import _architectures, _install, _ninja, _state
+from . import _architectures, _builders, _install, _ninja, _state
 from ._errors import UsageError
 from ._extension import Request
 
@@ -78,7 +78,7 @@ def _compile_command(request: Request, source: str) -> list[str]:
         asked, user_flags = _architectures.split_flags(_words(request.cuda_cflags))
         chosen = _architectures.choose(asked, _install.engine("emulator").gpu().architecture)
         compiler = [
-            str(nvcc),
+            *("env", f"{_builders.APPENDED}={_builders.users_flags}", str(nvcc)),
             *_NVCC_FLAGS,
             f"-gencode=arch=compute_{chosen},code=compute_{chosen}",
             "-lineinfo",

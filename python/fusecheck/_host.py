@@ -8,7 +8,7 @@ from types import TracebackType
 
 import torch
 
-from . import _declare, _emulated_cuda, _error_text, _install, _state
+from . import _builders, _compile, _declare, _emulated_cuda, _error_text, _install, _state
 from ._errors import BadResult, UsageError
 from ._target import Target
 
@@ -26,6 +26,7 @@ class Host:
         _state.patch(stack, _state, "device", self.device)
         if self.device == "emulator":
             _emulated_cuda.install(stack, self.engine)
+        _compile.install(stack, self.device)
         if importlib.util.find_spec("triton") is not None:
             from . import _triton
 
@@ -36,6 +37,8 @@ class Host:
         """Never returns."""
         with contextlib.ExitStack() as stack:
             self._set_up(stack)
+            if self.device == "emulator":
+                _builders.install(stack, self.engine)
             _state.notice_fd = self.engine.NOTICE_FD
             self.engine.serve(self)
 

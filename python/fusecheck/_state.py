@@ -1,9 +1,10 @@
 """What the current process is doing, for the parts that behave differently in a worker."""
 
 import contextlib
+import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +63,15 @@ def compiling() -> Iterator[None]:
     finally:
         if held is not None:
             held.compiling(-1)
+
+
+def counted_as_compiling(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with compiling():
+            return function(*args, **kwargs)
+
+    return call
 
 
 def patch(stack: contextlib.ExitStack, owner: Any, name: str, value: Any) -> None:

@@ -75,15 +75,6 @@ def _with_chosen_configuration(engine: ModuleType, run: Callable[..., Any]) -> C
     return run_chosen
 
 
-def _counted_as_compiling(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        with _state.compiling():
-            return function(*args, **kwargs)
-
-    return call
-
-
 def _reporting_launches(engine: ModuleType, get_launcher: Callable[[Any], Any]) -> property:
     def launcher(kernel: Any) -> Any:
         if (remarks := vars(kernel).get("_remarks")) is None:
@@ -119,4 +110,4 @@ def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> Non
         # These run the C compiler: for Triton's driver, and in Triton 3.6 for a kernel's launcher.
         compile_steps += [(CudaUtils, "__init__"), (CompiledKernel, "_init_handles")]
     for owner, name in compile_steps:
-        _state.patch(stack, owner, name, _counted_as_compiling(getattr(owner, name)))
+        _state.patch(stack, owner, name, _state.counted_as_compiling(getattr(owner, name)))

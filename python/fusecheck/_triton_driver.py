@@ -20,7 +20,7 @@ from ._state import patch
 from ._triton_arguments import parameter_bits
 
 _MAX_GRID = (1 << 32) - 1
-_TRITON_ITSELF = ("triton.runtime.", "triton.compiler.", "triton.backends.")
+_TRITON_ITSELF = ("triton.runtime.", "triton.compiler.", "triton.backends.", "torch.")
 
 
 def _scratch(size: int, alignment: int, stream: int) -> Any:
@@ -165,5 +165,8 @@ def install(stack: contextlib.ExitStack, engine: ModuleType) -> None:
     triton.knobs.cache.dir = (
         f"{shared}/fusecheck" if shared else str(_install.cache_folder() / "triton")
     )
+    # Triton has put that into the environment too, where a compiler for a real GPU would find it.
+    os.environ.pop("TRITON_CACHE_DIR", None)
+    os.environ.update({"TRITON_CACHE_DIR": shared} if shared else {})
     _forget_kernels()
     stack.callback(_forget_kernels)

@@ -5,6 +5,9 @@
 
 #include "harness/emulator/machine.h"
 
+// Reports a call of a library such as cuBLAS as unsupported.
+extern "C" cudaError_t fusecheck_library_call(const char* name);
+
 namespace fusecheck::emulator {
 
 cudaError_t error_code(std::optional<FaultKind> fault);

@@ -51,11 +51,14 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   c10::Device exchangeDevice(c10::Device /*device*/) const override { return gpu(); }
   c10::Device getDevice() const override { return gpu(); }
   c10::Stream getStream(c10::Device /*device*/) const noexcept override {
-    return wrap(emulated_stream());
+    return wrap(emulator::current_stream());
   }
   c10::Stream getDefaultStream(c10::Device /*device*/) const override { return wrap(nullptr); }
   c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
-    return wrap(std::exchange(emulated_stream(), std::bit_cast<void*>(stream.id())));
+    return wrap(std::exchange(emulator::current_stream(), std::bit_cast<void*>(stream.id())));
+  }
+  void* getStreamNativeHandle(const c10::Stream stream) const override {
+    return std::bit_cast<void*>(stream.id());
   }
   void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
               c10::EventFlag /*flag*/) const override {
@@ -164,7 +167,7 @@ Installation emulate_backend() { return std::make_shared<Backend>(); }
 // Stream.
 void use_own_stream(bool everywhere) {
   static int handle = 0;
-  emulated_stream() = &handle;
+  emulator::current_stream() = &handle;
   void* library = everywhere ? dlopen("libc10_cuda.so", RTLD_NOW | RTLD_NOLOAD) : nullptr;
   if (library == nullptr) return;
   auto* wrap = reinterpret_cast<c10::Stream (*)(void*, c10::DeviceIndex)>(
@@ -175,14 +178,9 @@ void use_own_stream(bool everywhere) {
     TORCH_CHECK(wrap != nullptr && set != nullptr);
     set(wrap(&handle, 0));
   } catch (const c10::Error&) {
-    emulated_stream() = nullptr;  // both must agree, and then nothing is found
+    emulator::current_stream() = nullptr;  // both must agree, and then nothing is found
     emulator::machine().take_fault();
   }
-}
-
-void*& emulated_stream() {
-  thread_local void* stream = nullptr;
-  return stream;
 }
 
 }  // namespace fusecheck

@@ -1,5 +1,6 @@
 // The emulator as this process's device.
 #include "harness/devices/emulator.h"
+#include "harness/emulator/machine.h"
 #include "harness/torch/device.h"
 #include "harness/torch/emulated/emulated_torch.h"
 
@@ -22,12 +23,12 @@ class ExecutorUnderTorch : public EmulatorExecutor {
   }
 
   void finish() override {
-    emulated_stream() = nullptr;
+    emulator::current_stream() = nullptr;
     operators_.reset();
     backend_.reset();
   }
 
-  void* stream() override { return emulated_stream(); }
+  void* stream() override { return emulator::current_stream(); }
 
  private:
   Installation backend_;

@@ -87,7 +87,7 @@ bool copies_from_host_and_waits(const c10::FunctionSchema& schema,
 // An operation that gives the host something, if only a size, waits for its stream.
 void note_work(const c10::OperatorHandle& op, const emulator::Footprint& footprint,
                std::span<const c10::IValue> results, bool waits) {
-  const auto stream = std::bit_cast<uintptr_t>(emulated_stream());
+  const auto stream = std::bit_cast<uintptr_t>(emulator::current_stream());
   emulator::machine().note_work(stream, op.schema().name(), footprint);
   // These may be a cudaMemcpy or a cudaMemset.
   if (!contains(std::array{"aten::copy_", "aten::zero_"}, op.schema().name()))

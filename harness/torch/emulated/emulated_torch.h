@@ -20,10 +20,8 @@ at::Generator make_emulated_generator();
 const at::Generator& emulated_generator();
 at::Generator draw_on_cpu(at::Generator generator);
 
-// This thread's current cudaStream_t.
-void*& emulated_stream();
-// Makes it one that is not the default, and with `everywhere` tells libc10_cuda too if it is
-// loaded.
+// Makes the current stream one that is not the default, and with `everywhere` tells libc10_cuda too
+// if it is loaded.
 void use_own_stream(bool everywhere);
 
 }  // namespace fusecheck

@@ -102,9 +102,9 @@ void bind_machine(py::module_& module) {
     return fault ? std::optional(fault->what()) : std::nullopt;
   });
   module.def("multiprocessors", [] { return machine().multiprocessors(); });
-  module.def("stream", [] { return std::bit_cast<uintptr_t>(emulated_stream()); });
+  module.def("stream", [] { return std::bit_cast<uintptr_t>(current_stream()); });
   module.def("set_stream",
-             [](uintptr_t stream) { emulated_stream() = std::bit_cast<void*>(stream); });
+             [](uintptr_t stream) { current_stream() = std::bit_cast<void*>(stream); });
 }
 
 }  // namespace
