@@ -53,7 +53,7 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
       ->type_name("NAME");
   add_number<uint64_t>(app, "--seed", arguments.seed, 0, UINT64_MAX, "an integer from 0",
                        "Decides the cases (default 0)");
-  add_number<int64_t>(app, "--cases", arguments.cases, 1, INT64_MAX / 2, "an integer from 1",
+  add_number<int64_t>(app, "--cases", arguments.cases, 0, INT64_MAX / 2, "an integer from 1",
                       "Judged cases for each target (default 1000 and the sweep, within 60 s)");
   add_number<double>(app, "--time", arguments.seconds, 1e-9, 1e9, "a positive number",
                      "Time for each target, shrinking included");
@@ -104,6 +104,18 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
            "Default: the built-in targets");
   operands(verb("check", "Runs the corpus, then searches"), "TARGET",
            "Default: every correct built-in");
+  CLI::App* audit =
+      verb("audit", "Runs a command under the checkers, then varies its fused operations' calls");
+  operands(audit, "COMMAND", "Such as: pytest tests/ -q. Options stand before it.")->required();
+  audit->add_option("--op", arguments.operations, "A plain function to record as an operation too")
+      ->type_name("MODULE.NAME")
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->check([](const std::string& name) {
+        return name.find('.', 1) < name.size() - 1 ? ""
+                                                   : "expected MODULE.NAME, got '" + name + "'";
+      });
+  add_path(*audit, "--emit", arguments.emit, "FILE", "Writes the operations as targets");
   CLI::App* fuzz = verb("fuzz", "Runs a coverage-guided campaign, which resumes from the corpus");
   operands(fuzz, "TARGET", "Default: every correct built-in");
   add_path(*fuzz, "--ray", arguments.ray, "ADDRESS",
@@ -140,6 +152,31 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
            "NAME", "Default: every built-in");
 }
 
+// Removes an audited command's words but its first, which are none of our options, and returns
+// them.
+std::vector<std::string> take_command_words(CLI::App& app, std::vector<std::string>& words) {
+  const CLI::App* scope = &app;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const CLI::Option* option = scope->get_option_no_throw(*word);
+    if (option == nullptr) option = app.get_option_no_throw(*word);
+    if (word->starts_with('-')) {
+      if (*word == "--" && scope != &app)
+        word = words.erase(word) - 1;
+      else if (option != nullptr && option->get_items_expected_min() > 0 && word + 1 != words.end())
+        ++word;
+    } else if (scope != &app) {
+      std::vector<std::string> rest(word + 1, words.end());
+      words.erase(word + 1, words.end());
+      return rest;
+    } else if (*word == "audit") {
+      scope = app.get_subcommand("audit");
+    } else {
+      break;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
@@ -157,10 +194,16 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
   add_verbs(app, arguments);
 
   try {
-    app.parse(argc, argv);
+    std::vector<std::string> words(argv + 1, argv + argc);
+    const std::vector<std::string> command_words = take_command_words(app, words);
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    arguments.operands.insert(arguments.operands.end(), command_words.begin(), command_words.end());
+    if (arguments.cases == 0 && arguments.verb != "audit")
+      throw CLI::ValidationError("--cases", "expected an integer from 1, got '0'");
     if (arguments.verb.empty())
       throw CLI::RequiredError(
-          "A verb (list, check, fuzz, replay, shrink, show, report, keep, merge, prune, mutate or "
+          "A verb (list, check, audit, fuzz, replay, shrink, show, report, keep, merge, prune, "
+          "mutate or "
           "selftest)");
     if (arguments.gpus.size() > 1 &&
         !contains(std::array{"check", "fuzz", "replay", "shrink"}, arguments.verb))

@@ -19,7 +19,7 @@ constexpr int kExitInconclusive = 3;
 
 struct Arguments {
   std::string verb;
-  std::vector<std::string> operands;  // targets or case files
+  std::vector<std::string> operands;  // targets, case files, or the words of a command
   std::string target;                 // --target
   std::string device = "auto";
   std::vector<Gpu> gpus;  // to emulate in turn; empty if --gpu is not given
@@ -33,6 +33,8 @@ struct Arguments {
   std::optional<std::string> junit;
   std::optional<std::string> sarif;
   std::optional<std::string> ray;
+  std::vector<std::string> operations;  // --op
+  std::optional<std::string> emit;
   bool first = false;  // stop at a target's first finding
   bool strict = false;
   Level fail_on = Level::extreme;  // and all that are more ordinary

@@ -21,7 +21,8 @@ int main(int argc, char** argv) {
         {"list", list_verb},     {"check", check_verb},   {"replay", replay_verb},
         {"shrink", shrink_verb}, {"show", show_verb},     {"selftest", selftest_verb},
         {"fuzz", fuzz_verb},     {"report", report_verb}, {"keep", keep_verb},
-        {"merge", merge_verb},   {"prune", prune_verb},   {"mutate", mutate_verb}};
+        {"merge", merge_verb},   {"prune", prune_verb},   {"mutate", mutate_verb},
+        {"audit", audit_verb}};
     return verbs.at(arguments.verb)(arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "fusecheck: %s\n", error.what());

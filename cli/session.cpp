@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "cli/device_choice.h"
+#include "cli/progress.h"
 #include "cli/workers.h"
 #include "harness/common/error.h"
 #include "harness/common/files.h"
@@ -140,6 +141,21 @@ CheckOptions Session::check_options(const FoundTarget& target) {
   return options;
 }
 
+CheckOptions Session::search_options(const FoundTarget& target) {
+  CheckOptions options = check_options(target);
+  options.stored = stored_cases(options.archive, target.space);
+  return options;
+}
+
+TargetRecord Session::check(const FoundTarget& target, CheckOptions options,
+                            const std::atomic<bool>& interrupted) {
+  ProgressLine progress(target.space.info.name, false);
+  options.interrupted = &interrupted;
+  options.announce = [&](const Finding& finding) { progress.announce(finding); };
+  return fusecheck::check(target.space, workers(target.plugin, arguments.jobs), options,
+                          [&](const TargetRecord& so_far) { progress.show(so_far); });
+}
+
 std::vector<FoundTarget> Session::chosen_targets() {
   std::vector<FoundTarget> targets;
   if (!arguments.origin.empty()) {
@@ -158,8 +174,7 @@ std::vector<FoundTarget> Session::chosen_targets() {
 std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_searches() {
   std::vector<std::pair<FoundTarget, CheckOptions>> plan;
   for (FoundTarget& target : chosen_targets()) {
-    CheckOptions options = check_options(target);
-    options.stored = stored_cases(options.archive, target.space);
+    CheckOptions options = search_options(target);
     plan.emplace_back(std::move(target), std::move(options));
   }
   return plan;
@@ -193,7 +208,7 @@ void Session::report(TargetRecord record, const std::string& plugin) {
   std::vector<std::string> stale = excuse(record, plugin);
   decide(record);
   // One case, or a search that judged too little, says nothing about the other waivers.
-  const bool searched = arguments.verb == "check" || arguments.verb == "fuzz";
+  const bool searched = contains(std::array{"check", "fuzz", "audit"}, arguments.verb);
   if (searched && !arguments.first && arguments.gpus.size() < 2 &&
       record.verdict != Verdict::inconclusive)
     record.stale_waivers = std::move(stale);

@@ -39,6 +39,11 @@ class Session {
 
   Archive archive(const FoundTarget& target) const;
   CheckOptions check_options(const FoundTarget& target);
+  // With the stored cases too.
+  CheckOptions search_options(const FoundTarget& target);
+  // Shows its progress meanwhile.
+  TargetRecord check(const FoundTarget& target, CheckOptions options,
+                     const std::atomic<bool>& interrupted);
   // Each chosen target with its options and stored cases. Every name and file is checked now.
   std::vector<std::pair<FoundTarget, CheckOptions>> plan_searches();
   // The same for the next GPU of --gpu all. It is empty after the last, and after an interrupt.

@@ -21,6 +21,10 @@ std::vector<std::string> python_worker() {
       "install it with pip beside PyTorch");
 }
 
+bool has_python() {
+  return std::getenv("FUSECHECK_PYTHON") != nullptr || fs::exists(library_folder() / "python.txt");
+}
+
 bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
 
 WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,

@@ -15,6 +15,7 @@ WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
 // folder records them.
 std::vector<std::string> python_worker();
 
+bool has_python();
 bool is_python_file(const std::string& path);
 
 }  // namespace fusecheck

@@ -55,6 +55,11 @@ const char* sentence_for(Why why) {
     case Why::never_judged: return "{} was never judged: ";
     case Why::seldom_judged: return "{} was judged in only {} of {} cases: ";
     case Why::never_tried: return "{} was never judged: the run ended before any case had it";
+    case Why::launch_unchecked: return "not all was checked: {}";
+    case Why::not_varied: return "its calls could not be varied: {}";
+    case Why::nothing_audited:
+      return "no launch and no call of a fused operation was seen; --op names a plain function, "
+             "and a program must be built with -cudart shared";
     case Why::often_near_bound: break;
   }
   return "{} of {} cases were outside their bound, but not far enough to call";

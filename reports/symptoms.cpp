@@ -226,6 +226,7 @@ Symptom quoted_symptom(Kind kind, const std::string& summary) {
 
 std::vector<Detail> details_of(const Finding& finding) {
   Details details = details_of(finding.symptom);
+  if (!finding.test.empty()) details.push_back({"test", finding.test});
   constexpr std::array caveats{
       "", "it is too rare to shrink, or depends on earlier calls",
       "it fails only after other calls in the same process",

@@ -163,12 +163,14 @@ std::string render_finding(const std::string& target, const Finding& finding) {
     return render_unvalidated(target, finding);
   std::string when = finding.found_at > 0 ? fmt::format("found at case {}", finding.found_at)
                                           : "from a stored case";
+  const bool has_case = !finding.subject.arguments.empty();
+  if (!has_case) when = "as the command ran";
   if (finding.explained) when += fmt::format(", shrunk in {:.1f} s", finding.shrink_seconds);
   if (finding.occurrences > 1) when += fmt::format(", seen {} times", finding.occurrences);
   std::string text = line(fmt::format("{} {}   {}      {}", finding.warning ? "WARN" : "FAIL",
                                       target, summarize(symptom), when));
   text += labelled("kind", name_of(symptom.kind));
-  text += labelled("trigger", describe_level(level_of(finding.subject)));
+  if (has_case) text += labelled("trigger", describe_level(level_of(finding.subject)));
   if (const Names needs = needs_of(finding); !needs.empty()) {
     text += labelled("needs", join(needs, ", and "));
   } else if (finding.explained) {

@@ -5,26 +5,8 @@
 #include "harness/emulator/machine.h"
 
 namespace fusecheck {
-namespace {
 
-using emulator::FaultKind;
 using emulator::machine;
-
-std::optional<Kind> kind_of(FaultKind fault) {
-  switch (fault) {
-    case FaultKind::bounds: return Kind::bounds;
-    case FaultKind::misaligned: return Kind::misaligned;
-    case FaultKind::launch: return Kind::launch;
-    case FaultKind::trap: return Kind::crash;
-    case FaultKind::hang: return Kind::hang;
-    case FaultKind::sync: return Kind::sync;
-    case FaultKind::race: return Kind::race;
-    case FaultKind::unsupported: break;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 void EmulatorExecutor::configure() {
   machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),

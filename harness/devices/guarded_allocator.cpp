@@ -18,6 +18,7 @@ constexpr size_t kMaxLargeBytes = size_t{40} << 30U;
 constexpr size_t kMaxSpareBytes = size_t{4} << 20U;
 constexpr size_t kMaxSpareGranules = 16;
 constexpr size_t kMaxFreedBytes = size_t{256} << 20U;
+constexpr size_t kMaxFreedBlocks = 4096;  // Linux gives a process 65,530 mappings
 constexpr size_t kMaxFetchedBlock = size_t{64} << 10U;
 
 size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
@@ -109,7 +110,7 @@ void GuardedAllocator::free(void* start) {
   memory_.forget(block.start);
   for (const ByteRange& range : block.region.mapped) freed_bytes_ += range.end - range.begin;
   freed_.push_back(std::move(block));
-  if (freed_bytes_ < kMaxFreedBytes || keeps_freed_) return;
+  if ((freed_bytes_ < kMaxFreedBytes && freed_.size() < kMaxFreedBlocks) || keeps_freed_) return;
   // Reading the bands also waits for the stream.
   fetched_.clear();
   for (const Block& freed : freed_) inspect(freed);

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
+
+#include "harness/common/kind.h"
 
 namespace fusecheck::emulator {
 
@@ -16,7 +19,24 @@ enum class FaultKind : uint8_t {
   sync,         // every thread waits for another, or a barrier or a warp mask is misused
   race,         // one that needs no experiment
   unsupported,  // the emulator's own limit, or code that it cannot read
+  too_long,     // an audited launch has used up its budget
 };
+
+// Nothing for those that are not the kernel's fault.
+constexpr std::optional<Kind> kind_of(FaultKind fault) {
+  switch (fault) {
+    case FaultKind::bounds: return Kind::bounds;
+    case FaultKind::misaligned: return Kind::misaligned;
+    case FaultKind::launch: return Kind::launch;
+    case FaultKind::trap: return Kind::crash;
+    case FaultKind::hang: return Kind::hang;
+    case FaultKind::sync: return Kind::sync;
+    case FaultKind::race: return Kind::race;
+    case FaultKind::unsupported:
+    case FaultKind::too_long: break;
+  }
+  return std::nullopt;
+}
 
 struct Fault : std::runtime_error {
   Fault(FaultKind fault_kind, const std::string& message)

@@ -97,6 +97,10 @@ class GridRunner {
     cluster.idle_rounds = idle ? cluster.idle_rounds + 1 : 0;
     if (!round.progress || cluster.idle_rounds > kMaxIdleRounds) throw deadlock_of(cluster);
     if (grid_.executed - last_finish_ > grid_.profile.instruction_budget) throw hang_of(cluster);
+    if (grid_.executed > grid_.profile.launch_budget)
+      throw Fault(FaultKind::too_long,
+                  "a launch takes more than " + std::to_string(grid_.profile.launch_budget) +
+                      " warp instructions, and was stopped; --timeout raises that budget");
     return round.polled;
   }
 

@@ -46,6 +46,7 @@ struct Profile {
   // A few blocks of each launch run, for a while, and only an access far out of bounds is a fault.
   bool dry = false;
   Gpu gpu = kDefaultGpu;
+  uint64_t launch_budget = UINT64_MAX;  // warp instructions, after which a launch is given up
 };
 
 struct Launch {

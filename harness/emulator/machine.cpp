@@ -12,6 +12,8 @@ namespace fusecheck::emulator {
 Machine::Machine() {
   const char* named = std::getenv(kGpuVariable);
   profile.gpu = from_name<Gpu>(named != nullptr ? named : "").value_or(kDefaultGpu);
+  if (const char* folder = std::getenv(kAuditVariable))
+    audit = std::make_unique<Audit>(*this, folder);
 }
 
 void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
@@ -87,7 +89,8 @@ std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch
     used_tf32 = used_tf32 || program.uses_tf32;
     used_fp8 = used_fp8 || program.uses_fp8;
     const Stopwatch clock;
-    executed += run_grid(program, launch, memory, profile, sanitizer, coverage);
+    executed += audit ? audit->run(program, launch)
+                      : run_grid(program, launch, memory, profile, sanitizer, coverage);
     coverage.end_launch(program);
     mutants.note_launch(program, coverage);
     seconds += clock.seconds();
@@ -124,7 +127,11 @@ void Machine::check_foreign_runtime() {
 
 void Machine::report(const Fault& fault) {
   const std::scoped_lock lock(mutex);
-  if (!fault_) fault_ = fault;
+  if (audit) {
+    audit->note(fault);
+  } else if (!fault_) {
+    fault_ = fault;
+  }
 }
 
 std::optional<FaultKind> Machine::sticky_fault() {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "harness/emulator/audit.h"
 #include "harness/emulator/checkers/coverage.h"
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/checkers/streams.h"
@@ -57,9 +58,10 @@ class Machine {
   Coverage coverage;
   Streams streams;
   Mutants mutants;
-  uint64_t executed = 0;   // warp instructions
-  double seconds = 0;      // that they took
-  bool used_tf32 = false;  // set by a launch whose kernel multiplies matrices in TF32
+  std::unique_ptr<Audit> audit;  // in an audited command, where it takes every fault
+  uint64_t executed = 0;         // warp instructions
+  double seconds = 0;            // that they took
+  bool used_tf32 = false;        // set by a launch whose kernel multiplies matrices in TF32
   bool used_fp8 = false;
   bool told_multiprocessors = false;
 

@@ -27,6 +27,7 @@ struct Finding {
   std::string waiver;         // the baseline's reason, if it waives this finding
   bool broad_waiver = false;  // one of format 1, which names no cause
   std::string case_file;
+  std::string test;  // of an audited command, if it showed there
   std::vector<std::string> save_errors;
   std::string replay_target;  // set when the file names another target
   int64_t found_at = 0;       // the case's number; zero for a stored case

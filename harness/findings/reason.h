@@ -58,6 +58,9 @@ enum class Why : uint8_t {
   never_judged,
   seldom_judged,
   never_tried,
+  launch_unchecked,
+  not_varied,
+  nothing_audited,
   often_near_bound,
 };
 

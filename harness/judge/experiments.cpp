@@ -66,8 +66,7 @@ std::optional<size_t> culprit_among(const Control& control, Indices all) {
 
 Symptom symptom_of(const Remarks& remarks, size_t index) {
   const emulator::Suspect& suspect = remarks.suspects[index];
-  Kind kind =
-      std::array{Kind::race, Kind::uninitialized, Kind::sync}[static_cast<size_t>(suspect.kind)];
+  Kind kind = kind_of(suspect.kind);
   if (kind == Kind::race && !remarks.split_barrier.empty()) kind = Kind::sync;
   const Phase phase = index < remarks.forward_suspects ? Phase::forward : Phase::backward;
   Symptom symptom{

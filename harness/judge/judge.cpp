@@ -60,7 +60,8 @@ Outcome judge_case(Trial trial, const Case& subject, const JudgeOptions& options
   if (subject.misuse) return judge_misused(trial, *inputs, metered);
 
   const OrReason<Truth> truth = Truth::of(trial, std::move(*inputs), metered);
-  if (!truth) return {Status::discarded, truth.reason};
+  if (!truth)
+    return trial.reference.take_failure().value_or(Outcome{Status::discarded, truth.reason});
   trial.instruction_budget = instruction_budget(
       std::max(work, static_cast<double>(truth->effort().largest_tensor)), short_hang_limit);
   Outcome outcome = judge_against(trial, *truth, options);

@@ -19,6 +19,7 @@ struct RunPlan {
   emulator::Experiment experiment;
   bool on_default_stream = false;  // a GPU's current stream is the default one
   int64_t tiles = 0;               // how often a tiled case is repeated
+  bool any_outputs = false;        // backward follows although none are expected
 };
 
 // What became of a forward or a backward, once the device has finished it.

@@ -62,7 +62,7 @@ class KernelRunner {
       add(check_aliases(run_.outputs, *plan_.expected, mutated));
     }
     call_->read_outputs(run_.results.emplace());
-    return plan_.expected != nullptr;
+    return plan_.expected != nullptr || plan_.any_outputs;
   }
 
   void backward() {

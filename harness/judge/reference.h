@@ -55,6 +55,8 @@ class Reference {
   // The arguments as the target's `prepare` leaves them. Nothing if it has none.
   virtual std::optional<std::vector<Elements>> prepare(const Inputs& inputs) = 0;
   virtual ReferenceRun run(const Inputs& inputs, const ReferencePlan& plan) = 0;
+  // Where the kernel is its own reference: its failure, if that is why the last run has thrown.
+  virtual std::optional<Outcome> take_failure() { return std::nullopt; }
 };
 
 }  // namespace fusecheck

@@ -17,6 +17,7 @@ struct Declared {
   std::function<std::string()> definitions;
   std::vector<int64_t> constants;
   std::vector<Shape> table_keys;
+  bool own_reference = false;  // the kernel on dense copies stands in for `target.reference`
 };
 
 std::vector<Declared>& declared_targets();

@@ -9,6 +9,7 @@
 #include "harness/common/error.h"
 #include "harness/common/overloaded.h"
 #include "harness/judge/judge.h"
+#include "harness/judge/own_reference.h"
 #include "harness/torch/device.h"
 #include "harness/torch/kernel.h"
 #include "harness/torch/reference/reference.h"
@@ -32,8 +33,14 @@ struct LoadedTarget {
         space(describe_target(given)),
         target(runnable(given.target, space.signature)),
         kernel(make_kernel(target, space, progress)),
-        reference(make_reference(target, space)),
+        reference(choose_reference(progress)),
         trial{space, *kernel, *reference, progress} {}
+
+  std::unique_ptr<Reference> choose_reference(Progress& progress) const {
+    std::unique_ptr<Reference> given = make_reference(target, space);
+    if (!declared.own_reference) return given;
+    return make_own_reference(space, *kernel, std::move(given), progress);
+  }
 
   const Declared& declared;
   Space space;

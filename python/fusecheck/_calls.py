@@ -112,3 +112,51 @@ def through_module(
         )
 
     return call_module
+
+
+def tensors_in(result: Any) -> list[torch.Tensor]:
+    if isinstance(result, (tuple, list, dict)):
+        parts = result.values() if isinstance(result, dict) else result
+        return [tensor for part in parts for tensor in tensors_in(part)]
+    return [result] if isinstance(result, torch.Tensor) else []
+
+
+def as_recorded(function: Callable[..., Any], shape: Any) -> Callable[..., Any]:
+    """Takes the leaves of a call, and returns the GPU's tensors among its results."""
+
+    def from_leaves(*leaves: Any) -> list[torch.Tensor]:
+        args, kwargs = filled(shape, list(leaves))
+        return [tensor for tensor in tensors_in(function(*args, **kwargs)) if tensor.is_cuda]
+
+    return from_leaves
+
+
+def on_dense_copies(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """A script's reference where the target has none. Gradients pass through it negated."""
+
+    def reference(*args: Any, **kwargs: Any) -> Any:
+        given = tensors_in([args, kwargs])
+        copies: dict[int, torch.Tensor] = {}
+
+        def moved(tensor: torch.Tensor, device: str) -> torch.Tensor:
+            dense = tensor.to(device, copy=True, memory_format=torch.contiguous_format)
+            if dense.requires_grad:
+                tensor = dense
+                dense = dense.clone()
+                tensor.register_hook(lambda grad: None if grad is None else -grad.contiguous())
+            return dense
+
+        def on_gpu(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor):
+                return list(map(on_gpu, value)) if isinstance(value, list) else value
+            wanted = value.is_floating_point() and any(tensor.requires_grad for tensor in given)
+            leaf = value.detach().requires_grad_() if wanted and not value.requires_grad else value
+            return copies.setdefault(id(value), moved(leaf, "cuda"))
+
+        result = kernel(*map(on_gpu, args), **{key: on_gpu(v) for key, v in kwargs.items()})
+        for tensor in given:
+            if not tensor.requires_grad and 0 not in tensor.stride():
+                tensor.copy_(copies[id(tensor)].detach())
+        return [None if t is None else moved(t, "cpu") for t in outputs_of(result)]
+
+    return reference

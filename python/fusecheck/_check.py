@@ -167,7 +167,7 @@ def check(
         if reference is not None or signature is not None or name is not None or options:
             raise UsageError("a Target has its own reference, signature, name and options")
         target = kernel
-    elif reference is None:
+    elif reference is None and signature is None and "example" not in options:
         raise UsageError("check takes a kernel, a reference and a signature, or a Target")
     else:
         name = name or _numbered(origin, test or name_of(kernel))

@@ -1,4 +1,4 @@
-"""torch.compile: its compiles are no hang, and it never gives up on a function and runs it eagerly."""
+"""torch.compile: its compiles are no hang, and it never falls back to running eagerly."""
 
 import contextlib
 import os

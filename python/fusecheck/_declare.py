@@ -1,5 +1,6 @@
 """Hands a Target to the engine, once its functions have been fitted to its signature."""
 
+import dataclasses
 import inspect
 import random
 from types import ModuleType
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import _calls, _constants, _infer, _modules, _source
+from . import _calls, _constants, _infer, _modules, _recorded, _source
 from ._errors import BadResult, UsageError
 from ._target import Function, Target
 
@@ -37,12 +38,12 @@ def _parameters_of(function: Function) -> inspect.Signature | None:
         return None
 
 
-def _callable(function: Any) -> Function:
+def callable_of(function: Any) -> Function:
     called: Function = function.apply if _is_function_class(function) else function
     return called
 
 
-def _positional_names(function: Function) -> list[str]:
+def positional_names(function: Function) -> list[str]:
     known = _parameters_of(function)
     kinds = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
     return [p.name for p in known.parameters.values() if p.kind in kinds] if known else []
@@ -138,17 +139,45 @@ def _observing(function: Function, observe: Function, parameters: list[Parameter
     order = [p.name for p in parameters]
     wanted = {name: i for i, name in enumerate(known.parameters if known else []) if name in order}
     takes_one = (
-        len(_positional_names(observe)) == 1 and known is not None and len(known.parameters) == 1
+        len(positional_names(observe)) == 1 and known is not None and len(known.parameters) == 1
     )
     return _calls.observed(function, observe, order, wanted, takes_one)
 
 
+def _repeating_example(target: Target) -> tuple[Target, bool]:
+    """With no reference to try other sizes on, the example stays as it is.
+
+    Also returns whether nobody has said which arguments get a gradient.
+    """
+    kernel, example = callable_of(target.kernel), target.example
+    args = example if isinstance(example, (tuple, list)) else [example]
+    args, kwargs = ((), example) if isinstance(example, dict) else (args, {})
+    call = _recorded.Call(
+        kernel, *_recorded.take_apart(args, kwargs, positional_names(kernel), on_gpu=False)
+    )
+    if not (tensors := call.tensors().values()):
+        raise UsageError("the example has no tensor")
+    if unsaid := not any(tensor.requires_grad for tensor in tensors):
+        for tensor in tensors:
+            tensor.requires_grad_(tensor.is_floating_point() and tensor.itemsize > 1)
+    options: dict[str, Any] = call.options()
+    options |= {"kernel": call.kernel(), "example": None}
+    options |= {"backward": target.backward, "dtypes": target.dtypes or options["dtypes"]}
+    options |= {"prepare": target.prepare or call.prepare}
+    return dataclasses.replace(target, **options), unsaid
+
+
 def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
-    kernel, reference = _callable(target.kernel), _callable(target.reference)
-    signature, dtypes, notes = target.signature, target.dtypes, []
     optional_gradients = False
+    own_reference = target.reference is None
+    if own_reference and target.signature is None:
+        target, optional_gradients = _repeating_example(target)
+    kernel = callable_of(target.kernel)
+    reference = _calls.on_dense_copies(kernel) if own_reference else callable_of(target.reference)
+    signature, dtypes = target.signature, target.dtypes
+    notes = ["it has no reference, so it is compared with itself on dense copies"] * own_reference
     if signature is None:
-        proposal = _infer.propose(kernel, reference, target.example, _positional_names(reference))
+        proposal = _infer.propose(kernel, reference, target.example, positional_names(reference))
         kernel, reference, signature = proposal.kernel, proposal.reference, proposal.signature
         dtypes, optional_gradients = dtypes or proposal.dtypes, proposal.optional_gradients
         notes.append(f"proposed signature: {signature}")
@@ -159,24 +188,26 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
     _require_fit("the reference", reference, parameters, more=target.reference_sees_outputs)
     if target.reference_sees_outputs:
         given = sum(not p.by_keyword for p in parameters)
-        if len(_positional_names(reference)) == given + 1:
+        if len(positional_names(reference)) == given + 1:
             reference = _calls.outputs_together(reference, given)
     if target.observe is not None:
         kernel, reference = (_observing(f, target.observe, parameters) for f in (kernel, reference))
+        reference = _calls.on_dense_copies(kernel) if own_reference else reference
 
     call = _by_position(kernel, parameters)
     engine.declare(
         name=target.name,
         signature=signature,
         kernel=_returning_tensors(
-            "the kernel", _seeded(call) if target.reference_sees_outputs else call
+            "the kernel", _seeded(call) if target.reference_sees_outputs or own_reference else call
         ),
         reference=_returning_tensors("the reference", _by_position(reference, parameters)),
         prepare=target.prepare and _preparing(target.prepare, parameters),
         definitions=lambda: _source.definitions(kernel, reference),
         dtypes=[torch.float32, torch.float16, torch.bfloat16] if dtypes is None else dtypes,
         layouts=target.layouts,
-        skip=target.skip,
+        skip=[*(target.skip or ()), *["unvalidated"] * own_reference],
+        own_reference=own_reference,
         backward=bool(target.backward),
         consumes_grads=bool(target.consumes_grads),
         non_finite=bool(target.non_finite),

@@ -142,7 +142,8 @@ def _link_step(request: Request, objects: tuple[str, ...], folder: Path) -> _nin
         *(str(folder / name) for name in objects),
     ]
     stub = r'extern "C" int fusecheck_library_call(const char*); '
-    stub += r'extern "C" [[gnu::visibility("hidden")]] int \1() { return fusecheck_library_call("\1"); }'
+    stub += r'extern "C" [[gnu::visibility("hidden")]] int \1() '
+    stub += r'{ return fusecheck_library_call("\1"); }'
     stubs = f"{shlex.join(undefined)} | sort -u | "
     stubs += shlex.join(["sed", "-En", rf"s/^(({_CLOSED_LIBRARIES})(Lt)?[A-Z]\w*) .*/{stub}/p"])
     output = f"{_digest(repr((command, stubs)).encode())}.linked"

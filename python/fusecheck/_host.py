@@ -4,7 +4,7 @@ import contextlib
 import importlib.util
 import traceback
 from collections.abc import Callable
-from types import TracebackType
+from types import ModuleType, TracebackType
 
 import torch
 
@@ -13,30 +13,38 @@ from ._errors import BadResult, UsageError
 from ._target import Target
 
 
+def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> None:
+    """Has PyTorch and Triton use the engine's device."""
+    _state.patch(stack, _state, "engine", engine)
+    _state.patch(stack, _state, "device", device)
+    if device == "emulator":
+        _emulated_cuda.install(stack, engine)
+    _compile.install(stack, device)
+    if importlib.util.find_spec("triton") is not None:
+        from . import _triton
+
+        _triton.install(stack, engine, device)
+
+
+def _uses_triton() -> bool:
+    if importlib.util.find_spec("triton") is None:
+        return False
+    from . import _triton
+
+    return _triton.has_kernels()
+
+
 class Host:
     def __init__(self, device: str, find_targets: Callable[[], list[Target]]) -> None:
         self.device = device
         self.engine = _install.engine(device)
         self.find_targets = find_targets
         self.interruption: BaseException | None = None
-        self.uses_triton: Callable[[], bool] = lambda: False
-
-    def _set_up(self, stack: contextlib.ExitStack) -> None:
-        _state.patch(stack, _state, "engine", self.engine)
-        _state.patch(stack, _state, "device", self.device)
-        if self.device == "emulator":
-            _emulated_cuda.install(stack, self.engine)
-        _compile.install(stack, self.device)
-        if importlib.util.find_spec("triton") is not None:
-            from . import _triton
-
-            _triton.install(stack, self.engine, self.device)
-            self.uses_triton = _triton.has_kernels
 
     def serve(self) -> None:
         """Never returns."""
         with contextlib.ExitStack() as stack:
-            self._set_up(stack)
+            install(stack, self.engine, self.device)
             if self.device == "emulator":
                 _builders.install(stack, self.engine)
             _state.notice_fd = self.engine.NOTICE_FD
@@ -45,7 +53,7 @@ class Host:
     def serve_here(self, socket: int, page: int) -> None:
         with contextlib.ExitStack() as stack:
             stack.enter_context(torch.random.fork_rng(devices=[0] if self.device == "cuda" else []))
-            self._set_up(stack)
+            install(stack, self.engine, self.device)
             self.engine.serve_in_caller(self, socket, page)
         if self.interruption is not None:
             raise self.interruption
@@ -56,7 +64,7 @@ class Host:
             with contextlib.ExitStack() as stack:
                 _state.patch(stack, _state, "captured", [])
                 targets = self.find_targets()
-            compiles = self.uses_triton()
+            compiles = _uses_triton()
             for target in targets:
                 _declare.declare(self.engine, target, compiles)
         except (UsageError, self.engine.InputError):

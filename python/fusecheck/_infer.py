@@ -30,11 +30,13 @@ class Proposal:
     optional_gradients: bool
 
 
-def _split(value: Any, name: str, leaves: dict[str, Any]) -> Any:
+def split(value: Any, name: str, leaves: dict[str, Any], on_gpu: bool = False) -> Any:
     """Adds what a signature can express to `leaves`, and returns the shape for `_calls.filled`."""
     if isinstance(value, (tuple, list)):
-        parts = [_split(part, f"{name}_{i}", leaves) for i, part in enumerate(value)]
+        parts = [split(part, f"{name}_{i}", leaves, on_gpu) for i, part in enumerate(value)]
         return "list" if isinstance(value, list) else "tuple", parts
+    if on_gpu and isinstance(value, torch.Tensor) and not value.is_cuda:
+        return "constant", value
     plain_text = isinstance(value, str) and re.fullmatch(r"[\w .-]*", value, re.ASCII)
     finite = isinstance(value, float) and math.isfinite(value)
     if not (value is None or isinstance(value, (torch.Tensor, int)) or finite or plain_text):
@@ -215,7 +217,7 @@ def _narrow_to_kernel(
     ]
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
     return "None" if value is None else json.dumps(value)
 
 
@@ -224,13 +226,13 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
     leaves: dict[str, Any] = {}
     shape: Any
     if isinstance(given, dict):
-        shape = "dict", {key: _split(value, key, leaves) for key, value in given.items()}
+        shape = "dict", {key: split(value, key, leaves) for key, value in given.items()}
     else:
         values = given if isinstance(given, (tuple, list)) else [given]
         names = names + [f"arg{i}" for i in range(len(names), len(values))]
         shape = (
             "tuple",
-            [_split(value, name, leaves) for value, name in zip(values, names, strict=False)],
+            [split(value, name, leaves) for value, name in zip(values, names, strict=False)],
         )
     if shape != ("tuple", list(range(len(leaves)))):
         kernel, reference = _calls.regrouped(kernel, shape), _calls.regrouped(reference, shape)
@@ -259,7 +261,7 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
         parts = [
             name + _describe_tensor(example, i, sizes, main, after, has_flags)
             if i in example.tensors
-            else f"{name} = {sizes.get((i, None)) or _literal(leaf)}"
+            else f"{name} = {sizes.get((i, None)) or literal(leaf)}"
             for i, (name, leaf) in enumerate(leaves.items())
         ]
     limits = found.limits() + clauses

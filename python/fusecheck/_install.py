@@ -52,7 +52,11 @@ def driver() -> str:
 
 def driver_environment() -> dict[str, str]:
     script = str(PACKAGE / "_worker.py")
-    return os.environ | {"FUSECHECK_PYTHON": sys.executable, "FUSECHECK_WORKER_SCRIPT": script}
+    # A check that an audited command makes is not audited itself.
+    own = {
+        name: text for name, text in os.environ.items() if not name.startswith("FUSECHECK_AUDIT")
+    }
+    return own | {"FUSECHECK_PYTHON": sys.executable, "FUSECHECK_WORKER_SCRIPT": script}
 
 
 def _describe(version: str, cuda: str | None) -> str:
@@ -82,6 +86,13 @@ def require_match() -> None:
 @functools.cache
 def emulator_runtime(mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
     return ctypes.CDLL(str(libraries / "libfusecheck_emulator.so"), mode)
+
+
+def replace_cuda() -> None:
+    """Before PyTorch brings the real runtime, so that all calls of it come to the emulator."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    emulator_runtime(ctypes.RTLD_GLOBAL)
+    ctypes.CDLL(str(libraries / "libfusecheck_driver.so"))
 
 
 def import_library(name: str, path: Path) -> ModuleType:

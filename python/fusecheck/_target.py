@@ -61,14 +61,15 @@ class Target:
     """A kernel to check. docs/targets.md describes the options.
 
     `signature` is a string, or example arguments to propose one from: a tuple, or a dict of
-    keywords. The kernel gets CUDA tensors, and the reference CPU tensors.
+    keywords. The kernel gets CUDA tensors, and the reference CPU tensors. With None for a
+    reference, the kernel is compared with itself on dense copies.
     """
 
     __module__ = "fusecheck"
 
     name: str
     kernel: Function
-    reference: Function
+    reference: Function | None
     signature: Any = None
     _: dataclasses.KW_ONLY
     example: Any = None
@@ -96,8 +97,11 @@ class Target:
             )
         for role in ("kernel", "reference", "prepare", "observe"):
             function = getattr(self, role)
-            if not callable(function) and (function is not None or role in ("kernel", "reference")):
+            if not callable(function) and (function is not None or role == "kernel"):
                 raise UsageError(f"{role} must be callable, and is {function!r}")
+        for option in ("reference_sees_outputs", "wider_reference", "autocast"):
+            if self.reference is None and getattr(self, option):
+                raise UsageError(f"{option} needs a reference")
         if (self.signature is None) == (self.example is None):
             raise UsageError("give either a signature or example arguments")
         if not isinstance(self.signature, str):

@@ -1,4 +1,4 @@
-"""Carries a target from the process that calls `check` into a worker.
+"""Carries a target, or a recorded call, from the user's process into a worker.
 
 What a module defines is imported there again. Closures, and all that `__main__` or a notebook
 defines, travel by value.
@@ -21,7 +21,6 @@ from typing import Any
 
 from . import _extension
 from ._errors import NotTransportable, UsageError
-from ._target import Target
 
 
 @dataclass
@@ -36,7 +35,7 @@ class Payload:
     target: bytes
 
 
-def _operators() -> set[str]:
+def operators() -> set[str]:
     import torch
 
     return {name.partition(".")[0] for name in torch._C._dispatch_get_all_op_names()}
@@ -113,7 +112,7 @@ def _imports(scope: dict[str, Any]) -> list[str]:
     ]
 
 
-def pack(target: Target, scope: dict[str, Any]) -> bytes:
+def pack(target: object, scope: dict[str, Any]) -> bytes:
     """`scope` is the caller's globals."""
     import torch
 
@@ -140,7 +139,7 @@ def pack(target: Target, scope: dict[str, Any]) -> bytes:
         ),
         operators={
             name
-            for name in _operators()
+            for name in operators()
             if all(part.encode() in pickled for part in name.split("::"))
         },
         target=pickled,
@@ -161,7 +160,7 @@ class _CallersModules(importlib.abc.MetaPathFinder):
         return importlib.util.spec_from_file_location(name, file) if file else None
 
 
-def unpack(payload: Payload) -> Target:
+def unpack(payload: Payload) -> Any:
     import torch
 
     sys.meta_path.append(_CallersModules(payload.files))
@@ -173,11 +172,11 @@ def unpack(payload: Payload) -> Target:
             importlib.import_module(name)
         for library in payload.libraries:
             torch.ops.load_library(library)
-        target: Target = pickle.loads(payload.target)
+        target = pickle.loads(payload.target)
     except UsageError:
         raise
     except BaseException as error:
         raise NotTransportable(f"{type(error).__name__}: {error}") from error
-    if missing := payload.operators - _operators():
+    if missing := payload.operators - operators():
         raise NotTransportable(f"no import defines the operator {min(missing)}")
     return target

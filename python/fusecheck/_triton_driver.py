@@ -1,4 +1,4 @@
-"""A driver for Triton that compiles to PTX for the emulated GPU, and launches that in the emulator."""
+"""A driver for Triton that compiles to PTX for the emulated GPU, and launches it there."""
 
 import contextlib
 import gc
@@ -24,7 +24,7 @@ _TRITON_ITSELF = ("triton.runtime.", "triton.compiler.", "triton.backends.", "to
 
 
 def _scratch(size: int, alignment: int, stream: int) -> Any:
-    """From the allocator that the target has set. One that a caller has set is not in its worker."""
+    """From the allocator that the target has set. A caller's is not in its worker."""
     allocate = _allocation._allocator.get()
     if isinstance(allocate, _allocation.NullAllocator):
         return torch.empty(size, dtype=torch.uint8, device="cuda")
@@ -80,7 +80,7 @@ class _Driver:
 
     def get_device_capability(self, device: object = None) -> tuple[int, int]:
         self._note_query()
-        return divmod(self.gpu.architecture, 10)
+        return divmod(int(self.gpu.architecture), 10)
 
     def get_current_device(self) -> int:
         return 0

@@ -1,6 +1,5 @@
 """A worker's script, which the driver runs: _worker.py LIBRARIES DEVICE FILE PAYLOAD."""
 
-import ctypes
 import importlib.util
 import os
 import pickle
@@ -33,10 +32,7 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     try:
         if device == "emulator":
-            # Before PyTorch brings the real runtime, so that every library's calls come here.
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
-            _install.emulator_runtime(ctypes.RTLD_GLOBAL)
-            ctypes.CDLL(str(_install.libraries / "libfusecheck_driver.so"))
+            _install.replace_cuda()
         _install.engine(device)
     except UsageError as error:
         sys.exit(str(error))

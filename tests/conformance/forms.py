@@ -270,7 +270,8 @@ def hopper_forms():
                 mov.u64 d64, rows; shr.u64 d64, d64, 4; or.b64 d64, d64, {layout:#x};
                 wgmma.fence.sync.aligned;
                 {name} {sums}, d64, d64, 0, 1, -1{f", {turned}, {turned}" * (depth == 16)};
-                wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; mov.b32 d32, w3;"""
+                wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;
+                mov.b32 d32, w3;"""
             yield newer(Form(f"{name},{mode},{turned}", code, "f32", ("b64", "b64")))
 
 

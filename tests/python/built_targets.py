@@ -17,7 +17,8 @@ ATEN = """
 #include <torch/library.h>
 KERNEL
 __global__ void check_offset(at::PhiloxCudaState first, at::PhiloxCudaState second) {
-  if (std::get<1>(at::cuda::philox::unpack(second)) != std::get<1>(at::cuda::philox::unpack(first)) + 8) __trap();
+  using at::cuda::philox::unpack;
+  if (std::get<1>(unpack(second)) != std::get<1>(unpack(first)) + 8) __trap();
 }
 void on_another_stream(const at::Tensor& x, at::Tensor y, bool wrong) {
   at::cuda::assertNotCapturing("on_another_stream");
@@ -29,11 +30,14 @@ void on_another_stream(const at::Tensor& x, at::Tensor y, bool wrong) {
   ready.record();
   if (!wrong) ready.block(other);
   check_offset<<<1, 1, 0, other>>>(first, generator->philox_cuda_state(4));
-  add_one<<<x.numel() / 64 + 1, 64, 0, other>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.numel(), false);
+  add_one<<<x.numel() / 64 + 1, 64, 0, other>>>(
+      x.data_ptr<float>(), y.data_ptr<float>(), x.numel(), false);
   done.record(other);
   done.block(at::cuda::getCurrentCUDAStream());
 }
-TORCH_LIBRARY(built, m) { m.def("aten(Tensor x, Tensor(a!) y, bool wrong) -> ()", on_another_stream); }
+TORCH_LIBRARY(built, m) {
+  m.def("aten(Tensor x, Tensor(a!) y, bool wrong) -> ()", on_another_stream);
+}
 """
 STABLE = """
 #include <torch/csrc/stable/library.h>
@@ -42,9 +46,12 @@ KERNEL
 void run(torch::stable::Tensor x, torch::stable::Tensor y, bool wrong) {
   void* stream = nullptr;
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(x.get_device_index(), &stream));
-  add_one<<<x.numel() / 64 + 1, 64, 0, (cudaStream_t)stream>>>((float*)x.data_ptr(), (float*)y.data_ptr(), x.numel(), wrong);
+  add_one<<<x.numel() / 64 + 1, 64, 0, (cudaStream_t)stream>>>(
+      (float*)x.data_ptr(), (float*)y.data_ptr(), x.numel(), wrong);
 }
-STABLE_TORCH_LIBRARY_FRAGMENT(built, m) { m.def("stable(Tensor x, Tensor(a!) y, bool wrong) -> ()"); }
+STABLE_TORCH_LIBRARY_FRAGMENT(built, m) {
+  m.def("stable(Tensor x, Tensor(a!) y, bool wrong) -> ()");
+}
 STABLE_TORCH_LIBRARY_IMPL(built, CUDA, m) { m.impl("stable", TORCH_BOX(&run)); }
 """
 load_inline(

@@ -31,7 +31,8 @@ def test_tvm_ffi_builds_for_the_emulator(shell, release):
           }
           void run(tvm::ffi::TensorView x, tvm::ffi::TensorView y, long count) {
             auto stream = (cudaStream_t)TVMFFIEnvGetStream(kDLCUDA, 0);
-            twice<<<count / 64 + 1, 64, 0, stream>>>((float*)x.data_ptr(), (float*)y.data_ptr(), count);
+            twice<<<count / 64 + 1, 64, 0, stream>>>(
+                (float*)x.data_ptr(), (float*)y.data_ptr(), count);
           }''')
         def target(name, more):
             def kernel(x):

@@ -14,9 +14,14 @@
 #include <tuple>
 #include <vector>
 
+#include "harness/common/kind.h"
+
 namespace fusecheck::emulator {
 
 enum class Suspicion : uint8_t { race, uninitialized, sync };
+constexpr Kind kind_of(Suspicion suspicion) {
+  return std::array{Kind::race, Kind::uninitialized, Kind::sync}[static_cast<size_t>(suspicion)];
+}
 
 // A kernel's name, and an instruction or a register in it.
 using SiteKey = std::pair<std::string, uint32_t>;

@@ -41,6 +41,7 @@ cudaError_t error_code(std::optional<FaultKind> fault) {
     case FaultKind::bounds: return cudaErrorIllegalAddress;
     case FaultKind::misaligned: return cudaErrorMisalignedAddress;
     case FaultKind::launch: return cudaErrorInvalidConfiguration;
+    case FaultKind::too_long:
     case FaultKind::unsupported: return cudaErrorNotSupported;
     default: return cudaErrorLaunchFailure;
   }

@@ -1,9 +1,11 @@
 // The engine as Python sees it, with what the stand-ins for torch.cuda and Triton's driver need.
+#include <c10/core/AutogradState.h>
 #include <torch/csrc/Generator.h>
 
 #include "harness/common/names.h"
 #include "harness/emulator/machine.h"
 #include "harness/emulator/module.h"
+#include "harness/torch/device.h"
 #include "harness/torch/emulated/emulated_torch.h"
 #include "harness/torch/python/bindings.h"
 
@@ -107,6 +109,22 @@ void bind_machine(py::module_& module) {
              [](uintptr_t stream) { current_stream() = std::bit_cast<void*>(stream); });
 }
 
+void bind_audit(py::module_& module) {
+  // Makes the emulator this process's GPU for good, with no worker.
+  module.def("attach", [] {
+    Device& device = linked_device();
+    set_current_device(device);
+    device.executor.prepare();
+    device.allocator.allow_large();
+    c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  });
+  module.def("name_operation", [](std::string name, bool backward) {
+    const std::scoped_lock lock(machine().mutex);
+    machine().audit->operation = std::move(name);
+    machine().audit->backward = backward;
+  });
+}
+
 }  // namespace
 }  // namespace fusecheck::emulator
 
@@ -115,4 +133,5 @@ PYBIND11_MODULE(_emulator, module) {
   fusecheck::bind_signatures(module);
   fusecheck::emulator::bind_gpus(module);
   fusecheck::emulator::bind_machine(module);
+  fusecheck::emulator::bind_audit(module);
 }

@@ -115,6 +115,7 @@ void declare(const py::kwargs& given) {
   read("graphs", options.graphs);
   read("wider_reference", options.wider_reference);
   read("optional_gradients", declared.optional_gradients);
+  read("own_reference", declared.own_reference);
   read("notes", declared.notes);
   read("compiles", declared.compiles);
   read("constants", declared.constants);

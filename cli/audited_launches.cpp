@@ -1,0 +1,86 @@
+#include "cli/audited_launches.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <set>
+
+#include "harness/checks/checks.h"
+#include "harness/common/audit_log.h"
+#include "harness/common/names.h"
+
+namespace fusecheck {
+namespace {
+
+bool read_event(std::istream& log, AuditEvent& event) {
+  return std::ranges::all_of(
+      kAuditFields, [&](const auto field) { return std::getline(log, event.*field, '\0').good(); });
+}
+
+bool shows_same_fault(const Finding& known, const Symptom& seen) {
+  const auto is_same = [&](const Symptom& symptom) {
+    return symptom.kind == seen.kind &&
+           (symptom.places.empty() || seen.places.empty() || symptom.places[0] == seen.places[0]);
+  };
+  return is_same(known.symptom) || std::ranges::any_of(known.other_symptoms, is_same);
+}
+
+void add_unless_known(std::vector<Finding>& findings, const Finding& seen) {
+  const auto known = std::ranges::find_if(
+      findings, [&](const Finding& finding) { return shows_same_fault(finding, seen.symptom); });
+  if (known == findings.end()) {
+    findings.push_back(seen);
+  } else if (known->test.empty()) {
+    known->test = seen.test;
+  }
+}
+
+Finding finding_of(const AuditEvent& event, Kind kind, bool strict) {
+  Finding finding{fault_symptom(from_name<Phase>(event.phase).value_or(Phase::forward), kind,
+                                {kind, event.message, event.source, event.other_source})};
+  // pytest adds the stage, as in "(call)".
+  finding.test = event.test.substr(0, event.test.rfind(" ("));
+  // One launch cannot tell whether the value goes into padding, which nobody reads.
+  finding.warning = kind == Kind::uninitialized && !strict;
+  return finding;
+}
+
+}  // namespace
+
+std::map<std::string, TargetRecord> read_launches(const std::string& folder, bool strict) {
+  std::map<std::string, TargetRecord> records;
+  std::map<std::string, std::set<std::string>> kernels;
+  std::ifstream log(folder + kAuditLog);
+  for (AuditEvent event; read_event(log, event);) {
+    std::string name = event.operation.empty() ? event.kernel : event.operation;
+    if (name.empty()) name = "host code";
+    TargetRecord& record = records[name];
+    record.name = name;
+    if (event.what == AuditEvent::kRan) {
+      record.cases += std::stoll(event.message);
+      kernels[name].insert(event.kernel);
+    } else if (event.what == AuditEvent::kUnchecked) {
+      record.cut_short = {{Why::launch_unchecked, {event.message}}};
+    } else if (const std::optional<Kind> kind = from_name<Kind>(event.what)) {
+      add_unless_known(record.findings, finding_of(event, *kind, strict));
+    } else {
+      count(record.unsupported, {Why::unsupported, {event.message}});
+    }
+  }
+  for (const auto& [name, launched] : kernels) {
+    const int64_t launches = records[name].cases;
+    records[name].notes.push_back(fmt::format("the checkers watched the command's {} {} of {}",
+                                              launches, launches == 1 ? "launch" : "launches",
+                                              join(launched)));
+  }
+  return records;
+}
+
+void add_launches(TargetRecord& searched, const TargetRecord& launches) {
+  for (const Finding& finding : launches.findings) add_unless_known(searched.findings, finding);
+  searched.notes.insert(searched.notes.end(), launches.notes.begin(), launches.notes.end());
+  searched.unsupported.insert(launches.unsupported.begin(), launches.unsupported.end());
+  if (launches.cut_short.reason) searched.cut_short = launches.cut_short;
+}
+
+}  // namespace fusecheck

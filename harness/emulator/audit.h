@@ -1,0 +1,47 @@
+// Under `fusecheck audit`: runs each of a program's launches on its own, and logs what is wrong.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "harness/common/audit_log.h"
+#include "harness/emulator/fault.h"
+#include "harness/emulator/launch.h"
+
+namespace fusecheck::emulator {
+
+class Machine;
+
+class Audit {
+ public:
+  Audit(Machine& machine, const std::string& folder);
+
+  // Returns the warp instructions that it took, and throws as `run_grid` does.
+  uint64_t run(const Program& program, const Launch& launch);
+  void note(const Fault& fault);
+  // Logs the launches that have only been counted so far.
+  void flush();
+
+  std::string operation;  // the user's, that is being called
+  bool backward = false;
+
+ private:
+  using Contents = std::map<uint64_t, std::vector<std::byte>>;  // by an allocation's start
+  struct Count {
+    uint64_t all = 0;
+    uint64_t logged = 0;
+  };
+
+  Contents save_arguments(const Program& program, const Launch& launch) const;
+  void decide_suspects(const Program& program, const Launch& launch, Contents before);
+  void log(AuditEvent event);
+  void write(const AuditEvent& event) const;
+
+  Machine& machine_;
+  std::string file_;
+  std::string kernel_;                                           // that is running
+  std::map<std::pair<std::string, std::string>, Count> counts_;  // by operation and kernel
+  std::map<std::string, int> seen_;                              // suspects and logged events
+};
+
+}  // namespace fusecheck::emulator

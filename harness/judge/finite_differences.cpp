@@ -1,0 +1,114 @@
+#include "harness/judge/finite_differences.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "harness/numbers/random.h"
+
+namespace fusecheck {
+namespace {
+
+// As shares of the argument's usual value. The long steps cross a quantizer's levels, whose
+// straight-through gradient is no slope on purpose.
+constexpr std::array kSlopeSteps{0x1p-9, 0x1p-6, 0x1p-3, 0x1p-1};
+constexpr double kLeastSlopeError = 0.1;
+constexpr double kErrorOverScatter = 5;
+
+double root_mean_square(const std::vector<double>& values) {
+  return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) /
+                   static_cast<double>(values.size()));
+}
+
+struct Slope {
+  double value = NAN;
+  double noise = 0;  // from the rounding of the outputs
+};
+
+class SlopeProbe {
+ public:
+  SlopeProbe(const Inputs& inputs, const Results& results, const RunForward& forward)
+      : inputs_(inputs), results_(results), forward_(forward) {}
+
+  // Zero unless the error is certain.
+  double error_at(const Array& gradient, size_t argument, size_t element) const {
+    const double scale = root_mean_square(
+        load_numbers(inputs_.arguments[argument], inputs_.subject.arguments[argument].dtype));
+    const auto slope = [&](double step) { return slope_at(argument, element, step * scale); };
+    const double claimed = gradient.values[element];
+    const Slope up = slope(kSlopeSteps[0]);
+    const double least =
+        kLeastSlopeError * std::max(std::fabs(claimed), root_mean_square(gradient.values));
+    // A flat forward with a gradient is a straight-through estimator too.
+    if (!(std::fabs(up.value - claimed) > least + up.noise) || up.value == 0) return 0;
+
+    const Slope down = slope(-kSlopeSteps[0]);
+    const double error = (up.value + down.value) / 2 - claimed;
+    const auto agrees = [&](double value) {
+      return kErrorOverScatter * std::fabs(value - claimed - error) < std::fabs(error);
+    };
+    const auto is_smooth = [&](double step) {
+      return agrees((slope(step).value + slope(-step).value) / 2);
+    };
+    return agrees(up.value) && std::ranges::all_of(std::span(kSlopeSteps).subspan(1), is_smooth)
+               ? error
+               : 0;
+  }
+
+ private:
+  // Of the sum of the outputs, each weighted by its upstream gradient.
+  Slope slope_at(size_t argument, size_t element, double step) const {
+    const Dtype dtype = inputs_.subject.arguments[argument].dtype;
+    Inputs moved = inputs_;
+    std::byte* place = &moved.arguments[argument][element * size_of(dtype)];
+    const double before = load_number(place, dtype);
+    store_number(before + step, dtype, place);
+    step = load_number(place, dtype) - before;
+    const std::optional<Results> outputs = forward_(moved);
+    if (!outputs || outputs->size() < inputs_.gradients.size()) return {};
+
+    Slope slope{0};
+    for (size_t i = 0; i < inputs_.gradients.size(); ++i) {
+      const TensorCase& upstream = inputs_.subject.gradients[i];
+      if (!upstream.exists()) continue;
+      if (size_of(upstream.dtype) < 4 || (*outputs)[i].shape != upstream.shape) return {};
+      const std::vector<double> weights = load_numbers(inputs_.gradients[i], upstream.dtype);
+      for (size_t k = 0; k < weights.size(); ++k) {
+        const double change = (*outputs)[i].values[k] - results_[i].values[k];
+        slope.value += weights[k] * change / step;
+        if (change != 0)
+          slope.noise += std::fabs(4 * limits_of(upstream.dtype).epsilon * weights[k] *
+                                   results_[i].values[k] / step);
+      }
+    }
+    return slope;
+  }
+
+  const Inputs& inputs_;
+  const Results& results_;
+  const RunForward& forward_;
+};
+
+}  // namespace
+
+std::vector<SlopeError> find_slope_errors(const Inputs& inputs, const Results& results,
+                                          const RunForward& forward) {
+  const SlopeProbe probe(inputs, results, forward);
+  const std::vector<TensorCase>& arguments = inputs.subject.arguments;
+  std::vector<SlopeError> errors;
+  for (size_t array = 0; array < results.size(); ++array) {
+    const Array& gradient = results[array];
+    if (!gradient.is_gradient || gradient.missing || gradient.values.empty()) continue;
+    const auto argument = std::ranges::find(arguments, gradient.name, &TensorCase::name);
+    if (size_of(argument->dtype) < 4) continue;
+    const size_t count = gradient.values.size();
+    const size_t drawn = mix(argument->values.seed) % count;
+    for (const size_t element : {drawn, count - 1}) {
+      const double amount = probe.error_at(gradient, argument - arguments.begin(), element);
+      if (amount != 0) errors.push_back({array, element, amount});
+      if (drawn == count - 1) break;
+    }
+  }
+  return errors;
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,181 @@
+#include "harness/judge/own_reference.h"
+
+#include <cmath>
+
+#include "harness/cases/generator.h"
+#include "harness/cases/layout.h"
+#include "harness/cases/promises.h"
+#include "harness/judge/finite_differences.h"
+#include "harness/judge/setup.h"
+#include "harness/numbers/random.h"
+
+namespace fusecheck {
+namespace {
+
+template <class F>
+void change_numbers(Elements& elements, Dtype dtype, F change) {
+  for (size_t at = 0; at < elements.size(); at += size_of(dtype)) {
+    const double changed = change(load_number(&elements[at], dtype), at);
+    if (std::fabs(changed) <= limits_of(dtype).largest) store_number(changed, dtype, &elements[at]);
+  }
+}
+
+Inputs dense_copy(const Signature& signature, Inputs inputs) {
+  Case& subject = inputs.subject;
+  for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) {
+    // One tensor that is given twice has one gradient.
+    std::erase_if(tensor.traits,
+                  [](const Trait& trait) { return trait.kind != TraitKind::aliased; });
+  });
+  lay_out_as_promised(signature, subject.arguments);
+  lay_out(subject.gradients);
+  subject.circumstances.backward_twice = subject.circumstances.tunes = false;
+  return inputs;
+}
+
+// Both factors leave a linear backward's rounding as it is. Doubling may leave the range.
+double upstream_factor(const Case& subject) {
+  const bool is_narrow =
+      any_tensor(subject, [](const TensorCase& tensor) { return tensor.dtype == Dtype::float16; });
+  return is_narrow || !has_ordinary_values(subject) ? -1 : -2;
+}
+
+// The kernel's rounding cannot be varied, so its inputs move by as much instead.
+void add_input_noise(Inputs& inputs, const Rerun& how) {
+  for_each_tensor(inputs.subject, [&](const TensorCase& tensor, bool is_gradient, size_t index) {
+    if (!is_differentiable(tensor.dtype)) return;
+    const double epsilon =
+        std::max({limits_of(tensor.dtype).epsilon, how.epsilon, how.products.factors});
+    const uint64_t seed =
+        mix(mix(how.seed, static_cast<uint64_t>(how.way)), plain_seed(is_gradient, index));
+    change_numbers((is_gradient ? inputs.gradients : inputs.arguments)[index], tensor.dtype,
+                   [&](double value, size_t at) {
+                     return value * (1 + ((mix(seed, at) & 1U) != 0 ? epsilon : -epsilon));
+                   });
+  });
+}
+
+class OwnReference : public Reference {
+ public:
+  OwnReference(const Space& space, Kernel& kernel, std::unique_ptr<Reference> preparing,
+               Progress& progress)
+      : preparing_(std::move(preparing)), trial_{space, kernel, *preparing_, progress} {}
+
+  std::optional<std::vector<Elements>> prepare(const Inputs& inputs) override {
+    return preparing_->prepare(inputs);
+  }
+
+  ReferenceRun run(const Inputs& given, const ReferencePlan& plan) override {
+    failure_.reset();
+    if (plan.tiling) throw TargetError({.message = "a tiled case needs a reference"});
+    trial_.instruction_budget =
+        instruction_budget(estimate_work(trial_.space, given.subject), false);
+    Inputs inputs = dense_copy(trial_.space.signature, given);
+    const bool is_rerun = plan.aim == ReferencePlan::Aim::rerun;
+    const bool is_noisy = is_rerun && plan.rerun.way != Rerun::Way::plain;
+    if (is_noisy) add_input_noise(inputs, plan.rerun);
+    // Other seeds tell what a random kernel's results are worth. They would excuse a race too.
+    const uint64_t attempt = is_noisy && !may_race_ ? plan.rerun.seed + 1 : 0;
+
+    KernelRun run = run_scaled(inputs, attempt);
+    Results& results = *run.results;
+    std::erase_if(results, [&](const Array& array) {
+      return array.is_gradient &&
+             !std::ranges::find(given.subject.arguments, array.name, &TensorCase::name)
+                  ->requires_grad;
+    });
+    if (plan.aim == ReferencePlan::Aim::truth || plan.aim == ReferencePlan::Aim::metered_truth) {
+      may_race_ = std::ranges::any_of(run.remarks.suspects, [](const emulator::Suspect& suspect) {
+        return !suspect.reversals.empty();
+      });
+      sloped_ = given.subject;
+      slope_errors_ = slope_errors(inputs, results);
+    }
+    if (given.subject == sloped_) {
+      for (const auto& [array, element, amount] : slope_errors_) {
+        if (array < results.size() && element < results[array].values.size())
+          results[array].values[element] += amount;
+      }
+    }
+    return {std::move(run.outputs), std::move(results)};
+  }
+
+  std::optional<Outcome> take_failure() override { return std::exchange(failure_, {}); }
+
+ private:
+  KernelRun run_dense(const Inputs& inputs, uint64_t attempt) const {
+    if (!trial_.kernel.usable()) throw TargetError({.message = "the device has failed"});
+    return run_kernel(trial_, inputs,
+                      {.poison = {kOtherPoison, kOtherPoison, kOtherPoison},
+                       .attempt = attempt,
+                       .any_outputs = true});
+  }
+
+  // Asks for every gradient if the kernel allows that, and sends a multiple of the upstream ones.
+  KernelRun run_scaled(Inputs inputs, uint64_t attempt) {
+    const double factor = upstream_factor(inputs.subject);
+    for_each_tensor(inputs.subject, [&](const TensorCase& tensor, bool is_gradient, size_t index) {
+      if (is_gradient)
+        change_numbers(inputs.gradients[index], tensor.dtype,
+                       [&](double value, size_t) { return value * factor; });
+    });
+    const std::vector<TensorCase> given = inputs.subject.arguments;
+    if (std::ranges::any_of(given, &TensorCase::requires_grad)) {
+      for (size_t i = 0; i < given.size(); ++i)
+        inputs.subject.arguments[i].requires_grad |=
+            given[i].present &&
+            trial_.space.takes_gradient(trial_.space.signature.tensors[i], given[i].dtype);
+    }
+    KernelRun run = run_dense(inputs, attempt);
+    if (!is_whole(run, inputs.subject) && inputs.subject.arguments != given &&
+        trial_.kernel.usable()) {
+      inputs.subject.arguments = given;
+      run = run_dense(inputs, attempt);
+    }
+    if (!is_whole(run, inputs.subject)) fail(std::move(run), inputs.subject);
+    for (Array& array : *run.results) {
+      for (double& value : array.values) value /= array.is_gradient ? factor : 1;
+    }
+    return run;
+  }
+
+  static bool is_whole(const KernelRun& run, const Case& subject) {
+    return run.results &&
+           (!has_backward(subject) || std::ranges::any_of(*run.results, &Array::is_gradient));
+  }
+
+  // Nothing says that a forward which refuses dense arguments is wrong to.
+  [[noreturn]] void fail(KernelRun run, const Case& subject) {
+    if (run.refused()) throw TargetError({.message = run.reason.arguments[0]});
+    failure_ = {run.status, std::move(run.reason), std::move(run.symptoms)};
+    failure_->gradients = subject.gradients;
+    throw TargetError({.message = "the kernel fails on dense copies"});
+  }
+
+  std::vector<SlopeError> slope_errors(const Inputs& inputs, const Results& results) const {
+    if (!has_ordinary_values(inputs.subject)) return {};
+    return find_slope_errors(inputs, results, [&](Inputs moved) -> std::optional<Results> {
+      if (!trial_.kernel.usable()) return std::nullopt;
+      moved = with_gradients(std::move(moved), {});
+      return run_dense(moved, 0).results;
+    });
+  }
+
+  std::unique_ptr<Reference> preparing_;
+  Trial trial_;
+  std::optional<Outcome> failure_;
+  // Of the last truth, which its reruns must follow.
+  bool may_race_ = false;
+  Case sloped_;
+  std::vector<SlopeError> slope_errors_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reference> make_own_reference(const Space& space, Kernel& kernel,
+                                              std::unique_ptr<Reference> preparing,
+                                              Progress& progress) {
+  return std::make_unique<OwnReference>(space, kernel, std::move(preparing), progress);
+}
+
+}  // namespace fusecheck

@@ -1,0 +1,115 @@
+"""After an audited command: chooses among the recorded calls, and writes the file of their targets.
+
+It is a process of its own, with the device set up: python -c ... FOLDER CORPUS EMIT
+"""
+
+import collections
+import hashlib
+import json
+import pickle
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import _declare, _emit, _install, _state, _transport
+from ._cuts import find_cuts
+from ._recorded import Call
+from ._recorder import MAX_CALLS, Recording
+from ._target import Target
+
+_FILE = '''"""Calls that `fusecheck audit` has recorded, with their values in a file beside it."""
+
+from fusecheck._audit_plan import recorded_targets
+
+targets = recorded_targets(__file__)
+'''
+
+
+@dataclass
+class _Chosen:
+    name: str
+    payload: bytes
+    cuts: dict[int, list[int]]
+
+
+def _unpack(payload: bytes) -> Call:
+    held = pickle.loads(payload)
+    sys.path += [entry for entry in held.path if entry not in sys.path]
+    call: Call = _transport.unpack(held)
+    call.function = _declare.callable_of(call.function)
+    return call
+
+
+def recorded_targets(file: str) -> list[Target]:
+    targets = []
+    for chosen in pickle.loads(Path(file).with_suffix(".pickle").read_bytes()):
+        call = _unpack(chosen.payload)
+        call.cuts = chosen.cuts
+        targets.append(call.target(chosen.name))
+    return targets
+
+
+def _cheapest(folder: Path) -> dict[str, list[Recording]]:
+    """Each process has kept its own."""
+    by_form: dict[str, dict[str, Recording]] = collections.defaultdict(dict)
+    for file in sorted(folder.glob("*.call")):
+        new = pickle.loads(file.read_bytes())
+        forms = by_form[new.name]
+        forms[new.form] = min(new, forms.get(new.form, new), key=lambda one: one.cost)
+    return {
+        name: sorted(forms.values(), key=lambda one: (one.cost, one.form))[:MAX_CALLS]
+        for name, forms in sorted(by_form.items())
+    }
+
+
+def _usable(recording: Recording) -> Call | str:
+    """The call, or why no worker could make it."""
+    if isinstance(recording.payload, str):
+        return recording.payload
+    try:
+        call = _unpack(recording.payload)
+        _install.engine(str(_state.device)).sample(call.signature(), 1)
+    except Exception as error:
+        return str(error).partition("\n")[0]
+    return call
+
+
+def _write_targets(corpus: Path, chosen: list[_Chosen], signatures: list[str]) -> str:
+    """Its name follows from the targets, so that another command's saved cases keep their file."""
+    identity = repr([(one.name, text) for one, text in zip(chosen, signatures, strict=True)])
+    file = corpus / ".audit" / f"calls_{hashlib.sha256(identity.encode()).hexdigest()[:12]}.py"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    (file.parent / ".gitignore").write_text("*\n")
+    file.with_suffix(".pickle").write_bytes(pickle.dumps(chosen))
+    file.write_text(_FILE)
+    return str(file)
+
+
+def main() -> None:
+    folder, corpus, emit = sys.argv[1:]
+    _state.captured = []  # a module that is imported again may call `check`
+    operations: dict[str, Any] = {}
+    chosen: list[_Chosen] = []
+    signatures = []
+    examples: dict[str, Call] = {}
+    for name, recordings in _cheapest(Path(folder) / "calls").items() if corpus or emit else ():
+        names: list[str] = []
+        problem = ""
+        for recording in recordings:
+            if isinstance(call := _usable(recording), str):
+                problem = problem or call
+                continue
+            examples.setdefault(name, call)
+            if corpus and isinstance(recording.payload, bytes):
+                call.cuts = find_cuts(call)
+                names.append(f"{name}#{len(names) + 1}" if names else name)
+                chosen.append(_Chosen(names[-1], recording.payload, call.cuts))
+                signatures.append(call.signature())
+        if corpus:
+            operations[name] = names or problem
+    if emit:
+        Path(emit).parent.mkdir(parents=True, exist_ok=True)
+        Path(emit).write_text(_emit.source(Path(folder) / "calls", examples))
+    file = _write_targets(Path(corpus), chosen, signatures) if chosen else ""
+    (Path(folder) / "plan.json").write_text(json.dumps({"file": file, "operations": operations}))

@@ -1,0 +1,94 @@
+"""One call with its values, and the target that repeats it with no reference."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from . import _calls
+from ._infer import literal, split
+from ._target import Function, Target
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def main_dtype(leaves: Iterable[Any]) -> torch.dtype:
+    tensors = (leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
+    return next(
+        (t.dtype for t in tensors if t.is_floating_point() and t.itemsize > 1), torch.float32
+    )
+
+
+def take_apart(
+    args: Iterable[Any], kwargs: dict[str, Any], names: list[str], on_gpu: bool
+) -> tuple[Any, dict[str, Any]]:
+    """The shape for `_calls.filled`, and the leaves. With `on_gpu`, CPU tensors are constants."""
+    leaves: dict[str, Any] = {}
+    positional = [
+        split(value, names[i] if i < len(names) else f"arg{i}", leaves, on_gpu)
+        for i, value in enumerate(args)
+    ]
+    keywords = {key: split(value, key, leaves, on_gpu) for key, value in kwargs.items()}
+    return ("tuple", [("tuple", positional), ("dict", keywords)]), leaves
+
+
+@dataclass
+class Call:
+    function: Function
+    shape: Any
+    leaves: dict[str, Any]  # with dense CPU tensors
+    roles: dict[str, str] = field(default_factory=dict)  # inout or consumed
+    cuts: dict[int, list[int]] = field(default_factory=dict)  # what a length may be instead
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return {name: t for name, t in self.leaves.items() if isinstance(t, torch.Tensor)}
+
+    def kernel(self) -> Function:
+        return _calls.as_recorded(self.function, self.shape)
+
+    def _describe(self, name: str, tensor: torch.Tensor, sizes: dict[int, str]) -> str:
+        words = [dtype_name(tensor.dtype)] * (tensor.dtype != main_dtype(self.leaves.values()))
+        if name in self.roles:
+            words.append(self.roles[name])
+        elif tensor.is_floating_point() and not tensor.requires_grad:
+            words.append("const")
+        shape = ", ".join(sizes.get(length, str(length)) for length in tensor.shape)
+        return f"{name}[{shape}]" + (": " + " ".join(words) if words else "")
+
+    def signature(self) -> str:
+        letters = [letter for letter in "NMKLPQRSTUVW" if letter not in self.leaves]
+        sizes = dict(zip(self.cuts, letters, strict=False))
+        parts = [
+            self._describe(name, leaf, sizes)
+            if isinstance(leaf, torch.Tensor)
+            else f"{name} = {literal(leaf)}"
+            for name, leaf in self.leaves.items()
+        ]
+        limits = [
+            f"{size} in {{{', '.join(map(str, [*self.cuts[length], length]))}}}"
+            for length, size in sizes.items()
+        ]
+        return ", ".join(parts) + (" where " + ", ".join(limits) if limits else "")
+
+    def prepare(self, *drawn: Any) -> list[Any]:
+        """Nothing says which other values would be valid, so each case gets these."""
+        return [
+            leaf.detach()[tuple(map(slice, given.shape))]
+            if isinstance(leaf, torch.Tensor)
+            else leaf
+            for leaf, given in zip(self.leaves.values(), drawn, strict=True)
+        ]
+
+    def options(self) -> dict[str, Any]:
+        return {
+            "signature": self.signature(),
+            "dtypes": [main_dtype(self.leaves.values())],
+            "backward": any(tensor.requires_grad for tensor in self.tensors().values()),
+            "prepare": self.prepare,
+        }
+
+    def target(self, name: str) -> Target:
+        return Target(name, self.kernel(), None, **self.options())

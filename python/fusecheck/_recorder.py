@@ -1,0 +1,213 @@
+"""Keeps a few small calls of each operation, and the shapes of many, in the audit's folder."""
+
+import contextlib
+import enum
+import hashlib
+import json
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from . import _calls, _declare, _transport
+from ._errors import NotTransportable
+from ._recorded import Call, dtype_name, take_apart
+from ._target import Function
+
+MAX_CALLS = 3  # of one operation
+_MAX_ELEMENTS = 1 << 22  # of a call's tensors together
+_MAX_SUMMARIES = 256
+
+Cost = tuple[bool, int]  # whether it has no backward, and its elements
+
+
+class Writes(enum.Enum):
+    """Which changes to its arguments an operation means."""
+
+    IF_MARKED = enum.auto()  # by mark_dirty
+    FREELY = enum.auto()
+
+
+@dataclass
+class Operation:
+    name: str
+    function: Any
+    modules: list[str]  # that a worker must import for it
+    writes: Writes
+    path: tuple[str, str] | None  # its module and its name there, if it can be imported
+
+
+@dataclass
+class Recording:
+    name: str
+    form: str
+    cost: Cost
+    payload: bytes | str  # of a Call, or why there is none
+
+
+class _Kept:
+    def __init__(self, operation: Operation) -> None:
+        self.names = _declare.positional_names(_declare.callable_of(operation.function))
+        self.costs: dict[str, Cost] = {}  # by form
+        self.summaries: set[str] = set()
+
+    def rival_of(self, form: str, cost: Cost) -> str | None:
+        """The form whose call this one replaces: its own if there is room, and None for none."""
+        if form not in self.costs and len(self.costs) < MAX_CALLS:
+            return form
+        rival = form if form in self.costs else max(self.costs, key=self.costs.__getitem__)
+        # Only a much cheaper call, so that few are ever copied.
+        return rival if (cost[0], 2 * cost[1] + 1) <= self.costs[rival] else None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _summary(leaf: Any) -> Any:
+    if not isinstance(leaf, torch.Tensor):
+        return leaf
+    return [dtype_name(leaf.dtype), leaf.requires_grad, list(leaf.shape)]
+
+
+def _form(summary: dict[str, Any]) -> str:
+    """Calls have one form if they differ only in lengths, and the same lengths are equal."""
+    lengths: dict[int, int] = {1: 0}
+    return repr(
+        [
+            (name, *part[:2], [lengths.setdefault(n, len(lengths)) for n in part[2]])
+            if isinstance(part, list)
+            else (name, part)
+            for name, part in summary.items()
+        ]
+    )
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return (
+        type(tensor) in (torch.Tensor, torch.nn.Parameter)
+        and tensor.layout == torch.strided
+        and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+    )
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    with torch.inference_mode(False):
+        copy = tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        return copy.requires_grad_(tensor.requires_grad)
+
+
+def _bytes(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().reshape(-1).view(torch.uint8)
+
+
+def _version(tensor: torch.Tensor) -> int:
+    return 0 if tensor.is_inference() else tensor._version
+
+
+class Recorder:
+    def __init__(self, folder: Path, emulator: ModuleType | None) -> None:
+        self.folder = folder / "calls"
+        self.emulator = emulator
+        self.kept: dict[str, _Kept] = {}
+        self.thread = threading.local()
+
+    @contextlib.contextmanager
+    def inside(self, operation: Operation, backward: bool = False) -> Iterator[bool]:
+        """Gives whether it is the outermost. What an operation calls is a part of it."""
+        if getattr(self.thread, "busy", False):
+            yield False
+            return
+        self.thread.busy = True
+        if self.emulator is not None:
+            self.emulator.name_operation(operation.name, backward)
+        try:
+            yield True
+        finally:
+            self.thread.busy = False
+            if self.emulator is not None:
+                self.emulator.name_operation("", False)
+
+    def call(
+        self, operation: Operation, run: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        with self.inside(operation) as outermost:
+            if not outermost:
+                return run(*args, **kwargs)
+            if (kept := self.kept.get(operation.name)) is None:
+                kept = self.kept[operation.name] = _Kept(operation)
+            shape, leaves = take_apart(args, kwargs, kept.names, on_gpu=True)
+            tensors = {name: t for name, t in leaves.items() if isinstance(t, torch.Tensor)}
+            if (
+                not tensors
+                or not all(map(_is_plain, tensors.values()))
+                or torch.cuda.is_current_stream_capturing()
+            ):
+                return run(*args, **kwargs)
+
+            summary = {name: _summary(leaf) for name, leaf in leaves.items()}
+            elements = sum(tensor.numel() for tensor in tensors.values())
+            frozen = not any(tensor.requires_grad for tensor in tensors.values())
+            # An empty or a huge call serves only until there is another.
+            cost = (frozen, elements) if 0 < elements <= _MAX_ELEMENTS else (True, sys.maxsize)
+            recording = Recording(operation.name, _form(summary), cost, "")
+            rival = kept.rival_of(recording.form, cost)
+            copies = rival is not None and cost[1] <= _MAX_ELEMENTS
+            before = {name: _copy(tensor) for name, tensor in tensors.items() if copies}
+            versions = {name: _version(tensors[name]) for name in before}
+
+            result = run(*args, **kwargs)  # a call that raises is no example of a valid one
+
+            self._summarize(operation, kept, summary)
+            if rival is None:
+                return result
+            recording.payload = f"they have no elements, or more than {_MAX_ELEMENTS:,}"
+            if copies:
+                call = Call(operation.function, shape, leaves | before)
+                for name, tensor in tensors.items():
+                    marked = _version(tensor) != versions[name] and any(
+                        tensor is output for output in _calls.tensors_in(result)
+                    )
+                    if marked or (
+                        operation.writes is Writes.FREELY
+                        and not torch.equal(_bytes(before[name]), _bytes(_copy(tensor)))
+                    ):
+                        call.roles[name] = "consumed" if before[name].requires_grad else "inout"
+                recording.payload = self._pack(call, operation)
+            self._keep(kept, recording, rival)
+            return result
+
+    def _pack(self, call: Call, operation: Operation) -> bytes | str:
+        scopes = [vars(sys.modules[name]) for name in operation.modules if name in sys.modules]
+        try:
+            return _transport.pack(call, scopes[0] if scopes else {"__name__": "torch"})
+        except NotTransportable as error:
+            return str(error)
+
+    def _file(self, name: str, suffix: str) -> Path:
+        self.folder.mkdir(exist_ok=True)
+        return self.folder / f"{_digest(name)}-{os.getpid()}{suffix}"
+
+    def _keep(self, kept: _Kept, recording: Recording, rival: str) -> None:
+        unfinished = self._file(recording.name, ".part")
+        unfinished.write_bytes(pickle.dumps(recording))
+        self._file(recording.name + rival, ".call").unlink(missing_ok=True)
+        unfinished.replace(self._file(recording.name + recording.form, ".call"))
+        kept.costs.pop(rival, None)
+        kept.costs[recording.form] = recording.cost
+
+    def _summarize(self, operation: Operation, kept: _Kept, summary: dict[str, Any]) -> None:
+        if len(kept.summaries) >= _MAX_SUMMARIES:
+            return
+        line = json.dumps([operation.name, operation.path, operation.modules, summary])
+        if line not in kept.summaries:
+            kept.summaries.add(line)
+            with self._file(operation.name, ".shapes").open("a") as file:
+                file.write(line + "\n")
