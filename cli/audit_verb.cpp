@@ -48,6 +48,11 @@ class Auditor {
       record.notes.emplace_back("each case is one of those launches, and no result was judged");
       session_.report(std::move(record));
     }
+    for (const std::string& name : arguments_.operations) {
+      if (arguments_.cases != 0 &&
+          std::ranges::count(session_.run.targets, name, &TargetRecord::name) == 0)
+        session_.report({.name = name, .cut_short = {{Why::never_called}}});
+    }
     if (session_.run.targets.empty())
       session_.report({.name = arguments_.operands[0], .cut_short = {{Why::nothing_audited}}});
     const int status = session_.finish();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "harness/cases/layout.h"
 #include "harness/cases/mutator.h"
 
 namespace fusecheck {
@@ -111,6 +112,7 @@ std::optional<Case> Leads::next(Choices& choices) {
     subject.scalars[number.index].value = number.value;
   } else if (number.of == Number::Of::trait) {
     subject.arguments[number.index].traits[number.part].amount = number.value;
+    if (!has_bounded_steps(subject.arguments[number.index])) return std::nullopt;
   } else if (number.of == Number::Of::stride) {
     widen_stride(subject.arguments[number.index], number.part, number.value);
   } else if (std::optional<Case> changed = resized(space_, subject, number.index, number.value)) {

@@ -57,6 +57,7 @@ const char* sentence_for(Why why) {
     case Why::never_tried: return "{} was never judged: the run ended before any case had it";
     case Why::launch_unchecked: return "not all was checked: {}";
     case Why::not_varied: return "its calls could not be varied: {}";
+    case Why::never_called: return "no call of it with tensors on the GPU was seen";
     case Why::nothing_audited:
       return "no launch and no call of a fused operation was seen; --op names a plain function, "
              "and a program must be built with -cudart shared";

@@ -11,8 +11,7 @@ constexpr size_t kMaxTensors = 64;
 constexpr size_t kMaxTraits = 8 + kMaxRank;  // an alignment may pad each dimension
 constexpr int64_t kExact = int64_t{1} << 53;
 constexpr int64_t kMaxStorage = int64_t{1} << 34;
-constexpr int64_t kMaxAmount = int64_t{1} << 16;
-constexpr int64_t kMaxStep = 8;
+constexpr int64_t kMaxAutotune = int64_t{1} << 16;
 constexpr int64_t kLowestDim = -64;
 
 int64_t integer_or_zero(const JsonReader& json, const char* key, int64_t bound) {
@@ -33,9 +32,8 @@ Trait read_trait(const JsonReader& json) {
   json.allow_only({"kind", "dim", "amount"});
   const auto kind = json["kind"].choice<TraitKind>();
   const bool names_dim = kind == TraitKind::permuted;
-  const int64_t most = kind == TraitKind::stepped ? kMaxStep : kMaxAmount;
   return {kind, json["dim"].integer(kLowestDim, -1),
-          json["amount"].integer(names_dim ? kLowestDim : 0, names_dim ? -1 : most)};
+          json["amount"].integer(names_dim ? kLowestDim : 0, names_dim ? -1 : kMaxSize)};
 }
 
 Values read_values(const JsonReader& json) {
@@ -92,6 +90,7 @@ TensorCase read_tensor(const JsonReader& json) {
   if (json.has("traits")) {
     for (const JsonReader& trait : json["traits"].items(kMaxTraits))
       tensor.traits.push_back(read_trait(trait));
+    json["traits"].require(has_bounded_steps(tensor), "steps whose product is at most 2^24");
   }
   tensor.values = read_values(json["values"]);
   if (json.has("domain")) tensor.domain = read_domain(json["domain"], tensor);
@@ -127,7 +126,7 @@ Circumstances read_circumstances(const JsonReader& json) {
           json["placement"].choice<Placement>(),
           static_cast<uint64_t>(json["schedule"].integer(0, kExact)),
           json["multiprocessors"].integer(1, 1024),
-          json.has("autotune") ? json["autotune"].integer(0, kMaxAmount) : 0,
+          json.has("autotune") ? json["autotune"].integer(0, kMaxAutotune) : 0,
           flag(json, "tunes", false),
           json.has("autocast") ? json["autocast"].choice<Autocast>() : Autocast::off,
           json.has("tiled") ? std::optional(json["tiled"].integer(0, kMaxTensors)) : std::nullopt,

@@ -163,6 +163,13 @@ bool applies(const Trait& trait, const Shape& shape) {
   }
 }
 
+bool has_bounded_steps(const TensorCase& tensor) {
+  double product = 1;
+  for (const Trait& trait : tensor.traits)
+    product *= trait.kind == TraitKind::stepped ? static_cast<double>(trait.amount) : 1;
+  return product <= 0x1p24;
+}
+
 void fit_traits(TensorCase& tensor) {
   const auto rank = static_cast<int64_t>(std::max<size_t>(tensor.shape.size(), 1));
   const auto wrapped = [&](int64_t dim) { return -1 - (-1 - dim) % rank; };

@@ -8,6 +8,9 @@ namespace fusecheck {
 // Whether a trait that concerns one tensor alone can hold for this shape.
 bool applies(const Trait& trait, const Shape& shape);
 
+// Whether its steps multiply to at most 2^24, as a case file demands so that no stride overflows.
+bool has_bounded_steps(const TensorCase& tensor);
+
 // Moves each trait that does not apply to a dimension where it does, or drops it.
 void fit_traits(TensorCase& tensor);
 

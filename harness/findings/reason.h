@@ -60,6 +60,7 @@ enum class Why : uint8_t {
   never_tried,
   launch_unchecked,
   not_varied,
+  never_called,
   nothing_audited,
   often_near_bound,
 };

@@ -40,18 +40,43 @@ double upstream_factor(const Case& subject) {
   return is_narrow || !has_ordinary_values(subject) ? -1 : -2;
 }
 
+// No sum in a kernel is likely to have more terms.
+double most_terms(const Case& subject) {
+  int64_t most = 1;
+  for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
+    if (tensor.shape.empty() || tensor.shape.back() == 0) return;
+    most = std::max({most, tensor.shape.back(), element_count(tensor.shape) / tensor.shape.back()});
+  });
+  return static_cast<double>(most);
+}
+
+double either_sign(double size, uint64_t bits) { return (bits & 1U) != 0 ? size : -size; }
+
+// Another layout may sum in another order. Noise in the terms cancels, and the rounding of a
+// growing sum does not: it is a random walk, or with equal terms a drift.
+void add_sum_noise(Results& results, const Case& subject, const Rerun& how) {
+  constexpr double terms_per_epsilon = 32;
+  const double terms = most_terms(subject);
+  const double size =
+      limits_of(Dtype::float32).epsilon * std::max(std::sqrt(terms), terms / terms_per_epsilon);
+  for (Array& array : results) {
+    if (!is_floating(array.dtype)) continue;
+    for (double& value : array.values) value *= 1 + either_sign(size, mix(how.seed));
+  }
+}
+
 // The kernel's rounding cannot be varied, so its inputs move by as much instead.
 void add_input_noise(Inputs& inputs, const Rerun& how) {
+  const double of_sums = limits_of(Dtype::float32).epsilon * std::sqrt(most_terms(inputs.subject));
   for_each_tensor(inputs.subject, [&](const TensorCase& tensor, bool is_gradient, size_t index) {
     if (!is_differentiable(tensor.dtype)) return;
     const double epsilon =
-        std::max({limits_of(tensor.dtype).epsilon, how.epsilon, how.products.factors});
+        std::max({limits_of(tensor.dtype).epsilon, how.epsilon, how.products.factors, of_sums});
     const uint64_t seed =
         mix(mix(how.seed, static_cast<uint64_t>(how.way)), plain_seed(is_gradient, index));
-    change_numbers((is_gradient ? inputs.gradients : inputs.arguments)[index], tensor.dtype,
-                   [&](double value, size_t at) {
-                     return value * (1 + ((mix(seed, at) & 1U) != 0 ? epsilon : -epsilon));
-                   });
+    change_numbers(
+        (is_gradient ? inputs.gradients : inputs.arguments)[index], tensor.dtype,
+        [&](double value, size_t at) { return value * (1 + either_sign(epsilon, mix(seed, at))); });
   });
 }
 
@@ -84,6 +109,7 @@ class OwnReference : public Reference {
              !std::ranges::find(given.subject.arguments, array.name, &TensorCase::name)
                   ->requires_grad;
     });
+    if (is_noisy) add_sum_noise(results, inputs.subject, plan.rerun);
     if (plan.aim == ReferencePlan::Aim::truth || plan.aim == ReferencePlan::Aim::metered_truth) {
       may_race_ = std::ranges::any_of(run.remarks.suspects, [](const emulator::Suspect& suspect) {
         return !suspect.reversals.empty();

@@ -28,7 +28,8 @@ class _Watcher:
 
             def execute_and_change(module: ModuleType) -> None:
                 execute(module)
-                self.change(module)
+                if module.__name__ == name:  # pytest's loader serves many modules
+                    self.change(module)
 
             spec.loader.exec_module = execute_and_change  # type: ignore[method-assign]
         return spec

@@ -13,7 +13,6 @@ import torch
 
 from . import _state, _transport
 from ._errors import UsageError
-from ._imports import when_imported
 from ._recorder import Operation, Recorder, Writes
 
 _NOT_THE_USERS = ("torch", "triton", "fusecheck", "tvm_ffi")
@@ -106,7 +105,7 @@ def _intercept_operators(stack: contextlib.ExitStack, recorder: Recorder) -> Non
         _state.patch(stack, kind, "__call__", recording(kind.__call__))
 
 
-def _intercept_member(recorder: Recorder, module: ModuleType, name: str, writes: Writes) -> None:
+def intercept_member(recorder: Recorder, module: ModuleType, name: str, writes: Writes) -> None:
     if not callable(function := getattr(module, name, None)):
         raise UsageError(f"--op names {module.__name__}.{name}, and there is no such function")
     path = module.__name__, name
@@ -135,16 +134,12 @@ def _intercept_extensions(stack: contextlib.ExitStack, recorder: Recorder) -> No
         if _is_users(module.__name__) and _holds_kernels(self.path):
             for name, value in list(vars(module).items()):
                 if isinstance(value, BuiltinFunctionType):
-                    _intercept_member(recorder, module, name, Writes.FREELY)
+                    intercept_member(recorder, module, name, Writes.FREELY)
 
     _state.patch(stack, loader, "exec_module", execute_and_intercept)
 
 
-def install(stack: contextlib.ExitStack, recorder: Recorder, named: list[str]) -> None:
+def install(stack: contextlib.ExitStack, recorder: Recorder) -> None:
     _intercept_autograd(stack, recorder)
     _intercept_operators(stack, recorder)
     _intercept_extensions(stack, recorder)
-    for path in named:
-        module, _, name = path.rpartition(".")
-        change = functools.partial(_intercept_member, recorder, name=name, writes=Writes.FREELY)
-        when_imported(stack, module, change)

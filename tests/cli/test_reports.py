@@ -103,7 +103,9 @@ class Reports(Test):
         self.assertEqual(int(junit.get("failures")), len(junit.findall(".//failure")))
         self.assertFalse(sarif["invocations"][0]["executionSuccessful"])
         result = next(result for result in sarif["results"] if result["ruleId"] == "bounds")
-        place = result["locations"][0]["physicalLocation"]
+        # The kernel's file is outside this folder, so the case file stands for it.
+        self.assertIn("corpus/writes_past_end/", json.dumps(result["locations"]))
+        place = result["relatedLocations"][0]["physicalLocation"]
         source = (
             Path(unquote(urlparse(place["artifactLocation"]["uri"]).path)).read_text().splitlines()
         )
@@ -130,7 +132,7 @@ class Reports(Test):
             self.assertGreater(page.count(tag, style), 0, style)
         self.assertEqual(page.count("polyline"), 3)
         self.assertRegex(page.text, r"errors in [qk].grad")
-        self.assertIn("rope.cuh", json.dumps(sarif["results"][0]["locations"]))
+        self.assertIn("rope.cuh", json.dumps(sarif["results"][0]["relatedLocations"]))
 
     def test_report_takes_case_files_alone(self):
         self.assertEqual(run("report", CORPUS, *FILES, cwd=self.folder).returncode, 0)

@@ -2,6 +2,7 @@
 #include <regex>
 
 #include "harness/cases/corpus.h"
+#include "harness/cases/layout.h"
 #include "harness/cases/values.h"
 #include "harness/common/json.h"
 #include "harness/numbers/random.h"
@@ -43,6 +44,15 @@ TEST(CaseFile, ReadsAsEditorsSaveIt) {
        {"\xef\xbb\xbf" + text, std::regex_replace(text, std::regex("\n"), "\r\n"), utf16,
         std::regex_replace(text, std::regex("float32"), "Float32"), "// a note\n" + text}) {
     EXPECT_EQ(parse_case_file(variant).subject, parse_case_file(text).subject);
+  }
+}
+
+TEST(CaseFile, HoldsAnyAmountThatACampaignCanChoose) {
+  for (const TraitKind kind : {TraitKind::offset, TraitKind::pitch, TraitKind::stepped}) {
+    CaseFile file = parse(small_file());
+    file.subject.arguments[0].traits = {{kind, -1, kMaxSize}};
+    lay_out(file.subject.arguments);
+    EXPECT_EQ(parse_case_file(format_case_file(file)).subject, file.subject);
   }
 }
 

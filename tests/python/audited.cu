@@ -1,0 +1,26 @@
+// A program for `fusecheck audit`. Its argument chooses a kernel.
+#include <cstdlib>
+
+__global__ void reverse(int* data, int mode) {
+  __shared__ int tile[64];
+  tile[threadIdx.x] = static_cast<int>(threadIdx.x) + 1;
+  if (mode != 1) __syncthreads();
+  data[threadIdx.x + (mode == 2 ? 1 : 0)] = tile[63 - threadIdx.x];
+}
+
+__global__ void spin(const volatile int* data) {
+  while (*data == 0) {
+  }
+}
+
+int main(int /*count*/, char** words) {
+  const int mode = static_cast<int>(std::strtol(words[1], nullptr, 10));
+  int* data = nullptr;
+  cudaMalloc(&data, 64 * sizeof(int));
+  cudaMemset(data, 0, 64 * sizeof(int));
+  if (mode == 3) spin<<<1, 1>>>(data);
+  for (int i = 0; i < 5; ++i) reverse<<<1, 64>>>(data, mode);
+  int first = 0;
+  cudaMemcpy(&first, data, sizeof(int), cudaMemcpyDeviceToHost);
+  return first == 64 || mode != 0 ? 0 : 9;
+}

@@ -1,0 +1,189 @@
+"""`fusecheck audit` runs a command unchanged, and finds what the command's own tests miss."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from conftest import HERE
+from fusecheck import _emulator_build
+
+EXAMPLE = HERE.parents[1] / "examples/audit/test_rope.py"
+
+
+@pytest.fixture
+def audit(shell):
+    def run(status, *words):
+        options = ["--device", shell.device, "--json", "report.json"]
+        command = [sys.executable, "-m", "fusecheck", "audit", *options, *map(str, words)]
+        shell.output = shell.run(status, command, path=[Path.cwd()])
+        report = json.loads(Path("report.json").read_text()) if status != 2 else {"targets": []}
+        return {record["name"]: record for record in report["targets"]}
+
+    return run
+
+
+@pytest.fixture
+def emulator(device):
+    if device != "emulator":
+        pytest.skip("a GPU has no checkers")
+
+
+def verdicts(records):
+    return {name: record["verdict"] for name, record in records.items()}
+
+
+def test_the_example_s_bug_is_found_replayed_and_mended(shell, audit):
+    shutil.copy(EXAMPLE, ".")
+    records = audit(1, "--cases", 100, "--emit", "targets.py", "pytest", "test_rope.py", "-q")
+    assert "1 passed" in shell.output
+    (finding,) = records["test_rope.Rope"]["findings"]
+    assert finding["summary"] == "gradient of x is wrong" and finding["elements"] == 24
+    shell(1, "replay", finding["case_file"])
+    shell(1, "check", "targets.py", "--cases", 20)
+
+    mended = "grad.clone(memory_format=torch.contiguous_format)"
+    Path("test_rope.py").write_text(
+        EXAMPLE.read_text().replace("grad.new_ones(grad.shape)", mended)
+    )
+    shell(0, "replay", finding["case_file"])
+
+
+def test_each_sort_of_operation_is_recorded_in_any_process(shell, audit):
+    shell.write(
+        "library.py",
+        """
+        import torch
+        @torch.library.custom_op("own::fill", mutates_args=["out"])
+        def fill(x: torch.Tensor, out: torch.Tensor) -> None:
+            out.copy_(x)
+        @torch.library.custom_op("own::lying", mutates_args=[])
+        def lying(x: torch.Tensor) -> torch.Tensor:
+            return x.data.add_(1).clone()
+        def plain(pair, *, factor):
+            return {"sum": pair[0] + factor * pair[1], "note": "text"}
+        def holds(x, lock):
+            return x + 1
+        """,
+    )
+    shell.write(
+        "main.py",
+        """
+        import subprocess, sys, threading, library, torch
+        class Twice(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.mark_dirty(x)
+                return x.add_(library.plain([x, x], factor=0)["sum"])
+            @staticmethod
+            def backward(ctx, grad):
+                return 2 * grad
+        x = torch.randn(4, 6, device="cuda")
+        if sys.argv[1:]:
+            library.fill(x, torch.zeros_like(x))
+            torch.ops.own.lying(x)
+        else:
+            Twice.apply(x.clone().requires_grad_().clone())
+            for rows in range(1, 5):
+                library.plain([x[:rows], x[:rows]], factor=0.5)
+            library.holds(x, threading.Lock())
+            subprocess.run([sys.executable, "main.py", "--cases"], check=True)
+        """,
+    )
+    named = ["--op", "library.plain", "--op=library.holds", "--emit", "targets.py"]
+    records = audit(1, "--cases", 60, *named, "python", "main.py")
+    assert verdicts(records) == {
+        "Twice": "pass",
+        "library.holds": "inconclusive",
+        "library.plain": "pass",
+        "own.fill": "pass",
+        "own.lying": "fail",
+    }, shell.output
+    assert "cannot pickle" in records["library.holds"]["reason"]
+    assert records["own.lying"]["findings"][0]["kind"] == "mutation"
+    emitted = shell.report(1, "check", "targets.py", "--cases", 30)
+    assert verdicts(emitted) == {"library.plain": "pass", "own.fill": "pass", "own.lying": "fail"}
+    assert "where A in {1, 2, 3, 4}, B in {6}" in emitted["library.plain"]["signature"]
+
+
+def test_a_launch_s_finding_names_its_line_and_test_and_can_be_waived(shell, audit, emulator):
+    Path(".git").mkdir()
+    Path("tests").mkdir()
+    os.chdir("tests")
+    Path("test_rope.py").write_text(
+        EXAMPLE.read_text() + "\n\ndef test_short_table():\n"
+        '    x = torch.ones(4, 8, device="cuda")\n'
+        "    rotated(x, x[:3, :4].clone(), x[:, :4].clone(), x.clone(), 1.0)\n"
+    )
+    command = ["--cases", 0, "pytest", "-q"]
+    records = audit(1, "--sarif", "report.sarif", *command)
+    assert verdicts(records) == {"rotate": "fail", "test_rope.Rope": "pass"}
+    details = records["rotate"]["findings"][0]["details"]
+    assert details["test"] == "test_rope.py::test_short_table"
+    assert details["source"].endswith("test_rope.py:15")
+    assert "test_short_table" in shell(0, "report", "report.json", "--html", "report.html")
+    (result,) = json.loads(Path("report.sarif").read_text())["runs"][0]["results"]
+    place = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+    assert place == "tests/test_rope.py"
+    audit(0, "--baseline", "known.json", "--update-baseline", "--sarif", "report.sarif", *command)
+    run = json.loads(Path("report.sarif").read_text())["runs"][0]
+    assert (len(run["results"]), len(run["properties"]["waived"])) == (0, 1)
+
+
+def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
+    nvcc = _emulator_build._nvcc()
+    flags = ["-cudart", "shared", "-lineinfo", "-arch=compute_80", "-Xlinker"]
+    flags += [f"-rpath={nvcc.parents[1]}/lib64:{nvcc.parents[1]}/lib"]
+    subprocess.run([nvcc, *flags, HERE / "audited.cu", "-o", "program"], check=True)
+    assert audit(0, "./program", 0)["reverse"]["cases"] == 5
+    for mode, kind in ((1, "race"), (2, "bounds")):
+        (finding,) = audit(1, "sh", "-c", f"./program {mode}")["reverse"]["findings"]
+        assert finding["kind"] == kind and "audited.cu:" in finding["details"]["source"]
+    records = audit(3, "--timeout", 0.1, "./program", 3)
+    assert verdicts(records) == {"reverse": "pass", "spin": "inconclusive"}
+    assert "more than 2000000 warp instructions" in records["spin"]["reason"]
+
+
+def test_a_command_keeps_its_status(shell, audit):
+    audit(7, "sh", "-c", "exit 7")
+    audit(128 + signal.SIGSEGV, "--", "sh", "-c", "kill -SEGV $$")
+    assert "Segmentation fault" in shell.output
+    assert "no launch" in audit(3, "true")["true"]["reason"]
+    assert "no call" in audit(3, "--op", "a.b", "true")["a.b"]["reason"]
+    audit(2, "no-such-program")
+    assert "cannot run no-such-program" in shell.output
+    audit(2, "--op", "bare", "true")
+    audit(2, "--emit", "report.json", "true")
+    assert "would overwrite" in shell.output
+
+
+def test_an_interrupt_keeps_the_findings_and_leaves_no_process(shell, emulator):
+    shutil.copy(EXAMPLE, ".")
+    shell.write(
+        "main.py",
+        """
+        import os, pathlib, signal, time, test_rope, torch
+        x = torch.ones(4, 8, device="cuda")
+        test_rope.rotated(x, x[:3, :4].clone(), x[:, :4].clone(), x.clone(), 1.0)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if child := os.fork():
+            pathlib.Path("part").write_text(f"{os.getpid()} {child}")
+            os.rename("part", "pids")
+        time.sleep(600)
+        """,
+    )
+    command = [sys.executable, "-m", "fusecheck", "audit", "--gpu", "a100", "python", "main.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
+        while not Path("pids").exists() and driver.poll() is None:
+            time.sleep(0.1)
+        driver.send_signal(signal.SIGINT)
+        assert "FAIL rotate" in driver.communicate()[0]
+    assert driver.returncode == -signal.SIGINT
+    for pid in Path("pids").read_text().split():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
