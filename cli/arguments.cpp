@@ -89,6 +89,18 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   app.add_option("--caller", arguments.caller)->expected(2)->group("");
 }
 
+void add_audit_options(CLI::App& audit, Arguments& arguments) {
+  audit.add_option("--op", arguments.operations, "A plain function to record as an operation too")
+      ->type_name("MODULE.NAME")
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->check([](const std::string& name) {
+        return name.find('.', 1) < name.size() - 1 ? ""
+                                                   : "expected MODULE.NAME, got '" + name + "'";
+      });
+  add_path(audit, "--emit", arguments.emit, "FILE", "Writes the operations as targets");
+}
+
 void add_verbs(CLI::App& app, Arguments& arguments) {
   const auto verb = [&](const char* name, const char* help) {
     CLI::App* command = app.add_subcommand(name, help)->fallthrough();
@@ -107,15 +119,7 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
   CLI::App* audit =
       verb("audit", "Runs a command under the checkers, then varies its fused operations' calls");
   operands(audit, "COMMAND", "Such as: pytest tests/ -q. Options stand before it.")->required();
-  audit->add_option("--op", arguments.operations, "A plain function to record as an operation too")
-      ->type_name("MODULE.NAME")
-      ->allow_extra_args(false)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->check([](const std::string& name) {
-        return name.find('.', 1) < name.size() - 1 ? ""
-                                                   : "expected MODULE.NAME, got '" + name + "'";
-      });
-  add_path(*audit, "--emit", arguments.emit, "FILE", "Writes the operations as targets");
+  add_audit_options(*audit, arguments);
   CLI::App* fuzz = verb("fuzz", "Runs a coverage-guided campaign, which resumes from the corpus");
   operands(fuzz, "TARGET", "Default: every correct built-in");
   add_path(*fuzz, "--ray", arguments.ray, "ADDRESS",

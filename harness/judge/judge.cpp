@@ -83,7 +83,7 @@ bool may_lack_multiprocessors(const Trial& trial, const Case& subject, const Out
 
 }  // namespace
 
-Outcome judge(Trial trial, const JudgeTask& task) {
+Outcome judge(const Trial& trial, const JudgeTask& task) {
   Outcome outcome = judge_case(trial, task.subject, task.options);
   if (!may_lack_multiprocessors(trial, task.subject, outcome)) return outcome;
   Case larger = task.subject;

@@ -7,7 +7,7 @@
 
 namespace fusecheck {
 
-Outcome judge(Trial trial, const JudgeTask& task);
+Outcome judge(const Trial& trial, const JudgeTask& task);
 Survey survey(Trial trial, const SurveyTask& task);
 Sample sample(Trial trial, const SampleTask& task);
 void rehearse(Trial trial, const RehearseTask& task);

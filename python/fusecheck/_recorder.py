@@ -25,7 +25,10 @@ MAX_CALLS = 3  # of one operation
 _MAX_ELEMENTS = 1 << 22  # of a call's tensors together
 _MAX_SUMMARIES = 256
 
-Cost = tuple[bool, int]  # whether it has no backward, and its elements
+# How little a call can show, and its elements. Each gradient that it wants takes one off the first.
+Cost = tuple[int, int]
+_ONLY_ZEROS = 1
+_UNUSABLE = 2, sys.maxsize  # it is empty or huge
 
 
 class Writes(enum.Enum):
@@ -112,6 +115,10 @@ def _version(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
 
+def _is_written(operation: Operation, before: torch.Tensor, now: torch.Tensor) -> bool:
+    return operation.writes is Writes.FREELY and not torch.equal(_bytes(before), _bytes(_copy(now)))
+
+
 class Recorder:
     def __init__(self, folder: Path, emulator: ModuleType | None) -> None:
         self.folder = folder / "calls"
@@ -141,48 +148,44 @@ class Recorder:
         with self.inside(operation) as outermost:
             if not outermost:
                 return run(*args, **kwargs)
-            if (kept := self.kept.get(operation.name)) is None:
-                kept = self.kept[operation.name] = _Kept(operation)
-            shape, leaves = take_apart(args, kwargs, kept.names, on_gpu=True)
-            tensors = {name: t for name, t in leaves.items() if isinstance(t, torch.Tensor)}
-            if (
-                not tensors
-                or not all(map(_is_plain, tensors.values()))
-                or torch.cuda.is_current_stream_capturing()
-            ):
+            if operation.name not in self.kept:
+                self.kept[operation.name] = _Kept(operation)
+            names = self.kept[operation.name].names
+            call = Call(operation.function, *take_apart(args, kwargs, names, on_gpu=True))
+            tensors = call.tensors().values()
+            if not tensors or not all(map(_is_plain, tensors)):
                 return run(*args, **kwargs)
+            return self._record(operation, call, lambda: run(*args, **kwargs))
 
-            summary = {name: _summary(leaf) for name, leaf in leaves.items()}
-            elements = sum(tensor.numel() for tensor in tensors.values())
-            frozen = not any(tensor.requires_grad for tensor in tensors.values())
-            # An empty or a huge call serves only until there is another.
-            cost = (frozen, elements) if 0 < elements <= _MAX_ELEMENTS else (True, sys.maxsize)
-            recording = Recording(operation.name, _form(summary), cost, "")
-            rival = kept.rival_of(recording.form, cost)
-            copies = rival is not None and cost[1] <= _MAX_ELEMENTS
-            before = {name: _copy(tensor) for name, tensor in tensors.items() if copies}
-            versions = {name: _version(tensors[name]) for name in before}
-
-            result = run(*args, **kwargs)  # a call that raises is no example of a valid one
-
-            self._summarize(operation, kept, summary)
-            if rival is None:
-                return result
-            recording.payload = f"they have no elements, or more than {_MAX_ELEMENTS:,}"
-            if copies:
-                call = Call(operation.function, shape, leaves | before)
-                for name, tensor in tensors.items():
-                    marked = _version(tensor) != versions[name] and any(
-                        tensor is output for output in _calls.tensors_in(result)
-                    )
-                    if marked or (
-                        operation.writes is Writes.FREELY
-                        and not torch.equal(_bytes(before[name]), _bytes(_copy(tensor)))
-                    ):
-                        call.roles[name] = "consumed" if before[name].requires_grad else "inout"
-                recording.payload = self._pack(call, operation)
+    def _record(self, operation: Operation, call: Call, run: Function) -> Any:
+        """A call that raises is no example of a valid one, and is not kept."""
+        kept, tensors = self.kept[operation.name], call.tensors()
+        summary = {name: _summary(leaf) for name, leaf in call.leaves.items()}
+        elements = sum(tensor.numel() for tensor in tensors.values())
+        gradients = sum(tensor.requires_grad for tensor in tensors.values())
+        cost = (-gradients, elements) if 0 < elements <= _MAX_ELEMENTS else _UNUSABLE
+        problem = f"they have no elements, or more than {_MAX_ELEMENTS:,}"
+        recording = Recording(operation.name, _form(summary), cost, problem)
+        wanted = kept.rival_of(recording.form, cost) is not None
+        wanted = wanted and not torch.cuda.is_current_stream_capturing()
+        if wanted and cost != _UNUSABLE:
+            call.leaves |= {name: _copy(tensor) for name, tensor in tensors.items()}
+            versions = {name: _version(tensor) for name, tensor in tensors.items()}
+            result = run()
+            outputs = _calls.tensors_in(result)
+            for name, tensor in tensors.items():
+                marked = _version(tensor) != versions[name] and any(tensor is t for t in outputs)
+                if marked or _is_written(operation, call.leaves[name], tensor):
+                    call.roles[name] = "consumed" if call.leaves[name].requires_grad else "inout"
+            if not call.roles and not any(_bytes(_copy(t)).any() for t in outputs if _is_plain(t)):
+                recording.cost = _ONLY_ZEROS, elements
+        else:
+            result = run()
+        self._summarize(operation, kept, summary)
+        if wanted and (rival := kept.rival_of(recording.form, recording.cost)) is not None:
+            recording.payload = problem if cost == _UNUSABLE else self._pack(call, operation)
             self._keep(kept, recording, rival)
-            return result
+        return result
 
     def _pack(self, call: Call, operation: Operation) -> bytes | str:
         scopes = [vars(sys.modules[name]) for name in operation.modules if name in sys.modules]

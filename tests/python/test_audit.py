@@ -91,6 +91,8 @@ def test_each_sort_of_operation_is_recorded_in_any_process(shell, audit):
             Twice.apply(x.clone().requires_grad_().clone())
             for rows in range(1, 5):
                 library.plain([x[:rows], x[:rows]], factor=0.5)
+            for factor in (1, 2, 3):  # the smallest calls, which could show nothing
+                library.plain([0 * x[:1, :6]] * 2, factor=factor)
             library.holds(x, threading.Lock())
             subprocess.run([sys.executable, "main.py", "--cases"], check=True)
         """,

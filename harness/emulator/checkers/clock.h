@@ -12,6 +12,7 @@ namespace fusecheck::emulator {
 constexpr uint32_t kFirstAsyncThread = 1U << 31U;
 
 enum class Actor : uint32_t {
+  first_warp,
   // Not actors, but events whose time is passed on in the same way.
   grid_acquire = 1U << 29U,  // all that had been released to the grid by then is known
   dependency_wait,           // griddepcontrol.wait has returned
