@@ -13,6 +13,7 @@
 #include "harness/common/files.h"
 #include "harness/common/json.h"
 #include "harness/worker/groups.h"
+#include "reports/words.h"
 
 namespace fusecheck {
 namespace {
@@ -28,6 +29,24 @@ constexpr size_t kMaxPlanBytes = size_t{64} << 20U;
 std::string before_own(const char* variable, const std::string& entry) {
   const char* own = std::getenv(variable);
   return own != nullptr && *own != 0 ? entry + ":" + own : entry;
+}
+
+// Each call's search finds an operation's bug anew. Where one had no time to explain it, there are
+// no causes to compare.
+void fold_unexplained(std::vector<Finding>& findings) {
+  std::ranges::stable_partition(findings, &Finding::explained);
+  std::vector<Finding> kept;
+  for (Finding& finding : findings) {
+    const auto same = std::ranges::find(kept, summarize(finding.symptom), [](const Finding& other) {
+      return summarize(other.symptom);
+    });
+    if (finding.explained || same == kept.end()) {
+      kept.push_back(std::move(finding));
+    } else {
+      same->occurrences += finding.occurrences;
+    }
+  }
+  findings = std::move(kept);
 }
 
 class Auditor {
@@ -144,6 +163,7 @@ class Auditor {
       const double seconds = whole->seconds + record.seconds;
       merge(*whole, record);
       whole->seconds = seconds;
+      fold_unexplained(whole->findings);
     }
     return *whole;
   }

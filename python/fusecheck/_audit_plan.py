@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _declare, _emit, _install, _state, _transport
-from ._cuts import find_cuts
+from ._freedoms import find_cuts, find_gradients
 from ._recorded import Call
 from ._recorder import MAX_CALLS, Recording
 from ._target import Target
@@ -31,6 +31,13 @@ class _Chosen:
     name: str
     payload: bytes
     cuts: dict[int, list[int]]
+    gradients: list[str]
+
+    def free(self, call: Call) -> Call:
+        call.cuts = self.cuts
+        for name in self.gradients:
+            call.leaves[name].requires_grad_()
+        return call
 
 
 def _unpack(payload: bytes) -> Call:
@@ -42,12 +49,8 @@ def _unpack(payload: bytes) -> Call:
 
 
 def recorded_targets(file: str) -> list[Target]:
-    targets = []
-    for chosen in pickle.loads(Path(file).with_suffix(".pickle").read_bytes()):
-        call = _unpack(chosen.payload)
-        call.cuts = chosen.cuts
-        targets.append(call.target(chosen.name))
-    return targets
+    chosen = pickle.loads(Path(file).with_suffix(".pickle").read_bytes())
+    return [one.free(_unpack(one.payload)).target(one.name) for one in chosen]
 
 
 def _cheapest(folder: Path) -> dict[str, list[Recording]]:
@@ -102,10 +105,11 @@ def main() -> None:
                 continue
             examples.setdefault(name, call)
             if corpus and isinstance(recording.payload, bytes):
-                call.cuts = find_cuts(call)
                 names.append(f"{name}#{len(names) + 1}" if names else name)
-                chosen.append(_Chosen(names[-1], recording.payload, call.cuts))
-                signatures.append(call.signature())
+                chosen.append(
+                    _Chosen(names[-1], recording.payload, find_cuts(call), find_gradients(call))
+                )
+                signatures.append(chosen[-1].free(call).signature())
         if corpus:
             operations[name] = names or problem
     if emit:

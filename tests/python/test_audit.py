@@ -113,6 +113,16 @@ def test_each_sort_of_operation_is_recorded_in_any_process(shell, audit):
     assert "where A in {1, 2, 3, 4}, B in {6}" in emitted["library.plain"]["signature"]
 
 
+def test_a_gradient_that_the_command_never_asks_for_is_checked(shell, audit):
+    shutil.copy(HERE / "unreferenced_targets.py", ".")
+    code = (
+        "import torch; from unreferenced_targets import Scale; x = torch.randn(3, 5).cuda();"
+        "Scale.apply(x.clone().requires_grad_(), x[0], 'wrong_flag')"
+    )
+    (record,) = audit(1, "--cases", 200, "python", "-c", code).values()
+    assert [finding["needs"] for finding in record["findings"]] == [["x needs no gradient"]]
+
+
 def test_a_launch_s_finding_names_its_line_and_test_and_can_be_waived(shell, audit, emulator):
     Path(".git").mkdir()
     Path("tests").mkdir()
