@@ -9,6 +9,7 @@
 #include "cli/session.h"
 #include "cli/verbs.h"
 #include "cli/workers.h"
+#include "harness/cases/generator.h"
 #include "harness/common/audit_log.h"
 #include "harness/common/files.h"
 #include "harness/common/json.h"
@@ -154,6 +155,9 @@ class Auditor {
       options.cases = bounded ? arguments_.cases : kAuditCases;
       options.seconds = bounded ? arguments_.seconds : kAuditSeconds;
       if (options.cases) *options.cases = (*options.cases - 1) / std::ssize(calls) + 1;
+      options.opening = vary_upstream_layouts(target.space, options.seed);
+      const auto share = static_cast<size_t>(options.cases.value_or(kAuditCases) / 4);
+      options.opening.resize(std::min(options.opening.size(), share));
       if (options.seconds) *options.seconds /= static_cast<double>(calls.size());
       const TargetRecord record = session_.check(target, options, interrupted_);
       if (!whole) {

@@ -53,7 +53,11 @@ class Rounds : public CaseSource {
 
  private:
   void begin_round() {
-    round_ = schedule_.next_round(state_.counted(), !state_.has_counted_enough());
+    if (std::exchange(opened_, true) || options_.opening.empty()) {
+      round_ = schedule_.next_round(state_.counted(), !state_.has_counted_enough());
+    } else {
+      for (const Case& subject : options_.opening) round_.push_back({subject});
+    }
     given_ = observed_ = 0;
     for (Planned& planned : round_)
       planned.known_steady = state_.triage.known_steady(planned.subject);
@@ -74,6 +78,7 @@ class Rounds : public CaseSource {
   mutable std::mutex mutex_;  // for the rest
   Schedule schedule_;
   std::vector<Planned> round_;
+  bool opened_ = false;
   size_t given_ = 0;
   size_t observed_ = 0;
   std::optional<CompileAhead> ahead_;

@@ -12,7 +12,8 @@ struct CheckOptions {
   std::optional<double> seconds;
   bool strict = false;
   Archive archive;
-  std::vector<Case> stored;  // already adopted
+  std::vector<Case> stored;   // already adopted
+  std::vector<Case> opening;  // the first round of a check
   // Ends the run early once it holds for a finding.
   std::function<bool(const Finding&)> enough;
   bool traced = false;  // collect line coverage

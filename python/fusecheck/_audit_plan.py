@@ -14,7 +14,7 @@ from typing import Any
 
 from . import _declare, _emit, _install, _state, _transport
 from ._freedoms import find_cuts, find_gradients
-from ._recorded import Call
+from ._recorded import Call, Cuts
 from ._recorder import MAX_CALLS, Recording
 from ._target import Target
 
@@ -30,7 +30,7 @@ targets = recorded_targets(__file__)
 class _Chosen:
     name: str
     payload: bytes
-    cuts: dict[int, list[int]]
+    cuts: Cuts
     gradients: list[str]
 
     def free(self, call: Call) -> Call:

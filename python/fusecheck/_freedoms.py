@@ -8,7 +8,7 @@ import contextlib
 import torch
 
 from . import _calls, _install, _state
-from ._recorded import Call
+from ._recorded import Call, Cuts, Slots
 
 _SHORT_LENGTHS = (1, 2)
 _MAX_SIZES = 4
@@ -18,10 +18,11 @@ def _has_faulted() -> bool:
     return _state.device == "emulator" and bool(_install.engine("emulator").take_fault())
 
 
-def _results(call: Call, cuts: dict[int, int]) -> list[torch.Tensor] | None:
+def _results(call: Call, cuts: dict[Slots, int]) -> list[torch.Tensor] | None:
     leaves = dict(call.leaves)
+    short = {slot: length for slots, length in cuts.items() for slot in slots}
     for name, tensor in call.tensors().items():
-        part = tensor.detach()[tuple(slice(cuts.get(length)) for length in tensor.shape)]
+        part = tensor.detach()[tuple(slice(short.get((name, i))) for i in range(tensor.dim()))]
         leaves[name] = part.contiguous().to("cuda")
     results = None
     with contextlib.suppress(Exception), torch.no_grad():
@@ -41,26 +42,39 @@ def _is_first_part(parts: list[torch.Tensor] | None, wholes: list[torch.Tensor])
     return bool(pairs)
 
 
-def find_cuts(call: Call) -> dict[int, list[int]]:
-    if (whole := _results(call, {})) is None:
-        return {}
-    lengths = dict.fromkeys(n for tensor in call.tensors().values() for n in tensor.shape)
+def _groups(call: Call) -> dict[Slots, int]:
+    """All the axes of one length. Those may be equal by chance, so smaller groups follow."""
+    shapes = {name: tensor.shape for name, tensor in call.tensors().items()}
+    lengths = {(name, i): n for name, shape in shapes.items() for i, n in enumerate(shape)}
     # A small integer is more likely a dimension or a mode than a length.
     scalars = {leaf for leaf in call.leaves.values() if type(leaf) is int and leaf > 8}
-    found: dict[int, list[int]] = {}
-    for length in lengths:
-        if length in scalars or len(found) == _MAX_SIZES:
+    first = next(iter(shapes.values()))
+    groups = {}
+    for axis, length in [*enumerate(first), *((None, n) for n in lengths.values())]:
+        equal = [slot for slot, n in lengths.items() if n == length and n not in scalars]
+        along = [(name, i) for name, i in equal if i == axis]
+        alike = [(name, i) for name, i in along if shapes[name] == first]
+        groups |= {frozenset(slots): length for slots in (equal, along, alike) if slots}
+    return groups
+
+
+def find_cuts(call: Call) -> Cuts:
+    if (whole := _results(call, {})) is None:
+        return {}
+    found: Cuts = {}
+    for slots, length in _groups(call).items():
+        if len(found) == _MAX_SIZES or any(slots & other for other in found):
             continue
-        others = {other: short[0] for other, short in found.items()}
+        others = {other: lengths[0] for other, lengths in found.items()}
         short = [
             n
             for n in _SHORT_LENGTHS
             if n < length
-            and _is_first_part(_results(call, {length: n}), whole)
-            and (not others or _is_first_part(_results(call, others | {length: n}), whole))
+            and _is_first_part(_results(call, {slots: n}), whole)
+            and (not others or _is_first_part(_results(call, others | {slots: n}), whole))
         ]
         if short:
-            found[length] = short
+            found[slots] = [*short, length]
     return found
 
 

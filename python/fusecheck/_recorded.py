@@ -35,13 +35,17 @@ def take_apart(
     return ("tuple", [("tuple", positional), ("dict", keywords)]), leaves
 
 
+Slots = frozenset[tuple[str, int]]  # axes of arguments, which have one length
+Cuts = dict[Slots, list[int]]  # with all that this length may be
+
+
 @dataclass
 class Call:
     function: Function
     shape: Any
     leaves: dict[str, Any]  # with dense CPU tensors
     roles: dict[str, str] = field(default_factory=dict)  # inout or consumed
-    cuts: dict[int, list[int]] = field(default_factory=dict)  # what a length may be instead
+    cuts: Cuts = field(default_factory=dict)
 
     def tensors(self) -> dict[str, torch.Tensor]:
         return {name: t for name, t in self.leaves.items() if isinstance(t, torch.Tensor)}
@@ -49,13 +53,14 @@ class Call:
     def kernel(self) -> Function:
         return _calls.as_recorded(self.function, self.shape)
 
-    def _describe(self, name: str, tensor: torch.Tensor, sizes: dict[int, str]) -> str:
+    def _describe(self, name: str, tensor: torch.Tensor, sizes: dict[Slots, str]) -> str:
         words = [dtype_name(tensor.dtype)] * (tensor.dtype != main_dtype(self.leaves.values()))
         if name in self.roles:
             words.append(self.roles[name])
         elif tensor.is_floating_point() and not tensor.requires_grad:
             words.append("const")
-        shape = ", ".join(sizes.get(length, str(length)) for length in tensor.shape)
+        named = {slot: size for slots, size in sizes.items() for slot in slots}
+        shape = ", ".join(named.get((name, axis), str(n)) for axis, n in enumerate(tensor.shape))
         return f"{name}[{shape}]" + (": " + " ".join(words) if words else "")
 
     def signature(self) -> str:
@@ -68,8 +73,8 @@ class Call:
             for name, leaf in self.leaves.items()
         ]
         limits = [
-            f"{size} in {{{', '.join(map(str, [*self.cuts[length], length]))}}}"
-            for length, size in sizes.items()
+            f"{size} in {{{', '.join(map(str, self.cuts[slots]))}}}"
+            for slots, size in sizes.items()
         ]
         return ", ".join(parts) + (" where " + ", ".join(limits) if limits else "")
 

@@ -123,6 +123,17 @@ def test_a_gradient_that_the_command_never_asks_for_is_checked(shell, audit):
     assert [finding["needs"] for finding in record["findings"]] == [["x needs no gradient"]]
 
 
+def test_upstream_layouts_come_first(shell, audit):
+    shutil.copy(HERE / "unreferenced_targets.py", ".")
+    code = (
+        "import torch; from unreferenced_targets import Scale; x = torch.randn(3, 3).cuda();"
+        "Scale.apply(x.clone().requires_grad_(), x[0], 'demands_strides')"
+    )
+    (record,) = audit(1, "--cases", 200, "python", "-c", code).values()
+    (finding,) = record["findings"]
+    assert finding["kind"] == "rejected" and finding["found_at"] <= 32
+
+
 def test_a_launch_s_finding_names_its_line_and_test_and_can_be_waived(shell, audit, emulator):
     Path(".git").mkdir()
     Path("tests").mkdir()
