@@ -102,10 +102,14 @@ std::vector<SlopeError> find_slope_errors(const Inputs& inputs, const Results& r
     if (size_of(argument->dtype) < 4) continue;
     const size_t count = gradient.values.size();
     const size_t drawn = mix(argument->values.seed) % count;
-    for (const size_t element : {drawn, count - 1}) {
+    // A wrong factor shows in the largest for certain, where a drawn one may be too small.
+    const size_t largest = std::ranges::max_element(gradient.values, {},
+                                                    [](double value) { return std::fabs(value); }) -
+                           gradient.values.begin();
+    for (const size_t element : {drawn, largest}) {
       const double amount = probe.error_at(gradient, argument - arguments.begin(), element);
       if (amount != 0) errors.push_back({array, element, amount});
-      if (drawn == count - 1) break;
+      if (drawn == largest) break;
     }
   }
   return errors;

@@ -9,16 +9,18 @@ from typing import Any
 import torch
 
 
-def outputs_of(result: Any, nested: bool = False) -> list[torch.Tensor | None]:
+def outputs_of(result: Any, nested: bool = False, strict: bool = True) -> list[torch.Tensor | None]:
     if isinstance(result, torch.Tensor):
         return [result]
     if isinstance(result, (tuple, list, dict)):
         parts = [result[key] for key in sorted(result)] if isinstance(result, dict) else result
-        return [tensor for part in parts for tensor in outputs_of(part, True)]
+        return [tensor for part in parts for tensor in outputs_of(part, True, strict)]
     if isinstance(result, (bool, int, float)):
         return [torch.tensor(result)]
     if result is None:
         return [None] if nested else []
+    if nested and not strict:
+        return []
     raise TypeError(f"a value of type {type(result).__name__}")
 
 
@@ -157,6 +159,6 @@ def on_dense_copies(kernel: Callable[..., Any]) -> Callable[..., Any]:
         for tensor in given:
             if not tensor.requires_grad and 0 not in tensor.stride():
                 tensor.copy_(copies[id(tensor)].detach())
-        return [None if t is None else moved(t, "cpu") for t in outputs_of(result)]
+        return [None if t is None else moved(t, "cpu") for t in outputs_of(result, strict=False)]
 
     return reference

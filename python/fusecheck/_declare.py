@@ -77,11 +77,11 @@ def _by_position(function: Function, parameters: list[Parameter]) -> Function:
     )
 
 
-def _returning_tensors(role: str, function: Function) -> Function:
+def _returning_tensors(role: str, function: Function, strict: bool = True) -> Function:
     def call(*values: Any) -> list[torch.Tensor | None]:
         result = function(*values)
         try:
-            return _calls.outputs_of(result)
+            return _calls.outputs_of(result, strict=strict)
         except TypeError as error:
             problem = f"returns {error}, and not a tensor, or a tuple, list or dict of tensors"
             raise (
@@ -199,7 +199,9 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
         name=target.name,
         signature=signature,
         kernel=_returning_tensors(
-            "the kernel", _seeded(call) if target.reference_sees_outputs or own_reference else call
+            "the kernel",
+            _seeded(call) if target.reference_sees_outputs or own_reference else call,
+            strict=not own_reference,
         ),
         reference=_returning_tensors("the reference", _by_position(reference, parameters)),
         prepare=target.prepare and _preparing(target.prepare, parameters),

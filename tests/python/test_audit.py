@@ -113,24 +113,24 @@ def test_each_sort_of_operation_is_recorded_in_any_process(shell, audit):
     assert "where A in {1, 2, 3, 4}, B in {6}" in emitted["library.plain"]["signature"]
 
 
-def test_a_gradient_that_the_command_never_asks_for_is_checked(shell, audit):
-    shutil.copy(HERE / "unreferenced_targets.py", ".")
-    code = (
-        "import torch; from unreferenced_targets import Scale; x = torch.randn(3, 5).cuda();"
-        "Scale.apply(x.clone().requires_grad_(), x[0], 'wrong_flag')"
-    )
-    (record,) = audit(1, "--cases", 200, "python", "-c", code).values()
-    assert [finding["needs"] for finding in record["findings"]] == [["x needs no gradient"]]
-
-
-def test_upstream_layouts_come_first(shell, audit):
+def only_finding(audit, fault):
+    """Of a call whose rows and columns are equal by chance, and that wants one gradient."""
     shutil.copy(HERE / "unreferenced_targets.py", ".")
     code = (
         "import torch; from unreferenced_targets import Scale; x = torch.randn(3, 3).cuda();"
-        "Scale.apply(x.clone().requires_grad_(), x[0], 'demands_strides')"
+        f"Scale.apply(x.clone().requires_grad_(), x[0], {fault!r})"
     )
     (record,) = audit(1, "--cases", 200, "python", "-c", code).values()
     (finding,) = record["findings"]
+    return finding
+
+
+def test_a_gradient_that_the_command_never_asks_for_is_checked(audit):
+    assert only_finding(audit, "wrong_flag")["needs"] == ["x needs no gradient"]
+
+
+def test_upstream_layouts_come_first(audit):
+    finding = only_finding(audit, "demands_strides")
     assert finding["kind"] == "rejected" and finding["found_at"] <= 32
 
 
