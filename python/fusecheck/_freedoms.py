@@ -49,7 +49,7 @@ def _groups(call: Call) -> dict[Slots, int]:
     # A small integer is more likely a dimension or a mode than a length.
     scalars = {leaf for leaf in call.leaves.values() if type(leaf) is int and leaf > 8}
     first = next(iter(shapes.values()))
-    groups = {}
+    groups: dict[Slots, int] = {}
     for axis, length in [*enumerate(first), *((None, n) for n in lengths.values())]:
         equal = [slot for slot, n in lengths.items() if n == length and n not in scalars]
         along = [(name, i) for name, i in equal if i == axis]
