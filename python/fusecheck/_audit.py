@@ -30,9 +30,8 @@ def _recorder() -> "Recorder":
 def _intercept_named(name: str, module: ModuleType) -> None:
     importlib.import_module("torch")  # for _set_up, if the module has not
     from ._interception import intercept_member
-    from ._recorder import Writes
 
-    intercept_member(_recorder(), module, name, Writes.FREELY)
+    intercept_member(_recorder(), module, name)
 
 
 def _set_up(_: ModuleType) -> None:

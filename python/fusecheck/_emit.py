@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from ._infer import literal
-from ._recorded import Call, dtype_name, main_dtype
+from ._infer import dtype_name, literal, main_dtype
+from ._recorded import Call
 
 _HEAD = '''"""Targets that `fusecheck audit --emit` has written.
 

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,17 @@ class Proposal:
     signature: str
     dtypes: list[torch.dtype]
     optional_gradients: bool
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def main_dtype(leaves: Iterable[Any]) -> torch.dtype:
+    tensors = (leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
+    return next(
+        (t.dtype for t in tensors if t.is_floating_point() and t.itemsize > 1), torch.float32
+    )
 
 
 def split(value: Any, name: str, leaves: dict[str, Any], on_gpu: bool = False) -> Any:
@@ -183,7 +195,7 @@ def _describe_tensor(
         for i, t in example.tensors.items()
         if not torch.equal(t.double().nan_to_num(), after[i].double().nan_to_num())
     ]
-    words = [] if tensor.dtype == main else [str(tensor.dtype).removeprefix("torch.")]
+    words = [] if tensor.dtype == main else [dtype_name(tensor.dtype)]
     if index in changed:
         words.append("inout")
     elif has_flags and tensor.is_floating_point() and not example.leaves[index].requires_grad:
@@ -253,10 +265,7 @@ def propose(kernel: Function, reference: Function, given: Any, names: list[str])
         found = find_sizes(example.lengths, example.works)
         clauses, equalities = _narrow_to_kernel(kernel, example, found, list(leaves))
         sizes = found.expressions()
-        dtypes = (
-            t.dtype for t in example.tensors.values() if t.is_floating_point() and t.itemsize > 1
-        )
-        main = next(dtypes, torch.float32)
+        main = main_dtype(example.tensors.values())
         has_flags = any(example.leaves[i].requires_grad for i in example.tensors)
         parts = [
             name + _describe_tensor(example, i, sizes, main, after, has_flags)

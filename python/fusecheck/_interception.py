@@ -105,11 +105,11 @@ def _intercept_operators(stack: contextlib.ExitStack, recorder: Recorder) -> Non
         _state.patch(stack, kind, "__call__", recording(kind.__call__))
 
 
-def intercept_member(recorder: Recorder, module: ModuleType, name: str, writes: Writes) -> None:
+def intercept_member(recorder: Recorder, module: ModuleType, name: str) -> None:
     if not callable(function := getattr(module, name, None)):
         raise UsageError(f"--op names {module.__name__}.{name}, and there is no such function")
     path = module.__name__, name
-    operation = Operation(".".join(path), _Member(module, name), [], writes, path)
+    operation = Operation(".".join(path), _Member(module, name), [], Writes.FREELY, path)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -134,7 +134,7 @@ def _intercept_extensions(stack: contextlib.ExitStack, recorder: Recorder) -> No
         if _is_users(module.__name__) and _holds_kernels(self.path):
             for name, value in list(vars(module).items()):
                 if isinstance(value, BuiltinFunctionType):
-                    intercept_member(recorder, module, name, Writes.FREELY)
+                    intercept_member(recorder, module, name)
 
     _state.patch(stack, loader, "exec_module", execute_and_intercept)
 

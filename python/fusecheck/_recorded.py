@@ -7,19 +7,8 @@ from typing import Any
 import torch
 
 from . import _calls
-from ._infer import literal, split
+from ._infer import dtype_name, literal, main_dtype, split
 from ._target import Function, Target
-
-
-def dtype_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
-def main_dtype(leaves: Iterable[Any]) -> torch.dtype:
-    tensors = (leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
-    return next(
-        (t.dtype for t in tensors if t.is_floating_point() and t.itemsize > 1), torch.float32
-    )
 
 
 def take_apart(

@@ -18,7 +18,8 @@ import torch
 
 from . import _calls, _declare, _transport
 from ._errors import NotTransportable
-from ._recorded import Call, dtype_name, take_apart
+from ._infer import dtype_name
+from ._recorded import Call, take_apart
 from ._target import Function
 
 MAX_CALLS = 3  # of one operation
