@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The twins under compute-sanitizer's four tools and in the emulator. It needs a GPU."""
+"""The twins under compute-sanitizer's four tools and in the emulator. It needs a GPU.
+
+With the argument `hopper`, it takes the twins of sm_90a.
+"""
 
 import re
 import subprocess
@@ -9,15 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from measure import BUILD, ROOT, fusecheck, header, row
 
 TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
+TWINS = "hopper_twins" if sys.argv[1:] == ["hopper"] else "twins"
 ERRORS = re.compile(r"SUMMARY: [1-9]")
 
 
 def reports(tool: str, name: str) -> bool:
-    command = ["compute-sanitizer", "--tool", tool, f"{BUILD}/tests/run_twins", name]
-    try:
-        output = subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
-    except subprocess.TimeoutExpired:
-        return False
+    # `timeout` ends the program too, which the sanitizer would leave in its deadlock.
+    command = ["timeout", "10", "compute-sanitizer", "--tool", tool]
+    command += [f"{BUILD}/tests/run_{TWINS}", name]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
     return ERRORS.search(output) is not None
 
 
@@ -33,7 +36,7 @@ def reports_in_pytorch(name: str) -> bool:
 
 
 def main() -> int:
-    records = fusecheck("emulator", "check", f"{BUILD}/tests/libtwins.so", "--cases", 24)
+    records = fusecheck("emulator", "check", f"{BUILD}/tests/lib{TWINS}.so", "--cases", 24)
     ours = {r["name"]: sorted({finding["kind"] for finding in r["findings"]}) for r in records}
     faulty = [name for name in ours if "/" in name]
     with ThreadPoolExecutor(8) as pool:
@@ -41,6 +44,12 @@ def main() -> int:
         header("Kernel", "compute-sanitizer", "Emulator")
         for name, tools in zip(faulty, theirs, strict=True):
             row(f"`{name}`", ", ".join(tools) or "-", ", ".join(ours[name]) or "-")
+        if TWINS == "hopper_twins":
+            correct = [name for name in ours if name not in faulty]
+            alarms = pool.map(lambda name: [t for t in TOOLS if reports(t, name)], correct)
+            for name, tools in zip(correct, alarms, strict=True):
+                if tools:
+                    row(f"`{name}`, which is correct", ", ".join(tools), "-")
         overruns = [name for name in faulty if name.endswith("_past_end/bounds")]
         for name, seen in zip(overruns, pool.map(reports_in_pytorch, overruns), strict=True):
             row(f"`{name}`, in PyTorch", "memcheck" if seen else "-", ", ".join(ours[name]) or "-")

@@ -53,9 +53,13 @@ void sanitize(const WorkerSetup& setup, const Space& space, const Case& subject,
   for (const auto& [tool, kind] : kTools) {
     WorkerSetup watched = setup;
     watched.timeout *= kSlowdown;
-    watched.command.insert(watched.command.begin(),
-                           {program, "--tool", tool, "--target-processes", "all", "--print-limit",
-                            "1", "--show-backtrace", "no", "--report-api-errors", "no"});
+    // The worker copies whole outputs back, written or not.
+    if (kind == Kind::uninitialized)
+      watched.command.insert(watched.command.begin(), {"--check-api-memory-access", "no"});
+    watched.command.insert(
+        watched.command.begin(),
+        {"/usr/bin/env", "FUSECHECK_SANITIZED=1", program, "--tool", tool, "--target-processes",
+         "all", "--print-limit", "1", "--show-backtrace", "no", "--report-api-errors", "no"});
     Worker worker(watched);
     // The sanitizer and a profiler exclude each other.
     const std::string log =

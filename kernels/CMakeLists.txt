@@ -1,6 +1,9 @@
 # The built-in targets are a plugin like any user's.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
-fusecheck_plugin(fusecheck_builtins ${sources})
+list(FILTER sources EXCLUDE REGEX "/scaled_gemm\\.cu$")
+add_library(hopper_kernels OBJECT scaled_gemm/scaled_gemm.cu)
+set_target_properties(hopper_kernels PROPERTIES CUDA_ARCHITECTURES "80-virtual;90a")
+fusecheck_plugin(fusecheck_builtins ${sources} $<TARGET_OBJECTS:hopper_kernels>)
 fusecheck_use_torch(fusecheck_builtins)
 fusecheck_compile_together(fusecheck_builtins GROUP operations)
 file(GLOB specimens CONFIGURE_DEPENDS specimens/*.cpp)

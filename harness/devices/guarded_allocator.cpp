@@ -50,6 +50,11 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   if (bytes == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   largest_ = std::max(largest_, bytes);
+  if (memory_.is_sanitized()) {
+    std::byte* start = memory_.allocate_exactly(bytes);
+    exhausted_ = exhausted_ || start == nullptr;
+    return start == nullptr ? nullptr : add_block({{}, start, bytes, name});
+  }
   const bool banded = !memory_.checks_bounds();
   const size_t limit = large_ ? kMaxLargeBytes : kMaxBytes;
   const size_t padded = round_up(std::min(bytes, limit), kAlignment);
@@ -129,7 +134,9 @@ void GuardedAllocator::recycle_freed() {
   for (Block& block : freed_) {
     Region& region = block.region;
     const size_t capacity = region.reserved - 2 * kMargin;
-    if (capacity <= std::min(kMaxSpareBytes, kMaxSpareGranules * memory_.granule())) {
+    if (region.base == nullptr) {
+      memory_.free_exactly(block.start);
+    } else if (capacity <= std::min(kMaxSpareBytes, kMaxSpareGranules * memory_.granule())) {
       spare_.emplace(capacity, std::move(region));
     } else {
       memory_.release(region.base, region.reserved, region.mapped);

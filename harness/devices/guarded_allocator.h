@@ -49,7 +49,7 @@ class GuardedAllocator {
     std::vector<ByteRange> mapped;
   };
   struct Block {
-    Region region;
+    Region region;  // none under compute-sanitizer
     std::byte* start = nullptr;
     size_t bytes = 0;
     std::string name;

@@ -35,6 +35,12 @@ class Memory {
   // The source line that first wrote to a read-only argument, if it is known.
   virtual std::string writer_of(const std::byte* /*start*/) { return ""; }
 
+  // Whether compute-sanitizer checks the accesses. It knows only what `allocate_exactly` has made,
+  // and takes poison for data.
+  virtual bool is_sanitized() const { return false; }
+  virtual std::byte* allocate_exactly(size_t /*bytes*/) { return nullptr; }
+  virtual void free_exactly(std::byte* /*start*/) {}
+
   // Address space with memory behind the `mapped` ranges, which are multiples of the granule.
   // Returns null when there is not enough.
   virtual size_t granule() const = 0;

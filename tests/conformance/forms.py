@@ -229,53 +229,7 @@ def matrix_forms():
                 )
 
 
-def hopper_forms():
-    """PTX has these from sm_86 to sm_90 on. Their names start with the architecture."""
-
-    def newer(form):
-        return Form("sm_90a:" + form.name, form.code, form.result, form.sources)
-
-    for name, t, nan in product(["min", "max"], ["f32", *HALVES], ["", ".NaN"]):
-        yield newer(plain(f"{name}{nan}.xorsign.abs.{t}", t, t, t))
-    for name, t in product(["add", "sub", "mul"], ["bf16", "bf16x2"]):
-        yield newer(plain(f"{name}.rn.{t}", t, t, t))
-    for name in ["add.s16x2", "min.u16x2", "max.s16x2", "min.relu.s16x2", "max.relu.s32"]:
-        yield newer(plain(name, "b32", "b32", "b32"))
-    yield newer(Form("elect.sync", f"elect.sync d32|dp, {FULL};", "b32", ("b32",)))
-    for count, transposed in product([1, 2, 4], ["", ".trans"]):
-        held = ", ".join(["a32", "b32", "c32", "w0"][:count])
-        name = f"stmatrix.sync.aligned.m8n8.x{count}{transposed}.shared.b16"
-        code = f"st.shared.b64 [own], 0; bar.warp.sync {FULL}; {name} [own], {{{held}}};"
-        code += f"bar.warp.sync {FULL}; ld.shared.b64 d64, [own];"
-        yield newer(Form(name, code, "b64", ("b32", "b32", "b32")))
-    sums, others = "{w0, w1, w2, w3}", "shfl.sync.bfly.b32 w4, a32, 5, 31, -1;"
-    for t, result in product(["e4m3", "e5m2"], ["w0", "w3"]):
-        name = f"mma.sync.aligned.m16n8k32.row.col.f32.{t}.{t}.f32"
-        # The mask keeps each byte finite.
-        code = "and.b32 a32, a32, 0xb7b7b7b7; and.b32 b32, b32, 0xb7b7b7b7;"
-        code += (
-            f"{others} {name} {sums}, {{a32, w4, b32, a32}}, {{b32, w4}}, {{c32, c32, c32, c32}};"
-        )
-        code += f"mov.b32 d32, {result};"
-        yield newer(Form(f"{name},{result}", code, "f32", ("b32", "b32", "moderate f32")))
-    for (t, depth), mode in product(
-        {"f16": 16, "bf16": 16, "tf32": 8, "e4m3": 32}.items(), range(4)
-    ):
-        name = f"wgmma.mma_async.sync.aligned.m64n8k{depth}.f32.{t}.{t}"
-        for turned in range(1 + (depth == 16)):
-            # Both operands are the first rows, whose blocks start 128 and 1,024 bytes apart.
-            layout = mode << 62 | 64 << 32 | 8 << 16
-            code = f"""and.b64 a64, a64, 0xb7b7b7b7b7b7b7b7; and.b64 b64, b64, 0xb7b7b7b7b7b7b7b7;
-                st.shared.v2.b64 [own], {{a64, b64}}; fence.proxy.async; bar.sync 0;
-                mov.u64 d64, rows; shr.u64 d64, d64, 4; or.b64 d64, d64, {layout:#x};
-                wgmma.fence.sync.aligned;
-                {name} {sums}, d64, d64, 0, 1, -1{f", {turned}, {turned}" * (depth == 16)};
-                wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;
-                mov.b32 d32, w3;"""
-            yield newer(Form(f"{name},{mode},{turned}", code, "f32", ("b64", "b64")))
-
-
-def all_forms():
+def ampere_forms():
     families = (
         integer_forms,
         float_forms,
@@ -284,6 +238,5 @@ def all_forms():
         warp_forms,
         memory_forms,
         matrix_forms,
-        hopper_forms,
     )
-    return {form.name: form for family in families for form in family()}
+    return [form for family in families for form in family()]

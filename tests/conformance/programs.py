@@ -5,11 +5,16 @@ import hashlib
 import random
 import struct
 
-from forms import width
+from forms import ampere_forms, width
+from hopper_forms import hopper_forms
 
 THREADS = 1024
 SAMPLED = 11
 FORMATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "tf32": (8, 23), "f64": (11, 52)}
+
+
+def all_forms():
+    return {form.name: form for form in ampere_forms() + hopper_forms()}
 
 
 def ptx(form):
@@ -22,7 +27,7 @@ def ptx(form):
     )
     w = width(form.result)
     widen = {"p": "selp.u64 d64, 1, 0, dp;", 64: ""}.get(w, f"cvt.u64.u{w} d64, d{w};")
-    return f""".version {8.4 if newer else 8.1}
+    return f""".version {8.7 if newer else 8.1}
 .target {"sm_90a" if newer else target}
 .address_size 64
 .visible .entry test(.param .u64 first, .param .u64 second) .maxntid {THREADS} {{
@@ -60,6 +65,10 @@ def _float_edges(exponent_bits, fraction_bits):
 
 def _draw(kind, rng, edge):
     """`edge` is the number of an edge value, or None for a random one."""
+    if kind == "random":
+        return rng.getrandbits(64)
+    if kind.startswith("finite "):
+        return _draw(kind.removeprefix("finite "), rng, None)
     moderate, kind = kind.startswith("moderate "), kind.removeprefix("moderate ")
     if kind[:-2] in FORMATS and kind.endswith("x2"):
         half = "moderate " * moderate + kind[:-2]

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import programs
-from forms import all_forms
 
 ANSWERS = Path(__file__).with_name("answers.txt")
 
@@ -65,7 +64,7 @@ class Gpu:
 
 
 def run_all(gpu):
-    forms = list(all_forms().values())
+    forms = list(programs.all_forms().values())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         codes = pool.map(lambda form: assemble(form, gpu.architecture), forms)
         return {
@@ -74,7 +73,7 @@ def run_all(gpu):
 
 
 def write(gpu_name, results):
-    forms = all_forms()
+    forms = programs.all_forms()
     lines = [f"{name} {programs.answer(forms[name], found)}" for name, found in results.items()]
     ANSWERS.write_text(
         "\n".join([f"# {gpu_name}; python3 tests/conformance/record.py", *lines, ""])

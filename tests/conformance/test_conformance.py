@@ -4,10 +4,9 @@ import math
 
 import emulated
 import programs
-from forms import all_forms
 from record import ANSWERS
 
-FORMS = all_forms()
+FORMS = programs.all_forms()
 STORED = dict(line.split(" ", 1) for line in ANSWERS.read_text().splitlines()[1:])
 
 # The PTX manual's bounds: n for an error of 2^-n of the result, or of 1 where it is absolute.

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from pathlib import Path
 
 import fusecheck
 import torch
@@ -11,7 +12,11 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 GEMM = ctypes.CDLL(
     fusecheck.load(
-        "scaled_gemm", "scaled_gemm.cu", extra_cuda_cflags=["-arch=sm_90a"], is_python_module=False
+        "scaled_gemm",
+        "scaled_gemm.cu",
+        extra_cuda_cflags=["-arch=sm_90a"],
+        extra_include_paths=[str(Path(__file__).parents[2])],
+        is_python_module=False,
     )
 )
 triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))

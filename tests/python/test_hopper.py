@@ -16,4 +16,4 @@ def test_pipelines(shell, release, version):
     assert "fp8" in records["scaled_gemm"]["notes"][0]
     [race] = records["scaled_gemm/frees-early"]["findings"]
     assert race["kind"] == "race"
-    assert all("scaled_gemm.cu:" in race["details"][line] for line in ("source", "other"))
+    assert all("scaled_gemm.cuh:" in race["details"][line] for line in ("source", "other"))

@@ -77,6 +77,21 @@ target(by_channel, "x[1, C, 3, 3], w[C, 1, 2, 2] where C <= 8", "float16", backw
 
 
 @target()
+def default_generator(x):
+    torch.cuda.default_generators[x.device.index].get_offset()
+    return x.clone()
+
+
+@target()
+def memory_in_use(x):
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    y = x.clone()
+    assert before <= torch.cuda.memory_allocated() <= torch.cuda.max_memory_allocated()
+    return y
+
+
+@target()
 def generators(x):
     own = torch.Generator(x.device).manual_seed(5)
     first = torch.rand(3, device=x.device, generator=own)

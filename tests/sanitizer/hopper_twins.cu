@@ -1,5 +1,5 @@
 // The twins whose faults are in Hopper's asynchronous instructions.
-#include "tests/sanitizer/hopper.cuh"
+#include "kernels/common/hopper.cuh"
 #include "tests/sanitizer/kernel.cuh"
 
 namespace twins {

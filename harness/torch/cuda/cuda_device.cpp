@@ -4,7 +4,6 @@
 #include <c10/cuda/CUDAStream.h>
 #include <cuda.h>
 #include <cuda_runtime_api.h>
-#include <torch/csrc/cuda/CUDAPluggableAllocator.h>
 
 #include <thread>
 
@@ -12,6 +11,7 @@
 #include "harness/common/stopwatch.h"
 #include "harness/torch/cuda/cuda_memory.h"
 #include "harness/torch/cuda/launch_watch.h"
+#include "harness/torch/cuda/pytorch_allocator.h"
 #include "harness/torch/device.h"
 
 namespace fusecheck {
@@ -38,15 +38,7 @@ class CudaExecutor : public Executor {
  public:
   // PyTorch's allocator cannot be put back, so in a caller's process only arguments are guarded.
   void prepare() override {
-    namespace pluggable = torch::cuda::CUDAPluggableAllocator;
-    if (current_device().in_caller) return;
-    pluggable::changeCurrentAllocator(pluggable::createCustomAllocator(
-        [](size_t bytes, int, cudaStream_t) -> void* {
-          void* start = current_device().allocator.allocate(bytes);
-          TORCH_CHECK_WITH(OutOfMemoryError, start != nullptr || bytes == 0, "CUDA out of memory");
-          return start;
-        },
-        [](void* start, size_t, int, cudaStream_t) { current_device().allocator.free(start); }));
+    if (!current_device().in_caller) guard_pytorch_allocations();
   }
 
   void start() override {

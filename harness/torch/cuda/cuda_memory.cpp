@@ -15,6 +15,13 @@ constexpr CUmemAllocationProp kMemory{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .lo
 class CudaMemory : public Memory {
  public:
   bool checks_bounds() const override { return false; }
+  bool is_sanitized() const override { return sanitized_; }
+  std::byte* allocate_exactly(size_t bytes) override {
+    void* start = nullptr;
+    return cudaMalloc(&start, bytes) == cudaSuccess ? static_cast<std::byte*>(start) : nullptr;
+  }
+  void free_exactly(std::byte* start) override { cudaFree(start); }
+
   size_t granule() const override {
     static const size_t bytes = [] {
       size_t granule = 0;
@@ -88,6 +95,7 @@ class CudaMemory : public Memory {
     return mapped;
   }
 
+  bool sanitized_ = std::getenv("FUSECHECK_SANITIZED") != nullptr;
   void* pinned_ = nullptr;
 };
 

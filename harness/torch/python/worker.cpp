@@ -3,6 +3,7 @@
 #include <torch/csrc/Dtype.h>
 #include <torch/csrc/DynamicTypes.h>
 #include <torch/csrc/autograd/python_variable.h>
+#include <torch/csrc/utils/device_lazy_init.h>
 
 #include "harness/common/error.h"
 #include "harness/common/names.h"
@@ -156,6 +157,8 @@ void bind_remarks(py::module_& module) {
 
 py::object to_python(const detail::Value& value) {
   const auto wrap = [](const at::Tensor& tensor) {
+    // Python makes its default generators with its own first CUDA tensor, and this one is ours.
+    if (tensor.is_cuda()) torch::utils::device_lazy_init(c10::kCUDA);
     return py::reinterpret_steal<py::object>(THPVariable_Wrap(tensor));
   };
   return std::visit(Overloaded{wrap,

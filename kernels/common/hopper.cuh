@@ -1,4 +1,4 @@
-// Hopper's asynchronous instructions, for the twins and the GEMM that use them.
+// Hopper's asynchronous instructions, one function for each.
 #pragma once
 
 #include <cuda.h>
@@ -117,8 +117,12 @@ struct Sums {
 inline CUtensorMap map_bytes(const void* start, uint64_t rows, uint64_t columns,
                              uint32_t box_rows) {
   void* found = nullptr;
+#if CUDART_VERSION >= 12050
   cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &found, 12000, cudaEnableDefault,
                                    nullptr);
+#else
+  cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &found, cudaEnableDefault);
+#endif
   const uint64_t sizes[] = {columns, rows};
   const uint32_t box[] = {128, box_rows};
   const uint32_t steps[] = {1, 1};
