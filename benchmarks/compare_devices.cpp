@@ -1,9 +1,11 @@
-// Compares the two devices on the same generated cases of every built-in.
-//   compare_devices record DEVICE CASES JOBS >FILE    once for each device, on any machine
-//   compare_devices join EMULATOR_FILE GPU_FILE       prints the table
+// Compares the two devices on the same generated cases of each target.
+//   compare_devices record DEVICE CASES JOBS [FILE.py] >RECORD   for each device, on any machine
+//   compare_devices join EMULATOR_RECORD GPU_RECORD              prints the table
+// CASES is for each target. Without a file, the targets are the built-in ones.
 #include <fmt/format.h>
 
 #include <atomic>
+#include <filesystem>
 #include <fstream>
 #include <future>
 
@@ -22,9 +24,11 @@ constexpr int64_t kFirstCase = 100;  // those before it are all small
 void record_target(Worker& worker, Space space, int64_t cases) {
   Runner runner(worker, space, false);
   survey_space(runner, space);
-  for (int64_t number = kFirstCase; number < kFirstCase + cases; ++number) {
+  int hangs = 0;  // each costs the whole timeout
+  for (int64_t number = kFirstCase; number < kFirstCase + cases && hangs < 2; ++number) {
     const Case subject = property_case(space, kSeed, number);
     const Outcome outcome = runner.run(subject);
+    hangs += !outcome.symptoms.empty() && outcome.symptoms[0].kind == Kind::hang ? 1 : 0;
     const bool passed = outcome.status == Status::judged || outcome.status == Status::probed;
     fmt::print("{} {} {}\n", space.info.name, number,
                outcome.symptoms.empty() ? (passed ? "pass" : "unjudged")
@@ -33,15 +37,23 @@ void record_target(Worker& worker, Space space, int64_t cases) {
   }
 }
 
-void record(const std::string& device, int64_t cases, int64_t jobs) {
+Worker python_worker(const std::string& device, const std::string& file) {
+  std::vector<std::string> command(2);
+  std::ifstream recorded(LIBRARIES "/python.txt");
+  for (std::string& word : command) std::getline(recorded, word);
+  command.insert(command.end(), {LIBRARIES, device, std::filesystem::absolute(file), ""});
+  return Worker({command, file});
+}
+
+void record(const std::string& device, int64_t cases, int64_t jobs, const std::string& file) {
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> parts(jobs);
   for (std::future<void>& part : parts) {
     part = std::async(std::launch::async, [&] {
-      Worker worker = builtin_worker(device);
+      Worker worker = file.empty() ? builtin_worker(device) : python_worker(device, file);
       const std::vector<TargetInfo> targets = worker.targets();
       for (size_t i = next++; i < targets.size(); i = next++)
-        record_target(worker, Space(targets[i]), cases / std::ssize(targets) + 1);
+        record_target(worker, Space(targets[i]), cases);
     });
   }
   for (std::future<void>& part : parts) part.get();
@@ -84,11 +96,12 @@ int main(int argc, char** argv) {
   try {
     const std::vector<std::string> words(argv + 1, argv + argc);
     if (words.size() == 3 && words[0] == "join") return fusecheck::join_records(words[1], words[2]);
-    if (words.size() == 4 && words[0] == "record") {
-      fusecheck::record(words[1], std::stoll(words[2]), std::stoll(words[3]));
+    if ((words.size() == 4 || words.size() == 5) && words[0] == "record") {
+      fusecheck::record(words[1], std::stoll(words[2]), std::stoll(words[3]),
+                        words.size() == 5 ? words[4] : "");
       return 0;
     }
-    std::fputs("usage: compare_devices record DEVICE CASES JOBS | join EMULATOR_FILE GPU_FILE\n",
+    std::fputs("usage: compare_devices record DEVICE CASES JOBS [FILE.py] | join RECORD RECORD\n",
                stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

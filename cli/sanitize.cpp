@@ -53,6 +53,8 @@ void sanitize(const WorkerSetup& setup, const Space& space, const Case& subject,
   for (const auto& [tool, kind] : kTools) {
     WorkerSetup watched = setup;
     watched.timeout *= kSlowdown;
+    // Otherwise an overrun lands in the next allocation.
+    if (kind == Kind::bounds) watched.command.insert(watched.command.begin(), {"--padding", "4096"});
     // The worker copies whole outputs back, written or not.
     if (kind == Kind::uninitialized)
       watched.command.insert(watched.command.begin(), {"--check-api-memory-access", "no"});
@@ -73,6 +75,7 @@ void sanitize(const WorkerSetup& setup, const Space& space, const Case& subject,
     Symptom symptom{.kind = misaligned ? Kind::misaligned : kind,
                     .evidence = SanitizerReport{tool, lines}};
     record.findings.push_back({.symptom = std::move(symptom), .subject = subject});
+    if (kind == Kind::bounds) return;  // the other tools take every address to be valid
   }
 }
 

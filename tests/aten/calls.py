@@ -1,6 +1,6 @@
 """ATen calls whose results' dtypes, shapes and strides, or errors, are compared with a GPU's.
 
-`python3 tests/aten/calls.py FILE` writes what the present device gives. answers.txt is an H100's.
+`python3 tests/aten/calls.py FILE` writes what the present device gives. answers.txt is an H200's.
 """
 
 import itertools

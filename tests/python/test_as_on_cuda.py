@@ -25,3 +25,10 @@ def test_wrappers(shell, monkeypatch):
     for name, kind in WRONG.items():
         assert kind in [symptom["kind"] for symptom in records[name]["findings"][0]["symptoms"]]
     assert "fill" in records["benchmark"]["account"]["kernels"]
+
+
+def test_a_gpu_answers_for_its_generator_and_its_memory(shell):
+    if shell.device != "cuda":
+        pytest.skip("the test above covers the emulator")
+    for name in ("default_generator", "memory_in_use"):
+        shell(0, "check", f"{HERE / 'wrapper_targets.py'}::{name}", "--cases", 20)

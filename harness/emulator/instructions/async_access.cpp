@@ -57,6 +57,7 @@ void AsyncAccess::write(Space space, std::span<const Piece> pieces, const std::b
   Mode mode = instruction.mode;
   mode.space = space;
   const UpdateFunction update = update_function(type, mode);
+  mode.flush = false;  // The manual says that float32 sums are flushed, and an H200's are not.
   if (update == nullptr) unsupported("this asynchronous reduction of such elements");
   for_each_piece(*this, space, true, pieces, [&](const Piece& piece, std::byte* memory) {
     for (uint32_t at = 0; at + size_of(type) <= piece.bytes; at += size_of(type)) {

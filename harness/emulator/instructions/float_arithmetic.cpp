@@ -51,13 +51,6 @@ void emit_operation(Decoder& decoder, Type type, F /*stateless*/) {
   }
 }
 
-// A NaN loses to a number, and -0 is below +0.
-template <bool Largest, class T>
-T extreme(T a, T b) {
-  const bool a_below = a < b || (a == b && std::signbit(a));
-  return std::isnan(b) || (!std::isnan(a) && a_below != Largest) ? a : b;
-}
-
 template <bool Largest>
 void decode_extreme(Decoder& decoder, Type type) {
   const bool keeps_nan = decoder.take("NaN");

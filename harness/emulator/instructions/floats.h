@@ -22,6 +22,13 @@ T flushed(T value, Mode mode) {
   }
 }
 
+// A NaN loses to a number, and -0 is below +0.
+template <bool Largest, class T>
+T extreme(T a, T b) {
+  const bool a_below = a < b || (a == b && std::signbit(a));
+  return std::isnan(b) || (!std::isnan(a) && a_below != Largest) ? a : b;
+}
+
 // .sat: into [0, 1], with NaN as 0.
 template <class T>
 T unit_clamped(T value) {

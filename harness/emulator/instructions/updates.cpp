@@ -37,8 +37,8 @@ T update_halves(T old, T b, T /*unused*/, Mode mode) {
   for (uint32_t at = 0; at < 8 * sizeof(T); at += 16) {
     const double x = unpack_half(old >> at, mode);
     const double y = unpack_half(b >> at, mode);
-    const double extreme = update == Update::min ? std::fmin(x, y) : std::fmax(x, y);
-    result |= pack_half(update == Update::add ? x + y : extreme, mode) << at;
+    const double chosen = update == Update::min ? extreme<false>(x, y) : extreme<true>(x, y);
+    result |= pack_half(update == Update::add ? x + y : chosen, mode) << at;
   }
   return static_cast<T>(result);
 }

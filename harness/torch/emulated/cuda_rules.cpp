@@ -74,6 +74,74 @@ bool sum_in_float(const c10::OperatorHandle& op, c10::Stack* stack) {
   return true;
 }
 
+// The CPU has kernels for these, and CUDA has none.
+void refuse_dtypes(const c10::FunctionSchema& schema, std::span<const c10::IValue> arguments) {
+  static constexpr std::array kOnlyFloating{
+      "aten::mm",  "aten::addmm", "aten::bmm",         "aten::baddbmm",
+      "aten::dot", "aten::mv", "aten::addmv", "aten::convolution", "aten::max_pool2d_with_indices"};
+  static constexpr std::array kOneFloatingDtype{
+      "aten::native_layer_norm", "aten::native_group_norm", "aten::nll_loss_forward"};
+  if (arguments.empty() || !arguments[0].isTensor() || !arguments[0].toTensor().defined()) return;
+  const std::string& name = schema.name();
+  const c10::ScalarType dtype = arguments[0].toTensor().scalar_type();
+  const bool lacks = (c10::isIntegralType(dtype, true) && contains(kOnlyFloating, name)) ||
+                     (is_half_type(arguments[0].toTensor()) && name == "aten::histc") ||
+                     (c10::isFloat8Type(dtype) && name == "aten::abs");
+  TORCH_CHECK(!lacks, name, " on CUDA is not implemented for '", dtype, "'");
+  if (!contains(kOneFloatingDtype, name)) return;
+  for (const c10::IValue& argument : arguments) {
+    if (!argument.isTensor() || !argument.toTensor().defined()) continue;
+    const c10::ScalarType other = argument.toTensor().scalar_type();
+    TORCH_CHECK(other == dtype || !c10::isFloatingType(other), "expected scalar type ", dtype,
+                " but found ", other);
+  }
+}
+
+// Returns whether it is an operator that CUDA has for a dtype which the CPU lacks.
+bool call_in_wider_dtype(const c10::OperatorHandle& op, c10::Stack* stack) {
+  const c10::FunctionSchema& schema = op.schema();
+  const bool counts = schema.name() == "aten::histc";
+  if ((!counts && schema.name() != "aten::_fft_r2c") || schema.is_mutable()) return false;
+  c10::IValue& input = last(*stack, schema.arguments().size())[0];
+  const c10::ScalarType dtype = input.toTensor().scalar_type();
+  if (counts ? c10::isFloatingType(dtype) : dtype != c10::kHalf) return false;
+  input = input.toTensor().to(c10::kDouble);
+  op.redispatchBoxed(kOnCpu, stack);
+  stack->back() = stack->back().toTensor().to(counts ? dtype : c10::kComplexHalf);
+  return true;
+}
+
+// CUDA saves float32 statistics, and the CPU wants them in the dtype of the other parameters.
+bool normalize_batch(const c10::OperatorHandle& op, c10::Stack* stack) {
+  const c10::FunctionSchema& schema = op.schema();
+  const bool backward = schema.name() == "aten::native_batch_norm_backward";
+  if ((!backward && schema.name() != "aten::native_batch_norm") || !schema.overload_name().empty())
+    return false;
+  const std::span arguments = last(*stack, schema.arguments().size());
+  if (!is_half_type(arguments[0].toTensor())) return false;
+  const auto is_half_parameter = [](const c10::IValue& value) {
+    return value.isTensor() && value.toTensor().defined() && is_half_type(value.toTensor());
+  };
+  if (backward && std::ranges::any_of(arguments.subspan(2, 3), is_half_parameter)) {
+    for (c10::IValue& saved : arguments.subspan(5, 2))
+      map_tensors(saved, [&](const at::Tensor& t) { return t.to(arguments[0].toTensor().dtype()); });
+  }
+  op.redispatchBoxed(kOnCpu, stack);
+  for (c10::IValue& saved : last(*stack, backward ? 0 : 2))
+    saved = saved.toTensor().to(c10::kFloat);
+  return true;
+}
+
+// On CUDA it is an elementwise operator like any other, whose result follows its input's layout.
+bool log_sigmoid(const c10::OperatorHandle& op, c10::Stack* stack) {
+  if (op.schema().name() != "aten::log_sigmoid_forward" || op.schema().is_mutable()) return false;
+  const at::Tensor result = at::empty_like(stack->back().toTensor());
+  op.redispatchBoxed(kOnCpu, stack);
+  c10::IValue& first = last(*stack, 2)[0];
+  first = result.copy_(first.toTensor());
+  return true;
+}
+
 bool is_product_with_out_dtype(const c10::FunctionSchema& schema) {
   return schema.overload_name().starts_with("dtype") &&
          contains(std::array{"aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm"},
@@ -120,7 +188,11 @@ void require_one_device(const c10::FunctionSchema& schema, std::span<const c10::
 
 void call_as_cuda_does(const c10::OperatorHandle& op, c10::Stack* stack) {
   if (is_product_with_out_dtype(op.schema())) return multiply_in_out_dtype(op.schema(), stack);
-  if (!sum_in_float(op, stack)) op.redispatchBoxed(kOnCpu, stack);
+  refuse_dtypes(op.schema(), last(*stack, op.schema().arguments().size()));
+  for (const auto rule : {sum_in_float, call_in_wider_dtype, normalize_batch, log_sigmoid}) {
+    if (rule(op, stack)) return;
+  }
+  op.redispatchBoxed(kOnCpu, stack);
 }
 
 }  // namespace fusecheck

@@ -10,6 +10,7 @@
 #include "harness/torch/emulated/cuda_rules.h"
 #include "harness/torch/emulated/dry_operators.h"
 #include "harness/torch/emulated/emulated_torch.h"
+#include "harness/torch/emulated/fused_attention.h"
 
 namespace fusecheck {
 namespace {
@@ -201,12 +202,17 @@ Installation emulate_operators() {
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
   auto library = std::make_shared<torch::Library>(torch::Library::IMPL, "aten",
                                                   c10::DispatchKey::CUDA, __FILE__, __LINE__);
+  auto with_autograd = std::make_shared<torch::Library>(
+      torch::Library::IMPL, "aten", c10::DispatchKey::AutogradCUDA, __FILE__, __LINE__);
   for (const c10::OperatorHandle& op : aten_operators()) {
     const std::string name = c10::toString(op.operator_name());
     if (name == "aten::empty.memory_format") {
       library->impl(name.c_str(), TORCH_FN(empty));
     } else if (name == "aten::empty_strided") {
       library->impl(name.c_str(), TORCH_FN(empty_strided));
+    } else if (name == "aten::scaled_dot_product_attention") {
+      library->impl(name.c_str(), TORCH_FN(fused_attention));
+      with_autograd->impl(name.c_str(), TORCH_FN(fused_attention));
     } else if (name == "aten::record_stream") {
       library->impl(name.c_str(), [](at::Tensor&, c10::Stream) {});
     } else if (name == "aten::resize_") {
@@ -217,7 +223,8 @@ Installation emulate_operators() {
                                       : torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
     }
   }
-  return library;
+  return std::make_shared<std::array<Installation, 2>>(
+      std::array<Installation, 2>{library, with_autograd});
 }
 
 }  // namespace fusecheck
