@@ -78,7 +78,7 @@ bool sum_in_float(const c10::OperatorHandle& op, c10::Stack* stack) {
 void refuse_dtypes(const c10::FunctionSchema& schema, std::span<const c10::IValue> arguments) {
   static constexpr std::array kOnlyFloating{
       "aten::mm",  "aten::addmm", "aten::bmm",         "aten::baddbmm",
-      "aten::dot", "aten::mv", "aten::addmv", "aten::convolution", "aten::max_pool2d_with_indices"};
+      "aten::dot", "aten::addmv_", "aten::addmv", "aten::convolution", "aten::max_pool2d_with_indices"};
   static constexpr std::array kOneFloatingDtype{
       "aten::native_layer_norm", "aten::native_group_norm", "aten::nll_loss_forward"};
   if (arguments.empty() || !arguments[0].isTensor() || !arguments[0].toTensor().defined()) return;
