@@ -36,6 +36,10 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as corpus:
             grow = [f"{earlier}/bin/fusecheck", "fuzz", name, "--device", "emulator", "--seed", "1"]
             subprocess.run([*grow, "--time", "6", "--corpus", corpus], check=True, capture_output=True)
+            for case in Path(corpus).glob("*/coverage/*.json"):  # it may refuse one of its own
+                show = [f"{earlier}/bin/fusecheck", "show", str(case)]
+                if b"cannot read" in subprocess.run(show, capture_output=True).stderr:
+                    case.unlink()
             runs = [[replay(b, Path(corpus, name)) for b in (earlier, BUILD)] for _ in range(3)]
         before, now = (
             max(record["warp_instructions"] / record["emulator_seconds"] / 1e6 for record in side)

@@ -69,6 +69,10 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   add_path(app, "--sarif", arguments.sarif, "FILE", "Also writes it as SARIF");
   app.add_flag("--first", arguments.first, "Ends each target's search at its first finding");
   app.add_flag("--large", arguments.large, "Adds cases of over 2^31 elements");
+  app.add_flag("--deterministic", arguments.deterministic,
+               "Requires the same bits from every call with the same arguments");
+  app.add_flag("--batch-invariant", arguments.batch_invariant,
+               "Requires the same bits for a row whatever else is in the batch");
   app.add_flag("--strict", arguments.strict, "Counts warnings and declined inputs as findings");
   const auto read_level = [&](const std::string& text) {
     const std::optional<Level> level = from_name<Level>(text);
@@ -101,6 +105,16 @@ void add_audit_options(CLI::App& audit, Arguments& arguments) {
   add_path(audit, "--emit", arguments.emit, "FILE", "Writes the operations as targets");
 }
 
+void add_task_options(CLI::App& verb, Arguments& arguments) {
+  add_path(verb, "--against", arguments.against, "FILE",
+           "The task of an answer in KernelBench's form");
+  verb.add_option("--also", arguments.also, "What to try on such an answer too")
+      ->transform(CLI::IsMember({"gradients", "layouts", "streams"}, CLI::ignore_case))
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
 void add_verbs(CLI::App& app, Arguments& arguments) {
   const auto verb = [&](const char* name, const char* help) {
     CLI::App* command = app.add_subcommand(name, help)->fallthrough();
@@ -114,14 +128,16 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
   };
   operands(verb("list", "Prints target names, one a line"), "FILE",
            "Default: the built-in targets");
-  operands(verb("check", "Runs the corpus, then searches"), "TARGET",
-           "Default: every correct built-in");
+  CLI::App* check = verb("check", "Runs the corpus, then searches");
+  operands(check, "TARGET", "Default: every correct built-in");
+  add_task_options(*check, arguments);
   CLI::App* audit =
       verb("audit", "Runs a command under the checkers, then varies its fused operations' calls");
   operands(audit, "COMMAND", "Such as: pytest tests/ -q. Options stand before it.")->required();
   add_audit_options(*audit, arguments);
   CLI::App* fuzz = verb("fuzz", "Runs a coverage-guided campaign, which resumes from the corpus");
   operands(fuzz, "TARGET", "Default: every correct built-in");
+  add_task_options(*fuzz, arguments);
   add_path(*fuzz, "--ray", arguments.ray, "ADDRESS",
            "Spreads it over a Ray cluster; 'local' starts one");
   operands(verb("prune", "Removes the cases that a campaign kept and others have made needless"),
@@ -212,6 +228,8 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
     if (arguments.gpus.size() > 1 &&
         !contains(std::array{"check", "fuzz", "replay", "shrink"}, arguments.verb))
       throw CLI::ValidationError("--gpu", arguments.verb + " takes one GPU");
+    if ((arguments.against || !arguments.also.empty()) && arguments.ray)
+      throw CLI::ValidationError("--ray", "it takes neither --against nor --also");
     if (!arguments.gpus.empty() && arguments.device == "auto") arguments.device = "emulator";
     if (arguments.device == "cuda") arguments.gpus.clear();
   } catch (const CLI::ParseError& error) {

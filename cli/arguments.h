@@ -39,6 +39,11 @@ struct Arguments {
   bool strict = false;
   Level fail_on = Level::extreme;  // and all that are more ordinary
   bool large = false;
+  bool deterministic = false;
+  bool batch_invariant = false;
+  // For an answer in KernelBench's form: its task, and what is tried that the benchmark does not.
+  std::optional<std::string> against;
+  std::vector<std::string> also;
   int64_t mutants = 100;
   double timeout = 10;
   std::optional<std::string> baseline;

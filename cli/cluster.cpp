@@ -39,6 +39,8 @@ Json describe_plan(const Arguments& arguments, Gpu gpu,
   Json flags{"--timeout", std::to_string(arguments.timeout), "--gpu", name_of(gpu)};
   if (arguments.strict) flags.push_back("--strict");
   if (arguments.large) flags.push_back("--large");
+  if (arguments.deterministic) flags.push_back("--deterministic");
+  if (arguments.batch_invariant) flags.push_back("--batch-invariant");
   Json json{{"address", *arguments.ray},
             {"libraries", library_folder()},
             {"corpus", arguments.corpus_folder()},

@@ -8,6 +8,7 @@
 #include "cli/workers.h"
 #include "harness/common/error.h"
 #include "harness/common/files.h"
+#include "harness/common/json.h"
 #include "harness/common/names.h"
 #include "reports/terminal.h"
 #include "reports/words.h"
@@ -35,6 +36,18 @@ std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
     }
   }
   return cases;
+}
+
+// Saved cases name it as their plugin, so it says all that is needed to make the target again.
+std::string answer_plugin(const Arguments& arguments, const std::string& file) {
+  if (!is_python_file(file)) throw InputError("an answer is a Python file, and not " + file);
+  Json given{{"also", arguments.also}};
+  if (arguments.against) {
+    if (std::error_code ignored; !fs::is_regular_file(*arguments.against, ignored))
+      throw InputError("cannot load " + *arguments.against + ": there is no such file");
+    given["against"] = fs::proximate(*arguments.against, fs::absolute(file).parent_path());
+  }
+  return file + "::" + write_json(given, false);
 }
 
 // Tests in different files often have the same name, which is then their target's too.
@@ -93,10 +106,17 @@ const std::vector<TargetInfo>& Session::targets_of(const std::string& plugin) {
   return workers(plugin, 1)[0].targets();
 }
 
+Space Session::space_of(const TargetInfo& info) const {
+  Space space(info);
+  space.info.deterministic |= arguments.deterministic;
+  space.info.batch_invariant |= arguments.batch_invariant;
+  return space;
+}
+
 FoundTarget Session::find(const std::string& plugin, const std::string& name) {
   std::vector<std::string> names;
   for (const TargetInfo& info : targets_of(plugin)) {
-    if (info.name == name) return {Space(info), plugin};
+    if (info.name == name) return {space_of(info), plugin};
     names.push_back(info.name);
   }
   throw InputError("unknown target '" + name + "'; " +
@@ -113,7 +133,7 @@ std::vector<FoundTarget> Session::find(const std::string& spec) {
 
 std::vector<FoundTarget> Session::find_all(const std::string& file) {
   std::vector<FoundTarget> all;
-  for (const TargetInfo& info : targets_of(file)) all.push_back({Space(info), file});
+  for (const TargetInfo& info : targets_of(file)) all.push_back({space_of(info), file});
   return all;
 }
 
@@ -165,8 +185,12 @@ std::vector<FoundTarget> Session::chosen_targets() {
     std::erase_if(targets,
                   [](const FoundTarget& target) { return is_specimen(target.space.info.name); });
   }
+  const bool are_answers = arguments.against || !arguments.also.empty();
+  if (are_answers && arguments.operands.empty())
+    throw InputError("--against and --also need the file of an answer");
   for (const std::string& spec : arguments.operands)
-    std::ranges::move(find(spec), std::back_inserter(targets));
+    std::ranges::move(are_answers ? find_all(answer_plugin(arguments, spec)) : find(spec),
+                      std::back_inserter(targets));
   for (FoundTarget& target : targets) target.space.large = arguments.large;
   return targets;
 }

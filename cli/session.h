@@ -58,6 +58,9 @@ class Session {
   RunRecord run;
 
  private:
+  // With the promises that the command line adds.
+  Space space_of(const TargetInfo& info) const;
+
   std::span<Worker> spare_workers(const std::string& plugin);
   // Applies the baseline and --fail-on. Returns the waivers that nothing needs.
   std::vector<std::string> excuse(TargetRecord& record, const std::string& plugin) const;

@@ -31,7 +31,8 @@ WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
                          const std::string& plugin, Gpu gpu) {
   const std::string shown =
       plugin.empty() ? (library_folder() / "libfusecheck_builtins.so").string() : plugin;
-  WorkerSetup setup{.plugin = shown, .timeout = arguments.timeout, .gpu = gpu};
+  // An answer's options would only clutter a message.
+  WorkerSetup setup{.plugin = shown.substr(0, shown.find("::{")), .timeout = arguments.timeout, .gpu = gpu};
   if (!arguments.caller.empty()) {
     setup.caller = {arguments.caller[0], arguments.caller[1]};
     return setup;

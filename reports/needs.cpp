@@ -97,6 +97,9 @@ std::string words_for(const CircumstanceNeed& need) {
     case Circumstance::other_calls:
       if (run.calls == Calls::after_smaller) return "a smaller call before it";
       return run.calls == Calls::interleaved ? "another call in between" : "a second call";
+    case Circumstance::refilled: return "an earlier call with other values in the same tensors";
+    case Circumstance::bit_for_bit: return "two calls, compared bit for bit";
+    case Circumstance::row_alone: return "a row alone and in its batch, compared bit for bit";
     case Circumstance::first_call: return "the first call in a process";
     case Circumstance::graph: return "a graph's replay after a larger call";
     case Circumstance::autocast:

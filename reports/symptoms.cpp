@@ -21,6 +21,7 @@ std::string what_happens(const Symptom& symptom) {
     case Kind::uninitialized: return phase + " uses a value that nobody wrote";
     case Kind::stream: return phase + " is not ordered with the current stream";
     case Kind::hang: return phase + " does not finish";
+    case Kind::fallback: return phase + " launches no kernel of its own";
     default: return phase + " crashes the GPU context";
   }
 }
@@ -36,6 +37,7 @@ std::string summarize_values(const Symptom& symptom, const WrongValues& values) 
   if (values.source == Source::bands) return what_happens(symptom);
   if (values.source == Source::fresh_memory) return name + " depends on memory that nobody wrote";
   if (values.source == Source::chance) return name + " differs from call to call";
+  if (values.source == Source::batch) return name + " of a row depends on the rest of the batch";
   constexpr std::array problems{" is wrong", " is missing", " is less precise than the reference",
                                 " is lost to rounding in the half type",
                                 " overflows float16 on the way"};

@@ -111,9 +111,12 @@ enum class Calls : uint8_t {
   interleaved,    // twice, with a larger call in between
   after_smaller,  // once, after a smaller call
   replayed,       // once, then recorded in a graph, which is replayed after a larger call
+  refilled,       // once, after a call with other values in the same tensors
+  bit_for_bit,    // several times, on other schedules, for the same bits
+  row_alone,      // once, then with the batch's last row alone, for the same bits
 };
 constexpr auto names_of(Calls /*tag*/) {
-  return std::array{"once", "twice", "interleaved", "after_smaller", "replayed"};
+  return std::array{"once", "twice", "interleaved", "after_smaller", "replayed", "refilled", "bit_for_bit", "row_alone"};
 }
 
 // Under autocast to the case's dtype, the arguments of that dtype that arrive as float32.

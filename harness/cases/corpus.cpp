@@ -65,7 +65,8 @@ int oldest_format(const Case& subject) {
              return trait.kind == TraitKind::far && trait.amount > 0;
            });
   };
-  return subject.circumstances.dry || any_tensor(subject, is_newer) ? 2 : 1;
+  const Circumstances& run = subject.circumstances;
+  return run.dry || run.calls > Calls::replayed || any_tensor(subject, is_newer) ? 2 : 1;
 }
 
 // A plugin may be followed by "::" and the test that makes the target.

@@ -80,7 +80,9 @@ void choose_backward(const Space& space, Choices& choices, Case& subject) {
 
 void choose_circumstances(const Space& space, Choices& choices, Circumstances& circumstances) {
   circumstances.calls =
-      static_cast<Calls>(choices.weighted({80, 10, 5, 4, space.info.graphs ? 1U : 0U}));
+      static_cast<Calls>(choices.weighted({77, 10, 5, 4, space.info.graphs ? 1U : 0U, 3,
+                                           space.info.deterministic ? 50U : 0U,
+                                           space.info.batch_invariant ? 50U : 0U}));
   circumstances.placement = static_cast<Placement>(choices.weighted({6, 1, 1}));
   circumstances.schedule = choices.below(1 << 16);
   // They come in pairs, which kernels with clusters count on.
@@ -152,7 +154,8 @@ Case generate_variation(const Space& space, Case model, Choices& choices, bool k
   Circumstances drawn;
   choose_circumstances(space, choices, drawn);
   // The other sequences call the kernel with other sizes.
-  model.circumstances.calls = drawn.calls == Calls::once ? Calls::once : Calls::twice;
+  const bool resizes = drawn.calls > Calls::twice && drawn.calls < Calls::refilled;
+  model.circumstances.calls = resizes ? Calls::twice : drawn.calls;
   model.circumstances.placement = drawn.placement;
   model.circumstances.schedule = drawn.schedule;
   model.circumstances.backward_twice = space.info.backward && choices.one_in(12);

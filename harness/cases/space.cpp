@@ -110,6 +110,10 @@ Space::Space(TargetInfo target) : info(std::move(target)) {
   for (std::string& name : info.layouts) name = lower_case(name);
   for (std::string& name : info.skip) name = lower_case(name);
   growth.assign(signature.size_names.size(), 1);
+  if (info.batch_invariant && !has_batch(*this))
+    throw InputError("target " + info.name +
+                     ": batch_invariant needs a first tensor whose first dimension is a size that "
+                     "may be 1, and that nothing else is computed from");
 }
 
 bool Space::allows(TraitKind kind, const TensorParameter* parameter) const {
@@ -204,6 +208,35 @@ std::optional<Case> resized(const Space& space, Case subject, size_t size, int64
   resolve(space, subject);
   if (largest_argument(subject) > kMaxElements) return std::nullopt;
   return subject;
+}
+
+std::optional<Case> with_one_row(const Space& space, const Case& subject) {
+  if (subject.arguments.empty() || subject.arguments[0].shape.empty()) return std::nullopt;
+  const int64_t rows = subject.arguments[0].shape[0];
+  const auto is_cut = [&](const TensorCase& whole, const TensorCase& part) {
+    return whole.domain == part.domain &&
+           std::ranges::equal(whole.shape, part.shape, [&](int64_t before, int64_t after) {
+             return after == before || (before == rows && after == 1);
+           });
+  };
+  for (size_t size = 0; size < subject.sizes.size() && rows > 1; ++size) {
+    std::optional<Case> one = resized(space, subject, size, 1);
+    if (one && one->arguments[0].shape[0] == 1 &&
+        std::ranges::equal(subject.arguments, one->arguments, is_cut))
+      return one;
+  }
+  return std::nullopt;
+}
+
+bool has_batch(const Space& space) {
+  Case subject = simplest_case(space);
+  if (space.signature.has_leading()) subject.sizes.push_back(1);
+  resolve(space, subject);
+  for (size_t size = 0; size < subject.sizes.size(); ++size) {
+    const std::optional<Case> two = resized(space, subject, size, 2);
+    if (two && with_one_row(space, *two)) return true;
+  }
+  return false;
 }
 
 }  // namespace fusecheck

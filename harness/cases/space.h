@@ -29,13 +29,14 @@ enum class Skippable : uint8_t {
   twice,
   interleaved,
   after_smaller,
+  refilled,
   autotune,
   tunes,
   frozen,
   unused_output,
 };
 constexpr auto names_of(Skippable /*tag*/) {
-  return std::array{"backward_twice", "twice", "interleaved", "after_smaller",
+  return std::array{"backward_twice", "twice", "interleaved", "after_smaller", "refilled",
                     "autotune",       "tunes", "frozen",      "unused_output"};
 }
 
@@ -57,6 +58,9 @@ struct TargetInfo {
   std::vector<int64_t> constants;  // the integers in the kernel's Python code, nearest first
   std::vector<Shape> table_keys;   // its tuples of integers that key a table
   Judging judging;
+  bool deterministic = false;
+  bool batch_invariant = false;
+  bool own_kernels = false;  // a call that launches only PyTorch's is a finding
 };
 
 struct Space {
@@ -96,6 +100,13 @@ bool is_widened(const Signature& signature, const Case& subject, size_t index);
 
 // A resolved copy with one size changed, and others if the limits demand it.
 std::optional<Case> resized(const Space& space, Case subject, size_t size, int64_t value);
+
+// The case with a batch of one, where the batch is the first argument's first dimension. Nothing if
+// it has one row already, if the signature fixes that length, or if the batch is more than whole
+// dimensions of some arguments.
+std::optional<Case> with_one_row(const Space& space, const Case& subject);
+// Whether some case has one.
+bool has_batch(const Space& space);
 
 // Checks that a stored case is one of this target's, and orders its parts as the signature does.
 // Throws an InputError that says what does not fit.

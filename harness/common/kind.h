@@ -9,13 +9,14 @@ namespace fusecheck {
 // clang-format off
 enum class Kind : uint8_t {
   output, gradient, metadata, mutation, bounds, misaligned, uninitialized, race, sync,
-  nondeterministic, stream, launch, rejected, unvalidated, crash, hang,
+  nondeterministic, stream, launch, rejected, unvalidated, crash, hang, fallback,
 };
 
 constexpr auto names_of(Kind /*tag*/) {
   return std::array{
       "output", "gradient", "metadata", "mutation", "bounds", "misaligned", "uninitialized", "race",
-      "sync", "nondeterministic", "stream", "launch", "rejected", "unvalidated", "crash", "hang"};
+      "sync", "nondeterministic", "stream", "launch", "rejected", "unvalidated", "crash", "hang",
+      "fallback"};
 }
 // clang-format on
 

@@ -16,6 +16,7 @@ struct RunSettings {
   std::atomic<uint64_t>* heartbeat = nullptr;
   emulator::Experiment experiment;
   bool on_default_stream = false;
+  uint64_t seed = 0;  // of the default generator
 };
 
 struct DeviceFault {

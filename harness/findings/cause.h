@@ -17,10 +17,11 @@ enum class Effect : uint8_t {
   rejected,
   unvalidated,
   hang,
+  fallback,
 };
 constexpr auto names_of(Effect /*tag*/) {
   return std::array{"results", "metadata", "mutation",    "stream",
-                    "launch",  "rejected", "unvalidated", "hang"};
+                    "launch",  "rejected", "unvalidated", "hang", "fallback"};
 }
 Effect effect_of(const Symptom& symptom);
 

@@ -125,11 +125,14 @@ enum class Circumstance : uint8_t {
   placement,
   schedule,
   multiprocessors,
+  refilled,
+  bit_for_bit,
+  row_alone,
 };
 constexpr auto names_of(Circumstance /*tag*/) {
   return std::array{"backward_twice", "other_calls", "first_call",     "graph",
                     "autocast",       "tiled",       "autotune",       "tunes",
-                    "placement",      "schedule",    "multiprocessors"};
+                    "placement",      "schedule",    "multiprocessors", "refilled", "bit_for_bit", "row_alone"};
 }
 
 struct CircumstanceNeed {

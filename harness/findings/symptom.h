@@ -62,7 +62,7 @@ struct Deviation {
 
 struct WrongValues {
   enum class Degree : uint8_t { wrong, missing, less_precise, lost_to_rounding, overflows };
-  enum class Source : uint8_t { arithmetic, gaps, bands, fresh_memory, chance };
+  enum class Source : uint8_t { arithmetic, gaps, bands, fresh_memory, chance, batch };
   Degree degree = Degree::wrong;
   Source source = Source::arithmetic;
   bool second_backward = false;

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "harness/checks/checks.h"
+#include "harness/judge/exact_bits.h"
 #include "harness/judge/experiments.h"
 #include "harness/judge/follow_up.h"
 #include "harness/judge/sequences.h"
@@ -47,13 +48,20 @@ class CallJudge {
     const Calls calls = sees_outputs() ? Calls::once : subject_.circumstances.calls;
     if (calls == Calls::after_smaller && !call_neighbour(trial_, subject_, -1))
       return {Status::discarded, {Why::earlier_call_fails}};
-    judge_call({.expected = &truth_.outputs(), .tiles = tiles});
+    const std::optional<Inputs> earlier = calls == Calls::refilled && tiles == 0
+                                              ? with_earlier_values(trial_, subject_)
+                                              : std::nullopt;
+    const KernelRun first = judge_call(
+        {.expected = &truth_.outputs(), .tiles = tiles, .earlier = earlier ? &*earlier : nullptr});
     if (is_clean() && truth_.results().empty())
       set_status(Status::discarded, Why::nothing_to_compare);
-    if (!is_clean() || calls == Calls::once || calls == Calls::after_smaller)
+    if (!is_clean() || contains(std::array{Calls::once, Calls::after_smaller, Calls::refilled}, calls))
       return std::move(outcome_);
     if (calls == Calls::replayed) {
       if (tiles == 0) add(try_replay(trial_, truth_, tolerance_));
+    } else if (calls == Calls::bit_for_bit || calls == Calls::row_alone) {
+      const auto compare = calls == Calls::row_alone ? try_row_alone : try_same_bits;
+      if (tiles == 0 && first.results) add(compare(trial_, truth_, *first.results));
     } else if (calls == Calls::interleaved && !call_neighbour(trial_, subject_, 1)) {
       set_status(Status::discarded, Why::call_between_fails);
     } else {

@@ -20,6 +20,9 @@ struct RunPlan {
   bool on_default_stream = false;  // a GPU's current stream is the default one
   int64_t tiles = 0;               // how often a tiled case is repeated
   bool any_outputs = false;        // backward follows although none are expected
+  bool keeps_seed = false;         // random numbers are the first attempt's
+  // The arguments first hold these values, which have the same layouts, for an unjudged forward.
+  const Inputs* earlier = nullptr;
 };
 
 // What became of a forward or a backward, once the device has finished it.

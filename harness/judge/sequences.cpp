@@ -65,6 +65,16 @@ bool call_neighbour(const Trial& trial, const Case& subject, int64_t step) {
   return trial.kernel.usable();
 }
 
+std::optional<Inputs> with_earlier_values(const Trial& trial, const Case& subject) {
+  Case other = with_other_seeds(subject, 1);
+  for (TensorCase& tensor : other.arguments) tensor.values.family = Family::normal;
+  OrReason<Inputs> inputs = prepare_inputs(trial, other);
+  if (!inputs || !std::ranges::equal(inputs->subject.arguments, subject.arguments, {},
+                                     &TensorCase::layout, &TensorCase::layout))
+    return std::nullopt;
+  return std::move(*inputs);
+}
+
 std::optional<Symptom> try_replay(const Trial& trial, const Truth& truth, Tolerance& tolerance) {
   const OrReason<Inputs> larger =
       prepare_inputs(trial, enlarged(trial.space, unrelated(trial.space, truth.subject())));

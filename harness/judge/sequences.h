@@ -9,6 +9,9 @@ namespace fusecheck {
 // that is allowed. Returns whether the device is still usable.
 bool call_neighbour(const Trial& trial, const Case& subject, int64_t step);
 
+// The same arguments with other values, if those fit their layouts.
+std::optional<Inputs> with_earlier_values(const Trial& trial, const Case& subject);
+
 // After a call that has passed: records forward in a graph, makes a larger call, and replays.
 std::optional<Symptom> try_replay(const Trial& trial, const Truth& truth, Tolerance& tolerance);
 

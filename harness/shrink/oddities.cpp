@@ -123,6 +123,11 @@ class TensorOddities {
   std::vector<Oddity>& found_;
 };
 
+Circumstance circumstance_of(Calls calls) {
+  if (calls == Calls::replayed) return Circumstance::graph;
+  return from_name<Circumstance>(name_of(calls)).value_or(Circumstance::other_calls);
+}
+
 void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
   const Circumstances& now = subject.circumstances;
   const auto add = [&](auto member, Circumstance circumstance) {
@@ -131,8 +136,7 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
                         [member](Case& c) { c.circumstances.*member = Circumstances{}.*member; }});
   };
   add(&Circumstances::placement, Circumstance::placement);
-  add(&Circumstances::calls,
-      now.calls == Calls::replayed ? Circumstance::graph : Circumstance::other_calls);
+  add(&Circumstances::calls, circumstance_of(now.calls));
   add(&Circumstances::autocast, Circumstance::autocast);
   add(&Circumstances::tiled, Circumstance::tiled);
   add(&Circumstances::backward_twice, Circumstance::backward_twice);

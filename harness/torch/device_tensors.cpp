@@ -81,6 +81,20 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
   }
   for (const size_t member : members(root)) {
     const TensorCase& tensor = described_[member];
+    tensors_[member] = at::detail::make_tensor<c10::TensorImpl>(
+        c10::Storage(storage), c10::DispatchKeySet(c10::DispatchKey::CUDA),
+        c10::scalarTypeToTypeMeta(scalar_type(tensor.dtype)));
+    tensors_[member].unsafeGetTensorImpl()->set_sizes_and_strides(
+        tensor.shape, tensor.layout.strides, tensor.layout.offset);
+  }
+  fill(root, elements, poison);
+}
+
+void DeviceTensors::fill(size_t root, const std::vector<Elements>& elements, Poison poison) {
+  Buffer& buffer = buffers_[root];
+  const size_t width = size_of(described_[root].dtype);
+  for (const size_t member : members(root)) {
+    const TensorCase& tensor = described_[member];
     const std::byte* next = elements[member].data();
     const auto place = [&](int64_t position, size_t count) {
       if (roles_[member] == Role::out) {
@@ -95,11 +109,6 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
       for_each_element(tensor.shape, tensor.layout,
                        [&](const Shape&, int64_t position) { place(position, width); });
     }
-    tensors_[member] = at::detail::make_tensor<c10::TensorImpl>(
-        c10::Storage(storage), c10::DispatchKeySet(c10::DispatchKey::CUDA),
-        c10::scalarTypeToTypeMeta(scalar_type(tensor.dtype)));
-    tensors_[member].unsafeGetTensorImpl()->set_sizes_and_strides(
-        tensor.shape, tensor.layout.strides, tensor.layout.offset);
   }
   for (const Segment& segment : buffer.segments) {
     if (!segment.bytes.empty())
@@ -109,6 +118,16 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
                                            std::ranges::all_of(members(root), [&](size_t member) {
                                              return roles_[member] == Role::input;
                                            }));
+}
+
+void DeviceTensors::refill(const std::vector<Elements>& elements, Poison poison) {
+  for (size_t i = 0; i < described_.size(); ++i) {
+    if (!described_[i].exists()) continue;
+    // A tensor that was given another storage may have freed the one that was put there.
+    if (!described_[i].layout.shares && tensors_[i].storage().data() == buffers_[i].start)
+      fill(i, elements, poison);
+    tensors_[i].unsafeGetTensorImpl()->bump_version();
+  }
 }
 
 std::vector<std::span<std::byte>> DeviceTensors::ranges() const {

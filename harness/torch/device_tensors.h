@@ -15,6 +15,8 @@ class DeviceTensors {
                 std::vector<Role> roles, Poison poison);
 
   const std::vector<at::Tensor>& tensors() const { return tensors_; }
+  // Writes other values to the same addresses, as an in-place operation would.
+  void refill(const std::vector<Elements>& elements, Poison poison);
   // Reads every storage back, and reports what changed since the last call and must not have.
   std::vector<Change> find_changes();
   // All the bytes that were put on the device.
@@ -37,6 +39,7 @@ class DeviceTensors {
 
   std::vector<size_t> members(size_t root) const;
   void build(size_t root, const std::vector<Elements>& elements, Poison poison);
+  void fill(size_t root, const std::vector<Elements>& elements, Poison poison);
   Buffer read_back(size_t root) const;
   void compare(size_t root, Buffer& now, std::vector<Change>& changes);
 

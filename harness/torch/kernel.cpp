@@ -40,13 +40,19 @@ class TorchCall : public KernelCall {
       : subject_(inputs.subject),
         kernel_(in_circumstances(kernel, space.signature, subject_, plan)),
         delayed_(plan.delayed),
-        arguments_(subject_.arguments, inputs.arguments, argument_roles(space), plan.poison),
+        arguments_(subject_.arguments, (plan.earlier != nullptr ? *plan.earlier : inputs).arguments, argument_roles(space), plan.poison),
         upstream_(subject_.gradients, inputs.gradients,
                   std::vector(subject_.gradients.size(),
                               space.info.judging.consumes_grads ? Role::consumed : Role::input),
                   plan.poison),
         call_(space, subject_, arguments_.tensors()) {
     device_.executor.synchronize();
+    if (plan.earlier != nullptr) {
+      Call earlier(space, subject_, arguments_.tensors());
+      step(Phase::forward, [&] { earlier.forward(kernel_); });
+      arguments_.refill(inputs.arguments, plan.poison);
+      device_.executor.synchronize();
+    }
     device_.allocator.take_largest();
   }
 
@@ -167,15 +173,16 @@ class TorchKernel : public Kernel {
 
  private:
   void set_up(Circumstances circumstances, const RunPlan& plan, uint64_t instruction_budget) {
+    const uint64_t seed = circumstances.schedule + (plan.keeps_seed ? 0 : plan.attempt);
     circumstances.schedule += plan.attempt;
     Executor& executor = device_.executor;
     executor.settings = {circumstances,        plan.poison,     instruction_budget,
-                         &progress_.heartbeat, plan.experiment, plan.on_default_stream};
+                         &progress_.heartbeat, plan.experiment, plan.on_default_stream, seed};
     executor.remarks = {};
     executor.configure();
     // A random kernel then repeats with its case.
     at::Generator generator = at::detail::getDefaultCPUGenerator();
-    generator.set_current_seed(circumstances.schedule);
+    generator.set_current_seed(seed);
     device_.allocator.begin_run(circumstances.placement, plan.poison);
     if (circumstances.tiled || (circumstances.dry && is_emulated()))
       device_.allocator.allow_large();

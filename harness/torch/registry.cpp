@@ -79,6 +79,9 @@ TargetInfo describe_target(const Declared& declared) {
                   options.graphs,
                   declared.constants,
                   declared.table_keys};
+  info.deterministic = options.deterministic;
+  info.batch_invariant = options.batch_invariant;
+  info.own_kernels = declared.own_kernels;
   try {
     for (const c10::ScalarType type : options.dtypes) {
       const std::optional<Dtype> dtype = dtype_of(type);

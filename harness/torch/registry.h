@@ -18,6 +18,7 @@ struct Declared {
   std::vector<int64_t> constants;
   std::vector<Shape> table_keys;
   bool own_reference = false;  // the kernel on dense copies stands in for `target.reference`
+  bool own_kernels = false;
 };
 
 std::vector<Declared>& declared_targets();

@@ -16,7 +16,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from . import _install, _state
+from . import _borrowed_gpu, _install, _state
 from ._errors import Failure, Inconclusive, NotTransportable, UsageError
 from ._target import Function, Target, name_of
 
@@ -102,7 +102,7 @@ def _run_here(target: Target, device: str, words: list[str]) -> _Run:
     from ._host import Host
 
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    with ours, theirs, tempfile.TemporaryFile() as page:
+    with ours, theirs, tempfile.TemporaryFile() as page, _borrowed_gpu.handed_back():
         page.truncate(mmap.PAGESIZE)
         inherit = [theirs.fileno(), page.fileno()]
 

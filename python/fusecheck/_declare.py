@@ -176,6 +176,8 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
     reference = _calls.on_dense_copies(kernel) if own_reference else callable_of(target.reference)
     signature, dtypes = target.signature, target.dtypes
     notes = ["it has no reference, so it is compared with itself on dense copies"] * own_reference
+    if target._answer is not None:
+        notes.append(f"signature, from the task's constants: {signature}")
     if signature is None:
         proposal = _infer.propose(kernel, reference, target.example, positional_names(reference))
         kernel, reference, signature = proposal.kernel, proposal.reference, proposal.signature
@@ -216,6 +218,9 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
         autocast=bool(target.autocast),
         graphs=bool(target.graphs),
         wider_reference=bool(target.wider_reference),
+        deterministic=bool(target.deterministic),
+        batch_invariant=bool(target.batch_invariant),
+        own_kernels=target._answer is not None,
         differentiable=target.differentiable,
         reference_sees_outputs=bool(target.reference_sees_outputs),
         precision=str(target.precision).removeprefix("torch."),
@@ -223,7 +228,7 @@ def _declare(engine: ModuleType, target: Target, compiles: bool) -> None:
         optional_gradients=optional_gradients,
         notes=notes,
         compiles=compiles,
-        constants=_constants.constants_of(target.kernel),
+        constants=_constants.constants_of(target._answer or target.kernel),
         table_keys=_constants.table_keys_of(target.kernel),
     )
 

@@ -2,13 +2,16 @@
 
 import importlib.machinery
 import importlib.util
+import json
 import os
 import sys
 import traceback
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from . import _install, _state
+from . import _install, _kernelbench, _state
 from ._errors import UsageError
 from ._target import Target
 
@@ -29,7 +32,8 @@ def _describe(error: BaseException, path: Path) -> str:
     return "".join(traceback.format_exception(type(error), error, trace, limit=-8)).rstrip()
 
 
-def _import(path: Path, as_main: bool) -> ModuleType:
+def _import(path: Path, as_main: bool = False, beside: ModuleType | None = None) -> ModuleType:
+    """The module starts with the public names of `beside`."""
     folder, name = _module_name(path)
     sys.path[:0] = [str(folder), str(path.parent)] if as_main else [str(folder)]
     sys.path.append(os.getcwd())
@@ -40,6 +44,8 @@ def _import(path: Path, as_main: bool) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
     module = importlib.util.module_from_spec(spec)
+    if beside is not None:
+        vars(module).update({k: v for k, v in vars(beside).items() if not k.startswith("_")})
     try:
         if "." in name:
             importlib.import_module(name.rpartition(".")[0])
@@ -65,17 +71,35 @@ def _declared(module: ModuleType) -> list[Target]:
     return found
 
 
+def _answer_in(file: Path, against: str | None = None, also: Sequence[str] = ()) -> Target:
+    """KernelBench runs an answer among the names of its task."""
+    task = _import(Path(os.path.normpath(file.parent / against))) if against else None
+    answer = _import(file, beside=task)
+    return _kernelbench.target(task or answer, answer, also)
+
+
 def targets_in(place: str) -> list[Target]:
-    """`place` is a file, or FILE::__main__ or FILE::TEST for what a script or a test checks."""
+    """`place` is a file, or FILE::__main__ or FILE::TEST for what a script or a test checks.
+
+    FILE::JSON is an answer in KernelBench's form, with the options that it was given.
+    """
     file, _, test = place.partition("::")
     if not file.lower().endswith(".py"):
         assert _state.device is not None
         _install.engine(_state.device).load_plugin(file)
         return []
+    if b"ModelNew" in Path(file).read_bytes():
+        # Answers give their inline extensions the same few names, and would overwrite each other.
+        own = _install.cache_folder() / "answers" / f"{zlib.crc32(os.fsencode(file)):08x}"
+        os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(own))
+    if test.startswith("{"):
+        return [_answer_in(Path(file), **json.loads(test))]
     found = []
     if test in ("", "__main__"):
         module = _import(Path(file), as_main=bool(test))
         found = _declared(module)
+        if not found and not _state.captured and "ModelNew" in vars(module):
+            found = [_kernelbench.target(module, module, ())]
     else:
         import pytest
 

@@ -38,7 +38,7 @@ def _recipe(role: str, make: Function, scalars: list[str], sizes: list[str]) -> 
     )
 
 
-def _formula(samples: list[tuple[Sizes, int]]) -> str | None:
+def formula(samples: list[tuple[Sizes, int]]) -> str | None:
     """An expression of the sizes that gives each sample's length."""
     if len({length for _, length in samples}) == 1:
         return str(samples[0][1])
@@ -132,7 +132,7 @@ def as_functions(
         if argument in names:
             continue
         axes = range(len(seen[0][1]))
-        lengths = [_formula([(s, shape[axis]) for s, shape in seen]) for axis in axes]
+        lengths = [formula([(s, shape[axis]) for s, shape in seen]) for axis in axes]
         if None in lengths:
             raise UsageError(
                 f"cannot tell the shape of {name}; add '{argument}[...]' to the signature"

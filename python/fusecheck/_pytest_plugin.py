@@ -1,11 +1,15 @@
-"""Gives pytest fusecheck's options, and a summary of the checks that the tests made."""
+"""Gives pytest fusecheck's options, a GPU for modules that ask, and a summary of the checks."""
 
+import contextlib
+import os
+import re
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from . import _state
+from . import _borrowed_gpu, _install, _state
 
 _OPTIONS = {
     "device": "auto, cuda or emulator",
@@ -22,8 +26,12 @@ _OPTIONS = {
 _FLAGS = {
     "strict": "counts warnings and declined inputs as findings",
     "large": "adds cases of over 2^31 elements",
+    "deterministic": "requires the same bits from every call with the same arguments",
+    "batch-invariant": "requires the same bits for a row whatever else is in the batch",
     "update-baseline": "adds a waiver for each new finding",
 }
+_IMPORTS_FUSECHECK = re.compile(rb"^\s*(import|from)\s[\w., ]*\bfusecheck\b", re.MULTILINE)
+_borrowers: set[Path] = set()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,6 +48,38 @@ def pytest_configure(config: pytest.Config) -> None:
         given[path] = given[path] and config.invocation_params.dir / given[path]
     _state.overrides = {name: value for name, value in given.items() if value}
     _state.records = []
+
+
+def _may_borrow(collector: pytest.Collector) -> bool:
+    """A worker and an audited command have their GPU already."""
+    return (
+        isinstance(collector, pytest.Module)
+        and collector.path.is_file()
+        and _state.device is None
+        and "FUSECHECK_AUDIT" not in os.environ
+        and _IMPORTS_FUSECHECK.search(collector.path.read_bytes()) is not None
+        and _state.resolve_device() == "emulator"
+        and not _install.has_gpu()
+    )
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, None]:
+    if not _may_borrow(collector):
+        yield
+        return
+    with _borrowed_gpu.lent_if_asked() as asked:
+        yield
+    if asked:
+        _borrowers.add(collector.path)
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
+    with contextlib.ExitStack() as stack:
+        if item.path in _borrowers:
+            _borrowed_gpu.lend(stack)
+        yield
 
 
 @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]

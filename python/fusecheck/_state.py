@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 engine: ModuleType | None = None
 device: str | None = None
 notice_fd: int | None = None
+# While pytest has lent the emulator to a test. Closing it takes the emulator back.
+loan: contextlib.ExitStack | None = None
 # While a worker loads a file, `check` only adds its target to this.
 captured: "list[Target] | None" = None
 

@@ -88,7 +88,11 @@ class Target:
     autocast: bool = False
     graphs: bool = False
     wider_reference: bool = False
+    deterministic: bool = False
+    batch_invariant: bool = False
     _of_modules: bool = dataclasses.field(default=False, init=False)
+    # For an answer in KernelBench's form: its class, which must launch kernels of its own.
+    _answer: type | None = dataclasses.field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name or "::" in self.name:

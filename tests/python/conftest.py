@@ -20,7 +20,7 @@ class Shell:
         self.device = device
 
     def command(self, *arguments):
-        return [sys.executable, "-m", "fusecheck", *map(str, arguments), "--device", self.device]
+        return [sys.executable, "-m", "fusecheck", "--device", self.device, *map(str, arguments)]
 
     def run(self, status, command, path=()):
         entries = [*map(str, path), os.environ.get("PYTHONPATH", "")]

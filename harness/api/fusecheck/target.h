@@ -47,6 +47,11 @@ struct Options {
   bool graphs = false;
   // Whether the reference may return a wider floating dtype than the kernel, such as float32.
   bool wider_reference = false;
+  // Whether the kernel promises the same bits from every call with the same arguments.
+  bool deterministic = false;
+  // Whether it promises the same bits for a row whatever else is in the batch, which is the first
+  // tensor's first dimension.
+  bool batch_invariant = false;
 };
 
 struct Target {

@@ -84,7 +84,7 @@ class CudaExecutor : public Executor {
                                                          : *own_stream_);
     }
     at::Generator generator = at::globalContext().defaultGenerator(c10::Device(c10::kCUDA, 0));
-    generator.set_current_seed(settings.circumstances.schedule);
+    generator.set_current_seed(settings.seed);
   }
 
   void hold_back(std::span<const std::span<std::byte>> ranges) override {

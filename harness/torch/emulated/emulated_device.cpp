@@ -19,7 +19,7 @@ class ExecutorUnderTorch : public EmulatorExecutor {
   void configure() override {
     EmulatorExecutor::configure();
     at::Generator generator = emulated_generator();
-    generator.set_current_seed(settings.circumstances.schedule);
+    generator.set_current_seed(settings.seed);
   }
 
   void finish() override {

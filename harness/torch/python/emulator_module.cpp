@@ -1,6 +1,7 @@
 // The engine as Python sees it, with what the stand-ins for torch.cuda and Triton's driver need.
 #include <c10/core/AutogradState.h>
 #include <torch/csrc/Generator.h>
+#include <torch/csrc/utils/device_lazy_init.h>
 
 #include "harness/common/names.h"
 #include "harness/emulator/machine.h"
@@ -110,7 +111,7 @@ void bind_machine(py::module_& module) {
 }
 
 void bind_audit(py::module_& module) {
-  // Makes the emulator this process's GPU for good, with no worker.
+  // Makes the emulator this process's GPU, with no worker.
   module.def("attach", [] {
     Device& device = linked_device();
     set_current_device(device);
@@ -118,6 +119,12 @@ void bind_audit(py::module_& module) {
     device.allocator.allow_large();
     c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   });
+  module.def("detach", [] {
+    linked_device().executor.finish();
+    c10::AutogradState::get_tls_state().set_multithreading_enabled(true);
+  });
+  // The next CUDA tensor that Python makes then calls torch.cuda._lazy_init again.
+  module.def("forget_initialization", [] { torch::utils::set_requires_device_init(c10::kCUDA, true); });
   module.def("name_operation", [](std::string name, bool backward) {
     const std::scoped_lock lock(machine().mutex);
     machine().audit->operation = std::move(name);

@@ -115,6 +115,9 @@ void declare(const py::kwargs& given) {
   read("autocast", options.autocast);
   read("graphs", options.graphs);
   read("wider_reference", options.wider_reference);
+  read("deterministic", options.deterministic);
+  read("batch_invariant", options.batch_invariant);
+  read("own_kernels", declared.own_kernels);
   read("optional_gradients", declared.optional_gradients);
   read("own_reference", declared.own_reference);
   read("notes", declared.notes);
