@@ -5,8 +5,3 @@ target_compile_definitions(fusecheck PRIVATE FUSECHECK_VERSION="${PROJECT_VERSIO
 fusecheck_compile_together(fusecheck)
 fusecheck_compile_quickly(fusecheck)
 set_target_properties(fusecheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-
-add_dependencies(fusecheck fusecheck_builtins)
-foreach(device IN LISTS FUSECHECK_DEVICES)
-  add_dependencies(fusecheck worker-${device})
-endforeach()

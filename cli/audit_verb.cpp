@@ -99,6 +99,7 @@ class Auditor {
     const bool is_python = words[0] == "python" || words[0] == "python3";
     Environment environment = is_python || has_python() ? python_environment() : Environment();
     if (is_python) {
+      compile_for_pytorch(session_.run.device);
       words[0] = python_worker()[0];
     } else if (session_.run.device == "emulator") {
       environment["LD_PRELOAD"] = before_own(

@@ -38,11 +38,8 @@ std::filesystem::path library_folder() {
 std::string choose_device(const std::string& wanted) {
   if (wanted == "emulator") return wanted;
   const bool gpu = has_gpu();
-  const auto built = [](const char* name) {
-    return std::filesystem::exists(library_folder() / name);
-  };
-  if (gpu && (built("worker-cuda") || built("_cuda.so"))) return "cuda";
-  const std::string reason = gpu ? "fusecheck was built with a LibTorch that has no CUDA"
+  if (gpu && (std::filesystem::exists(library_folder() / "worker-cuda") || std::getenv("FUSECHECK_TORCH_HAS_CUDA") != nullptr)) return "cuda";
+  const std::string reason = gpu ? "this PyTorch was built without CUDA"
                                  : "the CUDA driver is missing or sees none";
   if (wanted == "cuda") throw InputError("no usable GPU: " + reason + "; try --device emulator");
   if (gpu)

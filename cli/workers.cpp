@@ -2,7 +2,9 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <set>
 
+#include "cli/command.h"
 #include "cli/device_choice.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
@@ -25,6 +27,15 @@ bool has_python() {
   return std::getenv("FUSECHECK_PYTHON") != nullptr || fs::exists(library_folder() / "python.txt");
 }
 
+void compile_for_pytorch(const std::string& device, bool builtins) {
+  static std::set<std::pair<std::string, bool>> done;
+  if (!fs::exists(library_folder() / "source") || !done.emplace(device, builtins).second) return;
+  std::vector<std::string> words = python_worker();
+  words.insert(words.end(), {library_folder(), device, builtins ? "builtins" : "engine"});
+  if (const std::atomic<bool> never; run_command(words, {}, never) != 0)
+    throw InputError("cannot compile for this PyTorch; the cause is above");
+}
+
 bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
 
 WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
@@ -38,7 +49,7 @@ WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
     return setup;
   }
   const std::string file = shown.substr(0, shown.find("::"));
-  if (std::error_code ignored; arguments.payload.empty() && !fs::is_regular_file(file, ignored)) {
+  if (std::error_code ignored; arguments.payload.empty() && !plugin.empty() && !fs::is_regular_file(file, ignored)) {
     throw InputError("cannot load " + file + ": there is no such file");
   }
   const std::string path = fs::absolute(file).string() + shown.substr(file.size());
@@ -47,6 +58,7 @@ WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
   if (arguments.payload.empty() && !is_python_file(file) && fs::exists(program)) {
     setup.command = {program, path};
   } else {
+    compile_for_pytorch(device, plugin.empty());
     setup.command = python_worker();
     setup.command.insert(setup.command.end(), {library_folder(), device, path, arguments.payload});
   }

@@ -15,6 +15,9 @@ WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
 // folder records them.
 std::vector<std::string> python_worker();
 
+// A wheel compiles what depends on PyTorch, and the built-in kernels, when they are first needed.
+void compile_for_pytorch(const std::string& device, bool builtins = false);
+
 bool has_python();
 bool is_python_file(const std::string& path);
 

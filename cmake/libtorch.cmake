@@ -23,9 +23,7 @@ if(torch_version VERSION_LESS 2.11)
   message(FATAL_ERROR "${TORCH_ROOT} holds LibTorch ${torch_version}; fusecheck needs 2.11 or later.")
 endif()
 
-if(NOT SKBUILD)  # a wheel's libraries find the PyTorch that Python has loaded
-  list(APPEND CMAKE_INSTALL_RPATH "${TORCH_ROOT}/lib")
-endif()
+list(APPEND CMAKE_INSTALL_RPATH "${TORCH_ROOT}/lib")
 
 add_library(deps::torch INTERFACE IMPORTED GLOBAL)
 target_include_directories(deps::torch INTERFACE "${TORCH_ROOT}/include"

@@ -17,7 +17,9 @@ endif()
 # The static runtime cannot be replaced by the emulator's.
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 set(CMAKE_CUDA_STANDARD 17)
-enable_language(CUDA)
+if(NOT SKBUILD)
+  enable_language(CUDA)
+endif()
 
 # The driver looks for its workers in ../lib/fusecheck.
 set(FUSECHECK_LIBRARY_DIR "${PROJECT_BINARY_DIR}/lib/fusecheck")

@@ -11,8 +11,10 @@ fusecheck_write_runtime_stubs("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
 file(GLOB_RECURSE emulator CONFIGURE_DEPENDS emulator/*.cpp)
 add_library(fusecheck_emulator SHARED ${emulator} "${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp")
 target_link_libraries(fusecheck_emulator PRIVATE deps::cuda_headers deps::zstd deps::lz4 ${CMAKE_DL_LIBS})
-get_filename_component(cuda_programs "${CMAKE_CUDA_COMPILER}" DIRECTORY)
-target_compile_definitions(fusecheck_emulator PRIVATE FUSECHECK_PTXAS="${cuda_programs}/ptxas")
+if(CMAKE_CUDA_COMPILER)
+  get_filename_component(cuda_programs "${CMAKE_CUDA_COMPILER}" DIRECTORY)
+  target_compile_definitions(fusecheck_emulator PRIVATE FUSECHECK_PTXAS="${cuda_programs}/ptxas")
+endif()
 fusecheck_compile_together(fusecheck_emulator)
 set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_options(fusecheck_emulator PRIVATE "LINKER:-Bsymbolic-functions")  # never the real runtime's
@@ -30,5 +32,3 @@ target_link_options(fusecheck_driver PRIVATE "LINKER:-soname,libcuda.so.1,--no-a
 add_library(fusecheck_emulator_device STATIC devices/emulator_executor.cpp devices/emulator_memory.cpp)
 target_link_libraries(fusecheck_emulator_device PUBLIC fusecheck_emulator)
 fusecheck_compile_together(fusecheck_emulator_device)
-
-add_subdirectory(torch)

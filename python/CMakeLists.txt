@@ -3,9 +3,6 @@ execute_process(COMMAND "${FUSECHECK_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/descr
                         "${TORCH_ROOT}" "${CMAKE_CUDA_COMPILER}" "${FUSECHECK_PYTHON_EXTRAS}"
                 OUTPUT_VARIABLE build ERROR_VARIABLE problem RESULT_VARIABLE status)
 if(NOT status EQUAL 0)
-  if(SKBUILD)
-    message(FATAL_ERROR "${problem}")
-  endif()
   message(STATUS "Python targets are left out: ${problem}")
   file(REMOVE "${FUSECHECK_LIBRARY_DIR}/python.txt")
   return()

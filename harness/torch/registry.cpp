@@ -1,7 +1,5 @@
 #include "harness/torch/registry.h"
 
-#include <fmt/format.h>
-
 #include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/torch/call.h"
@@ -21,7 +19,7 @@ void check_arity(const char* what, const Callable& function, size_t count, bool 
   const size_t arity = function.adapted().arity.value_or(count);
   if (arity == count || (takes_more && arity > count)) return;
   throw InputError(
-      fmt::format("the signature has {} parameters, and {} takes {}", count, what, arity));
+      c10::str("the signature has ", count, " parameters, and ", what, " takes ", arity));
 }
 
 // `count` is the number of the signature's parameters.

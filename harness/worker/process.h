@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/worker/protocol.h"
+#include "harness/worker/spawn.h"
 
 namespace fusecheck {
 
@@ -29,8 +30,7 @@ class Descriptor {
 
 class Process {
  public:
-  // `setting` is a NAME=VALUE for its environment.
-  Process(const std::vector<std::string>& command, const std::string& setting);
+  Process(const std::vector<std::string>& command, const Environment& environment);
   // Stands for a process that is already there, and has handed down its socket and its page.
   Process(int socket, int progress_page);
   ~Process();
@@ -46,7 +46,7 @@ class Process {
   std::string take_log();
 
  private:
-  Process(const std::vector<std::string>& command, const std::string& setting,
+  Process(const std::vector<std::string>& command, const Environment& environment,
           std::array<int, 2> sockets);
 
   Descriptor socket_;

@@ -60,7 +60,7 @@ T* answer_as(std::optional<Reply>& reply) {
 std::unique_ptr<Process> start(const WorkerSetup& setup) {
   if (setup.caller) return std::make_unique<Process>((*setup.caller)[0], (*setup.caller)[1]);
   auto process =
-      std::make_unique<Process>(setup.command, kGpuVariable + ("=" + name_of(setup.gpu)));
+      std::make_unique<Process>(setup.command, Environment{{kGpuVariable, name_of(setup.gpu)}});
   if (setup.spare) process->lower_priority();
   return process;
 }

@@ -6,8 +6,9 @@ import os
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest import mock
 
-from . import _extension, _install, _state
+from . import _cute_dsl, _extension, _install, _state
 from ._imports import count_as_compiling, when_imported
 
 # nvcc adds these to every command. `load` chooses its own, and gets the user's back.
@@ -23,7 +24,7 @@ def _ask_for_ptx(architecture: int) -> None:
     )
     for variable in ("TVM_FFI_CUDA_ARCH_LIST", "FLASHINFER_CUDA_ARCH_LIST"):
         os.environ[variable] = f"{name[0]}.{name[1:]}"
-    for variable in ("TVM_FFI_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE"):
+    for variable in ("TVM_FFI_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE", "TILELANG_CACHE_DIR"):
         given = os.environ.get(variable)
         root = Path(given) / "fusecheck" if given else _install.cache_folder() / "builders"
         os.environ[variable] = str(root / f"sm_{name}")
@@ -41,7 +42,19 @@ def install(stack: contextlib.ExitStack, engine: ModuleType) -> None:
 
         _state.patch(stack, module, "_jit_compile", build)
 
+    def stop_at_ptx(module: Any) -> None:
+        """TileLang asks nvcc for a cubin, and hands the driver whatever it gets."""
+        plain = module.compile_cuda
+
+        def compile_cuda(code: str, target_format: str = "", *args: Any, **kwargs: Any) -> Any:
+            with _state.compiling(), mock.patch.dict(os.environ, {APPENDED: users_flags}):
+                return plain(code, "ptx", *args, **kwargs) + b"\0"
+
+        _state.patch(stack, module, "compile_cuda", compile_cuda)
+
     _ask_for_ptx(engine.gpu().architecture)
+    _cute_dsl.install(stack)
     when_imported(stack, "torch.utils.cpp_extension", replace_pytorchs)
+    when_imported(stack, "tilelang.contrib.nvcc", stop_at_ptx)
     count_as_compiling(stack, "tvm_ffi.cpp.extension", "build_ninja")
     count_as_compiling(stack, "flashinfer.jit.cpp_ext", "run_ninja")

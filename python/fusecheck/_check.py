@@ -177,6 +177,8 @@ def check(
         return {}
 
     _install.require_match()
+    if _install.is_wheel():  # the driver would do this too, but its notice would come at the end
+        _install.compiled(f"_{_state.resolve_device('emulator' if gpu else device)}.so")
     settings = dict(device=device, seed=seed, cases=cases, time=time, jobs=jobs, timeout=timeout)
     settings |= dict(corpus=corpus, baseline=baseline, strict=strict, large=large, origin=origin)
     settings |= dict(fail_on=fail_on, gpu=gpu)

@@ -6,12 +6,11 @@ import os
 import re
 import shlex
 import shutil
-import sysconfig
 from pathlib import Path
 
 import torch
 
-from . import _architectures, _builders, _install, _ninja, _state
+from . import _architectures, _builders, _install, _ninja, _state, _toolchain
 from ._errors import UsageError
 from ._extension import Request
 
@@ -29,26 +28,6 @@ _CUDA_LIBRARIES = ("-lcudart", "-lcuda", "-lc10_cuda", "-ltorch_cuda")
 _CLOSED_LIBRARIES = "cublas|cudnn|cusparse|cusolver|cufft|curand"
 
 
-def _nvcc() -> Path:
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    wheel = Path(torch.__file__).parents[1] / "nvidia/cu13/bin/nvcc"
-    places = [os.environ.get("CUDACXX"), home and f"{home}/bin/nvcc", shutil.which("nvcc")]
-    for place in (*places, "/usr/local/cuda/bin/nvcc", wheel, _install.build()["nvcc"]):
-        if place and os.access(place, os.X_OK):
-            return Path(place).resolve()
-    raise UsageError(
-        "fusecheck.load needs nvcc; set CUDA_HOME, or run: "
-        "pip install 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.*'"
-    )
-
-
-def _host_compiler() -> list[str]:
-    command = shlex.split(os.environ.get("CXX") or "c++")
-    if shutil.which(command[0]) is None:
-        raise UsageError(f"fusecheck.load needs {command[0]}, which is not installed")
-    return command
-
-
 def _is_cuda(source: str) -> bool:
     return source.lower().endswith((".cu", ".cuh"))
 
@@ -60,20 +39,11 @@ def _words(flags: tuple[str, ...]) -> list[str]:
 
 def _compile_command(request: Request, source: str) -> list[str]:
     """The compiler and its flags, with no input or output yet."""
-    nvcc = _nvcc()
-    # conda keeps LibTorch at the top of the environment, and links to it from the package.
-    root = (Path(torch.__file__).parent / "lib/libtorch_cpu.so").resolve().parents[1]
-    headers = [root / "include", root / "include/torch/csrc/api/include"]
-    headers += [
-        Path(sysconfig.get_path("include")),
-        nvcc.parents[1] / "include",
-        nvcc.parents[1] / "include/cccl",
-    ]
+    nvcc = _toolchain.nvcc()
+    headers = [nvcc.parents[1] / "include", nvcc.parents[1] / "include/cccl"]
     flags = [f"-DTORCH_EXTENSION_NAME={request.name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
     flags += [f"-I{path}" for path in (_install.libraries / "emulated", *request.include_paths)]
-    flags += [
-        word for path in dict.fromkeys(headers) if path.is_dir() for word in ("-isystem", str(path))
-    ]
+    flags += _toolchain.as_system_headers(_toolchain.torch_headers() + headers)
     if _is_cuda(source):
         asked, user_flags = _architectures.split_flags(_words(request.cuda_cflags))
         chosen = _architectures.choose(asked, _install.engine("emulator").gpu().architecture)
@@ -87,7 +57,7 @@ def _compile_command(request: Request, source: str) -> list[str]:
             "cu",
         ]
     else:
-        compiler, user_flags = [*_host_compiler(), "-fPIC"], _words(request.cflags)
+        compiler, user_flags = [*_toolchain.host_compiler(), "-fPIC"], _words(request.cflags)
     # PyTorch's newest headers need C++20, whatever standard the sources were written for.
     user_flags = [word for word in user_flags if not re.fullmatch(r"--?std=(c|gnu)\+\+1.", word)]
     standard = (
@@ -127,11 +97,11 @@ def _link_step(request: Request, objects: tuple[str, ...], folder: Path) -> _nin
     libraries = ["fusecheck_emulator", "c10", "torch_cpu"]
     libraries += ["torch_python"] if request.is_python_module else []
     command = [
-        *_host_compiler(),
+        *_toolchain.host_compiler(),
         "-shared",
         *("-fPIC", "-x", "c++", "-", "-x", "none"),  # the stubs
         *(str(folder / name) for name in objects),
-        *(word for path in folders for word in (f"-L{path}", f"-Wl,-rpath,{path}")),
+        *_toolchain.as_library_folders(folders),
         *(f"-l{name}" for name in libraries),
         *(word for word in _words(request.ldflags) if not _is_replaced(word)),
     ]
@@ -155,7 +125,7 @@ def build(request: Request) -> Path:
     """The shared library. Its name changes with its contents, since it may still be loaded."""
     asked, _ = _architectures.split_flags(_words(request.cuda_cflags))
     _install.engine("emulator").note_code_for(max(asked, default=(0, ""))[0])
-    os.environ.setdefault("FUSECHECK_PTXAS", str(_nvcc().with_name("ptxas")))
+    os.environ.setdefault("FUSECHECK_PTXAS", str(_toolchain.nvcc().with_name("ptxas")))
     root = Path(request.build_directory or _install.cache_folder() / "extensions" / request.name)
     folder = root / "emulator"
     folder.mkdir(parents=True, exist_ok=True)

@@ -86,7 +86,9 @@ def targets_in(place: str) -> list[Target]:
     file, _, test = place.partition("::")
     if not file.lower().endswith(".py"):
         assert _state.device is not None
-        _install.engine(_state.device).load_plugin(file)
+        is_builtin = Path(file).parent == _install.libraries
+        library = str(_install.compiled(Path(file).name)) if is_builtin else file
+        _install.engine(_state.device).load_plugin(library)
         return []
     if b"ModelNew" in Path(file).read_bytes():
         # Answers give their inline extensions the same few names, and would overwrite each other.

@@ -14,12 +14,14 @@ from typing import Any
 from ._errors import UsageError
 
 PACKAGE = Path(__file__).resolve().parent
-REBUILD = "build it again here: pip install --force-reinstall --no-deps --no-cache-dir SOURCE"
+REBUILD = "run scripts/setup with this Python as FUSECHECK_PYTHON, or install fusecheck with pip"
 
 
 def _default_libraries() -> Path:
     checkout = Path(os.environ.get("FUSECHECK_BUILD_DIR", PACKAGE.parents[1] / "build"))
-    return (PACKAGE if (PACKAGE / "bin").is_dir() else checkout) / "lib" / "fusecheck"
+    # An editable install keeps its compiled parts in a second folder of the package.
+    folders = map(Path, sys.modules["fusecheck"].__path__)
+    return next((f for f in folders if (f / "bin").is_dir()), checkout) / "lib" / "fusecheck"
 
 
 libraries = _default_libraries()  # a worker is told its driver's
@@ -27,7 +29,7 @@ libraries = _default_libraries()  # a worker is told its driver's
 
 @functools.cache
 def build() -> dict[str, Any]:
-    """What describe_build.py wrote."""
+    """What describe_build.py wrote, or for a wheel cmake/install.cmake."""
     try:
         described: dict[str, Any] = json.loads((libraries / "build.json").read_text())
     except OSError as error:
@@ -38,6 +40,35 @@ def build() -> dict[str, Any]:
     if described["extras"] and described["extras"] not in sys.path:
         sys.path.append(described["extras"])
     return described
+
+
+def is_wheel() -> bool:
+    """A wheel was built with no PyTorch."""
+    return "torch" not in build()
+
+
+@functools.cache
+def torch_folder() -> Path:
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise UsageError(f"fusecheck needs PyTorch, and {sys.executable} has none")
+    return Path(spec.origin).parent
+
+
+def torch_has_cuda() -> bool:
+    """Without importing it."""
+    return bool(importlib.util.find_spec("torch")) and (
+        (torch_folder() / "lib/libtorch_cuda.so").exists()
+    )
+
+
+def compiled(name: str) -> Path:
+    """A library that depends on PyTorch."""
+    if not is_wheel():
+        return libraries / name
+    from . import _first_use
+
+    return _first_use.provide(name)
 
 
 def cache_folder() -> Path:
@@ -56,6 +87,8 @@ def driver_environment() -> dict[str, str]:
     own = {
         name: text for name, text in os.environ.items() if not name.startswith("FUSECHECK_AUDIT")
     }
+    if is_wheel() and torch_has_cuda():
+        own["FUSECHECK_TORCH_HAS_CUDA"] = "1"
     return own | {"FUSECHECK_PYTHON": sys.executable, "FUSECHECK_WORKER_SCRIPT": script}
 
 
@@ -66,6 +99,8 @@ def _describe(version: str, cuda: str | None) -> str:
 
 def require_match() -> None:
     """PyTorch's C++ interface changes with each release, so only the same one will do."""
+    if is_wheel():
+        return
     built = build()
     if (python := sysconfig.get_python_version()) != built["python"]:
         raise UsageError(
@@ -107,11 +142,14 @@ def import_library(name: str, path: Path) -> ModuleType:
 def engine(device: str) -> ModuleType:
     """The C++ engine, linked with one device."""
     require_match()
+    file = compiled(f"_{device}.so")
+    importlib.import_module("torch")
     try:
-        return import_library(f"_{device}", libraries / f"_{device}.so")
+        return import_library(f"_{device}", file)
     except ImportError as error:
+        remedy = f"delete {file.parent}" if is_wheel() else REBUILD
         raise UsageError(
-            f"fusecheck was built for another build of this PyTorch version; {REBUILD}"
+            f"fusecheck was built for another build of this PyTorch version ({error}); {remedy}"
         ) from error
 
 
@@ -119,4 +157,4 @@ def engine(device: str) -> ModuleType:
 def has_gpu() -> bool:
     import torch
 
-    return (libraries / "_cuda.so").exists() and torch.cuda.is_available()
+    return (is_wheel() or (libraries / "_cuda.so").exists()) and torch.cuda.is_available()

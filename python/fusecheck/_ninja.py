@@ -43,7 +43,7 @@ def program() -> Path:
         folders += [str(Path(extras).parent / name / "bin") for name in ("tools", "venv")]
     if found := shutil.which("ninja", path=os.pathsep.join(filter(None, folders))):
         return Path(found).absolute()
-    raise UsageError("fusecheck.load needs Ninja; run: pip install ninja")
+    raise UsageError("fusecheck needs Ninja; run: pip install ninja")
 
 
 def _escaped(value: object) -> str:

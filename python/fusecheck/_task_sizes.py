@@ -38,6 +38,9 @@ class OnDevice(TorchFunctionMode):
         if kwargs.get("device") is not None:
             kwargs["device"] = self.device
         result = function(*args, **kwargs)
+        # Where a window does not fit, some meta kernels give an empty result and no error.
+        if self.device == "meta" and isinstance(result, torch.Tensor) and 0 in result.shape[1:]:
+            raise RuntimeError("a result is empty")
         if function in (torch.rand, torch.randn):
             self.drawn.append(result)
         return result

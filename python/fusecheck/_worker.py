@@ -1,4 +1,7 @@
-"""A worker's script, which the driver runs: _worker.py LIBRARIES DEVICE FILE PAYLOAD."""
+"""A worker's script, which the driver runs: _worker.py LIBRARIES DEVICE FILE PAYLOAD.
+
+With `engine` or `builtins` after the device, it only compiles that part of a wheel.
+"""
 
 import importlib.util
 import os
@@ -17,12 +20,20 @@ def _import_own_package() -> None:
     spec.loader.exec_module(sys.modules["fusecheck"])
 
 
-def main() -> None:
-    libraries, device, file, payload_file = sys.argv[1:]
-    _import_own_package()
+def _compile(device: str, part: str) -> None:
+    from fusecheck import UsageError, _first_use
+
+    try:
+        _first_use.provide(f"_{device}.so")
+        if part == "builtins":
+            _first_use.provide(_first_use.BUILTINS)
+    except UsageError as error:
+        sys.exit(f"fusecheck: {error}")
+
+
+def _serve(device: str, file: str, payload_file: str) -> None:
     from fusecheck import UsageError, _files, _install, _transport
 
-    _install.libraries = Path(libraries)
     payload = pickle.loads(Path(payload_file).read_bytes()) if payload_file else None
     if payload is not None:
         sys.path[:] = payload.path
@@ -41,6 +52,18 @@ def main() -> None:
     Host(
         device, lambda: [_transport.unpack(payload)] if payload else _files.targets_in(file)
     ).serve()
+
+
+def main() -> None:
+    libraries, device, *rest = sys.argv[1:]
+    _import_own_package()
+    from fusecheck import _install
+
+    _install.libraries = Path(libraries)
+    if len(rest) == 1:
+        _compile(device, *rest)
+    else:
+        _serve(device, *rest)
 
 
 if __name__ == "__main__":

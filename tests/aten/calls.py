@@ -4,6 +4,7 @@
 """
 
 import itertools
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -124,3 +125,4 @@ def main(file):
 
 if __name__ == "__main__":
     main(sys.argv[1])
+    os._exit(0)  # on a GPU, autograd's thread sometimes aborts an orderly exit

@@ -39,7 +39,7 @@ class Shell:
 
     def report(self, status, *arguments, path=()):
         """The targets' records, by name."""
-        self.output = self(status, *arguments, "--json", "report.json", path=path)
+        self.output = self(status, "--json", "report.json", *arguments, path=path)
         return {t["name"]: t for t in json.loads(Path("report.json").read_text())["targets"]}
 
     def script(self, case_file, name="script.py"):

@@ -67,6 +67,13 @@ def statistics_in_float32(x):
     return torch.native_layer_norm(x, x.shape, None, None, 1e-6)[1]
 
 
+def rms_norm(x, w):
+    return F.rms_norm(x, w.shape, w, 1e-5)
+
+
+target(rms_norm, "x[N, D], w[D] where N <= 20, D <= 50", "bfloat16", backward=True)(rms_norm)
+
+
 def by_channel(x, w):
     return F.conv2d(x, w, groups=x.shape[1])
 

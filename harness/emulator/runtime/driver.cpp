@@ -75,6 +75,19 @@ CUresult cuDeviceGet(CUdevice* device, int /*ordinal*/) { return cuCtxGetDevice(
 CUresult cuCtxGetDevice(CUdevice* device) {
   return as_driver([&] { return cudaGetDevice(device); });
 }
+// From CUDA 13 on, some functions have a second form that takes a context.
+extern "C" CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext /*context*/) {
+  return cuCtxGetDevice(device);
+}
+extern "C" CUresult cuCtxSynchronize_v2(CUcontext /*context*/) { return cuCtxSynchronize(); }
+CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
+  std::snprintf(name, length, "%s", properties_of(machine().profile.gpu).product);
+  return CUDA_SUCCESS;
+}
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
+  *bytes = properties_of(machine().profile.gpu).memory_bytes();
+  return CUDA_SUCCESS;
+}
 CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() { return as_driver(cudaDeviceSynchronize); }
 CUresult cuStreamSynchronize(CUstream stream) {
@@ -180,6 +193,15 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
                               CUdevice /*device*/) {
   return cuFuncSetAttribute(reinterpret_cast<CUfunction>(kernel), attribute, value);
+}
+extern "C" cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel,
+                                                       cudaFuncAttribute attribute, int value,
+                                                       int /*device*/) {
+  return cudaFuncSetAttribute(kernel, attribute, value);
+}
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel,
+                              CUdevice /*device*/) {
+  return cuFuncGetAttribute(value, attribute, reinterpret_cast<CUfunction>(kernel));
 }
 CUresult cuFuncSetCacheConfig(CUfunction /*function*/, CUfunc_cache /*preference*/) {
   return CUDA_SUCCESS;

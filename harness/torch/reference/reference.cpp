@@ -1,8 +1,6 @@
 #include "harness/torch/reference/reference.h"
 
 #include <ATen/ATen.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "harness/common/error.h"
 #include "harness/torch/reference/modes.h"
@@ -38,9 +36,8 @@ Tensors widened(Tensors tensors, const Rerun* nudge) {
 Elements elements_of(const at::Tensor& prepared, const TensorCase& tensor, bool misused) {
   if (prepared.sizes() != tensor.shape) {
     TORCH_CHECK(!misused, "it cannot prepare a mis-sized argument");
-    throw InputError(fmt::format("prepare gives {} the shape [{}], and it must stay [{}]",
-                                 tensor.name, fmt::join(prepared.sizes(), ", "),
-                                 fmt::join(tensor.shape, ", ")));
+    throw InputError(c10::str("prepare gives ", tensor.name, " the shape ", prepared.sizes(),
+                              ", and it must stay ", c10::IntArrayRef(tensor.shape)));
   }
   const at::Tensor dense =
       at::empty(tensor.shape, scalar_type(tensor.dtype)).copy_(prepared.detach());
@@ -102,8 +99,8 @@ class TorchReference : public Reference {
       if (given[i].defined() || !space_.signature.tensors[i].list) passed.push_back(i);
     }
     if (!returned.empty() && returned.size() != passed.size()) {
-      throw InputError(fmt::format("prepare returns {} tensors, and the signature has {}",
-                                   returned.size(), passed.size()));
+      throw InputError(c10::str("prepare returns ", returned.size(),
+                                " tensors, and the signature has ", passed.size()));
     }
     std::vector<Elements> elements(given.size());
     for (size_t n = 0; n < passed.size(); ++n) {

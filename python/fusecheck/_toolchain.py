@@ -1,0 +1,61 @@
+"""Finds the compilers, and the headers of Python and PyTorch."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from pathlib import Path
+
+from . import _install
+from ._errors import UsageError
+
+NVCC_PACKAGES = "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.*"
+_IN_WHEELS = "nvidia/cu13/bin/nvcc"
+
+
+def own_cuda_folder() -> Path:
+    """Where NVCC_PACKAGES go if the built-in kernels need them."""
+    return _install.cache_folder() / "cuda"
+
+
+def find_nvcc() -> Path | None:
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    places = [os.environ.get("CUDACXX"), home and f"{home}/bin/nvcc", shutil.which("nvcc")]
+    places += ["/usr/local/cuda/bin/nvcc", str(_install.torch_folder().parent / _IN_WHEELS)]
+    places += [_install.build()["nvcc"], str(own_cuda_folder() / _IN_WHEELS)]
+    return next((Path(p).resolve() for p in places if p and os.access(p, os.X_OK)), None)
+
+
+def nvcc() -> Path:
+    if (found := find_nvcc()) is None:
+        raise UsageError(
+            f"fusecheck.load needs nvcc; set CUDA_HOME, or run: pip install '{NVCC_PACKAGES}'"
+        )
+    return found
+
+
+def host_compiler() -> list[str]:
+    command = shlex.split(os.environ.get("CXX") or "c++")
+    if shutil.which(command[0]) is None:
+        raise UsageError(f"fusecheck needs {command[0]}, which is not installed")
+    return command
+
+
+def torch_headers() -> list[Path]:
+    """With Python's own."""
+    # conda keeps LibTorch at the top of the environment, and links to it from the package.
+    root = (_install.torch_folder() / "lib/libtorch_cpu.so").resolve().parents[1]
+    return [
+        root / "include",
+        root / "include/torch/csrc/api/include",
+        Path(sysconfig.get_path("include")),
+    ]
+
+
+def as_system_headers(folders: list[Path]) -> list[str]:
+    present = (folder for folder in dict.fromkeys(folders) if folder.is_dir())
+    return [word for folder in present for word in ("-isystem", str(folder))]
+
+
+def as_library_folders(folders: list[Path]) -> list[str]:
+    return [word for folder in folders for word in (f"-L{folder}", f"-Wl,-rpath,{folder}")]
