@@ -32,6 +32,9 @@ async def _install_libraries(prefix: str) -> None:
     packages = await rattler.solve(
         ["conda-forge"], _LIBRARIES, virtual_packages=rattler.VirtualPackage.detect()
     )
+    # What they depend on would hide the system's own headers, such as iconv.h.
+    wanted = (*_LIBRARIES, "compiler-rt", "cuda-")
+    packages = [package for package in packages if package.name.normalized.startswith(wanted)]
     await rattler.install(packages, prefix, show_progress=False)
 
 
