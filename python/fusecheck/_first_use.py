@@ -81,7 +81,7 @@ def _add_engine(steps: _Steps, device: str) -> None:
         f"harness/torch/{'emulated' if device == 'emulator' else 'cuda'}/*.cpp",
         *(f"harness/torch/python/{name}.cpp" for name in ("signatures", "worker", f"{device}_module")),
     )
-    flags = ["-O0", "-fvisibility=hidden"]
+    flags = ["-Og", "-fvisibility=hidden"]
     libraries = ["-lfusecheck_emulator_device", "-lfusecheck_emulator"]
     if device == "cuda":
         flags += _toolchain.as_system_headers([folder / "include" for folder in _cuda_folders()])

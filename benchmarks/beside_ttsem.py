@@ -1,0 +1,62 @@
+#!/usr/bin/env python3
+"""Three Triton launches under `fusecheck audit` and under ttsem, with all checks of both on.
+
+It installs ttsem 0.1.0 into a temporary folder. Run scripts/test first.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from typing import NamedTuple
+
+from measure import BUILD, ROOT, header, row
+
+SCRIPT = f"{ROOT}/benchmarks/three_launches.py"
+WANTED = {"add": 40, "matmul": 15, "softmax": 30}  # times ttsem's speed
+
+
+class Spent(NamedTuple):
+    processor_seconds: float
+    seconds: float
+    grown_bytes: float
+    tensor_bytes: float
+
+
+def measure(command: list[str], launch: str, path: str = "") -> Spent:
+    environment = os.environ | {"LAUNCH": launch, "PYTHONPATH": path}
+    done = subprocess.run([*command, SCRIPT], capture_output=True, text=True, env=environment)
+    if done.returncode != 0:
+        sys.exit(done.stdout + done.stderr)
+    return Spent(*map(float, done.stdout.partition("measured")[2].split()[:4]))
+
+
+def main() -> int:
+    build = json.loads((BUILD / "lib/fusecheck/build.json").read_text())
+    ours = [f"{BUILD}/bin/fusecheck", "audit", "--device", "emulator", "--timeout", "100", "python"]
+    theirs = [build["executable"], "-m", "ttsem.sanitize"]
+    titles = "ttsem, s", "fusecheck, s", "Ratio", "Ten times the size, s", "Memory over tensors'"
+    header("Launch", *titles)
+    good = True
+    with tempfile.TemporaryDirectory() as folder:
+        install = ["-m", "pip", "install", "-q", "--no-deps", "--target", folder, "ttsem==0.1.0"]
+        subprocess.run([build["executable"], *install], check=True)
+        for name, wanted in WANTED.items():
+            peer = measure(theirs, f"{name} 1", f"{folder}:{build['extras']}").processor_seconds
+            small, large = (measure(ours, f"{name} {scale}") for scale in (1, 10))
+            ratio = peer / small.processor_seconds
+            good = good and ratio >= wanted
+            row(
+                name,
+                f"{peer:.1f}",
+                f"{small.processor_seconds:.2f}",
+                f"{ratio:.1f}",
+                f"{large.processor_seconds:.1f}",
+                ", ".join(f"{s.grown_bytes / s.tensor_bytes:.1f}" for s in (small, large)),
+            )
+    return 0 if good else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
