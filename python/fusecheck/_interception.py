@@ -13,6 +13,7 @@ import torch
 
 from . import _state, _transport
 from ._errors import UsageError
+from ._imports import when_imported
 from ._recorder import Operation, Recorder, Writes
 
 _NOT_THE_USERS = ("torch", "triton", "fusecheck", "tvm_ffi")
@@ -44,9 +45,12 @@ def _operation_of_class(function: type) -> Operation:
 def _intercept_autograd(stack: contextlib.ExitStack, recorder: Recorder) -> None:
     forward = vars(torch.autograd.Function)["apply"]
 
-    def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
+    def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            return cls.apply(*args, **kwargs)  # which Dynamo handles itself, and does not call
         run = forward.__get__(None, cls)
-        if torch.compiler.is_compiling() or not _is_users(cls.__module__):
+        after_graph_break = torch._C._dynamo.eval_frame.get_eval_frame_callback()
+        if after_graph_break or torch.compiler.is_compiling() or not _is_users(cls.__module__):
             return run(*args, **kwargs)
         return recorder.call(_operation_of_class(cls), run, args, kwargs)
 
@@ -60,6 +64,7 @@ def _intercept_autograd(stack: contextlib.ExitStack, recorder: Recorder) -> None
         return named
 
     _state.patch(stack, torch.autograd.Function, "apply", classmethod(apply))
+    when_imported(stack, "torch._dynamo.eval_frame", lambda m: m.skip_code(apply.__code__))
     node = torch.autograd.function.BackwardCFunction
     for name in {"apply", "apply_boxed"} & vars(node).keys():
         _state.patch(stack, node, name, naming(vars(node)[name]))

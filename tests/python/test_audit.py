@@ -210,3 +210,28 @@ def test_an_interrupt_keeps_the_findings_and_leaves_no_process(shell, emulator):
     for pid in Path("pids").read_text().split():
         with pytest.raises(ProcessLookupError):
             os.kill(int(pid), 0)
+
+
+def test_a_function_can_still_be_compiled(shell):
+    script = shell.write(
+        "train.py",
+        """
+        import torch
+
+        class Twice(torch.autograd.Function):
+            forward = backward = staticmethod(lambda context, x: 2 * x)
+
+        bound = Twice.apply
+
+        def with_a_break(x):
+            torch._dynamo.graph_break()
+            return torch.compiler.disable(Twice.apply, recursive=False)(x)
+
+        x = torch.ones(3, device="cuda", requires_grad=True)
+        for function in (Twice.apply, lambda x: bound(x), with_a_break):
+            torch.compile(function, backend="aot_eager")(x).sum().backward()
+        Twice.apply(x).sum().backward()
+        assert x.grad.tolist() == [8, 8, 8]
+        """,
+    )
+    assert "PASS Twice" in shell(0, "audit", "--cases", 20, "python", script)
