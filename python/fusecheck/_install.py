@@ -125,6 +125,7 @@ def emulator_runtime(mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
 
 def replace_cuda() -> None:
     """Before PyTorch brings the real runtime, so that all calls of it come to the emulator."""
+    assert "torch" not in sys.modules
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     emulator_runtime(ctypes.RTLD_GLOBAL)
     ctypes.CDLL(str(libraries / "libfusecheck_driver.so"))

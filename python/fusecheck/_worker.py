@@ -32,7 +32,7 @@ def _compile(device: str, part: str) -> None:
 
 
 def _serve(device: str, file: str, payload_file: str) -> None:
-    from fusecheck import UsageError, _files, _install, _transport
+    from fusecheck import UsageError, _install
 
     payload = pickle.loads(Path(payload_file).read_bytes()) if payload_file else None
     if payload is not None:
@@ -47,6 +47,8 @@ def _serve(device: str, file: str, payload_file: str) -> None:
         _install.engine(device)
     except UsageError as error:
         sys.exit(str(error))
+    # These import PyTorch, which must come after the emulator's runtime.
+    from fusecheck import _files, _transport
     from fusecheck._host import Host
 
     Host(
