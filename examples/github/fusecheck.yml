@@ -30,12 +30,12 @@ jobs:
         with:
           python-version: "3.12"
 
-      # fusecheck is compiled for one PyTorch, so its wheel is kept. Change the key to update it.
+      # The wheel takes minutes to build, so it is kept. Change the key to update it.
       - uses: actions/cache/restore@v5
         id: wheel
         with:
           path: wheels
-          key: fusecheck-wheel-1-${{ env.TORCH }}-${{ env.FUSECHECK }}
+          key: fusecheck-wheel-1-${{ env.FUSECHECK }}
       # Triton needs no nvcc, and CUDA extensions do. Its major version must be that of PyTorch's CUDA.
       - name: Install PyTorch and nvcc
         run: pip install "$TORCH" "cuda-toolkit[nvcc,cccl,cudart]==13.*" pytest

@@ -41,6 +41,7 @@ Audit::Audit(Machine& machine, const std::string& folder)
   profile.instruction_budget = UINT64_MAX;
   if (const char* budget = std::getenv(kAuditBudgetVariable))
     profile.launch_budget = std::strtoull(budget, nullptr, 10);
+  machine.sanitizer.before_write = [this](const Range& range) { save(range); };
   std::atexit([] { emulator::machine().audit->flush(); });
   pthread_atfork(nullptr, nullptr, [] { emulator::machine().audit->counts_.clear(); });
 }
@@ -51,40 +52,26 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
   machine_.sanitizer.begin_run();
   // A process that is killed has then logged at least half of its launches.
   if (std::has_single_bit(++counts_[{operation, kernel_}].all)) flush();
-  Contents before = save_arguments(program, launch);
+  before_.clear();
+  saved_bytes_ = 0;
   const uint64_t executed = run_grid(program, launch, machine_.memory, machine_.profile,
                                      machine_.sanitizer, machine_.coverage);
   if (std::exchange(machine_.sanitizer.shadow_full, false))
     log({AuditEvent::kUnchecked, kernel_ + " touches more memory than the race checker can hold"});
-  if (!machine_.sanitizer.suspects.empty()) decide_suspects(program, launch, std::move(before));
+  if (!machine_.sanitizer.suspects.empty()) decide_suspects(program, launch);
   kernel_.clear();
   return executed;
 }
 
-// Any word of a parameter may be a pointer.
-Audit::Contents Audit::save_arguments(const Program& program, const Launch& launch) const {
-  Contents saved;
-  size_t total = 0;
-  void* const* argument = launch.arguments;
-  for (const Range& parameter : program.parameters.ranges()) {
-    const auto* bytes = static_cast<const std::byte*>(*argument++);
-    for (size_t at = 0; at + sizeof(void*) <= parameter.end - parameter.begin;
-         at += sizeof(void*)) {
-      const void* word = nullptr;
-      std::memcpy(static_cast<void*>(&word), bytes + at, sizeof(void*));
-      const Range* range = machine_.memory.find(host_address(word));
-      if (range == nullptr || saved.contains(range->begin)) continue;
-      const std::span<const std::byte> all = bytes_at(range->begin, range->end - range->begin);
-      if (total + all.size() > kMaxSavedBytes) continue;
-      total += all.size();
-      saved[range->begin].assign(all.begin(), all.end());
-    }
-  }
-  return saved;
+void Audit::save(const Range& range) {
+  const std::span<const std::byte> all = bytes_at(range.begin, range.end - range.begin);
+  if (before_.contains(range.begin) || saved_bytes_ + all.size() > kMaxSavedBytes) return;
+  saved_bytes_ += all.size();
+  before_[range.begin].assign(all.begin(), all.end());
 }
 
 // Repeats the launch with each suspect's other outcome, and leaves memory as the first run did.
-void Audit::decide_suspects(const Program& program, const Launch& launch, Contents before) {
+void Audit::decide_suspects(const Program& program, const Launch& launch) {
   Sanitizer& sanitizer = machine_.sanitizer;
   std::vector<Suspect> suspects = sanitizer.suspects;
   std::erase_if(suspects, [&](const Suspect& suspect) {
@@ -95,12 +82,12 @@ void Audit::decide_suspects(const Program& program, const Launch& launch, Conten
 
   Contents after;
   for (const Extent& extent : sanitizer.footprint) {
-    if (!extent.writes && !extent.atomic) continue;
-    if (!before.contains(extent.allocation)) {
-      log({AuditEvent::kUnchecked, kernel_ + " may race, and its launch cannot be repeated"});
+    if (!extent.writes) continue;
+    if (!before_.contains(extent.allocation)) {
+      log({AuditEvent::kUnchecked, kernel_ + " may race, and writes too much for its launch to be repeated"});
       return;
     }
-    const auto now = bytes_at(extent.allocation, before[extent.allocation].size());
+    const auto now = bytes_at(extent.allocation, before_[extent.allocation].size());
     after[extent.allocation].assign(now.begin(), now.end());
   }
   const auto restore = [](const Contents& contents) {
@@ -108,7 +95,7 @@ void Audit::decide_suspects(const Program& program, const Launch& launch, Conten
       std::ranges::copy(bytes, bytes_at(start, bytes.size()).begin());
   };
   const auto departs = [&](Experiment experiment) {
-    restore(before);
+    restore(before_);
     sanitizer.begin_run(std::move(experiment));
     try {
       run_grid(program, launch, machine_.memory, machine_.profile, sanitizer, machine_.coverage);
@@ -124,7 +111,7 @@ void Audit::decide_suspects(const Program& program, const Launch& launch, Conten
   if (culprit != suspects.end() && !departs({}))
     log({name_of(kind_of(culprit->kind)), culprit->message, culprit->source,
          culprit->other_source});
-  restore(before);
+  restore(before_);
   restore(after);
 }
 

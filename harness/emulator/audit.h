@@ -32,12 +32,14 @@ class Audit {
     uint64_t logged = 0;
   };
 
-  Contents save_arguments(const Program& program, const Launch& launch) const;
-  void decide_suspects(const Program& program, const Launch& launch, Contents before);
+  void save(const Range& range);
+  void decide_suspects(const Program& program, const Launch& launch);
   void log(AuditEvent event);
   void write(const AuditEvent& event) const;
 
   Machine& machine_;
+  Contents before_;  // of the allocations that this launch has written
+  size_t saved_bytes_ = 0;
   std::string file_;
   std::string kernel_;                                           // that is running
   std::map<std::pair<std::string, std::string>, Count> counts_;  // by operation and kernel

@@ -76,6 +76,9 @@ struct Access {
   // The lowest and highest host address, if all are in one allocation.
   uint64_t lowest = 0;
   uint64_t highest = 0;
+  Mask follows = 0;  // then also the lanes whose bytes come right after those of the lane before
+
+  bool is_whole_and_contiguous() const { return (lanes & (follows | 1U)) == kAllLanes; }
 };
 
 // A cp.async that has not been waited for.

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _install
+from . import _cute_dsl, _install
 from ._imports import when_imported
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def start() -> None:
     if os.environ["FUSECHECK_AUDIT_DEVICE"] == "emulator":
         os.environ.pop("TRITON_INTERPRET", None)
         _install.replace_cuda()
+        _cute_dsl.set_variables()
     when_imported(_changes, "torch", _set_up)
     for path in os.environ.get("FUSECHECK_AUDIT_OPERATIONS", "").split():
         module, _, name = path.rpartition(".")

@@ -47,6 +47,13 @@ def _embed(ir: Any, code: Any, ptx: bytes) -> None:
                 attributes["global_type"] = ir.TypeAttr.get(array)
 
 
+def set_variables() -> None:
+    """The DSL reads them as it is imported, which may be before PyTorch is."""
+    # Its cache would hold PTX in place of machine code, so no GPU may read it.
+    os.environ["CUTE_DSL_CACHE_DIR"] = str(_install.cache_folder() / "cute" / "kernels")
+    os.environ.setdefault("CUTE_DSL_LINEINFO", "1")
+
+
 def install(stack: contextlib.ExitStack) -> None:
     def keep_ptx(module: Any) -> None:
         plain = module.Compiler.compile
@@ -78,9 +85,7 @@ def install(stack: contextlib.ExitStack) -> None:
         """cuda-python has a static runtime too, which the DSL asks only this."""
         _state.patch(stack, runtime, "cudaGetDeviceCount", lambda: (runtime.cudaError_t(0), 1))
 
-    # Its cache would hold PTX in place of machine code, so no GPU may read it.
-    os.environ["CUTE_DSL_CACHE_DIR"] = str(_install.cache_folder() / "cute" / "kernels")
-    os.environ.setdefault("CUTE_DSL_LINEINFO", "1")
+    set_variables()
     when_imported(stack, "cutlass.base_dsl.compiler", keep_ptx)
     when_imported(stack, "cuda.bindings.runtime", count_devices)
     when_imported(stack, "cutlass.base_dsl.dsl", replace_runtime)

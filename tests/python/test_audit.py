@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import HERE
-from fusecheck import _emulator_build
+from fusecheck import _toolchain
 
 EXAMPLE = HERE.parents[1] / "examples/audit/test_rope.py"
 
@@ -159,7 +159,7 @@ def test_a_launch_s_finding_names_its_line_and_test_and_can_be_waived(shell, aud
 
 
 def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
-    nvcc = _emulator_build._nvcc()
+    nvcc = _toolchain.nvcc()
     flags = ["-cudart", "shared", "-lineinfo", "-arch=compute_80", "-Xlinker"]
     flags += [f"-rpath={nvcc.parents[1]}/lib64:{nvcc.parents[1]}/lib"]
     subprocess.run([nvcc, *flags, HERE / "audited.cu", "-o", "program"], check=True)

@@ -93,28 +93,60 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
   access.addresses[lane] = address + region.host + lane * region.lane_stride;
 }
 
+// The span of a warp's addresses.
+struct Spread {
+  uint64_t lowest = 0;
+  uint64_t highest = 0;
+  uint64_t bits = 0;  // that any of them has
+  Mask follows = 0;
+};
+
+Spread spread_of(const Access& access) {
+  const Mask active = access.lanes;
+  const uint32_t first_lane = std::countr_zero(active);
+  const uint64_t first = access.addresses[first_lane];
+  const uint64_t origin = first - uint64_t{first_lane} * access.bytes;
+  uint64_t strays = 0;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+    const uint64_t keep = 0 - static_cast<uint64_t>(has_lane(active, lane));
+    strays |= (access.addresses[lane] ^ (origin + static_cast<uint64_t>(lane * access.bytes))) & keep;
+  }
+  if (strays == 0) {
+    const uint64_t last = access.addresses[std::bit_width(active) - 1];
+    if (first <= last) return {first, last, first | (first == last ? 0 : access.bytes), kAllLanes};
+  }
+  auto lowest = std::numeric_limits<int64_t>::max();
+  int64_t highest = 0;
+  uint64_t bits = 0;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+    const uint64_t keep = 0 - static_cast<uint64_t>(has_lane(active, lane));
+    const uint64_t address = (access.addresses[lane] & keep) | (first & ~keep);
+    lowest = std::min(lowest, static_cast<int64_t>(address));
+    highest = std::max(highest, static_cast<int64_t>(address));
+    bits |= address;
+  }
+  return {static_cast<uint64_t>(lowest), static_cast<uint64_t>(highest), bits};
+}
+
+Mask following_lanes(const Access& access) {
+  Mask follows = 0;
+  for (uint32_t lane = 1; lane < kWarpSize; ++lane)
+    follows |= access.addresses[lane] - access.addresses[lane - 1] == access.bytes ? kLaneBits[lane] : 0;
+  return follows;
+}
+
 struct Translate {
   void operator()(Warp& warp, Access& access) const {
     // Lanes nearly always stay in one allocation, which one look-up for the warp confirms.
-    const Mask active = access.lanes;
-    const uint64_t first = access.addresses[std::countr_zero(active)];
-    auto lowest = std::numeric_limits<int64_t>::max();
-    int64_t highest = 0;
-    uint64_t bits = 0;
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-      const uint64_t keep = 0 - static_cast<uint64_t>(has_lane(active, lane));
-      const uint64_t address = (access.addresses[lane] & keep) | (first & ~keep);
-      lowest = std::min(lowest, static_cast<int64_t>(address));
-      highest = std::max(highest, static_cast<int64_t>(address));
-      bits |= address;
-    }
-    const Region region = region_of(warp, access.space, first);
-    if (std::cmp_less(lowest, region.window) || (bits & (access.alignment - 1)) != 0 ||
-        region.lane_stride != 0 ||
+    const auto [lowest, highest, bits, follows] = spread_of(access);
+    const Region region = region_of(warp, access.space, access.addresses[std::countr_zero(access.lanes)]);
+    if (std::cmp_less(static_cast<int64_t>(lowest), region.window) ||
+        (bits & (access.alignment - 1)) != 0 || region.lane_stride != 0 ||
         !region.map->holds(lowest - region.window, highest - region.window, access.bytes)) {
-      for_each_lane(active, [&](uint32_t lane) { translate_lane(warp, access, lane); });
+      for_each_lane(access.lanes, [&](uint32_t lane) { translate_lane(warp, access, lane); });
       return;
     }
+    access.follows = follows != 0 || lowest == highest ? follows : following_lanes(access);
     for (uint64_t& address : access.addresses) address += region.host - region.window;
     access.lowest = lowest + region.host - region.window;
     access.highest = highest + region.host - region.window;

@@ -9,7 +9,8 @@ namespace {
 constexpr int kMaxForOnePair = 24;
 constexpr size_t kMaxSuspects = 2048;
 
-std::array<std::byte, 4> bytes_at(uint64_t address, uint32_t count) {
+template <class Address>
+std::array<std::byte, 4> bytes_at(Address address, uint32_t count) {
   std::array<std::byte, 4> bytes{};
   std::memcpy(bytes.data(), std::bit_cast<const void*>(address), count);
   return bytes;
@@ -43,23 +44,22 @@ std::string Sanitizer::describe_race(const Range* range, Visit subject, bool wri
   }
 }
 
-Sanitizer::Gap Sanitizer::gap_before(const Touch& touch, const Visit& earlier, bool wrote,
+Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, const Visit& visit, const Visit& earlier, bool wrote,
                                      bool reads) {
   if (earlier.time == ordered_time_ || !collects_ ||
       earlier.time <= std::max(place_.settled, place_.born) ||
-      (earlier.code & touch.visit.code & Visit::kStrong) != 0)
+      (earlier.code & visit.code & Visit::kStrong) != 0)
     return Gap::none;
-  const Warp& warp = touch.warp;
-  const Observer observer{warp, touch.issue};
+  const Warp& warp = observer.warp;
   if (earlier.time < launches.began())
     return launches.may_overlap(earlier, wrote, observer) ? Gap::dependency : Gap::none;
   const std::vector<Instruction>& code = warp.block->grid->program.code;
   if (code[warp.pc].mode.noncoherent) return Gap::noncoherent;
-  if (earlier.thread == touch.visit.thread && touch.issue == nullptr) return Gap::none;
+  if (earlier.thread == visit.thread && observer.issue == nullptr) return Gap::none;
   if (!order.precedes(earlier, observer)) return Gap::unordered;
-  if (touch.issue != nullptr && reads && place_.range == nullptr &&
+  if (observer.issue != nullptr && reads && place_.range == nullptr &&
       earlier.thread < kFirstAsyncThread && !code[earlier.pc()].mode.unfenced &&
-      !is_fenced(earlier, *warp.block, *touch.issue))
+      !is_fenced(earlier, *warp.block, *observer.issue))
     return Gap::proxy;
   ordered_time_ = earlier.time;
   return Gap::none;
@@ -67,25 +67,25 @@ Sanitizer::Gap Sanitizer::gap_before(const Touch& touch, const Visit& earlier, b
 
 void Sanitizer::check_read(const Touch& touch) {
   const Cell& cell = touch.cell;
-  const Gap gap = gap_before(touch, cell.write, true, true);
-  if (gap == Gap::none || std::memcmp(cell.overwritten.data(),
-                                      std::bit_cast<const void*>(touch.address), touch.bytes) == 0)
-    return;
+  const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, true);
+  if (gap == Gap::none) return;
+  const std::array<std::byte, 4> before = bytes_at(touch.chunk.overwritten(touch.address), touch.bytes);
+  if (before == bytes_at(touch.address, touch.bytes)) return;
   add_race(touch.warp, touch.place.range, touch.visit, false, cell.write, gap,
-           reversal_of(touch.visit, touch.address, touch.bytes, cell.overwritten));
+           reversal_of(touch.visit, touch.address, touch.bytes, before));
 }
 
 void Sanitizer::check_write(const Touch& touch) {
-  const auto& [warp, issue, place, cell, address, bytes, visit] = touch;
+  const auto& [warp, issue, place, cell, address, bytes, visit, chunk] = touch;
   const auto defer = [&](const Visit& other, bool writes, Gap gap) {
     pending_.push_back({&touch.warp, touch.place.range, touch.address, touch.bytes, touch.visit,
                         other, writes, gap, bytes_at(touch.address, touch.bytes)});
   };
-  if (const Gap gap = gap_before(touch, cell.write, true, false); gap != Gap::none)
+  if (const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, false); gap != Gap::none)
     defer(cell.write, true, gap);
   for (const Visit& read : cell.reads) {
     const bool wrote = (read.code & Visit::kWrote) != 0;
-    const Gap gap = gap_before(touch, read, wrote, false);
+    const Gap gap = gap_before(touch.observer(), touch.visit, read, wrote, false);
     if (gap == Gap::none) continue;
     if (wrote || gap == Gap::dependency) {
       defer(read, wrote, gap);
@@ -144,19 +144,27 @@ void Sanitizer::add_race(const Warp& warp, const Range* range, Visit subject, bo
 void Sanitizer::complete_copy(Warp& warp, const Access& access, uint32_t pc, uint32_t issued) {
   settle_writes();
   ++now;
-  for_each_lane(access.lanes, [&](uint32_t lane) {
-    const uint64_t first = access.addresses[lane];
-    Shadow::Chunk* chunk = shadow_.chunk(first, 2);
+  const auto is_open = [&](const Cell& cell) {
+    return cell.write.time == issued && cell.write.pc() == pc;
+  };
+  const auto was_read = [&](const Cell& cell) {
+    return collects_ && is_open(cell) && cell.reads[0].time > issued;
+  };
+  for_each_stretch(access, [&](const Stretch& stretch) {
+    Shadow::Chunk* chunk = shadow_.chunk(stretch.begin, stretch.shift(), true);
+    if (chunk != nullptr &&
+        std::ranges::any_of(std::span(chunk->at(stretch.begin), stretch.bytes >> chunk->shift),
+                            was_read))
+      chunk = shadow_.chunk(stretch.begin, 2, true);
     if (chunk == nullptr) return;
     const uint32_t step = 1U << chunk->shift;
-    for (uint64_t address = first; address < first + access.bytes; address += step) {
+    for (uint64_t address = stretch.begin; address < stretch.begin + stretch.bytes; address += step) {
       Cell& cell = *chunk->at(address);
-      if (cell.write.time != issued || cell.write.pc() != pc) continue;
-      if (collects_ && cell.reads[0].time > issued) {
+      if (was_read(cell)) {
         add_race(warp, nullptr, cell.reads[0], false, cell.write, Gap::unordered,
-                 reversal_of(cell.reads[0], address, step, cell.overwritten));
+                 reversal_of(cell.reads[0], address, step, bytes_at(chunk->overwritten(address), step)));
       }
-      cell.write.time = now;
+      if (is_open(cell)) cell.write.time = now;
     }
   });
 }

@@ -53,6 +53,7 @@ void Sanitizer::locate_place(const Warp& warp, uint64_t address, const Visit& vi
     place_ = {address, address + 1};
     return;
   }
+  if (writes && before_write) before_write(*range);
   // What an earlier run left in a workspace is not unwritten.
   const bool fresh = range->fresh && range->run == run;
   place_ = {range->begin,       range->end,        range, range->run == run ? range->born : 0,
@@ -70,18 +71,21 @@ void Sanitizer::redirect(Access& access, uint32_t lane) {
   if (access.addresses[lane] == reinterpret_cast<uint64_t>(stand_in)) return;
   std::memcpy(stand_in, std::bit_cast<const void*>(access.addresses[lane]), access.bytes);
   access.addresses[lane] = reinterpret_cast<uint64_t>(stand_in);
+  access.follows = 0;
 }
 
 template <bool Writes>
-void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
+void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t code) {
   const uint32_t bytes = access.bytes;
+  // No cell that a lane visits here is wider than its bytes.
+  code |= std::bit_width(bytes - 1) << Visit::kLaneShiftAt;
   const auto shift = static_cast<uint32_t>(std::countr_zero(bytes | 4U));
   const uint32_t first_thread = access.issue != nullptr ? access.issue->unit : thread_of(warp);
   // Otherwise a thread is ordered with its own writes.
   const bool checks_own = access.issue != nullptr || launches.settled() != launches.began() ||
                           warp.block->grid->program.code[warp.pc].mode.noncoherent;
   std::array<uint64_t, 2> previous{};
-  for (Mask rest = access.lanes; rest != 0; rest &= rest - 1) {
+  for (Mask rest = lanes; rest != 0; rest &= rest - 1) {
     const auto lane = static_cast<uint32_t>(std::countr_zero(rest));
     const uint64_t first = access.addresses[lane];
     // A cell keeps two readers, so a broadcast needs no third.
@@ -90,7 +94,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
     const Visit visit{now, first_thread + lane, code};
     if (first - place_.begin >= place_.end - place_.begin) locate_place(warp, first, visit, Writes);
     if (!place_.tracked) continue;
-    Shadow::Chunk* chunk = shadow_.chunk(first, shift);
+    Shadow::Chunk* chunk = shadow_.chunk(first, shift, Writes);
     if (chunk == nullptr) {
       shadow_full = true;
       continue;
@@ -102,9 +106,9 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
     for (uint64_t address = first; address < first + bytes; address += step, ++cell) {
       if constexpr (Writes) {
         if (std::max(cell->write.time, cell->reads[0].time) > settled)
-          check_write({warp, access.issue, place_, *cell, address, step, visit});
+          check_write({warp, access.issue, place_, *cell, address, step, visit, *chunk});
         if (access.atomic && place_.fresh && cell->write.time <= place_.born)
-          check_unwritten({warp, access.issue, place_, *cell, address, step, visit}, access);
+          check_unwritten({warp, access.issue, place_, *cell, address, step, visit, *chunk}, access);
         if (!access.atomic) {
           cell->reads = {};
         } else if ((cell->write.code & Visit::kStrong) == 0 && cell->write.time > settled) {
@@ -113,19 +117,15 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, uint32_t code) {
         }
         cell->write = visit;
         for (uint32_t i = 0; i < step; ++i)
-          cell->overwritten[i] = *std::bit_cast<const std::byte*>(address + i);
+          chunk->overwritten(address)[i] = *std::bit_cast<const std::byte*>(address + i);
       } else {
         if (cell->write.time > settled) {
           if (cell->write.thread != visit.thread || checks_own)
-            check_read({warp, access.issue, place_, *cell, address, step, visit});
+            check_read({warp, access.issue, place_, *cell, address, step, visit, *chunk});
         } else if (place_.fresh && cell->write.time <= place_.born) {
-          check_unwritten({warp, access.issue, place_, *cell, address, step, visit}, access);
+          check_unwritten({warp, access.issue, place_, *cell, address, step, visit, *chunk}, access);
         }
-        auto& [last, other] = cell->reads;
-        if (last.thread - first_thread >= kWarpSize ||
-            (other.time <= settled && last.thread != visit.thread))
-          other = last;
-        last = visit;
+        keep_reader(*cell, visit, settled);
       }
     }
   }
@@ -151,16 +151,17 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
   if (mode.polls) order.acquire(warp, mode.scope);
   if (access.writes || place_.range == nullptr) place_ = {};
   const uint32_t code = warp.pc | (mode.strong ? Visit::kStrong : 0);
+  const Mask left = visit_stretches(warp, access, code);
   if (access.writes) {
-    visit_lanes<true>(warp, access, code);
+    if (left != 0) visit_lanes<true>(warp, access, left, code);
     // Shared memory has no caches, so a flag or a lock there orders by itself.
     if (place_.range == nullptr && (mode.releases || mode.signals)) {
       order.release(warp, std::min(mode.scope, Scope::cluster));
     } else if (mode.releases) {
       order.release(warp, mode.scope);
     }
-  } else {
-    visit_lanes<false>(warp, access, code);
+  } else if (left != 0) {
+    visit_lanes<false>(warp, access, left, code);
   }
   if (place_.range != nullptr) note_global(warp, instruction, access);
   if (!experiment_.reversals.empty()) reverse(warp, access);

@@ -9,6 +9,7 @@
 #include "harness/emulator/checkers/footprint.h"
 #include "harness/emulator/checkers/launches.h"
 #include "harness/emulator/checkers/shadow.h"
+#include "harness/emulator/checkers/stretches.h"
 #include "harness/emulator/checkers/suspects.h"
 
 namespace fusecheck::emulator {
@@ -33,7 +34,20 @@ struct Touch {
   uint64_t address;
   uint32_t bytes;
   Visit visit;
+  const Shadow::Chunk& chunk;
+
+  Observer observer() const { return {warp, issue}; }
 };
+
+// A cell keeps its last reader, and one more from another warp or else from another lane.
+inline void keep_reader(Cell& cell, const Visit& visit, uint32_t settled) {
+  auto& [last, other] = cell.reads;
+  if (warp_of(last.thread) != warp_of(visit.thread) ||
+      (other.time <= settled &&
+       (last.thread != visit.thread || last.lane_shift() != visit.lane_shift())))
+    other = last;
+  last = visit;
+}
 
 class Sanitizer {
  public:
@@ -71,6 +85,8 @@ class Sanitizer {
   Footprint footprint;       // of this launch
   bool shadow_full = false;  // so that some accesses went unchecked
 
+  // If it is set, it is called before each write to an allocation.
+  std::function<void(const Range&)> before_write;
   // If it is set: the allocations of earlier runs that are touched, each with a line that does so.
   std::optional<std::map<uint64_t, std::string>> older_memory;
 
@@ -94,14 +110,22 @@ class Sanitizer {
   void locate_place(const Warp& warp, uint64_t address, const Visit& visit, bool writes);
   void note_global(Warp& warp, const Instruction& instruction, const Access& access);
   template <bool Writes>
-  void visit_lanes(Warp& warp, Access& access, uint32_t code);
+  void visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t code);
   void redirect(Access& access, uint32_t lane);
   bool add_site(SiteKey key, const std::function<Suspect()>& describe);
+
+  // stretches.cpp. The first returns the lanes that are left to be looked at one by one, and the
+  // next two whether they have taken the stretch.
+  Mask visit_stretches(Warp& warp, const Access& access, uint32_t code);
+  bool read_stretch(const Observer& observer, const Stretch& stretch, Visit visit);
+  bool write_stretch(const Observer& observer, const Stretch& stretch, Visit visit);
+  bool is_ordered(const Observer& observer, const Visit& visit, const Visit& earlier,
+                  uint32_t cell_shift, bool wrote, bool reads);
 
   // race.cpp
   std::string describe_race(const Range* range, Visit subject, bool writes, Visit other,
                             Gap gap) const;
-  Gap gap_before(const Touch& touch, const Visit& earlier, bool wrote, bool reads);
+  Gap gap_before(const Observer& observer, const Visit& visit, const Visit& earlier, bool wrote, bool reads);
   void check_read(const Touch& touch);
   void check_write(const Touch& touch);
   void add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,

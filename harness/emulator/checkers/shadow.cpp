@@ -3,40 +3,55 @@
 namespace fusecheck::emulator {
 namespace {
 
-constexpr uint64_t kMaxCells = (uint64_t{512} << 20U) / sizeof(Cell);
-constexpr uint64_t kKeptCells = (uint64_t{16} << 20U) / sizeof(Cell);
+constexpr uint64_t kMaxShadowBytes = uint64_t{1} << 30U;
+constexpr uint64_t kKeptShadowBytes = uint64_t{16} << 20U;
 constexpr uint32_t kKeptRuns = 256;
+
+// In place, from the last cell to the first.
+void split_cells(Shadow::Chunk& chunk, uint32_t shift) {
+  chunk.cells.resize(Shadow::kChunkBytes >> shift);
+  for (size_t i = chunk.cells.size(); i-- > 0;) {
+    const Cell& wide = chunk.cells[i << shift >> chunk.shift];
+    const uint64_t offset = (i << shift) % (uint64_t{1} << chunk.shift);
+    chunk.cells[i] = {wide.write.at(offset), {wide.reads[0].at(offset), wide.reads[1].at(offset)}};
+  }
+  chunk.shift = shift;
+}
 
 }  // namespace
 
 void Shadow::clear() {
-  recent_ = {};
   ++run_;
-  if (cells_ < kKeptCells && run_ % kKeptRuns != 0) return;
-  chunks_ = {};
-  cells_ = 0;
+  if (bytes_ < kKeptShadowBytes && run_ % kKeptRuns != 0) return;
+  recent_ = {};
+  pages_.clear();
+  bytes_ = 0;
 }
 
-Shadow::Chunk* Shadow::find(uint64_t number, uint32_t shift) {
-  if (cells_ > kMaxCells && !chunks_.contains(number)) return nullptr;
-  Chunk& chunk = chunks_[number];
-  cells_ -= chunk.cells.capacity();
+Shadow::Chunk* Shadow::find(uint64_t address, uint32_t shift, bool writes) {
+  const uint64_t number = address / kPageBytes;
+  Recent& recent = recent_[number % recent_.size()];
+  if (recent.number != number) {
+    if (bytes_ > kMaxShadowBytes && !pages_.contains(number)) return nullptr;
+    const auto [entry, added] = pages_.try_emplace(number);
+    bytes_ += added ? sizeof(Page) : 0;
+    recent = {number, &entry->second};
+  }
+  Chunk& chunk = (*recent.page)[address % kPageBytes / kChunkBytes];
+  const size_t before = chunk.cells.capacity();
+  if (bytes_ > kMaxShadowBytes && before < kChunkBytes >> shift) return nullptr;
   if (chunk.run != run_) {
     chunk.run = run_;
     chunk.shift = shift;
     chunk.cells.assign(kChunkBytes >> shift, Cell{});
+  } else if (chunk.shift > shift) {
+    split_cells(chunk, shift);
   }
-  for (; chunk.shift > shift; --chunk.shift) {
-    const size_t half = size_t{1} << (chunk.shift - 1);
-    std::vector<Cell> finer(2 * chunk.cells.size());
-    for (size_t i = 0; i < finer.size(); ++i) {
-      finer[i] = chunk.cells[i / 2];
-      for (size_t byte = 0; byte < half; ++byte)
-        finer[i].overwritten[byte] = chunk.cells[i / 2].overwritten[i % 2 * half + byte];
-    }
-    chunk.cells = std::move(finer);
+  bytes_ += (chunk.cells.capacity() - before) * sizeof(Cell);
+  if (writes && !chunk.earlier) {
+    chunk.earlier = std::make_unique_for_overwrite<std::array<std::byte, kChunkBytes>>();
+    bytes_ += kChunkBytes;
   }
-  cells_ += chunk.cells.capacity();
   return &chunk;
 }
 

@@ -1,70 +1,82 @@
-// For each few bytes of shared and global memory: who wrote them last, and who has read them since.
+// For each cell of shared and global memory: who wrote it last, and who has read it since.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
 namespace fusecheck::emulator {
 
+// One access to a cell. Consecutive lanes may share a wide cell, each with 2^lane_shift bytes of it.
 struct Visit {
   static constexpr uint32_t kStrong = 1U << 31U;  // atomic or volatile
-
-  static constexpr uint32_t kWrote = 1U << 30U;  // a plain write, kept among the reads
+  static constexpr uint32_t kWrote = 1U << 30U;   // a plain write, kept among the reads
+  static constexpr uint32_t kLaneShiftAt = 27;
 
   uint32_t time = 0;    // zero for none
-  uint32_t thread = 0;  // counted over the grid, in whole warps
-  uint32_t code = 0;    // the pc, and the flags
+  uint32_t thread = 0;  // of the cell's first byte; counted over the grid, in whole warps
+  uint32_t code = 0;    // the pc, the lane shift and the flags
 
-  uint32_t pc() const { return code & ~(kStrong | kWrote); }
+  uint32_t pc() const { return code & ((1U << kLaneShiftAt) - 1); }
+  uint32_t lane_shift() const { return code >> kLaneShiftAt & 7U; }
+  Visit at(uint64_t offset) const {
+    return {time, thread + static_cast<uint32_t>(offset >> lane_shift()), code};
+  }
 };
 
 struct Cell {
   Visit write;
-  std::array<std::byte, 4> overwritten{};
   std::array<Visit, 2> reads;  // the last, and an earlier one by another thread
 };
 
 class Shadow {
  public:
-  static constexpr uint64_t kChunkBytes = 512;
+  static constexpr uint32_t kChunkShift = 9;
+  static constexpr uint64_t kChunkBytes = uint64_t{1} << kChunkShift;
 
-  // Cells are as wide as the narrowest access that their chunk has seen, and at most 4 bytes.
+  // Its cells are 2^shift bytes wide, which is as wide as all its accesses allow. A warp's vector
+  // access thus takes one cell.
   struct Chunk {
-    uint32_t shift = 2;
+    uint32_t shift = 0;
     uint32_t run = 0;
     std::vector<Cell> cells;
+    // What each byte held before its last write. It is null until there is one.
+    std::unique_ptr<std::array<std::byte, kChunkBytes>> earlier;
 
     Cell* at(uint64_t address) { return &cells[address % kChunkBytes >> shift]; }
+    std::byte* overwritten(uint64_t address) const { return &(*earlier)[address % kChunkBytes]; }
   };
 
   // Forgets all, and keeps some memory for the next run.
   void clear();
 
-  // Null once the shadow has reached its limit.
-  Chunk* chunk(uint64_t address, uint32_t shift) {
-    Recent& recent = recent_[address / kChunkBytes % recent_.size()];
-    if (recent.number != address / kChunkBytes || recent.chunk->shift > shift) {
-      Chunk* found = find(address / kChunkBytes, shift);
-      if (found == nullptr) return nullptr;
-      recent = {address / kChunkBytes, found};
+  // With cells of at most 2^shift bytes. Null once the shadow has reached its limit.
+  Chunk* chunk(uint64_t address, uint32_t shift, bool writes) {
+    const Recent& recent = recent_[address / kPageBytes % recent_.size()];
+    if (recent.number == address / kPageBytes) {
+      Chunk& known = (*recent.page)[address % kPageBytes / kChunkBytes];
+      if (known.run == run_ && known.shift <= shift && (!writes || known.earlier)) return &known;
     }
-    return recent.chunk;
+    return find(address, shift, writes);
   }
 
  private:
+  static constexpr uint64_t kPageBytes = 32 * kChunkBytes;
+  using Page = std::array<Chunk, kPageBytes / kChunkBytes>;
+
   struct Recent {
-    uint64_t number = 0;
-    Chunk* chunk = nullptr;
+    uint64_t number = 0;  // no memory is at the address 0
+    Page* page = nullptr;
   };
 
-  Chunk* find(uint64_t number, uint32_t shift);
+  Chunk* find(uint64_t address, uint32_t shift, bool writes);
 
-  std::unordered_map<uint64_t, Chunk> chunks_;
-  std::array<Recent, 1024> recent_{};
-  uint64_t cells_ = 0;
+  std::unordered_map<uint64_t, Page> pages_;
+  std::array<Recent, 1021> recent_{};  // a prime, since allocations are aligned alike
+  uint64_t bytes_ = 0;
   uint32_t run_ = 1;
 };
 

@@ -38,6 +38,9 @@ void check_membership(const Warp& warp, const Instruction& instruction) {
 Mask check_shuffle_sources(const Warp& warp, const Instruction& instruction,
                            const std::array<uint32_t, kWarpSize>& sources) {
   const uint32_t* members = &warp.registers[instruction.members];
+  Mask everywhere = warp.alive;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) everywhere &= members[lane];
+  if (everywhere == kAllLanes) return 0;
   Mask absent = 0;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane)
     absent |= (~(members[lane] & warp.alive) >> sources[lane] & 1U) << lane;

@@ -42,7 +42,12 @@ AsyncAccess::AsyncAccess(Warp& issuer, const Instruction& issued, uint32_t lane)
 
 void AsyncAccess::read(Space space, std::span<const Piece> pieces, std::byte* buffer) {
   for_each_piece(*this, space, false, pieces, [&](const Piece& piece, const std::byte* memory) {
-    std::memcpy(buffer + piece.offset, memory, piece.bytes);
+    // A constant size makes it one instruction.
+    if (piece.bytes == kPieceBytes) {
+      std::memcpy(buffer + piece.offset, memory, kPieceBytes);
+    } else {
+      std::memcpy(buffer + piece.offset, memory, piece.bytes);
+    }
   });
 }
 

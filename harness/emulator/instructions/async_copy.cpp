@@ -26,6 +26,10 @@ void copy(Warp& warp, const Instruction& instruction) {
       warp.block->grid->sanitizer.observe(warp, instruction, from);
     }
     for_each_lane(from.lanes, [&](uint32_t lane) {
+      if (from.bytes == 16) {  // by far the most common, and one instruction
+        std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), 16);
+        return;
+      }
       std::memset(host_pointer<void>(to, lane), 0, bytes);
       if (from.bytes != 0)
         std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), from.bytes);

@@ -25,8 +25,13 @@ T flushed(T value, Mode mode) {
 // A NaN loses to a number, and -0 is below +0.
 template <bool Largest, class T>
 T extreme(T a, T b) {
-  const bool a_below = a < b || (a == b && std::signbit(a));
-  return std::isnan(b) || (!std::isnan(a) && a_below != Largest) ? a : b;
+  // With no branches, so that it vectorises.
+  using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+  const auto [x, y] = std::pair(std::bit_cast<Bits>(a), std::bit_cast<Bits>(b));
+  const T if_equal = std::bit_cast<T>(Largest ? x & y : x | y);
+  const T unless_equal = (Largest ? b > a : b < a) ? b : a;
+  const T of_numbers = a == b ? if_equal : unless_equal;
+  return a != a ? b : of_numbers;  // NOLINT(misc-redundant-expression)
 }
 
 // .sat: into [0, 1], with NaN as 0.

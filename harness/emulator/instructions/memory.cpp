@@ -5,11 +5,30 @@
 namespace fusecheck::emulator {
 namespace {
 
+// Calls `move` with the number of elements as a constant, so that its loops become vectors.
+template <class F>
+void with_count(uint32_t count, F move) {
+  if (count == 1) return move(std::integral_constant<uint32_t, 1>{});
+  if (count == 2) return move(std::integral_constant<uint32_t, 2>{});
+  move(std::integral_constant<uint32_t, 4>{});
+}
+
 template <class T>
 struct Load {
   void operator()(Warp& warp, const Instruction& instruction) const {
     const uint32_t count = instruction.mode.count;
     const Access access = locate(warp, instruction, count * sizeof(T), false);
+    if (access.is_whole_and_contiguous()) {
+      return with_count(count, [&](auto step) {
+        const T* __restrict from = host_pointer<T>(access, 0);
+        std::array<Values<T>, step> values;
+        for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+          for (uint32_t i = 0; i < step; ++i) values[i][lane] = to_word(from[lane * step + i]);
+        }
+        for (uint32_t i = 0; i < step; ++i)
+          std::ranges::copy(values[i], words<T>(warp, instruction.operands[i + 1]));
+      });
+    }
     for (uint32_t element = 0; element < count; ++element) {
       Word<T>* destination = words<T>(warp, instruction.operands[element + 1]);
       for_each_lane(warp.active, [&](uint32_t lane) {
@@ -52,6 +71,17 @@ struct Store {
   void operator()(Warp& warp, const Instruction& instruction) const {
     const uint32_t count = instruction.mode.count;
     const Access access = locate(warp, instruction, count * sizeof(T), true);
+    if (access.is_whole_and_contiguous()) {
+      return with_count(count, [&](auto step) {
+        T* __restrict to = host_pointer<T>(access, 0);
+        std::array<Values<T>, step> values;
+        for (uint32_t i = 0; i < step; ++i)
+          std::copy_n(words<T>(warp, instruction.operands[i + 1]), kWarpSize, values[i].begin());
+        for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+          for (uint32_t i = 0; i < step; ++i) to[lane * step + i] = static_cast<T>(values[i][lane]);
+        }
+      });
+    }
     for (uint32_t element = 0; element < count; ++element) {
       const Lanes<T> source(warp, instruction.operands[element + 1]);
       for_each_lane(warp.active,

@@ -3,6 +3,7 @@
 #include "harness/emulator/instructions/fast_halves.h"
 #include "harness/emulator/instructions/floats.h"
 #include "harness/emulator/instructions/lanes.h"
+#include "harness/emulator/instructions/moderate_sums.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -37,6 +38,23 @@ Unpacked unpack(uint32_t bits) {
           std::bit_cast<float>(finite ? 0 : special | sign)};
 }
 
+// Returns the largest distance of an exponent from zero.
+int32_t find_values(Factors& factors) {
+  const float* significands = factors.significands.data();
+  const int32_t* exponents = factors.exponents.data();
+  float* values = factors.values.data();
+  int16_t* short_exponents = factors.short_exponents.data();
+  const size_t count = factors.bits.size();
+  int32_t reach = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const int32_t exponent = exponents[i] & -static_cast<int32_t>(exponents[i] != kNoExponent);
+    values[i] = significands[i] * std::bit_cast<float>((exponent + 127) << 23);
+    reach = std::max(reach, std::abs(exponent));
+  }
+  for (size_t i = 0; i < count; ++i) short_exponents[i] = static_cast<int16_t>(exponents[i]);
+  return reach;
+}
+
 template <FloatFormat Format, uint32_t Shift = 0>
 struct DecodeFloats {
   void operator()(Factors& factors, bool negated) const {
@@ -54,15 +72,8 @@ struct DecodeFloats {
       any |= std::bit_cast<uint32_t>(element.non_finite);
     }
     factors.all_finite = any == 0;
+    factors.moderate = factors.all_finite && find_values(factors) <= kModerateExponent;
   }
-};
-
-// How one GPU sums one kind of product.
-struct Summing {
-  uint32_t chunk;  // terms
-  int32_t bits;
-  int32_t lowest_exponent;
-  uint32_t kept_bits;  // of a float32 result's fraction
 };
 
 Summing summing_of(Gpu gpu, const Product& product) {
@@ -94,9 +105,14 @@ template <Sum Kind>
 struct SumFloats {
   void operator()(const Product& product, const Summing& how, const Factors& a, const Factors& b,
                   uint32_t* sums) const {
+    const bool moderate = Kind == Sum::f32 && a.moderate && b.moderate;
     for (size_t column = 0; column < product.columns; ++column, sums += kProductRows) {
-      for (size_t first = 0; first < product.depth; first += how.chunk)
-        add_chunk(how, a, first * kProductRows, b, column * product.depth + first, sums);
+      for (size_t first = 0; first < product.depth; first += how.chunk) {
+        const size_t in_a = first * kProductRows;
+        const size_t in_b = column * product.depth + first;
+        if (!moderate || !add_moderate_chunk(how, a, in_a, b, in_b, sums))
+          add_chunk(how, a, in_a, b, in_b, sums);
+      }
     }
   }
 
@@ -206,6 +222,8 @@ void Factors::decode(Factor format, bool negated) {
   }
   significands.resize(bits.size());
   non_finite.resize(bits.size());
+  values.resize(bits.size());
+  short_exponents.resize(bits.size());
   decoders[static_cast<size_t>(format)](*this, negated);
 }
 

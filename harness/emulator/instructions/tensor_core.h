@@ -33,6 +33,10 @@ struct Factors {
   std::vector<int32_t> exponents;   // or an integer's value
   std::vector<float> non_finite;    // zero for what is finite
   bool all_finite = true;
+  // If all are finite and far from the ends of float32's range, their products are exact in it.
+  bool moderate = false;
+  std::vector<float> values;
+  std::vector<int16_t> short_exponents;
 };
 
 // It fits an Instruction's offset.
