@@ -35,7 +35,9 @@ def main() -> int:
     for name in OPERATIONS:
         with tempfile.TemporaryDirectory() as corpus:
             grow = [f"{earlier}/bin/fusecheck", "fuzz", name, "--device", "emulator", "--seed", "1"]
-            subprocess.run([*grow, "--time", "6", "--corpus", corpus], check=True, capture_output=True)
+            subprocess.run(
+                [*grow, "--time", "6", "--corpus", corpus], check=True, capture_output=True
+            )
             for case in Path(corpus).glob("*/coverage/*.json"):  # it may refuse one of its own
                 show = [f"{earlier}/bin/fusecheck", "show", str(case)]
                 if b"cannot read" in subprocess.run(show, capture_output=True).stderr:

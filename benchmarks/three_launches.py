@@ -18,7 +18,9 @@ Launch = tuple[Callable[[], Any], list[torch.Tensor], Callable[[], torch.Tensor]
 
 
 @triton.jit
-def add_kernel(x: tl.tensor, y: tl.tensor, z: tl.tensor, count: tl.tensor, BLOCK: tl.constexpr) -> None:
+def add_kernel(
+    x: tl.tensor, y: tl.tensor, z: tl.tensor, count: tl.tensor, BLOCK: tl.constexpr
+) -> None:
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(z + at, tl.load(x + at, at < count) + tl.load(y + at, at < count), at < count)
 
@@ -33,7 +35,15 @@ def softmax_kernel(x: tl.tensor, y: tl.tensor, width: tl.tensor, BLOCK: tl.const
 
 
 @triton.jit
-def matmul_kernel(a: tl.tensor, b: tl.tensor, c: tl.tensor, n: tl.tensor, k: tl.tensor, TILE: tl.constexpr, STEP: tl.constexpr) -> None:
+def matmul_kernel(
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    TILE: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
     columns = tl.program_id(1) * TILE + tl.arange(0, TILE)[None, :]
     total = tl.zeros((TILE, TILE), tl.float32)

@@ -38,9 +38,11 @@ std::filesystem::path library_folder() {
 std::string choose_device(const std::string& wanted) {
   if (wanted == "emulator") return wanted;
   const bool gpu = has_gpu();
-  if (gpu && (std::filesystem::exists(library_folder() / "worker-cuda") || std::getenv("FUSECHECK_TORCH_HAS_CUDA") != nullptr)) return "cuda";
-  const std::string reason = gpu ? "this PyTorch was built without CUDA"
-                                 : "the CUDA driver is missing or sees none";
+  if (gpu && (std::filesystem::exists(library_folder() / "worker-cuda") ||
+              std::getenv("FUSECHECK_TORCH_HAS_CUDA") != nullptr))
+    return "cuda";
+  const std::string reason =
+      gpu ? "this PyTorch was built without CUDA" : "the CUDA driver is missing or sees none";
   if (wanted == "cuda") throw InputError("no usable GPU: " + reason + "; try --device emulator");
   if (gpu)
     fmt::print(stderr, "fusecheck: using the emulator although there is a GPU, since {}\n", reason);

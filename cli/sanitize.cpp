@@ -54,7 +54,8 @@ void sanitize(const WorkerSetup& setup, const Space& space, const Case& subject,
     WorkerSetup watched = setup;
     watched.timeout *= kSlowdown;
     // Otherwise an overrun lands in the next allocation.
-    if (kind == Kind::bounds) watched.command.insert(watched.command.begin(), {"--padding", "4096"});
+    if (kind == Kind::bounds)
+      watched.command.insert(watched.command.begin(), {"--padding", "4096"});
     // The worker copies whole outputs back, written or not.
     if (kind == Kind::uninitialized)
       watched.command.insert(watched.command.begin(), {"--check-api-memory-access", "no"});

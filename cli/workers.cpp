@@ -43,13 +43,15 @@ WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
   const std::string shown =
       plugin.empty() ? (library_folder() / "libfusecheck_builtins.so").string() : plugin;
   // An answer's options would only clutter a message.
-  WorkerSetup setup{.plugin = shown.substr(0, shown.find("::{")), .timeout = arguments.timeout, .gpu = gpu};
+  WorkerSetup setup{
+      .plugin = shown.substr(0, shown.find("::{")), .timeout = arguments.timeout, .gpu = gpu};
   if (!arguments.caller.empty()) {
     setup.caller = {arguments.caller[0], arguments.caller[1]};
     return setup;
   }
   const std::string file = shown.substr(0, shown.find("::"));
-  if (std::error_code ignored; arguments.payload.empty() && !plugin.empty() && !fs::is_regular_file(file, ignored)) {
+  if (std::error_code ignored;
+      arguments.payload.empty() && !plugin.empty() && !fs::is_regular_file(file, ignored)) {
     throw InputError("cannot load " + file + ": there is no such file");
   }
   const std::string path = fs::absolute(file).string() + shown.substr(file.size());

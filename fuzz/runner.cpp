@@ -47,8 +47,7 @@ void name_kernels(Symptom& symptom, const Trace& trace) {
 // A launch with no name is PyTorch's or a library's.
 bool falls_back(const Case& subject, const Outcome& outcome) {
   return contains(std::array{Status::judged, Status::loose}, outcome.status) &&
-         outcome.symptoms.empty() && outcome.trace.watched &&
-         !subject.circumstances.dry &&
+         outcome.symptoms.empty() && outcome.trace.watched && !subject.circumstances.dry &&
          std::ranges::all_of(outcome.trace.launches, &std::string::empty, &KernelLaunch::name);
 }
 

@@ -116,7 +116,8 @@ enum class Calls : uint8_t {
   row_alone,      // once, then with the batch's last row alone, for the same bits
 };
 constexpr auto names_of(Calls /*tag*/) {
-  return std::array{"once", "twice", "interleaved", "after_smaller", "replayed", "refilled", "bit_for_bit", "row_alone"};
+  return std::array{"once",     "twice",    "interleaved", "after_smaller",
+                    "replayed", "refilled", "bit_for_bit", "row_alone"};
 }
 
 // Under autocast to the case's dtype, the arguments of that dtype that arrive as float32.

@@ -79,10 +79,9 @@ void choose_backward(const Space& space, Choices& choices, Case& subject) {
 }
 
 void choose_circumstances(const Space& space, Choices& choices, Circumstances& circumstances) {
-  circumstances.calls =
-      static_cast<Calls>(choices.weighted({77, 10, 5, 4, space.info.graphs ? 1U : 0U, 3,
-                                           space.info.deterministic ? 50U : 0U,
-                                           space.info.batch_invariant ? 50U : 0U}));
+  circumstances.calls = static_cast<Calls>(choices.weighted(
+      {77, 10, 5, 4, space.info.graphs ? 1U : 0U, 3, space.info.deterministic ? 50U : 0U,
+       space.info.batch_invariant ? 50U : 0U}));
   circumstances.placement = static_cast<Placement>(choices.weighted({6, 1, 1}));
   circumstances.schedule = choices.below(1 << 16);
   // They come in pairs, which kernels with clusters count on.

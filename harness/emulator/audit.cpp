@@ -84,7 +84,8 @@ void Audit::decide_suspects(const Program& program, const Launch& launch) {
   for (const Extent& extent : sanitizer.footprint) {
     if (!extent.writes) continue;
     if (!before_.contains(extent.allocation)) {
-      log({AuditEvent::kUnchecked, kernel_ + " may race, and writes too much for its launch to be repeated"});
+      log({AuditEvent::kUnchecked,
+           kernel_ + " may race, and writes too much for its launch to be repeated"});
       return;
     }
     const auto now = bytes_at(extent.allocation, before_[extent.allocation].size());

@@ -84,7 +84,8 @@ std::vector<std::string> left_out_by_options(const Space& space) {
   if (!info.autocast) phrases.emplace_back("autocast");
   if (!info.graphs) phrases.emplace_back("graphs");
   if (info.batch_invariant && !has_batch(space))
-    phrases.emplace_back("a row alone, since the first tensor's first dimension cannot be cut to 1");
+    phrases.emplace_back(
+        "a row alone, since the first tensor's first dimension cannot be cut to 1");
   if (!space.large) phrases.emplace_back("over 2^31 elements (--large)");
   return phrases;
 }

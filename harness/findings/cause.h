@@ -20,8 +20,8 @@ enum class Effect : uint8_t {
   fallback,
 };
 constexpr auto names_of(Effect /*tag*/) {
-  return std::array{"results", "metadata", "mutation",    "stream",
-                    "launch",  "rejected", "unvalidated", "hang", "fallback"};
+  return std::array{"results",  "metadata",    "mutation", "stream",  "launch",
+                    "rejected", "unvalidated", "hang",     "fallback"};
 }
 Effect effect_of(const Symptom& symptom);
 

@@ -130,9 +130,9 @@ enum class Circumstance : uint8_t {
   row_alone,
 };
 constexpr auto names_of(Circumstance /*tag*/) {
-  return std::array{"backward_twice", "other_calls", "first_call",     "graph",
-                    "autocast",       "tiled",       "autotune",       "tunes",
-                    "placement",      "schedule",    "multiprocessors", "refilled", "bit_for_bit", "row_alone"};
+  return std::array{"backward_twice",  "other_calls", "first_call",  "graph",     "autocast",
+                    "tiled",           "autotune",    "tunes",       "placement", "schedule",
+                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone"};
 }
 
 struct CircumstanceNeed {

@@ -55,7 +55,8 @@ class CallJudge {
         {.expected = &truth_.outputs(), .tiles = tiles, .earlier = earlier ? &*earlier : nullptr});
     if (is_clean() && truth_.results().empty())
       set_status(Status::discarded, Why::nothing_to_compare);
-    if (!is_clean() || contains(std::array{Calls::once, Calls::after_smaller, Calls::refilled}, calls))
+    if (!is_clean() ||
+        contains(std::array{Calls::once, Calls::after_smaller, Calls::refilled}, calls))
       return std::move(outcome_);
     if (calls == Calls::replayed) {
       if (tiles == 0) add(try_replay(trial_, truth_, tolerance_));

@@ -46,8 +46,8 @@ std::optional<Symptom> compare_bits(const Array& got, const Array& first,
 
 bool is_one_row_of(const Shape& part, const Shape& whole, int64_t rows) {
   return part != whole && std::ranges::equal(part, whole, [&](int64_t after, int64_t before) {
-    return after == before || (before == rows && after == 1);
-  });
+           return after == before || (before == rows && after == 1);
+         });
 }
 
 }  // namespace

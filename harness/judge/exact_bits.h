@@ -7,9 +7,11 @@
 namespace fusecheck {
 
 // Repeats the call on other schedules. `results` are those of the first.
-std::optional<Symptom> try_same_bits(const Trial& trial, const Truth& truth, const Results& results);
+std::optional<Symptom> try_same_bits(const Trial& trial, const Truth& truth,
+                                     const Results& results);
 
 // Calls forward with the batch's last row alone.
-std::optional<Symptom> try_row_alone(const Trial& trial, const Truth& truth, const Results& results);
+std::optional<Symptom> try_row_alone(const Trial& trial, const Truth& truth,
+                                     const Results& results);
 
 }  // namespace fusecheck

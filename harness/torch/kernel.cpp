@@ -40,7 +40,8 @@ class TorchCall : public KernelCall {
       : subject_(inputs.subject),
         kernel_(in_circumstances(kernel, space.signature, subject_, plan)),
         delayed_(plan.delayed),
-        arguments_(subject_.arguments, (plan.earlier != nullptr ? *plan.earlier : inputs).arguments, argument_roles(space), plan.poison),
+        arguments_(subject_.arguments, (plan.earlier != nullptr ? *plan.earlier : inputs).arguments,
+                   argument_roles(space), plan.poison),
         upstream_(subject_.gradients, inputs.gradients,
                   std::vector(subject_.gradients.size(),
                               space.info.judging.consumes_grads ? Role::consumed : Role::input),
@@ -176,8 +177,13 @@ class TorchKernel : public Kernel {
     const uint64_t seed = circumstances.schedule + (plan.keeps_seed ? 0 : plan.attempt);
     circumstances.schedule += plan.attempt;
     Executor& executor = device_.executor;
-    executor.settings = {circumstances,        plan.poison,     instruction_budget,
-                         &progress_.heartbeat, plan.experiment, plan.on_default_stream, seed};
+    executor.settings = {circumstances,
+                         plan.poison,
+                         instruction_budget,
+                         &progress_.heartbeat,
+                         plan.experiment,
+                         plan.on_default_stream,
+                         seed};
     executor.remarks = {};
     executor.configure();
     // A random kernel then repeats with its case.

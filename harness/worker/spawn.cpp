@@ -28,7 +28,8 @@ pid_t spawn(std::vector<std::string> words, const Environment& environment,
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!environment.contains({*entry, std::strcspn(*entry, "=")})) settings.emplace_back(*entry);
   }
-  for (const auto& [name, value] : environment) settings.emplace_back(name).append("=").append(value);
+  for (const auto& [name, value] : environment)
+    settings.emplace_back(name).append("=").append(value);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

@@ -109,8 +109,8 @@ __global__ void gemm_by_rows(ScaledGemmLaunch p) {
     for (int64_t step = 0; step < p.steps; ++step) {
       float sum = 0;
       for (int k = 0; k < kScaledDepth; ++k) sum += float(*a++) * float(*b++);
-      total += sum * p.a_scale[row * p.steps + step] *
-               p.b_scale[column / kScaledDepth * p.steps + step];
+      total +=
+          sum * p.a_scale[row * p.steps + step] * p.b_scale[column / kScaledDepth * p.steps + step];
     }
     p.c[row * p.columns + column] = total;
   });
@@ -128,9 +128,9 @@ void enqueue(const ScaledGemmLaunch& p, Steps, T, cudaStream_t stream) {
   if (major != 9) return gemm_by_rows<__nv_fp8_e4m3><<<p.rows, kGroup, 0, stream>>>(p);
   const int64_t depth = p.steps * kScaledDepth;
   const dim3 tiles(ceil_div(p.rows, kRows), p.columns / kColumns);
-  gemm_in_stages<Steps><<<tiles, 3 * kGroup, 0, stream>>>(
-      hopper::map_bytes(p.a, p.rows, depth, kRows),
-      hopper::map_bytes(p.b, p.columns, depth, kColumns), p);
+  gemm_in_stages<Steps>
+      <<<tiles, 3 * kGroup, 0, stream>>>(hopper::map_bytes(p.a, p.rows, depth, kRows),
+                                         hopper::map_bytes(p.b, p.columns, depth, kColumns), p);
 }
 
 }  // namespace kernels

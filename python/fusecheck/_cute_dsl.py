@@ -27,7 +27,10 @@ def _relinked(runtime: Path) -> Path:
         with tempfile.TemporaryDirectory(dir=library.parent) as folder:
             command = [*_toolchain.host_compiler(), "-shared", "-Wl,-Bsymbolic,--whole-archive"]
             command += [str(archive), "-Wl,--no-whole-archive", "-o", f"{folder}/linked"]
-            command += [*_toolchain.as_library_folders([_install.libraries]), "-lfusecheck_emulator"]
+            command += [
+                *_toolchain.as_library_folders([_install.libraries]),
+                "-lfusecheck_emulator",
+            ]
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 raise UsageError(f"CuTe DSL's runtime does not link:\n{done.stderr}")
             Path(folder, "linked").rename(library)
@@ -62,7 +65,9 @@ def install(stack: contextlib.ExitStack) -> None:
             with _state.compiling(), tempfile.TemporaryDirectory() as folder:
                 option = f"cubin-format=bin dump-ptx-path='{folder}/kernels'"
                 pipeline = re.sub(r"dump-ptx-path='[^']*'", "", pipeline)
-                done = plain(self, code, pipeline.replace("cubin-format=bin", option), *args, **kwargs)
+                done = plain(
+                    self, code, pipeline.replace("cubin-format=bin", option), *args, **kwargs
+                )
                 # With several, the machine code stays, and the emulator says that it has no PTX.
                 if len(files := list(Path(folder).glob("*.ptx"))) == 1:
                     _embed(module.ir, code, files[0].read_bytes())

@@ -79,7 +79,10 @@ def _runtime_in(folders: list[Path]) -> list[str]:
 def _add_engine(steps: _Steps, device: str) -> None:
     files = steps.files(
         f"harness/torch/{'emulated' if device == 'emulator' else 'cuda'}/*.cpp",
-        *(f"harness/torch/python/{name}.cpp" for name in ("signatures", "worker", f"{device}_module")),
+        *(
+            f"harness/torch/python/{name}.cpp"
+            for name in ("signatures", "worker", f"{device}_module")
+        ),
     )
     flags = ["-Og", "-fvisibility=hidden"]
     libraries = ["-lfusecheck_emulator_device", "-lfusecheck_emulator"]

@@ -117,7 +117,9 @@ class TaskSizes:
         """Whether it can go down at all, which sets its step."""
         for size.step in (d for d in range(1, size.own // 2 + 1) if size.own % d == 0):
             below, further, above = (size.own + n * size.step for n in (-1, -2, 1))
-            if self.at([(size, below)]) and (self.at([(size, further)]) or self.at([(size, above)])):
+            if self.at([(size, below)]) and (
+                self.at([(size, further)]) or self.at([(size, above)])
+            ):
                 return True
         return False
 

@@ -106,7 +106,11 @@ def described(result):
 
 def answer(call, dtype, transposed):
     try:
-        return described(eval(call, {"torch": torch, "F": F, "gradient": gradient} | arguments(dtype, transposed)))
+        return described(
+            eval(
+                call, {"torch": torch, "F": F, "gradient": gradient} | arguments(dtype, transposed)
+            )
+        )
     except Exception as error:
         # From one release to the next, some RuntimeErrors have become this subclass.
         return type(error).__name__.replace("NotImplementedError", "RuntimeError")

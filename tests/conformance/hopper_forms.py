@@ -59,16 +59,19 @@ def plain_forms():
             yield (Form(f"{name},{mode},{turned}", code, "f32", ("b64", "b64")))
 
 
-
 def words(kind):
     """The kind of operand that fills a register of this type, with any finite values."""
-    return {"f16": "finite f16x2", "bf16": "finite bf16x2", "tf32": "finite f32"}.get(kind, "random")
+    return {"f16": "finite f16x2", "bf16": "finite bf16x2", "tf32": "finite f32"}.get(
+        kind, "random"
+    )
 
 
 def product_forms():
     """Operands and sums over their whole range, with A in registers. d digests all the sums."""
     types = [("f32", t, t) for t in ("f16", "bf16", "tf32")] + [("f16", "f16", "f16")]
-    types += [(total, a, b) for total in ("f32", "f16") for a, b in product(*[["e4m3", "e5m2"]] * 2)]
+    types += [
+        (total, a, b) for total in ("f32", "f16") for a, b in product(*[["e4m3", "e5m2"]] * 2)
+    ]
     types += [("s32", a, b) for a, b in product(*[["s8", "u8"]] * 2)]
     for (total, a, b), family, small in product(types, ("mma", "wgmma"), (False, True)):
         depth = {"f16": 16, "bf16": 16, "tf32": 8}.get(a, 32)
@@ -134,7 +137,9 @@ def barrier_forms():
     for (name, actions), test in product(steps.items(), tests):
         code = ".reg .b64 state; mbarrier.init.shared.b64 [own], 3;"
         for action in actions[: 3 if "state" in test and "drop" in name else None]:
-            code += f"mbarrier.{action}; mbarrier.{test}; shl.b32 d32, d32, 1; @dp or.b32 d32, d32, 1;"
+            code += (
+                f"mbarrier.{action}; mbarrier.{test}; shl.b32 d32, d32, 1; @dp or.b32 d32, d32, 1;"
+            )
         yield Form(f"mbarrier.{name},{test.split('.shared')[0]}", code, "b32", ("b32",))
 
 
@@ -144,7 +149,16 @@ def bulk_forms():
         @lead {loaded} [own+32], [operands+48], 4112, [bar]; {AWAIT} {READ_ROW}"""
     yield Form("cp.async.bulk,load", code, "b64", ("b64", "b64"))
     updates = [f"{op}.{t}" for op in ("add", "min", "max") for t in ("u32", "s32", "u64")]
-    updates += ["min.s64", "inc.u32", "dec.u32", "and.b32", "or.b64", "xor.b32", "add.f32", "add.f64"]
+    updates += [
+        "min.s64",
+        "inc.u32",
+        "dec.u32",
+        "and.b32",
+        "or.b64",
+        "xor.b32",
+        "add.f32",
+        "add.f64",
+    ]
     updates += [f"{op}.{t}" for op in ("add.noftz", "min", "max") for t in ("f16", "bf16")]
     for update in updates:
         t = update.rpartition(".")[2]
@@ -193,12 +207,17 @@ def tensor_forms():
         total = 4 * math.prod(box)
         corner = ", ".join(map(str, (36 if swizzle < 2 else 12, *[1] * len(outer))))
         for element, nan, at in [(u32, 0, corner), (f32, 1, corner.replace(", 1", ", -1", 1))]:
-            name = f"cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
+            name = (
+                f"cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
+            )
             code = f"""{SET_UP} {FILL_ROWS} {tensor_map(sizes, box, swizzle, element, nan)}
                 @lead mbarrier.arrive.expect_tx.shared.b64 _, [bar], {total};
                 @lead {name} [own], [map, {{{at}}}], [bar]; {AWAIT} {READ_ROW}"""
             yield Form(f"{name},{swizzle},{element}", code, "b64", ("random", "random"))
-        for name in ("cp.async.bulk.tensor.{}d.global.shared::cta", "cp.reduce.async.bulk.tensor.{}d.global.shared::cta.add"):
+        for name in (
+            "cp.async.bulk.tensor.{}d.global.shared::cta",
+            "cp.reduce.async.bulk.tensor.{}d.global.shared::cta.add",
+        ):
             name = name.format(rank) + ".bulk_group"
             code = f"""{SET_UP} {FILL_ROWS} {tensor_map(sizes, box, swizzle, u32, 0)}
                 @lead {name} [map, {{{corner}}}], [own]; {STORED} setp.lt.u32 ap, w0, 1000;

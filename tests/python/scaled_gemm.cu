@@ -12,8 +12,8 @@ struct FreesEarly {
 
 extern "C" void run(const uint8_t* a, const uint8_t* b, const float* a_scale, const float* b_scale,
                     float* c, void* stream, int rows, int columns, int depth, bool frees_early) {
-  const ScaledGemmLaunch launch{
-      Element::float32, a, b, a_scale, b_scale, c, rows, columns, depth / kScaledDepth};
+  const ScaledGemmLaunch launch{Element::float32,    a, b, a_scale, b_scale, c, rows, columns,
+                                depth / kScaledDepth};
   if (frees_early) return launch_with<FreesEarly>(launch, stream);
   launch_with<ScaledGemmSteps>(launch, stream);
 }

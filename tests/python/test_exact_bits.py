@@ -40,7 +40,13 @@ KERNELS = {
 def check(device, name, signature="x[B, D] where B <= 40, D <= 3000", **promises):
     options = dict(dtypes="float32", layouts="dense", backward=False, skip="unvalidated")
     return fusecheck.check(
-        KERNELS[name], lambda x: x.sum(1), signature, device=device, cases=200, **options, **promises
+        KERNELS[name],
+        lambda x: x.sum(1),
+        signature,
+        device=device,
+        cases=200,
+        **options,
+        **promises,
     )
 
 
@@ -56,7 +62,11 @@ def test_a_kernel_that_keeps_both_promises(device):
     "name, promise, summary",
     [
         ("by_atomics", "deterministic", "output 0 differs from call to call"),
-        ("split_by_the_batch", "batch_invariant", "output 0 of a row depends on the rest of the batch"),
+        (
+            "split_by_the_batch",
+            "batch_invariant",
+            "output 0 of a row depends on the rest of the batch",
+        ),
     ],
 )
 def test_a_broken_promise(device, shell, name, promise, summary):

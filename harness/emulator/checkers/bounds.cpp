@@ -109,7 +109,8 @@ Spread spread_of(const Access& access) {
   uint64_t strays = 0;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
     const uint64_t keep = 0 - static_cast<uint64_t>(has_lane(active, lane));
-    strays |= (access.addresses[lane] ^ (origin + static_cast<uint64_t>(lane * access.bytes))) & keep;
+    strays |=
+        (access.addresses[lane] ^ (origin + static_cast<uint64_t>(lane * access.bytes))) & keep;
   }
   if (strays == 0) {
     const uint64_t last = access.addresses[std::bit_width(active) - 1];
@@ -131,7 +132,8 @@ Spread spread_of(const Access& access) {
 Mask following_lanes(const Access& access) {
   Mask follows = 0;
   for (uint32_t lane = 1; lane < kWarpSize; ++lane)
-    follows |= access.addresses[lane] - access.addresses[lane - 1] == access.bytes ? kLaneBits[lane] : 0;
+    follows |=
+        access.addresses[lane] - access.addresses[lane - 1] == access.bytes ? kLaneBits[lane] : 0;
   return follows;
 }
 
@@ -139,7 +141,8 @@ struct Translate {
   void operator()(Warp& warp, Access& access) const {
     // Lanes nearly always stay in one allocation, which one look-up for the warp confirms.
     const auto [lowest, highest, bits, follows] = spread_of(access);
-    const Region region = region_of(warp, access.space, access.addresses[std::countr_zero(access.lanes)]);
+    const Region region =
+        region_of(warp, access.space, access.addresses[std::countr_zero(access.lanes)]);
     if (std::cmp_less(static_cast<int64_t>(lowest), region.window) ||
         (bits & (access.alignment - 1)) != 0 || region.lane_stride != 0 ||
         !region.map->holds(lowest - region.window, highest - region.window, access.bytes)) {

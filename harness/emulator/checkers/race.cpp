@@ -44,8 +44,8 @@ std::string Sanitizer::describe_race(const Range* range, Visit subject, bool wri
   }
 }
 
-Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, const Visit& visit, const Visit& earlier, bool wrote,
-                                     bool reads) {
+Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, const Visit& visit,
+                                     const Visit& earlier, bool wrote, bool reads) {
   if (earlier.time == ordered_time_ || !collects_ ||
       earlier.time <= std::max(place_.settled, place_.born) ||
       (earlier.code & visit.code & Visit::kStrong) != 0)
@@ -69,7 +69,8 @@ void Sanitizer::check_read(const Touch& touch) {
   const Cell& cell = touch.cell;
   const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, true);
   if (gap == Gap::none) return;
-  const std::array<std::byte, 4> before = bytes_at(touch.chunk.overwritten(touch.address), touch.bytes);
+  const std::array<std::byte, 4> before =
+      bytes_at(touch.chunk.overwritten(touch.address), touch.bytes);
   if (before == bytes_at(touch.address, touch.bytes)) return;
   add_race(touch.warp, touch.place.range, touch.visit, false, cell.write, gap,
            reversal_of(touch.visit, touch.address, touch.bytes, before));
@@ -81,7 +82,8 @@ void Sanitizer::check_write(const Touch& touch) {
     pending_.push_back({&touch.warp, touch.place.range, touch.address, touch.bytes, touch.visit,
                         other, writes, gap, bytes_at(touch.address, touch.bytes)});
   };
-  if (const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, false); gap != Gap::none)
+  if (const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, false);
+      gap != Gap::none)
     defer(cell.write, true, gap);
   for (const Visit& read : cell.reads) {
     const bool wrote = (read.code & Visit::kWrote) != 0;
@@ -158,11 +160,13 @@ void Sanitizer::complete_copy(Warp& warp, const Access& access, uint32_t pc, uin
       chunk = shadow_.chunk(stretch.begin, 2, true);
     if (chunk == nullptr) return;
     const uint32_t step = 1U << chunk->shift;
-    for (uint64_t address = stretch.begin; address < stretch.begin + stretch.bytes; address += step) {
+    for (uint64_t address = stretch.begin; address < stretch.begin + stretch.bytes;
+         address += step) {
       Cell& cell = *chunk->at(address);
       if (was_read(cell)) {
-        add_race(warp, nullptr, cell.reads[0], false, cell.write, Gap::unordered,
-                 reversal_of(cell.reads[0], address, step, bytes_at(chunk->overwritten(address), step)));
+        add_race(
+            warp, nullptr, cell.reads[0], false, cell.write, Gap::unordered,
+            reversal_of(cell.reads[0], address, step, bytes_at(chunk->overwritten(address), step)));
       }
       if (is_open(cell)) cell.write.time = now;
     }

@@ -108,7 +108,8 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
         if (std::max(cell->write.time, cell->reads[0].time) > settled)
           check_write({warp, access.issue, place_, *cell, address, step, visit, *chunk});
         if (access.atomic && place_.fresh && cell->write.time <= place_.born)
-          check_unwritten({warp, access.issue, place_, *cell, address, step, visit, *chunk}, access);
+          check_unwritten({warp, access.issue, place_, *cell, address, step, visit, *chunk},
+                          access);
         if (!access.atomic) {
           cell->reads = {};
         } else if ((cell->write.code & Visit::kStrong) == 0 && cell->write.time > settled) {
@@ -123,7 +124,8 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
           if (cell->write.thread != visit.thread || checks_own)
             check_read({warp, access.issue, place_, *cell, address, step, visit, *chunk});
         } else if (place_.fresh && cell->write.time <= place_.born) {
-          check_unwritten({warp, access.issue, place_, *cell, address, step, visit, *chunk}, access);
+          check_unwritten({warp, access.issue, place_, *cell, address, step, visit, *chunk},
+                          access);
         }
         keep_reader(*cell, visit, settled);
       }

@@ -125,7 +125,8 @@ class Sanitizer {
   // race.cpp
   std::string describe_race(const Range* range, Visit subject, bool writes, Visit other,
                             Gap gap) const;
-  Gap gap_before(const Observer& observer, const Visit& visit, const Visit& earlier, bool wrote, bool reads);
+  Gap gap_before(const Observer& observer, const Visit& visit, const Visit& earlier, bool wrote,
+                 bool reads);
   void check_read(const Touch& touch);
   void check_write(const Touch& touch);
   void add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,

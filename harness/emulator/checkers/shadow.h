@@ -10,7 +10,8 @@
 
 namespace fusecheck::emulator {
 
-// One access to a cell. Consecutive lanes may share a wide cell, each with 2^lane_shift bytes of it.
+// One access to a cell. Consecutive lanes may share a wide cell, each with 2^lane_shift bytes of
+// it.
 struct Visit {
   static constexpr uint32_t kStrong = 1U << 31U;  // atomic or volatile
   static constexpr uint32_t kWrote = 1U << 30U;   // a plain write, kept among the reads

@@ -27,8 +27,9 @@ bool Sanitizer::read_stretch(const Observer& observer, const Stretch& stretch, V
   const std::span cells(chunk->at(stretch.begin), stretch.bytes >> shift);
   for (size_t i = 0; i < cells.size(); ++i) {
     const Visit& write = cells[i].write;
-    if (write.time > place_.settled ? !is_ordered(observer, visit.at(i << shift), write, shift, true, true)
-                                    : place_.fresh && write.time <= place_.born)
+    if (write.time > place_.settled
+            ? !is_ordered(observer, visit.at(i << shift), write, shift, true, true)
+            : place_.fresh && write.time <= place_.born)
       return false;
   }
   for (size_t i = 0; i < cells.size(); ++i)

@@ -36,8 +36,9 @@ inline bool add_moderate_chunk(Summing how, const Factors& a, size_t in_a, const
     highest = next > highest ? next : highest;
   }
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a template would drop the alignment
-  const HalfOfShorts halves[2]{__builtin_shufflevector(highest, highest, 0, 1, 2, 3, 4, 5, 6, 7),
-                                     __builtin_shufflevector(highest, highest, 8, 9, 10, 11, 12, 13, 14, 15)};
+  const HalfOfShorts halves[2]{
+      __builtin_shufflevector(highest, highest, 0, 1, 2, 3, 4, 5, 6, 7),
+      __builtin_shufflevector(highest, highest, 8, 9, 10, 11, 12, 13, 14, 15)};
 
   const auto* values = reinterpret_cast<const Floats*>(&a.values[in_a]);
   const float* factors = &b.values[in_b];
@@ -56,13 +57,14 @@ inline bool add_moderate_chunk(Summing how, const Factors& a, size_t in_a, const
     for (size_t k = 0; k < how.chunk; ++k)
       total += __builtin_convertvector(values[2 * k + half] * factors[k] * scale, Integers);
     unfit |= (total > 1 << 30) | (total < -(1 << 30));
-    total = (total & ~unfit) +
-            __builtin_convertvector(reinterpret_cast<Floats>(held[half] & ~unfit) * scale, Integers);
+    total = (total & ~unfit) + __builtin_convertvector(
+                                   reinterpret_cast<Floats>(held[half] & ~unfit) * scale, Integers);
     // Where the conversion has rounded away from zero, the float before it is right.
     const Floats nearest = __builtin_convertvector(total, Floats);
     const Integers back = __builtin_convertvector(nearest, Integers);
     const Integers rounded_up = total < 0 ? back < total : back > total;
-    const Integers cut = (reinterpret_cast<Integers>(nearest) + rounded_up) & -(1 << (23 - how.kept_bits));
+    const Integers cut =
+        (reinterpret_cast<Integers>(nearest) + rounded_up) & -(1 << (23 - how.kept_bits));
     results[half] = reinterpret_cast<Integers>(
         reinterpret_cast<Floats>(cut) * reinterpret_cast<Floats>((top - how.bits + 127) << 23));
   }

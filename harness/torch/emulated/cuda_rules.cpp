@@ -77,8 +77,9 @@ bool sum_in_float(const c10::OperatorHandle& op, c10::Stack* stack) {
 // The CPU has kernels for these, and CUDA has none.
 void refuse_dtypes(const c10::FunctionSchema& schema, std::span<const c10::IValue> arguments) {
   static constexpr std::array kOnlyFloating{
-      "aten::mm",  "aten::addmm", "aten::bmm",         "aten::baddbmm",
-      "aten::dot", "aten::addmv_", "aten::addmv", "aten::convolution", "aten::max_pool2d_with_indices"};
+      "aten::mm",      "aten::addmm",       "aten::bmm",
+      "aten::baddbmm", "aten::dot",         "aten::addmv_",
+      "aten::addmv",   "aten::convolution", "aten::max_pool2d_with_indices"};
   static constexpr std::array kOneFloatingDtype{
       "aten::native_layer_norm", "aten::native_group_norm", "aten::nll_loss_forward"};
   if (arguments.empty() || !arguments[0].isTensor() || !arguments[0].toTensor().defined()) return;
@@ -124,7 +125,8 @@ bool normalize_batch(const c10::OperatorHandle& op, c10::Stack* stack) {
   };
   if (backward && std::ranges::any_of(arguments.subspan(2, 3), is_half_parameter)) {
     for (c10::IValue& saved : arguments.subspan(5, 2))
-      map_tensors(saved, [&](const at::Tensor& t) { return t.to(arguments[0].toTensor().dtype()); });
+      map_tensors(saved,
+                  [&](const at::Tensor& t) { return t.to(arguments[0].toTensor().dtype()); });
   }
   op.redispatchBoxed(kOnCpu, stack);
   for (c10::IValue& saved : last(*stack, backward ? 0 : 2))
@@ -210,7 +212,8 @@ void require_one_device(const c10::FunctionSchema& schema, std::span<const c10::
 void call_as_cuda_does(const c10::OperatorHandle& op, c10::Stack* stack) {
   if (is_product_with_out_dtype(op.schema())) return multiply_in_out_dtype(op.schema(), stack);
   refuse_dtypes(op.schema(), last(*stack, op.schema().arguments().size()));
-  for (const auto rule : {sum_in_float, call_in_wider_dtype, normalize_batch, log_sigmoid, rms_norm_backward}) {
+  for (const auto rule :
+       {sum_in_float, call_in_wider_dtype, normalize_batch, log_sigmoid, rms_norm_backward}) {
     if (rule(op, stack)) return;
   }
   op.redispatchBoxed(kOnCpu, stack);

@@ -124,7 +124,8 @@ void bind_audit(py::module_& module) {
     c10::AutogradState::get_tls_state().set_multithreading_enabled(true);
   });
   // The next CUDA tensor that Python makes then calls torch.cuda._lazy_init again.
-  module.def("forget_initialization", [] { torch::utils::set_requires_device_init(c10::kCUDA, true); });
+  module.def("forget_initialization",
+             [] { torch::utils::set_requires_device_init(c10::kCUDA, true); });
   module.def("name_operation", [](std::string name, bool backward) {
     const std::scoped_lock lock(machine().mutex);
     machine().audit->operation = std::move(name);
