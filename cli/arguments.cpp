@@ -168,8 +168,10 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
     operands(command, "CASE", "A case file, or a folder of them")->required();
     command->add_option("--target", arguments.target, "Default: the target that the file names");
   }
-  operands(verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel"),
-           "NAME", "Default: every built-in");
+  CLI::App* selftest =
+      verb("selftest", "Hunts each specimen from scratch, and checks each correct kernel");
+  operands(selftest, "NAME", "Default: every built-in");
+  selftest->add_flag("--verbose", arguments.verbose, "Prints each target's whole report");
 }
 
 // Removes an audited command's words but its first, which are none of our options, and returns

@@ -35,6 +35,7 @@ struct Arguments {
   std::optional<std::string> ray;
   std::vector<std::string> operations;  // --op
   std::optional<std::string> emit;
+  bool verbose = false;
   bool first = false;  // stop at a target's first finding
   bool strict = false;
   Level fail_on = Level::extreme;  // and all that are more ordinary

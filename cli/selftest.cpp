@@ -7,6 +7,7 @@
 #include "harness/common/files.h"
 #include "harness/common/names.h"
 #include "harness/findings/cause_json.h"
+#include "reports/terminal.h"
 #include "reports/words.h"
 
 namespace fusecheck {
@@ -24,13 +25,21 @@ bool is_expected(const Specimen& specimen, const Finding& finding, bool on_gpu) 
          largest_argument(finding.subject) <= specimen.elements;
 }
 
+std::string line_for(std::string_view word, const TargetRecord& record, const std::string& seen) {
+  return fmt::format("{:<5} {:<42} {:5.1f} s  {}\n", word, record.name, record.seconds, seen);
+}
+
 struct Score {
   size_t right = 0;
   size_t all = 0;
   std::vector<std::string> problems;
 
-  void add(Session& session, bool as_expected, std::string problem) {
-    session.run.targets.back().as_expected = as_expected;
+  // `line` says what was seen, and is empty if that was not as expected.
+  void add(const Session& session, TargetRecord& record, const std::string& line,
+           std::string problem) {
+    const bool as_expected = !line.empty();
+    record.as_expected = as_expected;
+    print(as_expected && !session.arguments.verbose ? line : render_target(record));
     ++all;
     right += as_expected ? 1 : 0;
     if (!as_expected) problems.push_back(std::move(problem));
@@ -45,14 +54,18 @@ void hunt(Session& session, const Specimen& specimen, const std::string& corpus,
   const auto expected = [&](const Finding& finding) {
     return is_expected(specimen, finding, on_gpu);
   };
-  session.report(check(session.find("", std::string(specimen.name)).space,
-                       session.workers("", arguments.jobs),
-                       {.seed = arguments.seed,
-                        .seconds = arguments.seconds.value_or(kHuntSeconds),
-                        .strict = specimen.strict,
-                        .archive = {corpus, "", summarize},
-                        .enough = expected}));
-  score.add(session, std::ranges::any_of(session.run.targets.back().findings, expected),
+  TargetRecord& record = session.add(check(session.find("", std::string(specimen.name)).space,
+                                           session.workers("", arguments.jobs),
+                                           {.seed = arguments.seed,
+                                            .seconds = arguments.seconds.value_or(kHuntSeconds),
+                                            .strict = specimen.strict,
+                                            .archive = {corpus, "", summarize},
+                                            .enough = expected}));
+  const auto finding = std::ranges::find_if(record.findings, expected);
+  score.add(session, record,
+            finding == record.findings.end()
+                ? ""
+                : line_for("FOUND", record, summarize(finding->symptom)),
             fmt::format("{} was not found as a small {} with the cause {}", specimen.name,
                         name_of(specimen.kind),
                         write_json(to_json(Cause{.needs = specimen.needs})["needs"], false)));
@@ -79,8 +92,12 @@ int selftest_verb(const Arguments& arguments) {
     CheckOptions options = session.check_options(target);
     options.archive.corpus = corpus;
     if (std::exchange(options.in_full, false)) options.cases = kCasesForCorrect;
-    session.report(check(target.space, session.workers("", arguments.jobs), options));
-    correct.add(session, session.run.targets.back().verdict == Verdict::pass,
+    TargetRecord& record =
+        session.add(check(target.space, session.workers("", arguments.jobs), options));
+    correct.add(session, record,
+                record.verdict == Verdict::pass
+                    ? line_for("PASS", record, fmt::format("{} cases", record.cases))
+                    : "",
                 info.name + " is correct, and did not pass");
   }
 

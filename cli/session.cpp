@@ -222,6 +222,10 @@ std::vector<std::string> Session::excuse(TargetRecord& record, const std::string
 }
 
 void Session::report(TargetRecord record, const std::string& plugin) {
+  print(render_target(add(std::move(record), plugin)));
+}
+
+TargetRecord& Session::add(TargetRecord record, const std::string& plugin) {
   if (run.device == "emulator") record.gpu = gpu_;
   if (arguments.update_baseline) {
     record.test_file = test_file_of(plugin);
@@ -241,8 +245,7 @@ void Session::report(TargetRecord record, const std::string& plugin) {
   if (std::error_code ignored; searched && (arguments.verb == "fuzz" || !record.findings.empty() ||
                                             fs::exists(record_path(corpus, record.name), ignored)))
     save_record(corpus, run, record);
-  print(render_target(record));
-  run.targets.push_back(std::move(record));
+  return run.targets.emplace_back(std::move(record));
 }
 
 int Session::finish() {

@@ -51,6 +51,8 @@ class Session {
 
   // Applies the baseline to the record, prints it, and keeps it.
   void report(TargetRecord record, const std::string& plugin = "");
+  // The same, without printing.
+  TargetRecord& add(TargetRecord record, const std::string& plugin = "");
   // Prints the summary, writes the reports, and returns the exit status.
   int finish();
 

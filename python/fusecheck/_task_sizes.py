@@ -115,7 +115,9 @@ class TaskSizes:
 
     def _with_step(self, size: Size) -> bool:
         """Whether it can go down at all, which sets its step."""
-        for size.step in (d for d in range(1, size.own // 2 + 1) if size.own % d == 0):
+        own = size.own
+        for step in (d for d in range(1, own // 2 + 1) if own % d == 0):
+            size.step = step
             below, further, above = (size.own + n * size.step for n in (-1, -2, 1))
             if self.at([(size, below)]) and (
                 self.at([(size, further)]) or self.at([(size, above)])
@@ -131,7 +133,9 @@ class TaskSizes:
             return False
         pairs = [(whole.parameters[name], shape) for name, shape in smaller.parameters.items()]
         return whole.shapes() != smaller.shapes() or any(
-            after < before for old, new in pairs for before, after in zip(old[:2], new[:2])
+            after < before
+            for old, new in pairs
+            for before, after in zip(old[:2], new[:2], strict=False)
         )
 
     def _find_sizes(self) -> None:

@@ -35,6 +35,16 @@ class Specimens(Test):
         )
         self.assertEqual(bool(skipped), settings.device == "cuda")
 
+    def test_selftest_prints_a_line_for_each_target_unless_asked_for_more(self):
+        command = "selftest", "rope/zero-stride-grad", "swiglu", "--cases", "30"
+        self.report(0, *command)
+        found, passed, _, summary = self.result.stdout.splitlines()
+        self.assertRegex(found, r"^FOUND rope/zero-stride-grad .* s  .*gradient")
+        self.assertRegex(passed, r"^PASS  swiglu .* cases$")
+        self.assertIn("1 of 1 specimens found, 1 of 1 correct kernels pass", summary)
+        self.report(0, *command, "--verbose")
+        self.assertIn("fusecheck replay", self.result.stdout)
+
     def test_selftest_fails_if_a_specimen_is_missed(self):
         self.report(
             1, "selftest", "rope/zero-stride-grad", "--time", "0.000001", "--corpus", "found"

@@ -105,7 +105,7 @@ def product_forms():
 
 
 def descriptor_forms():
-    """Products of 64 × 32 from shared memory, in each swizzle and with either order of each side."""
+    """Products of 64 × 32 from shared memory, in each swizzle, with each side in either order."""
     sums = [f"s{i}" for i in range(16)]
     name = "wgmma.mma_async.sync.aligned.m64n32k32.s32.s8.s8"
     products = [(name, "", "")]
