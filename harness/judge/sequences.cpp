@@ -72,7 +72,7 @@ std::optional<Inputs> with_earlier_values(const Trial& trial, const Case& subjec
   if (!inputs || !std::ranges::equal(inputs->subject.arguments, subject.arguments, {},
                                      &TensorCase::layout, &TensorCase::layout))
     return std::nullopt;
-  return std::move(*inputs);
+  return static_cast<std::optional<Inputs>&&>(inputs);
 }
 
 std::optional<Symptom> try_replay(const Trial& trial, const Truth& truth, Tolerance& tolerance) {

@@ -127,6 +127,8 @@ void DeviceTensors::refill(const std::vector<Elements>& elements, Poison poison)
     if (!described_[i].layout.shares && tensors_[i].storage().data() == buffers_[i].start)
       fill(i, elements, poison);
     tensors_[i].unsafeGetTensorImpl()->bump_version();
+    // After work in place, the next backward would go on into the graph of the earlier values.
+    if (tensors_[i].grad_fn()) tensors_[i].detach_();
   }
 }
 

@@ -46,14 +46,10 @@ class TorchCall : public KernelCall {
                   std::vector(subject_.gradients.size(),
                               space.info.judging.consumes_grads ? Role::consumed : Role::input),
                   plan.poison),
-        call_(space, subject_, arguments_.tensors()) {
+        call_(space, subject_,
+              plan.earlier != nullptr ? used_and_refilled(space, inputs, plan)
+                                      : arguments_.tensors()) {
     device_.executor.synchronize();
-    if (plan.earlier != nullptr) {
-      Call earlier(space, subject_, arguments_.tensors());
-      step(Phase::forward, [&] { earlier.forward(kernel_); });
-      arguments_.refill(inputs.arguments, plan.poison);
-      device_.executor.synchronize();
-    }
     device_.allocator.take_largest();
   }
 
@@ -91,6 +87,14 @@ class TorchCall : public KernelCall {
   }
 
  private:
+  Tensors used_and_refilled(const Space& space, const Inputs& inputs, const RunPlan& plan) {
+    Call earlier(space, subject_, arguments_.tensors());
+    device_.executor.synchronize();
+    step(Phase::forward, [&] { earlier.forward(kernel_); });
+    arguments_.refill(inputs.arguments, plan.poison);
+    return arguments_.tensors();
+  }
+
   template <class F>
   Step step(Phase phase, F action) {
     Executor& executor = device_.executor;

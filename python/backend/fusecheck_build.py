@@ -40,7 +40,7 @@ async def _install_libraries(prefix: str) -> None:
 
 @contextlib.contextmanager
 def _with_libraries(given: Settings) -> Iterator[dict[str, Any]]:
-    """With CMAKE_PREFIX_PATH among pip's settings, that is where they are, and nothing is fetched."""
+    """With CMAKE_PREFIX_PATH among pip's settings, they are there, and nothing is fetched."""
     os.environ.setdefault("CMAKE_BUILD_PARALLEL_LEVEL", str(len(os.sched_getaffinity(0))))
     setting = "cmake.define.CMAKE_PREFIX_PATH"
     with tempfile.TemporaryDirectory(prefix="fusecheck-build-") as prefix:

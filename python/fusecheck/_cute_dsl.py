@@ -18,7 +18,7 @@ _FAT_BINARY = b"\x50\xed\x55\xba"
 
 
 def _relinked(runtime: Path) -> Path:
-    """Its shared runtime holds a static CUDA runtime. The archive beside it holds only the calls."""
+    """Its shared runtime holds a static CUDA runtime. The archive beside it has only the calls."""
     archive = runtime.with_name("libcuda_dialect_runtime_static.a")
     key = repr((archive, archive.stat().st_mtime_ns, _install.libraries)).encode()
     library = _install.cache_folder() / "cute" / f"runtime-{zlib.crc32(key):08x}.so"

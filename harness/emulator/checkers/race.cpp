@@ -9,11 +9,14 @@ namespace {
 constexpr int kMaxForOnePair = 24;
 constexpr size_t kMaxSuspects = 2048;
 
-template <class Address>
-std::array<std::byte, 4> bytes_at(Address address, uint32_t count) {
+std::array<std::byte, 4> bytes_at(const void* start, uint32_t count) {
   std::array<std::byte, 4> bytes{};
-  std::memcpy(bytes.data(), std::bit_cast<const void*>(address), count);
+  std::memcpy(bytes.data(), start, count);
   return bytes;
+}
+
+std::array<std::byte, 4> bytes_at(uint64_t address, uint32_t count) {
+  return bytes_at(std::bit_cast<const void*>(address), count);
 }
 
 Reversal reversal_of(const Visit& visit, uint64_t address, uint32_t bytes,
