@@ -1,4 +1,4 @@
-// A file of waivers for the findings that a project knows about. docs/baselines.md describes it.
+// A file of waivers for the findings that a project knows about. docs/reports.md describes it.
 #pragma once
 
 #include <filesystem>

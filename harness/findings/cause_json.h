@@ -1,4 +1,4 @@
-// A cause as reports and baselines store it. docs/baselines.md describes the fields.
+// A cause as reports and baselines store it. docs/reports.md describes the fields.
 #pragma once
 
 #include "harness/common/json.h"
