@@ -12,7 +12,6 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/conformance"))
 
 import programs  # noqa: E402
-from forms import all_forms  # noqa: E402
 
 FOLDER, BUILD = Path(sys.argv[1]), Path(sys.argv[2])
 CASES = [path.read_bytes() for path in sorted(ROOT.glob("corpus/*/*.json"))]
@@ -36,7 +35,9 @@ def compiled(*flags):
 
 
 def ptx_seeds():
-    by_opcode = {(name.split(".")[0], form.result): form for name, form in all_forms().items()}
+    by_opcode = {
+        (name.split(".")[0], form.result): form for name, form in programs.all_forms().items()
+    }
     return [compiled("-ptx"), *(programs.ptx(form).encode() for form in by_opcode.values())]
 
 
