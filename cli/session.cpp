@@ -1,7 +1,6 @@
 #include "cli/session.h"
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include "cli/device_choice.h"
 #include "cli/progress.h"
@@ -10,6 +9,7 @@
 #include "harness/common/files.h"
 #include "harness/common/json.h"
 #include "harness/common/names.h"
+#include "harness/common/usable_cores.h"
 #include "reports/terminal.h"
 #include "reports/words.h"
 
@@ -89,10 +89,8 @@ std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
 }
 
 std::span<Worker> Session::spare_workers(const std::string& plugin) {
-  cpu_set_t cores{};
-  sched_getaffinity(0, sizeof(cores), &cores);
   const int count =
-      arguments.caller.empty() ? std::min(CPU_COUNT(&cores) - arguments.jobs, kMaxSpareWorkers) : 0;
+      arguments.caller.empty() ? std::min(usable_cores() - arguments.jobs, kMaxSpareWorkers) : 0;
   std::vector<Worker>& workers = spare_workers_[plugin];
   while (std::ssize(workers) < count) {
     WorkerSetup setup = worker_setup(arguments, run.device, plugin, gpu_);
@@ -149,6 +147,7 @@ CheckOptions Session::check_options(const FoundTarget& target) {
       .seconds = bounded || arguments.verb == "mutate" ? arguments.seconds : kDefaultSeconds,
       .strict = arguments.strict,
       .archive = archive(target),
+      .on_gpu = run.device == "cuda",
       .traced = arguments.html.has_value(),
       .in_full = !bounded && arguments.verb != "fuzz",
       .spare_workers = [this, plugin = target.plugin] { return spare_workers(plugin); }};

@@ -16,6 +16,7 @@ struct CheckOptions {
   std::vector<Case> opening;  // the first round of a check
   // Ends the run early once it holds for a finding.
   std::function<bool(const Finding&)> enough;
+  bool on_gpu = false;
   bool traced = false;  // collect line coverage
   // `cases` counts drawn cases only, and the whole sweep comes on top of them.
   bool in_full = false;
@@ -45,6 +46,7 @@ class SearchState {
   // Counts the case, and investigates what is new about it. `attempt` is null for a skipped one.
   void commit(Worker& worker, const Planned& planned, const Attempt* attempt);
 
+  bool is_on_gpu() const { return options_.on_gpu; }
   bool out_of_time() const { return limits_.deadline.passed(); }
   // Whether it has found what it looks for, or can judge nothing.
   bool has_result() const;

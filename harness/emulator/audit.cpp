@@ -9,19 +9,16 @@
 #include <span>
 
 #include "harness/common/names.h"
+#include "harness/common/usable_cores.h"
 #include "harness/emulator/machine.h"
 #include "harness/emulator/program.h"
 
 namespace fusecheck::emulator {
 namespace {
 
-constexpr size_t kMaxSavedBytes = size_t{1} << 30U;
+constexpr int kMaxCores = 16;  // for one launch
 constexpr int kTriesPerSuspect = 3;
 constexpr uint8_t kOtherFill = 0x41;
-
-std::span<std::byte> bytes_at(uint64_t start, size_t count) {
-  return {std::bit_cast<std::byte*>(start), count};
-}
 
 Experiment experiment_on(const Suspect& suspect) {
   Experiment experiment{.fill = kOtherFill};
@@ -34,14 +31,14 @@ Experiment experiment_on(const Suspect& suspect) {
 }  // namespace
 
 Audit::Audit(Machine& machine, const std::string& folder)
-    : machine_(machine), file_(folder + kAuditLog) {
+    : machine_(machine), cores_(std::min(usable_cores(), kMaxCores)), file_(folder + kAuditLog) {
   Profile& profile = machine.profile;
   profile.multiprocessors = properties_of(profile.gpu).multiprocessors;
   // Nothing says how long a block of such a launch may rightly take.
   profile.instruction_budget = UINT64_MAX;
   if (const char* budget = std::getenv(kAuditBudgetVariable))
     profile.launch_budget = std::strtoull(budget, nullptr, 10);
-  machine.sanitizer.before_write = [this](const Range& range) { save(range); };
+  machine.sanitizer.snapshot = &before_;
   std::atexit([] { emulator::machine().audit->flush(); });
   pthread_atfork(nullptr, nullptr, [] { emulator::machine().audit->counts_.clear(); });
 }
@@ -53,9 +50,8 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
   // A process that is killed has then logged at least half of its launches.
   if (std::has_single_bit(++counts_[{operation, kernel_}].all)) flush();
   before_.clear();
-  saved_bytes_ = 0;
-  const uint64_t executed = run_grid(program, launch, machine_.memory, machine_.profile,
-                                     machine_.sanitizer, machine_.coverage);
+  const uint64_t executed = cores_.run(machine_, program, launch,
+                                       [this](const Suspect& suspect) { return is_open(suspect); });
   if (std::exchange(machine_.sanitizer.shadow_full, false))
     log({AuditEvent::kUnchecked, kernel_ + " touches more memory than the race checker can hold"});
   if (!machine_.sanitizer.suspects.empty()) decide_suspects(program, launch);
@@ -63,57 +59,56 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
   return executed;
 }
 
-void Audit::save(const Range& range) {
-  const std::span<const std::byte> all = bytes_at(range.begin, range.end - range.begin);
-  if (before_.contains(range.begin) || saved_bytes_ + all.size() > kMaxSavedBytes) return;
-  saved_bytes_ += all.size();
-  before_[range.begin].assign(all.begin(), all.end());
+std::string Audit::key_of(const Suspect& suspect) const {
+  return kernel_ + suspect.source + suspect.other_source;
+}
+
+bool Audit::is_open(const Suspect& suspect) const {
+  if (suspect.weak) return false;
+  const auto tries = seen_.find(key_of(suspect));
+  return tries == seen_.end() || tries->second < kTriesPerSuspect;
 }
 
 // Repeats the launch with each suspect's other outcome, and leaves memory as the first run did.
 void Audit::decide_suspects(const Program& program, const Launch& launch) {
   Sanitizer& sanitizer = machine_.sanitizer;
-  std::vector<Suspect> suspects = sanitizer.suspects;
-  std::erase_if(suspects, [&](const Suspect& suspect) {
-    int& tries = seen_[kernel_ + suspect.source + suspect.other_source];
-    return suspect.weak || (tries = std::min(tries, kTriesPerSuspect) + 1) > kTriesPerSuspect;
-  });
+  std::vector<Suspect> suspects;
+  for (const Suspect& suspect : sanitizer.suspects) {
+    if (!is_open(suspect)) continue;
+    ++seen_[key_of(suspect)];
+    suspects.push_back(suspect);
+  }
   if (suspects.empty()) return;
 
-  Contents after;
-  for (const Extent& extent : sanitizer.footprint) {
-    if (!extent.writes) continue;
-    if (!before_.contains(extent.allocation)) {
-      log({AuditEvent::kUnchecked,
-           kernel_ + " may race, and writes too much for its launch to be repeated"});
-      return;
-    }
-    const auto now = bytes_at(extent.allocation, before_[extent.allocation].size());
-    after[extent.allocation].assign(now.begin(), now.end());
-  }
-  const auto restore = [](const Contents& contents) {
-    for (const auto& [start, bytes] : contents)
-      std::ranges::copy(bytes, bytes_at(start, bytes.size()).begin());
-  };
+  const std::deque<Snapshot::Piece>& pieces = before_.pieces();
+  std::vector<std::vector<std::byte>> after;
+  after.reserve(pieces.size());
+  for (const Snapshot::Piece& piece : pieces)
+    after.emplace_back(piece.memory.begin(), piece.memory.end());
   const auto departs = [&](Experiment experiment) {
-    restore(before_);
+    before_.restore();
     sanitizer.begin_run(std::move(experiment));
     try {
       run_grid(program, launch, machine_.memory, machine_.profile, sanitizer, machine_.coverage);
     } catch (const Fault&) {
       return true;
     }
-    return std::ranges::any_of(after, [](const auto& entry) {
-      return !std::ranges::equal(entry.second, bytes_at(entry.first, entry.second.size()));
-    });
+    // An experiment may write where the first run did not.
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      const std::span<const std::byte> now = pieces[i].memory;
+      if (std::memcmp(now.data(), i < after.size() ? after[i].data() : pieces[i].before,
+                      now.size()) != 0)
+        return true;
+    }
+    return false;
   };
   const auto culprit = std::ranges::find_if(
       suspects, [&](const Suspect& suspect) { return departs(experiment_on(suspect)); });
   if (culprit != suspects.end() && !departs({}))
     log({name_of(kind_of(culprit->kind)), culprit->message, culprit->source,
          culprit->other_source});
-  restore(before_);
-  restore(after);
+  before_.restore();
+  for (size_t i = 0; i < after.size(); ++i) std::ranges::copy(after[i], pieces[i].memory.begin());
 }
 
 void Audit::note(const Fault& fault) {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "harness/common/audit_log.h"
+#include "harness/emulator/cores.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/launch.h"
 
@@ -26,20 +27,20 @@ class Audit {
   bool backward = false;
 
  private:
-  using Contents = std::map<uint64_t, std::vector<std::byte>>;  // by an allocation's start
   struct Count {
     uint64_t all = 0;
     uint64_t logged = 0;
   };
 
-  void save(const Range& range);
+  std::string key_of(const Suspect& suspect) const;
+  bool is_open(const Suspect& suspect) const;
   void decide_suspects(const Program& program, const Launch& launch);
   void log(AuditEvent event);
   void write(const AuditEvent& event) const;
 
   Machine& machine_;
-  Contents before_;  // of the allocations that this launch has written
-  size_t saved_bytes_ = 0;
+  Snapshot before_;
+  Cores cores_;
   std::string file_;
   std::string kernel_;                                           // that is running
   std::map<std::pair<std::string, std::string>, Count> counts_;  // by operation and kernel

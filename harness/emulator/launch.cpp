@@ -61,7 +61,8 @@ void run_dry(Grid& grid) {
 
 class GridRunner {
  public:
-  explicit GridRunner(Grid& grid) : grid_(grid), schedule_(grid.profile.schedule_seed) {}
+  GridRunner(Grid& grid, const NextCluster& next)
+      : grid_(grid), next_(next), schedule_(grid.profile.schedule_seed) {}
 
   void run() {
     const uint64_t most_resident = grid_.launch.cooperative
@@ -106,8 +107,8 @@ class GridRunner {
 
   bool admit() {
     const uint64_t clusters = count_clusters(grid_);
-    if (started_ == clusters) return false;
-    uint64_t number = started_++;
+    uint64_t number = next_ ? next_(clusters, grid_.executed).value_or(clusters) : started_++;
+    if (number >= clusters) return false;
     if (number < clusters / kBlockWindow * kBlockWindow) {
       number ^= grid_.profile.schedule_seed % kBlockWindow;
     }
@@ -118,6 +119,7 @@ class GridRunner {
   }
 
   Grid& grid_;
+  const NextCluster& next_;
   RandomStream schedule_;
   std::list<Cluster> resident_;
   std::list<Cluster> spare_;
@@ -128,7 +130,8 @@ class GridRunner {
 }  // namespace
 
 uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap& global,
-                  const Profile& profile, Sanitizer& sanitizer, Coverage& coverage) {
+                  const Profile& profile, Sanitizer& sanitizer, Coverage& coverage,
+                  const NextCluster& next) {
   // A grid that is empty, or negative as an int, may have been computed from a dry run's zeros.
   const Dim3 blocks = launch.grid;
   if (profile.dry &&
@@ -141,7 +144,7 @@ uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap
   if (profile.dry) {
     run_dry(grid);
   } else {
-    GridRunner(grid).run();
+    GridRunner(grid, next).run();
     sanitizer.end_launch();
   }
   return grid.executed;

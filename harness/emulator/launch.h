@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "harness/common/gpu.h"
@@ -66,8 +67,13 @@ struct Launch {
   Footprint overlapped;  // by the other work, if that is an operator's kernel
 };
 
-// Returns the number of warp instructions executed. Throws a Fault.
+// Gives the number of the next cluster to run, if any is left for this thread.
+using NextCluster = std::function<std::optional<uint64_t>(uint64_t clusters, uint64_t executed)>;
+
+// Runs all clusters, or those that `next` gives. Returns the number of warp instructions executed.
+// Throws a Fault.
 uint64_t run_grid(const Program& program, const Launch& launch, const AddressMap& global,
-                  const Profile& profile, Sanitizer& sanitizer, Coverage& coverage);
+                  const Profile& profile, Sanitizer& sanitizer, Coverage& coverage,
+                  const NextCluster& next = {});
 
 }  // namespace fusecheck::emulator

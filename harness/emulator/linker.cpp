@@ -1,5 +1,6 @@
 #include "harness/emulator/linker.h"
 
+#include "harness/emulator/checkers/accumulators.h"
 #include "harness/emulator/decoder.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/shared_layout.h"
@@ -157,6 +158,7 @@ const Frame& Linker::link_function(const ptx::Function& function) {
 
 void Linker::finish() {
   lay_out_shared(program_, shared_variables_);
+  mark_uses_of_accumulators(program_);
   if (program_.local.end() > kMaxLocalBytes) unsupported("over 512 KiB of local memory");
   if (program_.parameters.end() > kMaxParameterBytes) unsupported("over 32 KiB of parameters");
 }

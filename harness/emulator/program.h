@@ -63,8 +63,9 @@ struct Mode {
   bool polls = false;        // an access that may be part of a spin wait
   bool noncoherent = false;  // a load that may miss what its own launch has written
   bool unfenced = false;     // a store that asynchronous reads see with no proxy fence
-  uint8_t count = 1;         // elements of a vector
-  uint8_t variant = 0;       // each opcode's own
+  bool meets_accumulator = false;
+  uint8_t count = 1;    // elements of a vector
+  uint8_t variant = 0;  // each opcode's own
   // For coverage.
   Compares compares = Compares::nothing;
   bool with_constant = false;
@@ -128,7 +129,8 @@ struct Program {
   std::vector<uint32_t> statements;  // where each of the kernel's own starts in `code`
   uint64_t max_threads = 1024;
   bool uses_tf32 = false;
-  bool uses_fp8 = false;     // in tensor cores
+  bool uses_fp8 = false;  // in tensor cores
+  bool prints = false;
   bool swaps_words = false;  // it has a 32-bit compare-and-swap
 
   std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place
@@ -137,6 +139,7 @@ struct Program {
   std::vector<EarlyRead> early_reads;
   // In a module with wgmma, at the first instruction of each statement.
   std::vector<RegisterUse> uses;
+  std::vector<Slot> accumulators;
 
   AddressMap parameters;  // in call order
   AddressMap shared;

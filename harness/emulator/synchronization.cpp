@@ -200,7 +200,9 @@ void retire(Warp& warp) {
   if (warp.alive != 0) return;
   if (--block.live_warps == 0) --cluster.live_blocks;
   if (cluster.blocks.size() > 1) check_exit(warp);
-  for (uint32_t id = 0; id < block.barriers.size(); ++id) release_if_complete(block, id);
+  for (uint32_t id = 0; id < block.barriers.size(); ++id) {
+    if (block.barriers[id].arrived != 0) release_if_complete(block, id);
+  }
 }
 
 }  // namespace fusecheck::emulator

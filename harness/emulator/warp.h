@@ -77,6 +77,7 @@ struct Access {
   uint64_t lowest = 0;
   uint64_t highest = 0;
   Mask follows = 0;  // then also the lanes whose bytes come right after those of the lane before
+  bool uniform = false;  // all lanes store one value at one address
 
   bool is_whole_and_contiguous() const { return (lanes & (follows | 1U)) == kAllLanes; }
 };
@@ -226,6 +227,10 @@ struct Cluster {
 
 inline uint32_t thread_of(const Warp& warp, uint32_t lane = 0) {
   return warp.block->first_thread + warp.index * kWarpSize + lane;
+}
+
+inline uint32_t first_thread_of(const Warp& warp, const Access& access) {
+  return access.issue != nullptr ? access.issue->unit : thread_of(warp);
 }
 
 // The block of this cluster whose shared memory holds a host address, or null.

@@ -235,3 +235,48 @@ def test_a_function_can_still_be_compiled(shell):
         """,
     )
     assert "PASS Twice" in shell(0, "audit", "--cases", 20, "python", script)
+
+
+LONG_LAUNCHES = """
+    import os, sys
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])
+    import torch, triton, triton.language as tl
+
+    @triton.jit
+    def count_up(x):
+        at = x + tl.program_id(0) * 100 + tl.arange(0, 128)
+        tl.store(at, tl.load(at, tl.arange(0, 128) < 100) + 1, tl.arange(0, 128) < 100)
+
+    @triton.jit
+    def wraps_round(x):
+        at = tl.program_id(0) % (tl.num_programs(0) - 1) * 128 + tl.arange(0, 128)
+        tl.store(x + at, tl.load(x + at) * 2 + tl.program_id(0))
+
+    @triton.jit
+    def overruns(x):
+        at = x + tl.program_id(0) * 128 + tl.arange(0, 128) + 1
+        tl.store(at, tl.load(at) + 1)
+
+    x = torch.zeros(20000 * 128, device="cuda")
+    for kernel in (count_up, wraps_round, overruns):
+        kernel[(20000,)](x)
+        print("sum", x.double().sum().item())
+    """
+
+
+def test_a_launch_on_several_cores_gives_the_results_and_findings_of_one(shell, audit, emulator):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two cores")
+    shell.write("main.py", LONG_LAUNCHES)
+    seen = []
+    for cores in (1, 2):
+        records = audit(1, "--cases", 0, "python", "main.py", cores)
+        found = {
+            name: [(finding["kind"], finding["details"]) for finding in record["findings"]]
+            for name, record in records.items()
+        }
+        seen.append((found, [line for line in shell.output.splitlines() if line[:4] == "sum "]))
+    found, sums = seen[0]
+    assert seen[1] == seen[0] and sums[0] == "sum 2000000.0"
+    kinds = {name: [kind for kind, _ in findings] for name, findings in found.items()}
+    assert kinds == {"count_up": [], "wraps_round": ["race"], "overruns": ["bounds"]}

@@ -1,10 +1,28 @@
 #include "harness/emulator/checkers/accumulators.h"
 
+#include <unordered_set>
+
 #include "harness/emulator/block.h"
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/fault.h"
 
 namespace fusecheck::emulator {
+
+void mark_uses_of_accumulators(Program& program) {
+  std::unordered_set<Slot> reached(program.accumulators.begin(), program.accumulators.end());
+  const auto meets = [&](const std::vector<Slot>& slots) {
+    return std::ranges::any_of(slots, [&](Slot slot) { return reached.contains(slot); });
+  };
+  for (size_t known = 0; std::exchange(known, reached.size()) < reached.size();) {
+    for (const RegisterUse& use : program.uses) {
+      if (use.moves && meets(use.reads)) reached.insert(use.writes.begin(), use.writes.end());
+    }
+  }
+  for (size_t pc = 0; pc < program.uses.size(); ++pc) {
+    const RegisterUse& use = program.uses[pc];
+    program.code[pc].mode.meets_accumulator = meets(use.reads) || meets(use.writes);
+  }
+}
 
 void note_product(Warp& warp, std::span<const Slot> results) {
   warp.results.resize(warp.registers.size() / kWarpSize);
@@ -15,7 +33,6 @@ void note_product(Warp& warp, std::span<const Slot> results) {
 // Compilers copy accumulators freely in PTX, so a move only passes the mark on.
 void check_accumulators(Warp& warp) {
   const Program& program = warp.block->grid->program;
-  if (warp.pc >= program.uses.size()) return;
   const RegisterUse& use = program.uses[warp.pc];
   PendingResult newest;
   for (const Slot slot : use.reads) {

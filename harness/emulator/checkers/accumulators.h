@@ -7,9 +7,12 @@
 
 namespace fusecheck::emulator {
 
+// Marks the instructions that can meet a result of a wgmma, also through moves.
+void mark_uses_of_accumulators(Program& program);
+
 // The warp's current instruction is a wgmma that writes these registers.
 void note_product(Warp& warp, std::span<const Slot> results);
-// Before each instruction of a warp that has a wgmma in flight.
+// Before each of those, in a warp that has a wgmma in flight.
 void check_accumulators(Warp& warp);
 
 }  // namespace fusecheck::emulator

@@ -99,7 +99,7 @@ void Coverage::begin_launch(const Program& program, const Launch& launch) {
   if (added) guarded->second = tests_architecture(program.module->syntax());
   trace_.other_gpus.add(
       {.guards = guarded->second, .newest_code = program.module->newest_architecture});
-  loops_.assign(program.code.size(), 0);
+  watch_loops(program);
   marks_.assign(detailed ? program.code.size() : 0, 0);
   watched_.assign(marks_.size(), 0);
   operands_.clear();

@@ -21,6 +21,8 @@ class Coverage {
   void note_other_gpus(const OtherGpus& signs) { host_signs_.add(signs); }
 
   void begin_launch(const Program& program, const Launch& launch);
+  // The part of it that a thread needs to run blocks for another.
+  void watch_loops(const Program& program) { loops_.assign(program.code.size(), 0); }
   void end_launch(const Program& program);
   // Whether some lane stood at this instruction in the last launch.
   bool reached(uint32_t pc) const { return pc < marks_.size() && marks_[pc] != 0; }

@@ -9,14 +9,10 @@ namespace {
 constexpr int kMaxForOnePair = 24;
 constexpr size_t kMaxSuspects = 2048;
 
-std::array<std::byte, 4> bytes_at(const void* start, uint32_t count) {
-  std::array<std::byte, 4> bytes{};
-  std::memcpy(bytes.data(), start, count);
-  return bytes;
-}
-
 std::array<std::byte, 4> bytes_at(uint64_t address, uint32_t count) {
-  return bytes_at(std::bit_cast<const void*>(address), count);
+  std::array<std::byte, 4> bytes{};
+  std::memcpy(bytes.data(), std::bit_cast<const void*>(address), count);
+  return bytes;
 }
 
 Reversal reversal_of(const Visit& visit, uint64_t address, uint32_t bytes,
@@ -49,8 +45,7 @@ std::string Sanitizer::describe_race(const Range* range, Visit subject, bool wri
 
 Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, const Visit& visit,
                                      const Visit& earlier, bool wrote, bool reads) {
-  if (earlier.time == ordered_time_ || !collects_ ||
-      earlier.time <= std::max(place_.settled, place_.born) ||
+  if (needs_no_look(earlier) || !collects_ || earlier.time <= place_.born ||
       (earlier.code & visit.code & Visit::kStrong) != 0)
     return Gap::none;
   const Warp& warp = observer.warp;
@@ -64,7 +59,7 @@ Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, const Visit& visi
       earlier.thread < kFirstAsyncThread && !code[earlier.pc()].mode.unfenced &&
       !is_fenced(earlier, *warp.block, *observer.issue))
     return Gap::proxy;
-  ordered_time_ = earlier.time;
+  ordered_times_[earlier.time % ordered_times_.size()] = earlier.time;
   return Gap::none;
 }
 
@@ -72,8 +67,7 @@ void Sanitizer::check_read(const Touch& touch) {
   const Cell& cell = touch.cell;
   const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, true);
   if (gap == Gap::none) return;
-  const std::array<std::byte, 4> before =
-      bytes_at(touch.chunk.overwritten(touch.address), touch.bytes);
+  const std::array<std::byte, 4> before = touch.chunk.overwritten(touch.address, touch.bytes);
   if (before == bytes_at(touch.address, touch.bytes)) return;
   add_race(touch.warp, touch.place.range, touch.visit, false, cell.write, gap,
            reversal_of(touch.visit, touch.address, touch.bytes, before));
@@ -149,29 +143,24 @@ void Sanitizer::add_race(const Warp& warp, const Range* range, Visit subject, bo
 void Sanitizer::complete_copy(Warp& warp, const Access& access, uint32_t pc, uint32_t issued) {
   settle_writes();
   ++now;
-  const auto is_open = [&](const Cell& cell) {
-    return cell.write.time == issued && cell.write.pc() == pc;
-  };
-  const auto was_read = [&](const Cell& cell) {
-    return collects_ && is_open(cell) && cell.reads[0].time > issued;
-  };
-  for_each_stretch(access, [&](const Stretch& stretch) {
-    Shadow::Chunk* chunk = shadow_.chunk(stretch.begin, stretch.shift(), true);
-    if (chunk != nullptr &&
-        std::ranges::any_of(std::span(chunk->at(stretch.begin), stretch.bytes >> chunk->shift),
-                            was_read))
-      chunk = shadow_.chunk(stretch.begin, 2, true);
-    if (chunk == nullptr) return;
-    const uint32_t step = 1U << chunk->shift;
-    for (uint64_t address = stretch.begin; address < stretch.begin + stretch.bytes;
-         address += step) {
-      Cell& cell = *chunk->at(address);
-      if (was_read(cell)) {
-        add_race(
-            warp, nullptr, cell.reads[0], false, cell.write, Gap::unordered,
-            reversal_of(cell.reads[0], address, step, bytes_at(chunk->overwritten(address), step)));
+  // Lanes that share a cell are done together only if all of them are.
+  const uint32_t widest =
+      access.lanes == kAllLanes ? Shadow::kChunkShift : std::countr_zero(access.bytes);
+  for_each_lane(access.lanes, [&](uint32_t lane) {
+    const uint64_t begin = access.addresses[lane];
+    Shadow::Chunk* chunk = shadow_.chunk(begin, widest);
+    for (uint64_t address = begin; chunk != nullptr && address < begin + access.bytes;
+         address += 1U << chunk->shift) {
+      Cell* cell = chunk->at(address);
+      if (cell->write.time != issued || cell->write.pc() != pc) continue;
+      if (collects_ && cell->reads[0].time > issued) {
+        if (shadow_.chunk(address, 2) == nullptr) return;
+        cell = chunk->at(address);
+        const uint32_t bytes = 1U << chunk->shift;
+        add_race(warp, nullptr, cell->reads[0], false, cell->write, Gap::unordered,
+                 reversal_of(cell->reads[0], address, bytes, chunk->overwritten(address, bytes)));
       }
-      if (is_open(cell)) cell.write.time = now;
+      cell->write.time = now;
     }
   });
 }

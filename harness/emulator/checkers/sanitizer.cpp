@@ -53,7 +53,6 @@ void Sanitizer::locate_place(const Warp& warp, uint64_t address, const Visit& vi
     place_ = {address, address + 1};
     return;
   }
-  if (writes && before_write) before_write(*range);
   // What an earlier run left in a workspace is not unwritten.
   const bool fresh = range->fresh && range->run == run;
   place_ = {range->begin,       range->end,        range, range->run == run ? range->born : 0,
@@ -80,7 +79,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
   // No cell that a lane visits here is wider than its bytes.
   code |= std::bit_width(bytes - 1) << Visit::kLaneShiftAt;
   const auto shift = static_cast<uint32_t>(std::countr_zero(bytes | 4U));
-  const uint32_t first_thread = access.issue != nullptr ? access.issue->unit : thread_of(warp);
+  const uint32_t first_thread = first_thread_of(warp, access);
   // Otherwise a thread is ordered with its own writes.
   const bool checks_own = access.issue != nullptr || launches.settled() != launches.began() ||
                           warp.block->grid->program.code[warp.pc].mode.noncoherent;
@@ -94,7 +93,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
     const Visit visit{now, first_thread + lane, code};
     if (first - place_.begin >= place_.end - place_.begin) locate_place(warp, first, visit, Writes);
     if (!place_.tracked) continue;
-    Shadow::Chunk* chunk = shadow_.chunk(first, shift, Writes);
+    Shadow::Chunk* chunk = shadow_.chunk(first, shift);
     if (chunk == nullptr) {
       shadow_full = true;
       continue;
@@ -117,8 +116,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
           cell->reads[0] = {cell->write.time, cell->write.thread, cell->write.code | Visit::kWrote};
         }
         cell->write = visit;
-        for (uint32_t i = 0; i < step; ++i)
-          chunk->overwritten(address)[i] = *std::bit_cast<const std::byte*>(address + i);
+        shadow_.remember(*chunk, address, step);
       } else {
         if (cell->write.time > settled) {
           if (cell->write.thread != visit.thread || checks_own)
@@ -148,7 +146,7 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
     return;
   if (!pending_.empty()) settle_writes();
   ++now;
-  ordered_time_ = 0;
+  ordered_times_ = {};
   const Mode& mode = instruction.mode;
   if (mode.polls) order.acquire(warp, mode.scope);
   if (access.writes || place_.range == nullptr) place_ = {};
@@ -165,6 +163,8 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
   } else if (left != 0) {
     visit_lanes<false>(warp, access, left, code);
   }
+  if (snapshot != nullptr && access.writes && (place_.range != nullptr || access.lowest == 0))
+    snapshot->save(warp.block->grid->global, access);
   if (place_.range != nullptr) note_global(warp, instruction, access);
   if (!experiment_.reversals.empty()) reverse(warp, access);
 }

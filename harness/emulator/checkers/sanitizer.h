@@ -9,6 +9,7 @@
 #include "harness/emulator/checkers/footprint.h"
 #include "harness/emulator/checkers/launches.h"
 #include "harness/emulator/checkers/shadow.h"
+#include "harness/emulator/checkers/snapshot.h"
 #include "harness/emulator/checkers/stretches.h"
 #include "harness/emulator/checkers/suspects.h"
 
@@ -72,6 +73,7 @@ class Sanitizer {
     return known->second;
   }
   uint8_t fill() const { return experiment_.fill; }
+  const Shadow& shadow() const { return shadow_; }
 
   uint32_t run = 0;
   uint32_t now = 0;  // counts the run's accesses
@@ -85,8 +87,7 @@ class Sanitizer {
   Footprint footprint;       // of this launch
   bool shadow_full = false;  // so that some accesses went unchecked
 
-  // If it is set, it is called before each write to an allocation.
-  std::function<void(const Range&)> before_write;
+  Snapshot* snapshot = nullptr;  // if it is set, it sees each write first
   // If it is set: the allocations of earlier runs that are touched, each with a line that does so.
   std::optional<std::map<uint64_t, std::string>> older_memory;
 
@@ -107,7 +108,8 @@ class Sanitizer {
     std::array<std::byte, 4> before;
   };
 
-  void locate_place(const Warp& warp, uint64_t address, const Visit& visit, bool writes);
+  [[gnu::noinline]] void locate_place(const Warp& warp, uint64_t address, const Visit& visit,
+                                      bool writes);
   void note_global(Warp& warp, const Instruction& instruction, const Access& access);
   template <bool Writes>
   void visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t code);
@@ -116,17 +118,26 @@ class Sanitizer {
 
   // stretches.cpp. The first returns the lanes that are left to be looked at one by one, and the
   // next two whether they have taken the stretch.
-  Mask visit_stretches(Warp& warp, const Access& access, uint32_t code);
+  [[gnu::flatten]] Mask visit_stretches(Warp& warp, Access& access, uint32_t code);
   bool read_stretch(const Observer& observer, const Stretch& stretch, Visit visit);
   bool write_stretch(const Observer& observer, const Stretch& stretch, Visit visit);
+  template <bool Writes>
+  Mask visit_swizzled(const Observer& observer, const Access& access, Visit visit);
+  bool may_read(const Observer& observer, const Cell& cell, const Visit& visit, uint32_t shift);
+  bool may_write(const Observer& observer, const Cell& cell, const Visit& visit, uint32_t shift);
   bool is_ordered(const Observer& observer, const Visit& visit, const Visit& earlier,
                   uint32_t cell_shift, bool wrote, bool reads);
+
+  bool needs_no_look(const Visit& earlier) const {
+    return earlier.time <= place_.settled ||
+           ordered_times_[earlier.time % ordered_times_.size()] == earlier.time;
+  }
 
   // race.cpp
   std::string describe_race(const Range* range, Visit subject, bool writes, Visit other,
                             Gap gap) const;
-  Gap gap_before(const Observer& observer, const Visit& visit, const Visit& earlier, bool wrote,
-                 bool reads);
+  [[gnu::noinline]] Gap gap_before(const Observer& observer, const Visit& visit,
+                                   const Visit& earlier, bool wrote, bool reads);
   void check_read(const Touch& touch);
   void check_write(const Touch& touch);
   void add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,
@@ -139,7 +150,8 @@ class Sanitizer {
   Shadow shadow_;
   Experiment experiment_;
   bool collects_ = true;
-  uint32_t ordered_time_ = 0;  // an access that was found to come before the current one
+  // Accesses that were found to come before the current one, each at its time modulo the size.
+  std::array<uint32_t, 16> ordered_times_{};
   Place place_;
   std::unordered_map<uint32_t, bool> sites_;                  // of this launch
   std::map<std::pair<uint32_t, uint32_t>, int> race_counts_;  // of this launch, by the two pcs

@@ -1,58 +1,91 @@
 #include "harness/emulator/checkers/shadow.h"
 
+#include <algorithm>
+#include <memory>
+#include <utility>
+
 namespace fusecheck::emulator {
 namespace {
 
 constexpr uint64_t kMaxShadowBytes = uint64_t{1} << 30U;
-constexpr uint64_t kKeptShadowBytes = uint64_t{16} << 20U;
-constexpr uint32_t kKeptRuns = 256;
 
-// In place, from the last cell to the first.
-void split_cells(Shadow::Chunk& chunk, uint32_t shift) {
-  chunk.cells.resize(Shadow::kChunkBytes >> shift);
-  for (size_t i = chunk.cells.size(); i-- > 0;) {
-    const Cell& wide = chunk.cells[i << shift >> chunk.shift];
-    const uint64_t offset = (i << shift) % (uint64_t{1} << chunk.shift);
-    chunk.cells[i] = {wide.write.at(offset), {wide.reads[0].at(offset), wide.reads[1].at(offset)}};
+bool have_conflict(const Shadow::Chunk& a, const Shadow::Chunk& b) {
+  if (a.cells == nullptr || b.cells == nullptr || (!a.written && !b.written)) return false;
+  const auto overwrites = [](const Cell& writer, const Cell& other) {
+    return writer.write.time != 0 && (other.write.time != 0 || other.reads[0].time != 0);
+  };
+  for (uint64_t byte = 0; byte < Shadow::kChunkBytes; byte += 1U << std::min(a.shift, b.shift)) {
+    if (overwrites(*a.at(byte), *b.at(byte)) || overwrites(*b.at(byte), *a.at(byte))) return true;
   }
-  chunk.shift = shift;
+  return false;
 }
 
 }  // namespace
 
-void Shadow::clear() {
-  ++run_;
-  if (bytes_ < kKeptShadowBytes && run_ % kKeptRuns != 0) return;
-  recent_ = {};
-  pages_.clear();
-  bytes_ = 0;
+std::array<std::byte, 4> Shadow::Chunk::overwritten(uint64_t address, uint32_t bytes) const {
+  std::array<std::byte, 4> value{};
+  for (uint32_t i = 0; i < bytes; ++i)
+    value[i] = earlier != nullptr ? earlier[address % kChunkBytes + i] : all_earlier;
+  return value;
 }
 
-Shadow::Chunk* Shadow::find(uint64_t address, uint32_t shift, bool writes) {
+// If it does, it gets room for one.
+bool Shadow::needs_copy(Chunk& chunk, std::span<const std::byte> memory) {
+  if (!std::exchange(chunk.written, true)) chunk.all_earlier = memory[0];
+  if (memory[0] == chunk.all_earlier &&
+      std::memcmp(memory.data(), memory.data() + 1, memory.size() - 1) == 0)
+    return false;
+  chunk.earlier = arena_.take<std::byte>(kChunkBytes);
+  std::fill_n(chunk.earlier, kChunkBytes, chunk.all_earlier);
+  return true;
+}
+
+void Shadow::clear() {
+  for (const auto& [number, page] : pages_) recent_[number % recent_.size()] = {};
+  last_ = {};
+  pages_ = decltype(pages_)();
+  arena_.clear();
+}
+
+void Shadow::split_cells(Chunk& chunk, uint32_t shift) {
+  const size_t count = kChunkBytes >> shift;
+  Cell* cells = arena_.take<Cell>(count);
+  std::uninitialized_value_construct_n(cells, count);
+  for (size_t i = 0; i < count && chunk.cells != nullptr; ++i) {
+    const Cell& wide = *chunk.at(i << shift);
+    const uint64_t offset = (i << shift) % (uint64_t{1} << chunk.shift);
+    cells[i] = {wide.write.at(offset), {wide.reads[0].at(offset), wide.reads[1].at(offset)}};
+  }
+  chunk.cells = cells;
+  chunk.shift = shift;
+}
+
+Shadow::Chunk* Shadow::find(uint64_t address, uint32_t shift) {
+  const bool full = arena_.bytes() > kMaxShadowBytes;
   const uint64_t number = address / kPageBytes;
   Recent& recent = recent_[number % recent_.size()];
   if (recent.number != number) {
-    if (bytes_ > kMaxShadowBytes && !pages_.contains(number)) return nullptr;
-    const auto [entry, added] = pages_.try_emplace(number);
-    bytes_ += added ? sizeof(Page) : 0;
-    recent = {number, &entry->second};
+    if (full && !pages_.contains(number)) return nullptr;
+    Page*& page = pages_[number];
+    if (page == nullptr) page = std::construct_at(arena_.take<Page>(1));
+    recent = {number, page};
   }
   Chunk& chunk = (*recent.page)[address % kPageBytes / kChunkBytes];
-  const size_t before = chunk.cells.capacity();
-  if (bytes_ > kMaxShadowBytes && before < kChunkBytes >> shift) return nullptr;
-  if (chunk.run != run_) {
-    chunk.run = run_;
-    chunk.shift = shift;
-    chunk.cells.assign(kChunkBytes >> shift, Cell{});
-  } else if (chunk.shift > shift) {
+  if (chunk.shift > shift) {
+    if (full) return nullptr;
     split_cells(chunk, shift);
   }
-  bytes_ += (chunk.cells.capacity() - before) * sizeof(Cell);
-  if (writes && !chunk.earlier) {
-    chunk.earlier = std::make_unique_for_overwrite<std::array<std::byte, kChunkBytes>>();
-    bytes_ += kChunkBytes;
-  }
   return &chunk;
+}
+
+bool Shadow::conflicts_with(const Shadow& other) const {
+  for (const auto& [number, page] : pages_) {
+    const auto theirs = other.pages_.find(number);
+    for (size_t i = 0; theirs != other.pages_.end() && i < page->size(); ++i) {
+      if (have_conflict((*page)[i], (*theirs->second)[i])) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace fusecheck::emulator

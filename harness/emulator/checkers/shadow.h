@@ -2,11 +2,14 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <cstring>
+#include <span>
 #include <unordered_map>
-#include <vector>
+
+#include "harness/emulator/checkers/arena.h"
 
 namespace fusecheck::emulator {
 
@@ -41,28 +44,40 @@ class Shadow {
   // Its cells are 2^shift bytes wide, which is as wide as all its accesses allow. A warp's vector
   // access thus takes one cell.
   struct Chunk {
-    uint32_t shift = 0;
-    uint32_t run = 0;
-    std::vector<Cell> cells;
-    // What each byte held before its last write. It is null until there is one.
-    std::unique_ptr<std::array<std::byte, kChunkBytes>> earlier;
+    uint32_t shift = kChunkShift + 1;  // until it has cells
+    bool written = false;
+    // What each byte held before its last write. While that is one value for all, as it is in a new
+    // tensor, it takes no memory.
+    std::byte all_earlier{};
+    std::byte* earlier = nullptr;
+    Cell* cells = nullptr;
 
-    Cell* at(uint64_t address) { return &cells[address % kChunkBytes >> shift]; }
-    std::byte* overwritten(uint64_t address) const { return &(*earlier)[address % kChunkBytes]; }
+    Cell* at(uint64_t address) const { return &cells[address % kChunkBytes >> shift]; }
+    std::array<std::byte, 4> overwritten(uint64_t address, uint32_t bytes) const;
   };
 
-  // Forgets all, and keeps some memory for the next run.
   void clear();
 
   // With cells of at most 2^shift bytes. Null once the shadow has reached its limit.
-  Chunk* chunk(uint64_t address, uint32_t shift, bool writes) {
-    const Recent& recent = recent_[address / kPageBytes % recent_.size()];
-    if (recent.number == address / kPageBytes) {
-      Chunk& known = (*recent.page)[address % kPageBytes / kChunkBytes];
-      if (known.run == run_ && known.shift <= shift && (!writes || known.earlier)) return &known;
+  Chunk* chunk(uint64_t address, uint32_t shift) {
+    if (last_.number != address / kPageBytes)
+      last_ = recent_[address / kPageBytes % recent_.size()];
+    if (last_.number == address / kPageBytes) {
+      Chunk& known = (*last_.page)[address % kPageBytes / kChunkBytes];
+      if (known.shift <= shift) return &known;
     }
-    return find(address, shift, writes);
+    return find(address, shift);
   }
+
+  // Before these bytes of the chunk are written.
+  void remember(Chunk& chunk, uint64_t address, uint32_t bytes) {
+    const auto* memory = std::bit_cast<const std::byte*>(address);
+    if (chunk.earlier != nullptr || needs_copy(chunk, {memory, bytes}))
+      std::memcpy(chunk.earlier + address % kChunkBytes, memory, bytes);
+  }
+
+  // Whether both have a visit of some byte, and one of those is a write.
+  bool conflicts_with(const Shadow& other) const;
 
  private:
   static constexpr uint64_t kPageBytes = 32 * kChunkBytes;
@@ -73,12 +88,14 @@ class Shadow {
     Page* page = nullptr;
   };
 
-  Chunk* find(uint64_t address, uint32_t shift, bool writes);
+  [[gnu::noinline]] Chunk* find(uint64_t address, uint32_t shift);
+  [[gnu::noinline]] bool needs_copy(Chunk& chunk, std::span<const std::byte> memory);
+  void split_cells(Chunk& chunk, uint32_t shift);
 
-  std::unordered_map<uint64_t, Page> pages_;
+  Arena arena_;
+  std::unordered_map<uint64_t, Page*> pages_;
   std::array<Recent, 1021> recent_{};  // a prime, since allocations are aligned alike
-  uint64_t bytes_ = 0;
-  uint32_t run_ = 1;
+  Recent last_;
 };
 
 }  // namespace fusecheck::emulator

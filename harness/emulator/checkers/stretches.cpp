@@ -6,6 +6,8 @@
 namespace fusecheck::emulator {
 namespace {
 
+constexpr uint32_t kSwizzleShift = 4;  // a swizzle moves 16 bytes at a time
+
 // Whether two visits of a cell give each of its bytes to the same thread.
 bool share_lanes(const Visit& a, const Visit& b, uint32_t cell_shift) {
   return a.thread == b.thread && (a.lane_shift() == b.lane_shift() ||
@@ -16,21 +18,36 @@ bool share_lanes(const Visit& a, const Visit& b, uint32_t cell_shift) {
 
 bool Sanitizer::is_ordered(const Observer& observer, const Visit& visit, const Visit& earlier,
                            uint32_t cell_shift, bool wrote, bool reads) {
-  return (earlier.thread != visit.thread || share_lanes(earlier, visit, cell_shift)) &&
-         gap_before(observer, visit, earlier, wrote, reads) == Gap::none;
+  return needs_no_look(earlier) ||
+         ((earlier.thread != visit.thread || share_lanes(earlier, visit, cell_shift)) &&
+          gap_before(observer, visit, earlier, wrote, reads) == Gap::none);
+}
+
+bool Sanitizer::may_read(const Observer& observer, const Cell& cell, const Visit& visit,
+                         uint32_t shift) {
+  if (cell.write.time > place_.settled)
+    return is_ordered(observer, visit, cell.write, shift, true, true);
+  return !place_.fresh || cell.write.time > place_.born;
+}
+
+bool Sanitizer::may_write(const Observer& observer, const Cell& cell, const Visit& visit,
+                          uint32_t shift) {
+  if (std::max(cell.write.time, cell.reads[0].time) <= place_.settled) return true;
+  const auto follows = [&](const Visit& earlier, bool wrote) {
+    return is_ordered(observer, visit, earlier, shift, wrote || (earlier.code & Visit::kWrote) != 0,
+                      false);
+  };
+  return follows(cell.write, true) && follows(cell.reads[0], false) &&
+         follows(cell.reads[1], false);
 }
 
 bool Sanitizer::read_stretch(const Observer& observer, const Stretch& stretch, Visit visit) {
-  Shadow::Chunk* chunk = shadow_.chunk(stretch.begin, stretch.shift(), false);
+  Shadow::Chunk* chunk = shadow_.chunk(stretch.begin, stretch.shift());
   if (chunk == nullptr) return false;
   const uint32_t shift = chunk->shift;
   const std::span cells(chunk->at(stretch.begin), stretch.bytes >> shift);
   for (size_t i = 0; i < cells.size(); ++i) {
-    const Visit& write = cells[i].write;
-    if (write.time > place_.settled
-            ? !is_ordered(observer, visit.at(i << shift), write, shift, true, true)
-            : place_.fresh && write.time <= place_.born)
-      return false;
+    if (!may_read(observer, cells[i], visit.at(i << shift), shift)) return false;
   }
   for (size_t i = 0; i < cells.size(); ++i)
     keep_reader(cells[i], visit.at(i << shift), place_.settled);
@@ -38,40 +55,75 @@ bool Sanitizer::read_stretch(const Observer& observer, const Stretch& stretch, V
 }
 
 bool Sanitizer::write_stretch(const Observer& observer, const Stretch& stretch, Visit visit) {
-  Shadow::Chunk* chunk = shadow_.chunk(stretch.begin, stretch.shift(), true);
+  Shadow::Chunk* chunk = shadow_.chunk(stretch.begin, stretch.shift());
   if (chunk == nullptr) return false;
   const uint32_t shift = chunk->shift;
   const std::span cells(chunk->at(stretch.begin), stretch.bytes >> shift);
   for (size_t i = 0; i < cells.size(); ++i) {
-    const auto& [write, reads] = cells[i];
-    if (std::max(write.time, reads[0].time) <= place_.settled) continue;
-    const auto follows = [&](const Visit& earlier, bool wrote) {
-      return earlier.time <= place_.settled ||
-             is_ordered(observer, visit.at(i << shift), earlier, shift,
-                        wrote || (earlier.code & Visit::kWrote) != 0, false);
-    };
-    if (!follows(write, true) || !follows(reads[0], false) || !follows(reads[1], false))
-      return false;
+    if (!may_write(observer, cells[i], visit.at(i << shift), shift)) return false;
   }
   for (size_t i = 0; i < cells.size(); ++i) cells[i] = {visit.at(i << shift)};
-  std::memcpy(chunk->overwritten(stretch.begin), std::bit_cast<const void*>(stretch.begin),
-              stretch.bytes);
+  shadow_.remember(*chunk, stretch.begin, stretch.bytes);
   return true;
 }
 
-Mask Sanitizer::visit_stretches(Warp& warp, const Access& access, uint32_t code) {
+// Swizzles scatter the lanes, so stretches would be short.
+template <bool Writes>
+Mask Sanitizer::visit_swizzled(const Observer& observer, const Access& access, Visit visit) {
+  const uint32_t first_thread = visit.thread;
+  const uint32_t settled = place_.settled;
+  Mask left = 0;
+  for_each_lane(access.lanes, [&](uint32_t lane) {
+    const uint64_t address = access.addresses[lane];
+    Shadow::Chunk* chunk = shadow_.chunk(address, kSwizzleShift);
+    if (chunk == nullptr || chunk->shift != kSwizzleShift) {
+      const Stretch alone{address, 1U << kSwizzleShift};
+      visit.thread = first_thread + lane;
+      if (!(Writes ? write_stretch(observer, alone, visit) : read_stretch(observer, alone, visit)))
+        left |= kLaneBits[lane];
+      return;
+    }
+    Cell& cell = chunk->cells[address % Shadow::kChunkBytes >> kSwizzleShift];
+    const Visit own{visit.time, first_thread + lane, visit.code};
+    if (!(Writes ? may_write(observer, cell, own, kSwizzleShift)
+                 : may_read(observer, cell, own, kSwizzleShift))) {
+      left |= kLaneBits[lane];
+    } else if constexpr (Writes) {
+      cell = {own};
+      shadow_.remember(*chunk, address, 1U << kSwizzleShift);
+    } else {
+      keep_reader(cell, own, settled);
+    }
+  });
+  return left;
+}
+
+Mask Sanitizer::visit_stretches(Warp& warp, Access& access, uint32_t code) {
   if (access.lowest == 0 || access.atomic || access.bytes != access.alignment ||
       !std::has_single_bit(access.bytes))
     return access.lanes;
-  const uint32_t first_thread = access.issue != nullptr ? access.issue->unit : thread_of(warp);
+  const uint32_t first_thread = first_thread_of(warp, access);
   code |= static_cast<uint32_t>(std::countr_zero(access.bytes)) << Visit::kLaneShiftAt;
   const auto first = static_cast<uint32_t>(std::countr_zero(access.lanes));
   if (access.lowest - place_.begin >= place_.end - place_.begin)
     locate_place(warp, access.lowest, {now, first_thread + first, code}, access.writes);
   if (!place_.tracked) return 0;
+  // After a reduction all lanes often store its result. That is one write and no race, unless they
+  // have read the place first, as each of them does for `++count`.
+  if (access.uniform) {
+    const Shadow::Chunk* chunk = shadow_.chunk(access.lowest, Shadow::kChunkShift);
+    if (chunk != nullptr && chunk->at(access.lowest)->reads[0].time <= place_.settled)
+      return access.lanes = std::bit_floor(access.lanes);
+  }
   // Lanes of one word each that all stand alone gain nothing here.
   if (access.bytes <= 4 && (access.follows & access.lanes) == 0) return access.lanes;
   const Observer observer{warp, access.issue};
+  if (place_.range == nullptr && access.bytes == 1U << kSwizzleShift &&
+      !access.is_whole_and_contiguous()) {
+    const Visit visit{now, first_thread, code};
+    return access.writes ? visit_swizzled<true>(observer, access, visit)
+                         : visit_swizzled<false>(observer, access, visit);
+  }
   Mask left = 0;
   for_each_stretch(access, [&](const Stretch& stretch) {
     const Visit visit{now, first_thread + stretch.first_lane, code};

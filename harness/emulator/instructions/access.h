@@ -23,11 +23,15 @@ inline Access resolve(Warp& warp, const Instruction& instruction, uint32_t bytes
   return access;
 }
 
-// The same for an access that all the checkers see.
-inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes, bool writes) {
-  Access access = resolve(warp, instruction, bytes, writes);
+inline void show_to_checkers(Warp& warp, const Instruction& instruction, Access& access) {
   warp.block->grid->sanitizer.observe(warp, instruction, access);
   warp.polled = warp.polled || instruction.mode.polls;
+}
+
+// Does both.
+inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes, bool writes) {
+  Access access = resolve(warp, instruction, bytes, writes);
+  show_to_checkers(warp, instruction, access);
   return access;
 }
 

@@ -23,7 +23,7 @@ Pieces contiguous_pieces(uint64_t address, uint32_t bytes);
 
 // Permutes the 16-byte pieces of rows that are `span` bytes long, by the bits from 7 on.
 constexpr uint64_t swizzled(uint64_t address, uint64_t span, uint64_t first_row = 0) {
-  return address ^ ((address >> 7U) - first_row) % (span / kPieceBytes) * kPieceBytes;
+  return address ^ (((address >> 7U) - first_row) * kPieceBytes & (span - 1));
 }
 
 struct AsyncAccess {

@@ -127,6 +127,14 @@ uint64_t low_bits(U32 count) { return count >= 64 ? ~uint64_t{0} : (uint64_t{1} 
 
 void decode_bfe(Decoder& decoder) {
   const Type type = decoder.take_type();
+  if (type == Type::u32) {  // Triton's swizzles use it, so it must vectorise
+    const auto extract = [](U32 a, U32 start, U32 length) {
+      const U32 kept = length >= 32 ? ~0U : (1U << (length & 31U)) - 1;
+      return (a >> (start & 31U)) & kept & -static_cast<U32>(start < 32);
+    };
+    decoder.emit_plain(lanewise<U32, U32, uint8_t, uint8_t>(extract), type, {type, type, type});
+    return;
+  }
   const auto make = []<class T>(T) {
     return lane_by_lane<T, T, uint8_t, uint8_t>([](T a, U32 start, U32 length) {
       if (length == 0) return uint64_t{0};

@@ -1,6 +1,7 @@
 // Arithmetic on float, double, half and bfloat16. Approximate instructions are computed to full
 // precision, which lies within the error that the PTX manual allows them.
 #include <cfenv>
+#include <numbers>
 
 #include "harness/emulator/instructions/floats.h"
 #include "harness/emulator/instructions/lanes.h"
@@ -131,6 +132,23 @@ double flushed_double(double value) {
   return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0, value) : value;
 }
 
+// Within 1e-9 of the truth before it is rounded. Unlike std::exp2, it vectorises.
+inline float exp2_of_float(float x) {
+  constexpr double to_whole = 0x1.8p52;  // leaves the nearest integer in the low bits of a sum
+  constexpr std::array<double, 9> factorials{40320, 5040, 720, 120, 24, 6, 2, 1, 1};
+  const auto bits = std::bit_cast<int32_t>(x);
+  const double limited = std::bit_cast<float>(
+      std::min(bits & INT32_MAX, std::bit_cast<int32_t>(200.0F)) | (bits & INT32_MIN));
+  const double shifted = limited + to_whole;
+  const double rest = (limited - (shifted - to_whole)) * std::numbers::ln2;
+  double series = 0;
+#pragma GCC unroll 9
+  for (const double factorial : factorials) series = series * rest + 1 / factorial;
+  const auto result = std::bit_cast<int32_t>(static_cast<float>(
+      series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52U)));
+  return std::bit_cast<float>(result | -static_cast<int32_t>(std::isnan(x)));
+}
+
 void decode_function(Decoder& decoder, Type type, bool approximate) {
   const std::string_view opcode = decoder.opcode();
   if (opcode == "rcp" && approximate && type == Type::f64 && decoder.mode.flush) {
@@ -152,6 +170,8 @@ void decode_function(Decoder& decoder, Type type, bool approximate) {
     emit_operation<1, false>(decoder, type, [](auto a) { return std::cos(a); });
   } else if (opcode == "lg2") {
     emit_operation<1, false>(decoder, type, [](auto a) { return std::log2(a); });
+  } else if (opcode == "ex2" && type == Type::f32) {
+    emit_operation<1>(decoder, type, [](auto a) { return exp2_of_float(static_cast<float>(a)); });
   } else if (opcode == "ex2") {
     emit_operation<1, false>(decoder, type, [](auto a) { return std::exp2(a); });
   } else if (opcode == "tanh") {

@@ -10,33 +10,54 @@ constexpr size_t sum_position(size_t lane, size_t i) {
   return (i / 4 * 8 + lane % 4 * 2 + i % 2) * kProductRows + lane / 4 + i / 2 % 2 * 8;
 }
 
-// Sums of a word each. Every fourth lane of a register is one half of a column.
+// Eight words, which GCC keeps in the widest registers that it may use.
+using Eight = uint32_t __attribute__((vector_size(32), aligned(4)));
+
+// Transposes the 4 × 4 matrix in their lower halves, and that in their upper ones.
+inline void transpose_halves(const Eight& a, const Eight& b, const Eight& c, const Eight& d,
+                             Eight& first, Eight& second, Eight& third, Eight& fourth) {
+  const Eight low = __builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13);
+  const Eight high = __builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15);
+  const Eight other_low = __builtin_shufflevector(c, d, 0, 8, 1, 9, 4, 12, 5, 13);
+  const Eight other_high = __builtin_shufflevector(c, d, 2, 10, 3, 11, 6, 14, 7, 15);
+  first = __builtin_shufflevector(low, other_low, 0, 1, 8, 9, 4, 5, 12, 13);
+  second = __builtin_shufflevector(low, other_low, 2, 3, 10, 11, 6, 7, 14, 15);
+  third = __builtin_shufflevector(high, other_high, 0, 1, 8, 9, 4, 5, 12, 13);
+  fourth = __builtin_shufflevector(high, other_high, 2, 3, 10, 11, 6, 7, 14, 15);
+}
+
+// Sums of a word each. Every fourth lane of a register is one half of a column, so a register is
+// a matrix of 8 rows and 4 columns, to be transposed.
 struct ReadWords {
   void operator()(const Warp& warp, const Slot* slots, size_t count, uint32_t* sums) const {
+    const uint32_t* registers = warp.registers.data();
     for (size_t i = 0; i < count; ++i) {
-      std::array<uint32_t, kWarpSize> lanes;
-      std::copy_n(&warp.registers[slots[i]], kWarpSize, lanes.begin());
-      uint32_t* first = sums + sum_position(0, i);
-#pragma GCC unroll 1
-      for (size_t row = 0; row < 8; ++row) {
-        for (size_t pair = 0; pair < 4; ++pair)
-          first[2 * pair * kProductRows + row] = lanes[4 * row + pair];
-      }
+      const auto* rows = reinterpret_cast<const Eight*>(registers + slots[i]);
+      auto* columns = reinterpret_cast<Eight*>(sums + sum_position(0, i));
+      const Eight a = __builtin_shufflevector(rows[0], rows[2], 0, 1, 2, 3, 8, 9, 10, 11);
+      const Eight b = __builtin_shufflevector(rows[0], rows[2], 4, 5, 6, 7, 12, 13, 14, 15);
+      const Eight c = __builtin_shufflevector(rows[1], rows[3], 0, 1, 2, 3, 8, 9, 10, 11);
+      const Eight d = __builtin_shufflevector(rows[1], rows[3], 4, 5, 6, 7, 12, 13, 14, 15);
+      transpose_halves(a, b, c, d, columns[0], columns[4], columns[8], columns[12]);
     }
   }
 };
 
 struct WriteWords {
   void operator()(Warp& warp, const Slot* slots, size_t count, const uint32_t* sums) const {
+    uint32_t* registers = warp.registers.data();
     for (size_t i = 0; i < count; ++i) {
-      std::array<uint32_t, kWarpSize> lanes;
-      const uint32_t* first = sums + sum_position(0, i);
-#pragma GCC unroll 1
-      for (size_t row = 0; row < 8; ++row) {
-        for (size_t pair = 0; pair < 4; ++pair)
-          lanes[4 * row + pair] = first[2 * pair * kProductRows + row];
-      }
-      std::ranges::copy(lanes, &warp.registers[slots[i]]);
+      const auto* columns = reinterpret_cast<const Eight*>(sums + sum_position(0, i));
+      auto* rows = reinterpret_cast<Eight*>(registers + slots[i]);
+      Eight a;
+      Eight b;
+      Eight c;
+      Eight d;
+      transpose_halves(columns[0], columns[4], columns[8], columns[12], a, b, c, d);
+      rows[0] = __builtin_shufflevector(a, b, 0, 1, 2, 3, 8, 9, 10, 11);
+      rows[1] = __builtin_shufflevector(c, d, 0, 1, 2, 3, 8, 9, 10, 11);
+      rows[2] = __builtin_shufflevector(a, b, 4, 5, 6, 7, 12, 13, 14, 15);
+      rows[3] = __builtin_shufflevector(c, d, 4, 5, 6, 7, 12, 13, 14, 15);
     }
   }
 };

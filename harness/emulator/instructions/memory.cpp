@@ -13,6 +13,18 @@ void with_count(uint32_t count, F move) {
   move(std::integral_constant<uint32_t, 4>{});
 }
 
+// Whether a register holds the same value in all active lanes.
+template <class T>
+bool is_uniform(Warp& warp, Slot slot) {
+  const Word<T>* values = words<T>(warp, slot);
+  const Mask active = warp.active;
+  const Word<T> first = values[std::countr_zero(active)];
+  Word<T> differences = 0;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+    differences |= (values[lane] ^ first) & (0 - static_cast<Word<T>>(has_lane(active, lane)));
+  return differences == 0;
+}
+
 template <class T>
 struct Load {
   void operator()(Warp& warp, const Instruction& instruction) const {
@@ -44,14 +56,8 @@ struct LoadParameter {
   void operator()(Warp& warp, const Instruction& instruction) const {
     const Grid& grid = *warp.block->grid;
     const Lanes<uint64_t> base(warp, instruction.operands[0]);
-    const Mask active = warp.active;
-    const uint64_t first = base[std::countr_zero(active)];
-    uint64_t differences = 0;
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-      differences |= (base[lane] ^ first) & (0 - static_cast<uint64_t>(has_lane(active, lane)));
-    }
-    const uint64_t address = first + instruction.offset;
-    if (differences != 0 ||
+    const uint64_t address = base[std::countr_zero(warp.active)] + instruction.offset;
+    if (!is_uniform<uint64_t>(warp, instruction.operands[0]) ||
         !grid.program.parameters.holds(address, address, instruction.mode.count * sizeof(T))) {
       Load<T>{}(warp, instruction);
       return;
@@ -70,7 +76,10 @@ template <class T>
 struct Store {
   void operator()(Warp& warp, const Instruction& instruction) const {
     const uint32_t count = instruction.mode.count;
-    const Access access = locate(warp, instruction, count * sizeof(T), true);
+    Access access = resolve(warp, instruction, count * sizeof(T), true);
+    access.uniform = access.lowest != 0 && access.lowest == access.highest && count == 1 &&
+                     is_uniform<T>(warp, instruction.operands[1]);
+    show_to_checkers(warp, instruction, access);
     if (access.is_whole_and_contiguous()) {
       return with_count(count, [&](auto step) {
         T* __restrict to = host_pointer<T>(access, 0);
@@ -84,7 +93,7 @@ struct Store {
     }
     for (uint32_t element = 0; element < count; ++element) {
       const Lanes<T> source(warp, instruction.operands[element + 1]);
-      for_each_lane(warp.active,
+      for_each_lane(access.lanes,
                     [&](uint32_t lane) { host_pointer<T>(access, lane)[element] = source[lane]; });
     }
   }

@@ -106,12 +106,14 @@ struct SumFloats {
   void operator()(const Product& product, const Summing& how, const Factors& a, const Factors& b,
                   uint32_t* sums) const {
     const bool moderate = Kind == Sum::f32 && a.moderate && b.moderate;
-    for (size_t column = 0; column < product.columns; ++column, sums += kProductRows) {
+    for (size_t column = 0; column < product.columns; column += kModerateColumns) {
       for (size_t first = 0; first < product.depth; first += how.chunk) {
         const size_t in_a = first * kProductRows;
         const size_t in_b = column * product.depth + first;
-        if (!moderate || !add_moderate_chunk(how, a, in_a, b, in_b, sums))
-          add_chunk(how, a, in_a, b, in_b, sums);
+        uint32_t* held = sums + column * kProductRows;
+        if (moderate && ModerateSums(how, a, in_a, b, in_b, product.depth).add_to(held)) continue;
+        for (size_t i = 0; i < kModerateColumns; ++i)
+          add_chunk(how, a, in_a, b, in_b + i * product.depth, held + i * kProductRows);
       }
     }
   }

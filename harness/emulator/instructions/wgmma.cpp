@@ -45,8 +45,8 @@ struct Descriptor {
   // The rows from 8 `piece` on at depth `k`, where rows are contiguous.
   uint64_t along_rows(uint64_t k, uint64_t piece) const {
     if (span == kPieceBytes) return placed(piece * stride + k % 8 * span + k / 8 * leading);
-    const uint64_t in_span = span / kPieceBytes;
-    return placed(piece % in_span * kPieceBytes + piece / in_span * leading + k % 8 * span +
+    const uint64_t byte = piece * kPieceBytes;
+    return placed((byte & (span - 1)) + (byte >> std::countr_zero(span)) * leading + k % 8 * span +
                   k / 8 * stride);
   }
 
@@ -59,24 +59,39 @@ struct Descriptor {
   uint64_t span;
 };
 
-// Some rows of an operand in shared memory, and where element (row, k) goes among the factors.
+// Some rows of an operand in shared memory.
 struct Tile {
   uint32_t first;
   uint32_t rows;
-  size_t row_step;
-  size_t depth_step;
+  bool is_left;  // its factors are held a column after another, and the other's a row after another
 };
 
 template <class T>
-void spread(const std::byte* buffer, const Tile& tile, bool turned, uint32_t* bits) {
-  constexpr size_t depth = kDepthBytes / sizeof(T);
-  const auto* elements = reinterpret_cast<const T*>(buffer);
-  for (size_t row = 0; row < tile.rows; ++row) {
-    for (size_t k = 0; k < depth; ++k)
-      bits[row * tile.row_step + k * tile.depth_step] =
-          elements[turned ? k * tile.rows + row : row * depth + k];
+struct Spread {
+  static constexpr size_t kDepth = kDepthBytes / sizeof(T);
+
+  void operator()(const std::byte* buffer, Tile tile, bool turned, uint32_t* bits) const {
+    const auto* elements = reinterpret_cast<const T*>(buffer);
+    if (turned == tile.is_left) {
+      std::copy_n(elements, tile.rows * kDepth, bits);
+    } else if (turned) {
+      transpose(elements, kDepth, tile.rows, bits);
+    } else {
+      transpose(elements, kProductRows, kDepth, bits);
+    }
   }
-}
+
+  static void transpose(const T* __restrict from, size_t rows, size_t columns,
+                        uint32_t* __restrict to) {
+    for (size_t column = 0; column < columns; ++column) {
+      for (size_t row = 0; row < rows; ++row)
+        to[column * rows + row] = from[row * columns + column];
+    }
+  }
+};
+
+template <class T>
+constexpr auto kSpreadWith = vectorised<Spread<T>, const std::byte*, Tile, bool, uint32_t*>;
 
 void read_tile(AsyncAccess& access, uint64_t described, bool turned, uint32_t size,
                const Tile& tile, std::vector<uint32_t>& bits) {
@@ -84,16 +99,19 @@ void read_tile(AsyncAccess& access, uint64_t described, bool turned, uint32_t si
   thread_local Pieces pieces;
   pieces.resize(tile.rows * kDepthBytes / kPieceBytes);
   const uint32_t across = turned ? tile.rows / 8 : kDepthBytes / kPieceBytes;
-  for (uint32_t i = 0; i < pieces.size(); ++i) {
-    pieces[i] = {turned ? descriptor.along_rows(i / across, tile.first / 8 + i % across)
-                        : descriptor.along_depth(tile.first + i / across, i % across),
-                 i * kPieceBytes};
+  for (uint32_t i = 0, line = 0; i < pieces.size(); ++line) {
+    for (uint32_t piece = 0; piece < across; ++piece, ++i) {
+      pieces[i] = {turned ? descriptor.along_rows(line, tile.first / 8 + piece)
+                          : descriptor.along_depth(tile.first + line, piece),
+                   i * kPieceBytes};
+    }
   }
   alignas(16) std::array<std::byte, size_t{256} * kDepthBytes> buffer;
   access.read(Space::shared, pieces, buffer.data());
   bits.resize(tile.rows * kDepthBytes / size);
-  std::array{spread<uint8_t>, spread<uint16_t>, spread<uint32_t>}[size / 2](buffer.data(), tile,
-                                                                            turned, bits.data());
+  static const std::array spread{kSpreadWith<uint8_t>(), kSpreadWith<uint16_t>(),
+                                 kSpreadWith<uint32_t>()};
+  spread[size / 2](buffer.data(), tile, turned, bits.data());
 }
 
 void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, Warpgroup& group) {
@@ -110,15 +128,15 @@ void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, Wa
   for (Warp& warp : warps) {
     if (const uint64_t described = words<uint64_t>(warp, operands[kRight])[0]; right != described) {
       right = described;
-      read_tile(access, described, operands[kTurnsRight] != 0, size,
-                {0, product.columns, product.depth, 1}, b.bits);
+      read_tile(access, described, operands[kTurnsRight] != 0, size, {0, product.columns, false},
+                b.bits);
       b.decode(product.b, operands[kNegatesRight] != 0);
     }
     if (instruction.mode.variant == 1) {
       read_left(warp, d + sum_registers(product), product, a.bits);
     } else {
       read_tile(access, words<uint64_t>(warp, operands[kLeft])[0], operands[kTurnsLeft] != 0, size,
-                {warp.index % kGroupWarps * kProductRows, kProductRows, 1, kProductRows}, a.bits);
+                {warp.index % kGroupWarps * kProductRows, kProductRows, true}, a.bits);
     }
     a.decode(product.a, operands[kNegatesLeft] != 0);
     std::array<uint32_t, size_t{256} * kProductRows> sums;
@@ -187,6 +205,7 @@ void decode_product(Decoder& decoder) {
   std::vector<Slot> slots;
   for (const ptx::Operand& item : decoder.items(0))
     slots.push_back(decoder.destination(item, Type::b32));
+  std::ranges::copy(slots, std::back_inserter(decoder.linker().program().accumulators));
   for (size_t i = 0; in_registers && i < 4; ++i)
     slots.push_back(decoder.source(decoder.items(1)[i], Type::b32));
   decltype(Instruction::operands) operands{in_registers ? 0 : decoder.source(1, Type::u64),
