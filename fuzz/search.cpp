@@ -84,7 +84,21 @@ class Search {
     options.measures = measures_for(planned);
     options.known_steady = planned.known_steady;
     Runner runner = state_.runner(workers_[job], planned);
-    return run_steered(runner, planned.subject, options);
+    if (options.occasion != Occasion::long_search || !may_wait_once())
+      return run_steered(runner, planned.subject, options);
+    options.waits_once = true;
+    Attempt quick = run_steered(runner, planned.subject, options);
+    if (quick.outcome.symptoms.empty()) return quick;
+    options.waits_once = false;
+    Attempt careful = run_steered(runner, planned.subject, options);
+    if (careful.outcome.symptoms.empty()) needs_every_wait_ = true;
+    return careful;
+  }
+
+  // A kernel that ignores the current stream would have a finding by the time of a long search.
+  bool may_wait_once() const {
+    return state_.is_on_gpu() && !needs_every_wait_ && !state_.space.skips(Kind::stream) &&
+           !state_.triage.has([](const Finding& finding) { return !finding.warning; });
   }
 
   // A crash or a hang is cheap only once it is known, so no case begins while one waits its turn.
@@ -140,6 +154,8 @@ class Search {
   std::span<Worker> workers_;
   std::span<const Case> stored_;
   std::atomic<bool> stopped_ = false;
+  // The kernel goes wrong by chance, or its backward overwrites its outputs.
+  std::atomic<bool> needs_every_wait_ = false;
   std::mutex mutex_;  // for the rest
   std::condition_variable changed_;
   bool has_run_stored_ = false;

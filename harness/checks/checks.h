@@ -29,7 +29,7 @@ std::optional<Symptom> check_aliases(const std::vector<OutputInfo>& got,
 Symptom exception_symptom(Phase phase, const Raised& raised);
 // Whether forward may refuse the case: an input is not contiguous, misaligned, empty, shared, of a
 // second-choice dtype, or holds extreme values, or a size is long.
-bool may_decline(const Space& space, const Case& subject);
+bool may_decline(const Space& space, const Case& subject, const Raised& raised);
 
 // output or gradient. Wrong outputs hide wrong gradients, which mostly follow from them.
 Symptom value_symptom(const Results& results, const std::vector<Mismatch>& mismatches);

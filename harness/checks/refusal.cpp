@@ -12,12 +12,14 @@ Symptom exception_symptom(Phase phase, const Raised& raised) {
   return symptom;
 }
 
-bool may_decline(const Space& space, const Case& subject) {
+bool may_decline(const Space& space, const Case& subject, const Raised& raised) {
   for (size_t i = 0; i < subject.arguments.size(); ++i) {
     const TensorCase& tensor = subject.arguments[i];
     if (!tensor.present) continue;
+    // Only a signature that allows it gives an empty tensor, so an accident there is a bug.
+    if (element_count(tensor.shape) == 0 && !raised.accident) return true;
     if (!is_contiguous(tensor) || tensor.layout.offset != 0 || tensor.layout.shares ||
-        element_count(tensor.shape) == 0 || tensor.values.family == Family::non_finite ||
+        tensor.values.family == Family::non_finite ||
         tensor.dtype != dtypes_of(space.signature.tensors[i], subject.dtype)[0]) {
       return true;
     }

@@ -1,7 +1,9 @@
 #include "harness/devices/guarded_allocator.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 namespace fusecheck {
@@ -37,7 +39,7 @@ void GuardedAllocator::begin_run(Placement placement, Poison poison) {
   poison_ = poison;
   damage_.reset();
   fetched_.clear();
-  exhausted_ = false;
+  fetched_ahead_ = exhausted_ = false;
 }
 
 std::byte* GuardedAllocator::add_block(Block block) {
@@ -160,11 +162,14 @@ void GuardedAllocator::fetch_small_blocks() {
   for (const auto& [start, block] : live_) add(block);
   for (const Block& block : freed_) add(block);
   fetched_.clear();
-  std::span<const std::byte> rest = memory_.read_all(ranges);
-  for (const std::span<const std::byte> range : ranges) {
-    fetched_[range.data()] = rest.first(range.size());
-    rest = rest.subspan(range.size());
-  }
+  const std::vector<std::span<const std::byte>> places = memory_.queue_reads(ranges);
+  for (size_t i = 0; i < places.size(); ++i) fetched_[ranges[i].data()] = places[i];
+}
+
+void GuardedAllocator::fetch_ahead() {
+  const std::scoped_lock lock(mutex_);
+  fetch_small_blocks();
+  fetched_ahead_ = true;
 }
 
 void GuardedAllocator::read(std::span<std::byte> to, const std::byte* from) {
@@ -189,13 +194,16 @@ void GuardedAllocator::inspect(const Block& block) {
   const std::span<const std::byte> whole = with_bands(block);
   const size_t before = block.start - whole.data();
   const size_t after = whole.size() - before - block.bytes;
+  std::array<std::byte, kBand> intact{};
+  std::array<std::byte, kBand> seen{};
+  intact.fill(std::byte{poison_.bands});
   for (const auto& [from, bytes] :
        {std::pair(block.start + block.bytes, after), {block.start - before, before}}) {
-    std::vector<std::byte> band(bytes, std::byte{poison_.bands});
+    const std::span band = std::span(seen).first(bytes);
+    std::ranges::copy(intact, seen.begin());
     read(band, from);
-    const auto changed =
-        std::ranges::find_if(band, [&](std::byte b) { return b != std::byte{poison_.bands}; });
-    if (changed == band.end()) continue;
+    if (std::memcmp(seen.data(), intact.data(), kBand) == 0) continue;
+    const auto changed = std::ranges::mismatch(band, intact).in1;
     damage_ = "a write at byte " + std::to_string(from - block.start + (changed - band.begin())) +
               " of " + block.name + ", which has " + std::to_string(block.bytes) + " bytes";
     return;
@@ -204,7 +212,10 @@ void GuardedAllocator::inspect(const Block& block) {
 
 std::optional<std::string> GuardedAllocator::find_damage() {
   const std::scoped_lock lock(mutex_);
-  fetch_small_blocks();
+  if (!std::exchange(fetched_ahead_, false)) {
+    fetch_small_blocks();
+    memory_.await_reads();
+  }
   for (const auto& [start, block] : live_) inspect(block);
   for (Block& block : freed_) {
     inspect(block);

@@ -27,6 +27,9 @@ class GuardedAllocator {
 
   // Describes a write just outside one of this run's allocations, if there was one.
   std::optional<std::string> find_damage();
+  // Has the next `find_damage` look at memory as the current stream leaves it, which saves a wait.
+  // The device must be synchronized in between.
+  void fetch_ahead();
   // Reads device memory. What `find_damage` has fetched needs no second trip to the device.
   void read(std::span<std::byte> to, const std::byte* from);
   // Whether an earlier run has made the allocation that starts here.
@@ -75,6 +78,7 @@ class GuardedAllocator {
   std::multimap<size_t, Region> spare_;  // by capacity
   std::optional<std::string> damage_;
   std::map<const std::byte*, std::span<const std::byte>> fetched_;  // by device address
+  bool fetched_ahead_ = false;
   bool exhausted_ = false;
   bool large_ = false;
   bool keeps_freed_ = false;

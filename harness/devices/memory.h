@@ -50,18 +50,13 @@ class Memory {
   virtual void fill(std::byte* to, uint8_t value, size_t bytes) = 0;
   virtual void write(std::byte* to, std::span<const std::byte> from) = 0;
   virtual void read(std::span<std::byte> to, const std::byte* from) = 0;
-  // These ranges, one after another. The result lasts until the next call.
-  virtual std::span<const std::byte> read_all(std::span<const std::span<const std::byte>> ranges) {
-    gathered_.clear();
-    for (const std::span<const std::byte> range : ranges) {
-      gathered_.resize(gathered_.size() + range.size());
-      read(std::span(gathered_).last(range.size()), range.data());
-    }
-    return gathered_;
+  // Queues copies of the first few of these ranges behind the current stream's work, and returns
+  // where they will arrive. The places last until the next call.
+  virtual std::vector<std::span<const std::byte>> queue_reads(
+      std::span<const std::span<const std::byte>> /*ranges*/) {
+    return {};
   }
-
- private:
-  std::vector<std::byte> gathered_;
+  virtual void await_reads() {}
 };
 
 }  // namespace fusecheck

@@ -47,10 +47,11 @@ struct WrongElement {
 // A measure of a whole result, by which it is outside what rounding explains.
 struct Deviation {
   enum class Measure : uint8_t {
-    slope,  // the share by which all values are too large
-    band,   // the same for the true values from `low` to `high`
-    norm,   // the error's norm over the truth's
-    edge,   // the worst error over its bound
+    slope,     // the share by which all values are too large
+    band,      // the same for the true values from `low` to `high`
+    norm,      // the error's norm over the truth's
+    rounding,  // the share of an fp8 result's values that are not the nearest
+    edge,      // the worst error over its bound
   };
   size_t array = 0;  // among the results
   Measure measure = Measure::slope;
@@ -123,7 +124,8 @@ struct Raised {
   };
   Form form = Form::exception;
   std::string message;
-  std::string source;  // "file:line", or empty
+  std::string source;     // "file:line", or empty
+  bool accident = false;  // such as a division by zero, which no check has raised
 };
 
 struct LateInputs {};

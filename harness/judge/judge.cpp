@@ -49,6 +49,7 @@ Outcome judge_case(Trial trial, const Case& subject, const JudgeOptions& options
   const bool metered = options.measures >= Measures::effort;
   const double work = estimate_work(trial.space, subject);
   trial.instruction_budget = instruction_budget(work, short_hang_limit);
+  trial.waits_once = options.waits_once;
   trial.wants_digest = options.occasion == Occasion::replay;
 
   OrReason<Inputs> inputs = prepare_inputs(trial, subject);

@@ -23,6 +23,7 @@ struct RunPlan {
   bool keeps_seed = false;         // random numbers are the first attempt's
   // The arguments first hold these values, which have the same layouts, for an unjudged forward.
   const Inputs* earlier = nullptr;
+  bool waits_once = false;  // as in JudgeOptions
 };
 
 // What became of a forward or a backward, once the device has finished it.
@@ -39,6 +40,8 @@ class KernelCall {
   virtual ~KernelCall() = default;
 
   virtual Step forward() = 0;
+  // The same, but unless it raises, nothing may be read until a backward has followed.
+  virtual Step forward_without_waiting() { return forward(); }
   // It may be repeated. A dry case sends zeros.
   virtual Step backward() = 0;
 

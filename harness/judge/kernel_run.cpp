@@ -37,6 +37,7 @@ class KernelRunner {
       : trial_(trial),
         subject_(inputs.subject),
         plan_(plan),
+        reads_late_(plan.waits_once && plan.expected != nullptr && has_backward(subject_)),
         call_(trial.kernel.begin(inputs, plan, trial.instruction_budget)) {}
 
   KernelRun run() && {
@@ -55,13 +56,14 @@ class KernelRunner {
   // Returns whether backward can follow.
   bool forward() {
     if (!step(Phase::forward)) return false;
-    const Names mutated = note_changes(Phase::forward, call_->changed_arguments(), false);
+    const Names mutated =
+        reads_late_ ? Names{} : note_changes(Phase::forward, call_->changed_arguments(), false);
     run_.outputs = call_->describe_outputs();
     if (plan_.expected != nullptr) {
       if (add(check_metadata(run_.outputs, *plan_.expected))) return false;
       add(check_aliases(run_.outputs, *plan_.expected, mutated));
     }
-    call_->read_outputs(run_.results.emplace());
+    if (!reads_late_) call_->read_outputs(run_.results.emplace());
     return plan_.expected != nullptr || plan_.any_outputs;
   }
 
@@ -71,7 +73,8 @@ class KernelRunner {
                                           &TensorParameter::role) == 0;
     for (int pass = 0; pass < (twice ? 2 : 1); ++pass) {
       repeating_ = pass == 1;
-      if (!step(Phase::backward) || !run_.results) return;
+      if (!step(Phase::backward)) return;
+      if (!run_.results) call_->read_outputs(run_.results.emplace());
       const size_t first = run_.results->size();
       call_->read_gradients(*run_.results);
       for (Array& array : std::span(*run_.results).subspan(first)) array.repeated = repeating_;
@@ -92,7 +95,8 @@ class KernelRunner {
     const Activity judged = is_forward ? Activity::forward : Activity::backward;
     trial_.progress.begin(plan_.unjudged ? Activity::unjudged : judged);
     const auto [raised, fault, unordered, failed_operator] =
-        is_forward ? call_->forward() : call_->backward();
+        is_forward ? (reads_late_ ? call_->forward_without_waiting() : call_->forward())
+                   : call_->backward();
     if (raised && !failed_operator.empty() && (!fault || fault->kind == Kind::launch)) {
       run_.status = Status::discarded;
       run_.reason = {Why::operator_limit, {failed_operator, raised->message}};
@@ -125,7 +129,7 @@ class KernelRunner {
     // PyTorch's own operations refuse a second backward too, once a saved tensor has changed.
     if (repeating_ && is_refusal) return;
     if (phase == Phase::forward && is_refusal) {
-      const bool declined = may_decline(trial_.space, subject_);
+      const bool declined = may_decline(trial_.space, subject_, raised);
       run_.reason = {declined ? Why::declined : Why::refused, {raised.message}};
       if (declined) {
         run_.status = Status::declined;
@@ -153,6 +157,7 @@ class KernelRunner {
   const Trial& trial_;
   const Case& subject_;
   const RunPlan& plan_;
+  bool reads_late_;  // forward's results, after backward
   std::unique_ptr<KernelCall> call_;
   KernelRun run_;
   bool comparable_ = true;
@@ -166,7 +171,9 @@ KernelRun run_kernel(const Trial& trial, const Inputs& inputs, const RunPlan& pl
   const Patience patience(trial.progress, inputs.subject.circumstances.tiled && !plan.unjudged);
   KernelRun run;
   try {
-    run = KernelRunner(trial, inputs, plan).run();
+    RunPlan whole = plan;
+    whole.waits_once = trial.waits_once && !plan.delayed && !inputs.subject.circumstances.dry;
+    run = KernelRunner(trial, inputs, whole).run();
   } catch (const std::bad_alloc&) {
     run = {.status = Status::discarded, .reason = {Why::device_memory}};
   }

@@ -29,6 +29,9 @@ struct JudgeOptions {
   Measures measures = Measures::none;
   // A steady error of this kind is known for such cases. Following it up again would be costly.
   std::optional<Kind> known_steady;
+  // Workers take turns on a GPU, and each wait for it costs a turn. With this, the inputs, forward
+  // and backward go in one, and all is checked at the end. A symptom is then only a reason to look.
+  bool waits_once = false;
 };
 
 // Gives an Outcome.

@@ -14,6 +14,7 @@ struct Trial {
   Progress& progress;
   uint64_t instruction_budget = 0;
   bool wants_digest = false;
+  bool waits_once = false;                          // as in JudgeOptions
   std::vector<std::optional<Dtype>> output_dtypes;  // as in ReferencePlan
 
   const Judging& judging() const { return space.info.judging; }

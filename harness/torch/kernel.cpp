@@ -40,6 +40,7 @@ class TorchCall : public KernelCall {
       : subject_(inputs.subject),
         kernel_(in_circumstances(kernel, space.signature, subject_, plan)),
         delayed_(plan.delayed),
+        waits_once_(plan.waits_once),
         arguments_(subject_.arguments, (plan.earlier != nullptr ? *plan.earlier : inputs).arguments,
                    argument_roles(space), plan.poison),
         upstream_(subject_.gradients, inputs.gradients,
@@ -49,12 +50,21 @@ class TorchCall : public KernelCall {
         call_(space, subject_,
               plan.earlier != nullptr ? used_and_refilled(space, inputs, plan)
                                       : arguments_.tensors()) {
-    device_.executor.synchronize();
+    if (!waits_once_) device_.executor.synchronize();
     device_.allocator.take_largest();
+  }
+  TorchCall(const TorchCall&) = delete;
+  TorchCall& operator=(const TorchCall&) = delete;
+  ~TorchCall() override {
+    if (running_) device_.executor.synchronize();
   }
 
   Step forward() override {
     return step(Phase::forward, [&] { call_.forward(kernel_); });
+  }
+
+  Step forward_without_waiting() override {
+    return step(Phase::forward, [&] { call_.forward(kernel_); }, false);
   }
 
   Step backward() override {
@@ -96,7 +106,7 @@ class TorchCall : public KernelCall {
   }
 
   template <class F>
-  Step step(Phase phase, F action) {
+  Step step(Phase phase, F action, bool waits = true) {
     Executor& executor = device_.executor;
     if (delayed_) executor.hold_back((phase == Phase::forward ? arguments_ : upstream_).ranges());
     executor.begin_call(phase == Phase::backward);
@@ -111,6 +121,9 @@ class TorchCall : public KernelCall {
       }
       if (operators) done.failed_operator = operators->gave_up;
     }
+    running_ = !waits && !done.raised;
+    if (running_) return done;
+    if (waits_once_) device_.allocator.fetch_ahead();
     done.fault = executor.synchronize();
     Remarks& remarks = executor.remarks;
     if (phase == Phase::forward) remarks.forward_suspects = remarks.suspects.size();
@@ -127,6 +140,8 @@ class TorchCall : public KernelCall {
   const Case& subject_;
   Callable kernel_;
   bool delayed_;
+  bool waits_once_;
+  bool running_ = false;  // a forward that nothing has waited for
   DeviceTensors arguments_;
   DeviceTensors upstream_;
   Call call_;

@@ -24,7 +24,7 @@ FUSECHECK_WIRE(OutputInfo, defined, shape, dtype, on_gpu, differentiable, aliase
 FUSECHECK_WIRE(BadOutput, flaw, got, expected, alias)
 FUSECHECK_WIRE(Change, tensor, name, part, index, was, is, source)
 FUSECHECK_WIRE(DeviceReport, message, barrier)
-FUSECHECK_WIRE(Raised, form, message, source)
+FUSECHECK_WIRE(Raised, form, message, source, accident)
 FUSECHECK_WIRE(BadReplay, error)
 FUSECHECK_WIRE(WorkerDeath, cause, patience, printed)
 FUSECHECK_WIRE(Misused, mis_sized, reference_error)

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import dis
 import functools
 import gc
 import importlib.util
@@ -15,6 +16,7 @@ from types import TracebackType
 from typing import Any, NamedTuple
 
 _MAX_MESSAGE = 400
+_PYTORCH_CHECKS = ("_assert", "_check", "_check_value", "_check_not_implemented")
 
 
 class _KernelLine(NamedTuple):
@@ -35,6 +37,20 @@ def is_users_file(file: str) -> bool:
     if file.startswith("<"):
         return bool(linecache.getlines(file))
     return not file.startswith(_library_prefixes())
+
+
+def is_deliberate(error: BaseException, trace: TracebackType | None) -> bool:
+    """Whether it comes from an `assert` or a `raise` of the user's, or from a check in C++."""
+    frames = [frame for frame, _ in traceback.walk_tb(trace)]
+    while trace is not None and trace.tb_next is not None:
+        trace = trace.tb_next
+    if trace is not None:
+        code = trace.tb_frame.f_code
+        if dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS":
+            checks = [getattr(sys.modules["torch"], name).__code__ for name in _PYTORCH_CHECKS]
+            return is_users_file(code.co_filename) or any(f.f_code in checks for f in frames)
+    # These are TORCH_CHECK's types. Only the text tells a failed CUDA call from a check of sizes.
+    return type(error) in (RuntimeError, NotImplementedError) and "CUDA error" not in str(error)
 
 
 def _one_line(source: str, node: ast.AST) -> str:

@@ -87,4 +87,5 @@ class Host:
             if what := beyond_emulator(error):
                 self.engine.unsupported(what)
         message = _error_text.message_of(error, trace).encode(errors="replace").decode()
-        return "raised", message, _error_text.source_of(error, trace)
+        form = "raised" if _error_text.is_deliberate(error, trace) else "accident"
+        return form, message, _error_text.source_of(error, trace)

@@ -5,7 +5,6 @@ away from the worker.
 """
 
 import contextlib
-import dis
 import enum
 import os
 import signal
@@ -19,7 +18,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from . import _state
-from ._error_text import is_users_file
+from ._error_text import is_deliberate
 from ._shape_tensors import ShapeMode, ShapeTensor, is_custom_operator
 from ._target import Function
 
@@ -27,7 +26,6 @@ Changes = dict[str, int]  # the sizes that differ from the example's
 
 _FIRST_CALL_SECONDS = 600  # a wrapper may build its extension when it is first called
 _CALL_SECONDS = 15
-_PYTORCH_CHECKS = ("_assert", "_check", "_check_value", "_check_not_implemented")
 
 
 class Answer(enum.Enum):
@@ -67,21 +65,6 @@ def _asks_for_an_address(error: Exception) -> bool:
     return True
 
 
-def _is_deliberate(error: Exception) -> bool:
-    """Whether it comes from an `assert` or a `raise` of the user's, or from a check in C++."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    last = error.__traceback__
-    while last is not None and last.tb_next is not None:
-        last = last.tb_next
-    assert last is not None
-    code = last.tb_frame.f_code
-    if dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS":
-        checks = [getattr(torch, name).__code__ for name in _PYTORCH_CHECKS]
-        return is_users_file(code.co_filename) or any(frame.f_code in checks for frame in frames)
-    # These are TORCH_CHECK's types. Only the text tells a failed CUDA call from a check of sizes.
-    return type(error) in (RuntimeError, NotImplementedError) and "CUDA error" not in str(error)
-
-
 def _call(kernel: Function, arguments: list[Any]) -> tuple[Answer, str]:
     """The answer, and for an exception its line and its text."""
     shapes, functions = ShapeMode(), _PyTorchErrors()
@@ -94,7 +77,11 @@ def _call(kernel: Function, arguments: list[Any]) -> tuple[Answer, str]:
             return Answer.TAKES, ""
         *_, (_, line) = traceback.walk_tb(error.__traceback__)
         by_accident = shapes.pytorch_has_raised or functions.pytorch_has_raised
-        answer = Answer.REFUSES if not by_accident and _is_deliberate(error) else Answer.FAILS
+        answer = (
+            Answer.REFUSES
+            if not by_accident and is_deliberate(error, error.__traceback__)
+            else Answer.FAILS
+        )
         return answer, f"{line}: {_first_line(error)}"
     return Answer.TAKES, ""
 

@@ -12,7 +12,7 @@ class Judge : public testing::Test {
  public:
   Outcome run() {
     resolve(space, subject);
-    return judge({space, kernel, reference, progress}, {subject});
+    return judge({space, kernel, reference, progress}, {subject, options});
   }
 
   // "kind: summary" of each symptom.
@@ -25,6 +25,7 @@ class Judge : public testing::Test {
 
   Space space = space_of("x[N]");
   Case subject = resized(space, simplest_case(space), 0, 5).value();
+  JudgeOptions options;
   FakeKernel kernel;
   FakeReference reference;
   Progress progress;
@@ -55,6 +56,18 @@ TEST_F(Judge, SeesAWrongSecondBackwardOnlyWhereThereIsOne) {
   EXPECT_EQ(said(), "gradient: gradient of x is wrong on a second backward");
   space.info.skip = {"backward_twice"};
   EXPECT_EQ(said(), "");
+}
+
+TEST_F(Judge, SeesAsMuchWhenItWaitsOnlyOnce) {
+  options.waits_once = true;
+  EXPECT_EQ(run().compared.size(), 2);
+  kernel.fault = [](FakeCall& call, const RunPlan& plan) {
+    EXPECT_TRUE(plan.waits_once);
+    call.output.values[3] += 1;
+  };
+  EXPECT_EQ(said(), "output: output 0 is wrong");
+  kernel.fault = [](FakeCall& call, const RunPlan&) { call.changes = {{.name = "x"}}; };
+  EXPECT_EQ(run().symptoms.at(0).kind, Kind::mutation);
 }
 
 TEST_F(Judge, TellsPoisonFromChance) {

@@ -70,19 +70,20 @@ class CudaMemory : public Memory {
   }
 
   // Copies to pinned memory do not wait, so all of them cost one round trip.
-  std::span<const std::byte> read_all(std::span<const std::span<const std::byte>> ranges) override {
-    size_t bytes = 0;
-    for (const std::span<const std::byte> range : ranges) bytes += range.size();
-    if (pinned_ == nullptr) cudaMallocHost(&pinned_, kPinnedBytes);
-    if (pinned_ == nullptr || bytes > kPinnedBytes) return Memory::read_all(ranges);
-    auto* next = static_cast<std::byte*>(pinned_);
+  std::vector<std::span<const std::byte>> queue_reads(
+      std::span<const std::span<const std::byte>> ranges) override {
+    if (pinned_ == nullptr && cudaMallocHost(&pinned_, kPinnedBytes) != cudaSuccess) return {};
+    std::vector<std::span<const std::byte>> places;
+    std::span<std::byte> room(static_cast<std::byte*>(pinned_), kPinnedBytes);
     for (const std::span<const std::byte> range : ranges) {
-      read({next, range.size()}, range.data());
-      next += range.size();
+      if (range.size() > room.size()) break;
+      read(room.first(range.size()), range.data());
+      places.emplace_back(room.first(range.size()));
+      room = room.subspan(range.size());
     }
-    cudaStreamSynchronize(current_cuda_stream());
-    return {next - bytes, bytes};
+    return places;
   }
+  void await_reads() override { cudaStreamSynchronize(current_cuda_stream()); }
 
  private:
   static bool map(CUdeviceptr start, size_t bytes) {

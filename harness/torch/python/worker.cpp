@@ -69,8 +69,8 @@ class PythonHost : public Host {
         host_.attr("describe")(error.value(), error.trace() ? error.trace() : py::none())
             .cast<std::tuple<std::string, std::string, std::string>>();
     if (form == "usage") throw InputError(message);
-    throw TargetError(
-        {form == "result" ? Raised::Form::bad_result : Raised::Form::exception, message, source});
+    throw TargetError({form == "result" ? Raised::Form::bad_result : Raised::Form::exception,
+                       message, source, form == "accident"});
   }
 
   py::object host_;
