@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "harness/common/names.h"
 #include "harness/numbers/random.h"
 
 namespace fusecheck {
@@ -91,7 +92,7 @@ std::optional<Planned> Sweep::propose(size_t index) {
     spent_ += state.reserved = cost.seconds;
     return Planned{std::move(subject), index, purpose == Purpose::gauge && pass_ == 0};
   }
-  const bool goes_on = purpose == Purpose::sizes || purpose == Purpose::far;
+  const bool goes_on = contains(std::array{Purpose::sizes, Purpose::far, Purpose::empty}, purpose);
   state.pass = goes_on && state.level < state.ceiling ? pass_ + 1 : kPasses;
   return std::nullopt;
 }
@@ -148,7 +149,9 @@ void Sweep::advance(State& state, const Attempt& attempt) {
   if (!subject.circumstances.dry && !subject.circumstances.tiled && outcome.effort.runs > 0 &&
       outcome.status != Status::declined)
     costs_.observe(subject, outcome);
-  if (outcome.status == Status::stopped || outcome.status == Status::declined) {
+  if (state.step.purpose == Purpose::empty) {
+    state.level = level;  // even a refusal says nothing about the long size
+  } else if (outcome.status == Status::stopped || outcome.status == Status::declined) {
     // No other step should lose its time to the same size.
     if (!subject.sizes.empty() && level > kTwoTiles && !subject.circumstances.dry) {
       int64_t& ceiling = ceilings_[largest_size(subject.sizes)];

@@ -254,10 +254,10 @@ class Script {
     if (!steady || steady->measure == Measure::edge) return;
     parts_.emplace_back("steady error");
     // The reference's own rounding, in the case's dtype, is part of this error.
-    set("steady",
-        fmt::format("({}, \"{}\", {}, {}, {:.3g})", steady->array,
-                    std::array{"slope", "band", "norm"}[static_cast<size_t>(steady->measure)],
-                    steady->low, steady->high, 0.75 * steady->limit));
+    set("steady", fmt::format("({}, \"{}\", {}, {}, {:.3g})", steady->array,
+                              std::array{"slope", "band", "norm",
+                                         "rounding"}[static_cast<size_t>(steady->measure)],
+                              steady->low, steady->high, 0.75 * steady->limit));
   }
 
   const CaseFile& file_;

@@ -219,6 +219,8 @@ if measure == "band":
     a, b = (values[(b >= low) & (b <= high)] for values in (a, b))
 slope = ((a - b) * b).nansum() / b.square().nansum()
 steady = (a - b).norm() / b.norm() if measure == "norm" else slope
+if measure == "rounding":
+    steady = (a != b).double().mean()
 assert not steady.abs() > limit, f"the values are steadily off by {steady:.3%}"
 
 # part: end

@@ -94,6 +94,8 @@ std::string describe_deviation(const Deviation& deviation) {
       return fmt::format("values from {:.3g} to {:.3g} are {} too {}{}", deviation.low,
                          deviation.high, size, way, limit);
     case Deviation::Measure::norm: return "the error is " + size + " of the values" + limit;
+    case Deviation::Measure::rounding:
+      return size + " of the values are rounded the wrong way" + limit;
     case Deviation::Measure::edge: break;
   }
   return fmt::format("the worst error is {:.1f} times its bound", deviation.size);

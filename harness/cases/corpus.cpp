@@ -5,6 +5,7 @@
 #include "harness/cases/case_json.h"
 #include "harness/cases/layout.h"
 #include "harness/common/files.h"
+#include "harness/common/names.h"
 #include "harness/numbers/random.h"
 
 namespace fusecheck {
@@ -66,7 +67,8 @@ int oldest_format(const Case& subject) {
            });
   };
   const Circumstances& run = subject.circumstances;
-  return run.dry || run.calls > Calls::replayed || any_tensor(subject, is_newer) ? 2 : 1;
+  constexpr std::array newer_calls{Calls::refilled, Calls::bit_for_bit, Calls::row_alone};
+  return run.dry || contains(newer_calls, run.calls) || any_tensor(subject, is_newer) ? 2 : 1;
 }
 
 // A plugin may be followed by "::" and the test that makes the target.

@@ -153,7 +153,8 @@ Case generate_variation(const Space& space, Case model, Choices& choices, bool k
   Circumstances drawn;
   choose_circumstances(space, choices, drawn);
   // The other sequences call the kernel with other sizes.
-  const bool resizes = drawn.calls > Calls::twice && drawn.calls < Calls::refilled;
+  const bool resizes =
+      contains(std::array{Calls::interleaved, Calls::after_smaller, Calls::replayed}, drawn.calls);
   model.circumstances.calls = resizes ? Calls::twice : drawn.calls;
   model.circumstances.placement = drawn.placement;
   model.circumstances.schedule = drawn.schedule;

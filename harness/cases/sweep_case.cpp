@@ -15,7 +15,7 @@ using Purpose = SweepStep::Purpose;
 // A large case costs too much to be discarded for an overflow.
 void make_values_mild(const SweepStep& step, Choices& choices, Case& subject) {
   const bool normal = step.plain || choices.one_in(2);
-  for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t) {
+  for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t index) {
     Values& values = tensor.values;
     if (!is_floating(tensor.dtype)) {
       if (step.plain) values.family = step.pattern.value_or(Family::normal);
@@ -26,6 +26,10 @@ void make_values_mild(const SweepStep& step, Choices& choices, Case& subject) {
       values = {.seed = values.seed};
       values.shift = 1;
       values.scale = -2;  // a long sum still fits float16
+    } else if (step.opposed && !is_gradient) {
+      values = {.seed = values.seed};
+      values.shift = index == 0 ? -3 : 3;
+      values.scale = 8;
     } else if (normal || is_gradient) {
       values = {.seed = values.seed};
     } else {
@@ -90,7 +94,8 @@ Sizes sizes_at(const Space& space, const SweepStep& step, int64_t level) {
     // A lower size keeps its remainder.
     if (wanted >= 2 * level && size != step.kept)
       wanted = level + (wanted - static_cast<int64_t>(std::bit_floor<uint64_t>(wanted))) % level;
-    if (wanted > sizes[size]) sizes = with_size_near(space.signature, sizes, size, wanted);
+    if (wanted > sizes[size] || wanted == 0)
+      sizes = with_size_near(space.signature, sizes, size, wanted);
   }
   return sizes;
 }

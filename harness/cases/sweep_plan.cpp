@@ -119,6 +119,13 @@ class Planner {
     }
   }
 
+  // Scores far below zero pass a finite stand-in for minus infinity.
+  void opposed_values() {
+    if (space_.signature.tensors.size() < 2) return;
+    for (size_t i = 0; i < space_.info.dtypes.size(); ++i)
+      add(Purpose::options, all_at(3), true).opposed = true;
+  }
+
   // Each size past a grid's limit; and those that cannot get there alone, together.
   void grid_limits() {
     Group limited;
@@ -221,6 +228,18 @@ class Planner {
         SweepStep& step = add(Purpose::far, one_at(size, kFarSize - 3 * (i % 2)), true);
         step.turn = size;
         step.weight = 0.25;
+      }
+    }
+  }
+
+  // A heuristic that only a long size reaches may divide by an empty one.
+  void empty_sizes() {
+    for (size_t size = 0; size < space_.signature.simplest.size(); ++size) {
+      if (with_size_near(space_.signature, space_.signature.simplest, size, 0)[size] != 0) continue;
+      for (const size_t other : free_) {
+        Sizes goal = one_at(other, kWideSize);
+        goal[size] = 0;
+        if (other != size) add(Purpose::empty, std::move(goal), true).weight = 0.25;
       }
     }
   }
@@ -360,7 +379,8 @@ std::vector<SweepStep> plan_sweep(const Space& space, Choices& choices, bool ope
                      take(&Planner::tiled_sizes)}),
         interleaved({take(&Planner::model_sizes), take(&Planner::index_patterns),
                      take(&Planner::constants), take(&Planner::table_keys),
-                     take(&Planner::far_sizes)})})
+                     take(&Planner::far_sizes), take(&Planner::empty_sizes),
+                     take(&Planner::opposed_values)})})
     steps.insert(steps.end(), part.begin(), part.end());
   return steps;
 }

@@ -18,6 +18,7 @@ struct SweepStep {
     gauge,    // measures the smallest steady error that shows
     sizes,
     far,    // most tensors reach past element 2^31
+    empty,  // one size is zero
     dry,    // only its launches are checked
     tiled,  // along the size `turn`
   };
@@ -34,7 +35,8 @@ struct SweepStep {
   std::optional<Family> pattern;  // of the integer tensors
   bool exact = false;             // it runs at its goal or not at all
   bool shifted = false;           // values have a mean, so that sums grow
-  bool stepped = false;           // every tensor skips every other element along the size `turn`
+  bool opposed = false;  // large values, negative in the first argument and positive in the others
+  bool stepped = false;  // every tensor skips every other element along the size `turn`
 };
 
 // With `opening`, it starts with the steps that take each dtype and each scalar's values.

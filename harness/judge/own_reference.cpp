@@ -44,8 +44,7 @@ double upstream_factor(const Case& subject) {
 double most_terms(const Case& subject) {
   int64_t most = 1;
   for_each_tensor(subject, [&](const TensorCase& tensor, bool, size_t) {
-    if (tensor.shape.empty() || tensor.shape.back() == 0) return;
-    most = std::max({most, tensor.shape.back(), element_count(tensor.shape) / tensor.shape.back()});
+    most = std::max(most, longest_sum(tensor.shape));
   });
   return static_cast<double>(most);
 }

@@ -109,9 +109,7 @@ Tolerance Truth::tolerance(TensorCores cores) const {
   const auto add = [&](Dtype dtype, const Shape& shape) {
     if (size_of(dtype) == 2)
       precision.half_epsilon = std::max(precision.half_epsilon, limits_of(dtype).epsilon);
-    if (shape.empty() || shape.back() == 0) return;
-    precision.longest_sum =
-        std::max({precision.longest_sum, shape.back(), element_count(shape) / shape.back()});
+    precision.longest_sum = std::max(precision.longest_sum, longest_sum(shape));
   };
   if (size_of(of_case) == 1) precision.half_epsilon = limits_of(of_case).epsilon;
   add(of_case, {});

@@ -29,6 +29,12 @@ struct Rerun {
   Products products;
 };
 
+// The most terms that a sum along the rows of such a tensor has, or one across them.
+inline int64_t longest_sum(const Shape& shape) {
+  if (shape.empty() || shape.back() == 0) return 1;
+  return std::max(shape.back(), element_count(shape) / shape.back());
+}
+
 // How coarsely a correct kernel may compute a case.
 struct Precision {
   Dtype dtype = Dtype::float32;  // the case's
@@ -111,6 +117,7 @@ class Tolerance {
   double least_steady_error(size_t array) const;
   double slope_limit(size_t array);
   double plain_slope(size_t array) const;
+  std::optional<Deviation> judge_rounding(const Array& got, size_t array) const;
   std::optional<Deviation> judge_array(const Array& got, size_t array);
 
   const Results& truth_;

@@ -23,6 +23,9 @@ constexpr double kFewestInBand = 8;
 constexpr double kFewestForNorm = 32;
 // In units. A result that rounding moves further than this is what is left of a cancellation.
 constexpr double kWorstCondition = 32;
+// Compilers convert to fp8 through float16 where the GPU has no instruction for it.
+constexpr double kRoundingOfFloat16 = 0x1p-11;
+constexpr double kMostMisrounded = 1e-3;
 
 // Sums over some elements, with e the error and t the truth.
 struct Sums {
@@ -107,6 +110,21 @@ std::optional<Deviation> large_norm(const Sums& all, Floor floor, double spreads
   return size > limit ? std::optional(Deviation{0, Measure::norm, size, limit}) : std::nullopt;
 }
 
+// The share of the values that are on the wrong side of a tie which is further from the truth than
+// the floor.
+double misrounded(const Array& got, const Array& truth, Floor floor) {
+  double count = 0;
+  for (size_t i = 0; i < truth.values.size(); ++i) {
+    const double t = truth.values[i];
+    std::byte nearest{};
+    store_number(t, truth.dtype, &nearest);
+    const double needless =
+        std::fabs(got.values[i] - t) - std::fabs(load_number(&nearest, truth.dtype) - t);
+    count += needless > 2 * (floor.relative * std::fabs(t) + floor.absolute) ? 1 : 0;
+  }
+  return count / static_cast<double>(truth.values.size());
+}
+
 }  // namespace
 
 // The epsilon of the coarsest arithmetic that a correct kernel may use. TF32 truncates both
@@ -146,6 +164,24 @@ double Tolerance::plain_slope(size_t array) const {
   return Profile(plain[array], truth_[array]).all.slope();
 }
 
+// One step of fp8 is so large that every other measure must allow it.
+std::optional<Deviation> Tolerance::judge_rounding(const Array& got, size_t array) const {
+  const Array& truth = truth_[array];
+  if (size_of(truth.dtype) > 1) return std::nullopt;
+  const Sums all = Profile(got, truth).all;
+  if (all.count < kFewestForNorm) return std::nullopt;
+  const double arithmetic = precision_.rtol + kLeastSlope * unit();
+  const Floor floor{arithmetic + kRoundingOfFloat16, arithmetic * std::sqrt(all.tt / all.count)};
+  const double share = misrounded(got, truth, floor);
+  if (share <= kMostMisrounded) return std::nullopt;
+  // A reference with an inner cast rounds twice itself.
+  const Results plain = rerun(Rerun::Way::plain, 0).results;
+  if (!std::ranges::equal(plain, truth_, {}, &Array::shape, &Array::shape) ||
+      misrounded(plain[array], truth, floor) > 0)
+    return std::nullopt;
+  return Deviation{0, Measure::rounding, share, kMostMisrounded};
+}
+
 // Each measure is first taken with no rerun, which clears nearly all results.
 std::optional<Deviation> Tolerance::judge_array(const Array& got, size_t array) {
   const Array& truth = truth_[array];
@@ -182,8 +218,9 @@ std::vector<Deviation> Tolerance::judge_whole(std::span<const Array> results) {
   std::vector<Deviation> deviations;
   for (size_t array = 0; array < std::min(results.size(), truth_.size()); ++array) {
     if (!is_floating(truth_[array].dtype)) continue;
-    if (std::optional<Deviation> deviation = judge_array(results[array], array))
-      deviations.emplace_back(*deviation).array = array;
+    std::optional<Deviation> deviation = judge_array(results[array], array);
+    if (!deviation) deviation = judge_rounding(results[array], array);
+    if (deviation) deviations.emplace_back(*deviation).array = array;
   }
   return deviations;
 }

@@ -110,3 +110,17 @@ def marked(x, valid):
 
 for name, kernel in (("marked", marked), ("marked/zero", lambda x, valid: x * valid)):
     targets.append(fusecheck.Target(name, kernel, marked, "x[N], valid[N]: bool", backward=False))
+
+
+def to_fp8_through(dtype):
+    return lambda x: (3 * x).clamp(-448, 448).to(dtype).to(torch.float8_e4m3fn)
+
+
+for name, inner, inner_of_reference in (
+    ("fp8_through_float16", torch.float16, torch.float32),
+    ("fp8_through_bfloat16_as_asked", torch.bfloat16, torch.bfloat16),
+    ("fp8/through_bfloat16", torch.bfloat16, torch.float32),
+):
+    kernel, reference = to_fp8_through(inner), to_fp8_through(inner_of_reference)
+    options = {"dtypes": ["float32"], "backward": False}
+    targets.append(fusecheck.Target(name, kernel, reference, "x[N, D]", **options))

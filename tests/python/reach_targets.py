@@ -27,6 +27,12 @@ wrong_when("long_strided", lambda a, b: len(a) > 20000 and not a.is_contiguous()
 wrong_when("constant", lambda a, b: a.shape[1] == 4321, GATED, ROWS)
 wrong_when("model_width", lambda a, b: a.shape[1] ** 0.5 == 64, GATED, ROWS)
 wrong_when(
+    "all_products_far_below_zero",
+    lambda x, w: min(len(x), len(w)) > 2 and (x.float() @ w.float().T).max() < -5e4,
+    PROJECTED,
+    PRODUCT,
+)
+wrong_when(
     "one_expert",
     lambda bias, expert: len(expert) > 200 and len(bias) > 3 and len(expert.unique()) == 1,
     lambda bias, expert: bias[expert],
@@ -94,3 +100,18 @@ for name, kernel, reference, signature in (
     targets.append(
         fusecheck.Target(name, kernel, reference, signature, dtypes=["float16"], backward=False)
     )
+
+
+def split_by_queries(q, k):
+    splits = 128 // len(q) if len(k) > 700 else 1
+    return q * k[0] + 0 * splits
+
+
+def refuses_no_queries(q, k):
+    assert len(q) > 0
+    return split_by_queries(q, k)
+
+
+for name, kernel in (("empty/divides", split_by_queries), ("empty", refuses_no_queries)):
+    signature = "q[N], k[M] where N >= 0"
+    targets.append(fusecheck.Target(name, kernel, lambda q, k: q * k[0], signature, backward=False))

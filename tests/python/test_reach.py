@@ -23,3 +23,9 @@ def test_an_offset_from_a_table_wraps(shell):
     records = shell.report(1, "check", f"{FILE}::table/int32", f"{FILE}::table", *options)
     assert "more than 2^31 elements" in "; ".join(records["table/int32"]["findings"][0]["needs"])
     assert records["table"]["verdict"] == "pass"
+
+
+def test_an_accident_on_an_empty_input_is_a_finding_and_a_refusal_is_none(shell):
+    records = shell.report(1, "check", f"{FILE}::empty/divides", f"{FILE}::empty", "--cases", 200)
+    assert [finding["kind"] for finding in records["empty/divides"]["findings"]] == ["rejected"]
+    assert records["empty"]["verdict"] == "pass"
