@@ -38,9 +38,9 @@ void fold_unexplained(std::vector<Finding>& findings) {
   std::ranges::stable_partition(findings, &Finding::explained);
   std::vector<Finding> kept;
   for (Finding& finding : findings) {
-    const auto same = std::ranges::find(kept, summarize(finding.symptom), [](const Finding& other) {
-      return summarize(other.symptom);
-    });
+    const auto same =
+        std::ranges::find(kept, bare_cause(finding.symptom),
+                          [](const Finding& other) { return bare_cause(other.symptom); });
     if (finding.explained || same == kept.end()) {
       kept.push_back(std::move(finding));
     } else {

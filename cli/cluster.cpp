@@ -1,17 +1,17 @@
 #include "cli/cluster.h"
 
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstring>
+#include <csignal>
 #include <set>
 
-#include <csignal>
 #include "cli/device_choice.h"
 #include "cli/workers.h"
 #include "harness/common/files.h"
 #include "harness/common/json.h"
+#include "harness/worker/groups.h"
+#include "harness/worker/spawn.h"
 #include "reports/json.h"
 
 namespace fusecheck {
@@ -65,15 +65,12 @@ int run_script(const fs::path& folder, const std::atomic<bool>& interrupted) {
   std::vector<std::string> words = python_worker();
   words[1] = fs::path(words[1]).replace_filename("_cluster.py");
   words.push_back(folder);
-  std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
-  pid_t child = 0;
-  if (const int error = posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(), environ);
-      error != 0)
-    throw InputError("cannot start " + words[0] + ": " + std::strerror(error));
+  const pid_t child = spawn(words, {}, {{.to = STDIN_FILENO}});
   int status = 0;
   for (bool told = false; waitpid(child, &status, WNOHANG) == 0; usleep(50'000)) {
     if (interrupted && !std::exchange(told, true)) kill(child, SIGINT);
   }
+  end_group(child);
   return status;
 }
 

@@ -21,7 +21,9 @@ constexpr int kPollsAfterInterrupt = 100;
 int run_command(const std::vector<std::string>& words, const Environment& environment,
                 const std::atomic<bool>& interrupted) {
   // In a group of its own, it would be stopped for reading the terminal.
-  const pid_t pid = spawn(words, environment, std::vector<Redirection>(isatty(STDIN_FILENO)));
+  std::vector<Redirection> redirections;
+  if (isatty(STDIN_FILENO) != 0) redirections.push_back({.to = STDIN_FILENO});
+  const pid_t pid = spawn(words, environment, redirections);
   int status = W_EXITCODE(0, SIGINT);
   for (int polls = 0; waitpid(pid, &status, WNOHANG) == 0 && polls < kPollsAfterInterrupt;) {
     if (interrupted && polls++ == 0) kill(-pid, SIGINT);

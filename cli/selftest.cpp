@@ -34,12 +34,12 @@ struct Score {
   size_t all = 0;
   std::vector<std::string> problems;
 
-  // `line` says what was seen, and is empty if that was not as expected.
-  void add(const Session& session, TargetRecord& record, const std::string& line,
+  // `line` says what was seen, if that was as expected.
+  void add(const Session& session, TargetRecord& record, const std::optional<std::string>& line,
            std::string problem) {
-    const bool as_expected = !line.empty();
+    const bool as_expected = line.has_value();
     record.as_expected = as_expected;
-    print(as_expected && !session.arguments.verbose ? line : render_target(record));
+    print(as_expected && !session.arguments.verbose ? *line : render_target(record));
     ++all;
     right += as_expected ? 1 : 0;
     if (!as_expected) problems.push_back(std::move(problem));
@@ -64,8 +64,8 @@ void hunt(Session& session, const Specimen& specimen, const std::string& corpus,
   const auto finding = std::ranges::find_if(record.findings, expected);
   score.add(session, record,
             finding == record.findings.end()
-                ? ""
-                : line_for("FOUND", record, summarize(finding->symptom)),
+                ? std::nullopt
+                : std::optional(line_for("FOUND", record, summarize(finding->symptom))),
             fmt::format("{} was not found as a small {} with the cause {}", specimen.name,
                         name_of(specimen.kind),
                         write_json(to_json(Cause{.needs = specimen.needs})["needs"], false)));
@@ -96,8 +96,8 @@ int selftest_verb(const Arguments& arguments) {
         session.add(check(target.space, session.workers("", arguments.jobs), options));
     correct.add(session, record,
                 record.verdict == Verdict::pass
-                    ? line_for("PASS", record, fmt::format("{} cases", record.cases))
-                    : "",
+                    ? std::optional(line_for("PASS", record, fmt::format("{} cases", record.cases)))
+                    : std::nullopt,
                 info.name + " is correct, and did not pass");
   }
 
