@@ -103,7 +103,7 @@ def test_cmake_package_from_a_prefix(shell, tmp_path):
 
 @pytest.mark.parametrize(("version", "status"), [("0.5.2", 1), ("0.5.4", 0)])
 def test_liger_s_layer_norm_at_odd_widths(shell, release, version, status):
-    target = f"{ROOT}/benchmarks/liger_targets.py::layer_norm"
+    target = f"{ROOT}/benchmarks/hunts/liger_targets.py::layer_norm"
     path = [release(f"liger-kernel=={version}")]
     record = shell.report(status, "check", target, "--cases", 60, path=path)["layer_norm"]
     assert [f["needs"] for f in record["findings"]] == [["D is not a power of two"]] * status

@@ -46,6 +46,12 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:], weight, bias, eps)
 
 
+def sparsemax(x: Tensor, dim: int) -> Tensor:
+    ordered = x.float().sort(dim, descending=True).values
+    threshold = ((ordered.cumsum(dim) - 1) / torch.arange(1, x.shape[dim] + 1)).amax(dim, True)
+    return (x - threshold).relu().to(x.dtype)
+
+
 def poly_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     terms = (weight[i].float() * normalised(x.float() ** (3 - i), eps) for i in range(3))
     return sum(terms, bias.float()).to(x.dtype)
@@ -212,6 +218,41 @@ DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
         kl_div,
         "log_p[N, V], q[N, V]: const, reduction in {'batchmean', 'sum', 'none'}",
         {"prepare": lambda log_p, q, _: (log_p.log_softmax(-1), q.softmax(-1))},
+    ),
+    (
+        "total_variation",
+        liger("tvd", "LigerTVDLossFunction"),
+        lambda p, q: ((p.float() - q).abs() / 2).sum() / len(p),
+        "p[N, V] in 0.0..1.0, q[N, V]: const in 0.0..1.0",
+        {},
+    ),
+    (
+        "sparsemax",
+        liger("sparsemax", "LigerSparsemaxFunction"),
+        sparsemax,
+        "x[..., D], dim = -1 where D <= 4096",
+        {},
+    ),
+    (
+        "modulated_rms_norm",
+        liger("modulated_rms_norm", "LigerModulatedRMSNormFunction"),
+        lambda x, weight, scale, shift, eps: rms_norm(x, weight, eps) * (1 + scale) + shift,
+        f"x[N, D], weight[D], scale[N, D], shift[N, D], {EPS}",
+        {"consumes_grads": True},
+    ),
+    (
+        "gate_up_swiglu",
+        liger("swiglu", "LigerFusedGateUpSiLUMulFunction"),
+        lambda x: functional.silu(x.chunk(2, -1)[0]) * x.chunk(2, -1)[1],
+        "x[..., 2*D]",
+        {},
+    ),
+    (
+        "embedding",
+        liger("experimental.embedding", "LigerEmbeddingFunction"),
+        lambda table, indices: table[indices],
+        "table[V, D], indices[N]: int64 in 0..V",
+        {},
     ),
 ]
 targets = [
