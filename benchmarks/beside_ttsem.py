@@ -14,6 +14,8 @@ from typing import NamedTuple
 from measure import BUILD, ROOT, header, row
 
 SCRIPT = f"{ROOT}/benchmarks/three_launches.py"
+CORES = sorted(os.sched_getaffinity(0))
+ROUNDS = 3  # the fastest counts, since other work on the machine only ever adds time
 WANTED = {"add": 40, "matmul": 15, "softmax": 30}  # times ttsem's speed
 
 
@@ -24,7 +26,8 @@ class Spent(NamedTuple):
     tensor_bytes: float
 
 
-def measure(command: list[str], launch: str, path: str = "") -> Spent:
+def measure(command: list[str], launch: str, cores: int = 1, path: str = "") -> Spent:
+    command = ["taskset", "-c", ",".join(map(str, CORES[-cores:])), *command]
     environment = os.environ | {"LAUNCH": launch, "PYTHONPATH": path}
     done = subprocess.run([*command, SCRIPT], capture_output=True, text=True, env=environment)
     if done.returncode != 0:
@@ -32,27 +35,34 @@ def measure(command: list[str], launch: str, path: str = "") -> Spent:
     return Spent(*map(float, done.stdout.partition("measured")[2].split()[:4]))
 
 
+def fastest(command: list[str], launch: str, cores: int = 1, path: str = "") -> Spent:
+    runs = (measure(command, launch, cores, path) for _ in range(ROUNDS))
+    return min(runs, key=lambda spent: spent.seconds)
+
+
 def main() -> int:
     build = json.loads((BUILD / "lib/fusecheck/build.json").read_text())
     ours = [f"{BUILD}/bin/fusecheck", "audit", "--device", "emulator", "--timeout", "100", "python"]
     theirs = [build["executable"], "-m", "ttsem.sanitize"]
-    titles = "ttsem, s", "fusecheck, s", "Ratio", "Ten times the size, s", "Memory over tensors'"
-    header("Launch", *titles)
+    titles = "ttsem, s", "fusecheck, s", "Ratio", "Ten times the size, s"
+    header("Launch", *titles, "Speed-up on two cores", "Memory over tensors'")
     good = True
     with tempfile.TemporaryDirectory() as folder:
         install = ["-m", "pip", "install", "-q", "--no-deps", "--target", folder, "ttsem==0.1.0"]
         subprocess.run([build["executable"], *install], check=True)
         for name, wanted in WANTED.items():
-            peer = measure(theirs, f"{name} 1", f"{folder}:{build['extras']}").processor_seconds
-            small, large = (measure(ours, f"{name} {scale}") for scale in (1, 10))
+            peer = fastest(theirs, f"{name} 1", 1, f"{folder}:{build['extras']}").processor_seconds
+            small, large = (fastest(ours, f"{name} {scale}") for scale in (1, 10))
+            on_two = fastest(ours, f"{name} 10", 2)
             ratio = peer / small.processor_seconds
             good = good and ratio >= wanted
             row(
                 name,
                 f"{peer:.1f}",
-                f"{small.processor_seconds:.2f}",
+                f"{small.processor_seconds:.3f}",
                 f"{ratio:.1f}",
                 f"{large.processor_seconds:.1f}",
+                f"{large.seconds / on_two.seconds:.2f}",
                 ", ".join(f"{s.grown_bytes / s.tensor_bytes:.1f}" for s in (small, large)),
             )
     return 0 if good else 1

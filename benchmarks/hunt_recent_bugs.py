@@ -5,6 +5,7 @@ A find counts only if its kind is one that the bug can cause. Run scripts/test f
 """
 
 import argparse
+import functools
 import sys
 
 from measure import ROOT, fusecheck, header, row, target_names
@@ -36,13 +37,19 @@ BUGS = {
 }
 
 
+@functools.cache
+def recent_targets() -> dict[str, str]:
+    """By name, as `check` takes them."""
+    files = sorted(map(str, (ROOT / "benchmarks/recent_bugs").glob("*.py")))
+    return {name: f"{file}::{name}" for file in files for name in target_names(file)}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the default is every target")
     parser.add_argument("--time", type=float, default=60, help="seconds for each target")
     options, others = parser.parse_known_args()
-    files = sorted(map(str, (ROOT / "benchmarks/recent_bugs").glob("*.py")))
-    specs = {name: f"{file}::{name}" for file in files for name in target_names(file)}
+    specs = recent_targets()
     header("Target", "Fixed by", "Verdict", "Found as", "Judged cases", "Seconds")
     false_alarms = 0
     for name in options.names or specs:

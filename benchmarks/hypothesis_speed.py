@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
 """A campaign beside a Hypothesis and PyTorch loop, on the built-in rms_norm. It needs a GPU.
 
-The loop draws its shapes and dtypes from the cases that the campaign has kept, up to the 4,096
-elements that most of a campaign's cases keep to.
+Both keep to tensors of at most 4,096 elements, and the loop draws its shapes and dtypes from the
+cases that the campaign has kept.
 """
 
 import argparse
 import json
-import math
 import os
 import tempfile
 import time
@@ -18,7 +17,7 @@ import builtin_operators
 import torch
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-from measure import fusecheck, header, row
+from measure import BUILD, fusecheck, header, row
 
 
 def reference(x: Any, weight: Any, residual: Any, eps: float) -> list[Any]:
@@ -89,7 +88,7 @@ def main() -> None:
             record = fusecheck(
                 "cuda",
                 "fuzz",
-                "rms_norm",
+                f"{BUILD}/benchmarks/libsmall_rms_norm.so::small_rms_norm",
                 "--time",
                 options.time,
                 "--jobs",
@@ -100,10 +99,10 @@ def main() -> None:
             rates[jobs] = record["cases"] / record["seconds"]
         cases = [
             json.loads(path.read_text())["case"]
-            for path in Path(corpus).glob("*/rms_norm/coverage/*.json")
+            for path in Path(corpus).glob("*/small_rms_norm/coverage/*.json")
         ]
     shapes = [(case["arguments"][0]["shape"], case["dtype"]) for case in cases]
-    baseline = loop([shape for shape in shapes if math.prod(shape[0]) <= 4096], 1500)
+    baseline = loop(shapes, 1500)
     header("Loop", "Cores", "Judged cases a second", "Ratio")
     row("Hypothesis and PyTorch", 1, round(baseline), 1)
     for jobs, rate in sorted(rates.items()):

@@ -18,7 +18,12 @@ BUILD = Path(os.environ.get("FUSECHECK_BUILD_DIR", ROOT / "build"))
 Record = dict[str, Any]
 
 
-def fusecheck(device: str, *arguments: object, corpus: str | None = None) -> list[Record]:
+def fusecheck(
+    device: str,
+    *arguments: object,
+    corpus: str | None = None,
+    environment: dict[str, str] | None = None,
+) -> list[Record]:
     """The targets' records of one run, by default from an empty corpus."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
@@ -33,7 +38,11 @@ def fusecheck(device: str, *arguments: object, corpus: str | None = None) -> lis
             report,
         ]
         result = subprocess.run(
-            [str(part) for part in command], capture_output=True, text=True, check=False
+            [str(part) for part in command],
+            capture_output=True,
+            text=True,
+            check=False,
+            env=os.environ | (environment or {}),
         )
         if not report.exists():
             sys.exit(result.stderr)

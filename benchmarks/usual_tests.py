@@ -1,12 +1,12 @@
-"""The tests that kernel authors write today, on the built-in targets: usual_tests.py TEST NAME...
+"""The tests that kernel authors write today, as chosen by USUAL_TESTS="TEST SECONDS NAME...".
 
 Each prints a line as it begins a target, and one as it ends. A failure counts only if the correct
 twin passes on the same inputs, so that no tolerance of ours can make a test look bad.
 """
 
 import itertools
-import json
 import math
+import os
 import signal
 import sys
 import time
@@ -15,20 +15,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import builtin_operators
 import torch
 from hypothesis import HealthCheck, Phase, errors, given, settings
 from hypothesis import strategies as st
+from peer_targets import MOST_ELEMENTS, peer_target
 
-OPERATORS = builtin_operators.load()
 TOLERANCES = {
     torch.float16: 1e-2,
     torch.bfloat16: 5e-2,
     torch.float8_e4m3fn: 0.13,
     torch.int8: 1e-2,
 }
-HYPOTHESIS_EXAMPLES, HYPOTHESIS_SECONDS = 1000, 5
-HANG_SECONDS = 30
+LONGEST_BITS = 20  # of a size, as in fusecheck's own cases
+HANG_SECONDS = 10
+TEST, SECONDS, *NAMES = os.environ["USUAL_TESTS"].split()
 Layout = Callable[[Any], Any]
 LAYOUTS: list[Layout] = [
     lambda x: x.clone(),
@@ -51,26 +51,27 @@ class Example:
     scale: float = 1
 
     def __post_init__(self) -> None:
-        self.roles = json.loads(OPERATORS.describe(self.name))["tensors"]
-        self.values, self.scalars = OPERATORS.make(self.name, self.sizes, self.dtype, self.seed)
+        self.target = peer_target(self.name)
+        self.roles = self.target.roles
+        self.values, self.scalars = self.target.make(self.sizes, self.dtype, self.seed)
 
     def arguments(self, device: str) -> list[Any]:
         made = []
         for i, (value, role) in enumerate(zip(self.values, self.roles, strict=True)):
             if value is not None:
-                value = value * self.scale if role["gradient"] else value
+                value = value * self.scale if role.gradient else value
                 value = LAYOUTS[self.layouts[i % len(self.layouts)]](value.to(device)).detach()
-                value.requires_grad_(role["gradient"] and i != self.frozen)
+                value.requires_grad_(role.gradient and i != self.frozen)
             made.append(value)
         return made
 
     def run(
         self, name: str, reference: bool, arguments: list[Any], upstream: Any = None
     ) -> list[Any]:
-        outputs = OPERATORS.call(name, reference, arguments, self.scalars)
+        outputs = self.target.call(name, reference, arguments, self.scalars)
         results = [
             *outputs,
-            *(a for a, r in zip(arguments, self.roles, strict=True) if r["compared"]),
+            *(a for a, r in zip(arguments, self.roles, strict=True) if r.compared),
         ]
         roots = [output for output in outputs if output.requires_grad]
         leaves = [a for a in arguments if a is not None and a.requires_grad]
@@ -87,16 +88,19 @@ class Example:
     def is_wrong(self, name: str, checks_inputs: bool) -> bool:
         expected = self.run(name, True, self.arguments("cpu"))
         arguments = self.arguments("cuda")
+        signal.alarm(HANG_SECONDS + int(SECONDS))
         try:
             got = self.run(name, False, arguments)
-        except RuntimeError:
+        except Exception as error:
             torch.cuda.synchronize()  # raises again if the process cannot go on
-            return True
+            return type(error).__name__ != "Unjudged"  # by ttsem
+        finally:
+            signal.alarm(0)
         for a, b, role in zip(arguments, self.arguments("cpu"), self.roles, strict=True):
             if (
                 checks_inputs
                 and a is not None
-                and not role["written"]
+                and not role.written
                 and not a.cpu().nan_to_num().equal(b.nan_to_num())
             ):
                 return True
@@ -115,13 +119,8 @@ class Example:
 
     def shows_bug(self, checks_inputs: bool = False) -> bool:
         return self.is_wrong(self.name, checks_inputs) and not self.is_wrong(
-            self.name.partition("/")[0], checks_inputs
+            self.target.twin, checks_inputs
         )
-
-
-def size_names(name: str) -> list[str]:
-    described = json.loads(OPERATORS.describe(name))
-    return [*described["sizes"], *["B", "S"] * described["leading"]]
 
 
 def usual_examples(name: str) -> Iterator[Example]:
@@ -130,7 +129,7 @@ def usual_examples(name: str) -> Iterator[Example]:
     for seed, (dtype, (small, large)) in enumerate(itertools.product(range(3), [(2, 64), (3, 41)])):
         sizes = [
             small if size in few else large + (small == 3) * 2 * i
-            for i, size in enumerate(size_names(name))
+            for i, size in enumerate(peer_target(name).sizes)
         ]
         yield Example(name, sizes, dtype, seed)
 
@@ -142,17 +141,17 @@ def unit(name: str) -> bool:
 def run_only(name: str) -> bool:
     """For compute-sanitizer."""
     for example in itertools.islice(usual_examples(name), 4):
-        example.run(name, False, example.arguments("cuda"))
+        example.is_wrong(name, False)
     return False
 
 
 def fails_opcheck(example: Example, label: str) -> bool:
     """Forward and backward as one operator, whose schema says what it may write."""
     arguments = example.arguments("cuda")
-    outputs = OPERATORS.call(example.name, True, example.arguments("cpu"), example.scalars)
+    outputs = example.target.call(example.name, True, example.arguments("cpu"), example.scalars)
     upstream = [x.cuda() for x in example.upstream([o for o in outputs if o.requires_grad])]
     count = len(arguments)
-    marks = [f"(a{i}!)" * role["written"] for i, role in enumerate(example.roles)] + [""] * len(
+    marks = [f"(a{i}!)" * role.written for i, role in enumerate(example.roles)] + [""] * len(
         upstream
     )
     schema = ", ".join(f"Tensor{mark}? x{i}" for i, mark in enumerate(marks))
@@ -175,27 +174,31 @@ def fails_opcheck(example: Example, label: str) -> bool:
         test_utils="test_schema",
         raise_exception=False,
     )
-    return bool(results["test_schema"] != "SUCCESS")
+    return "is not defined as mutable" in str(results["test_schema"])
 
 
 def opcheck(name: str) -> bool:
     examples = enumerate(itertools.islice(usual_examples(name), 2))
+    signal.alarm(HANG_SECONDS + int(SECONDS))
     return any(fails_opcheck(example, f"op{abs(hash(name))}_{i}") for i, example in examples)
 
 
 def hypothesis(name: str) -> bool:
-    start, count = time.monotonic(), len(size_names(name))
+    start, count = time.monotonic(), len(peer_target(name).sizes)
     size = st.one_of(st.integers(1, 4), st.integers(0, 4), st.integers(1, 160))
 
     def test(data: Any) -> None:
-        if time.monotonic() - start > HYPOTHESIS_SECONDS:
+        if time.monotonic() - start > int(SECONDS):
             raise KeyboardInterrupt
         sizes = data.draw(st.lists(size, min_size=count, max_size=count))
+        if data.draw(st.integers(0, 15)) == 15:
+            long = st.integers(8, LONGEST_BITS).flatmap(lambda bits: st.integers(1, 1 << bits))
+            sizes[data.draw(st.integers(0, count - 1))] = data.draw(long)
         layouts = data.draw(st.tuples(*[st.integers(0, len(LAYOUTS) - 1)] * 4))
         options = data.draw(
             st.tuples(st.integers(-1, 2), st.booleans(), st.sampled_from([1, 0.1, 10]))
         )
-        if math.prod(size or 1 for size in sizes) > 1 << 18:
+        if math.prod(size or 1 for size in sizes) > MOST_ELEMENTS:
             return
         try:
             example = Example(
@@ -211,7 +214,7 @@ def hypothesis(name: str) -> bool:
         assert not example.shows_bug(checks_inputs=True)
 
     limits = settings(
-        max_examples=HYPOTHESIS_EXAMPLES,
+        max_examples=sys.maxsize,
         deadline=None,
         database=None,
         phases=[Phase.generate],
@@ -227,15 +230,13 @@ def hypothesis(name: str) -> bool:
 
 
 def main() -> None:
-    test = {function.__name__: function for function in (unit, run_only, opcheck, hypothesis)}[
-        sys.argv[1]
-    ]
+    test = {each.__name__: each for each in (unit, run_only, opcheck, hypothesis)}[TEST]
     torch.set_num_threads(1)
-    unit("swiglu")  # loads PyTorch's kernels
-    for name in sys.argv[2:]:
+    torch.ones(1, device="cuda", requires_grad=True).sum().backward()  # loads PyTorch's kernels
+    for name in NAMES:
+        peer_target(name)
         print("begin", name, flush=True)
         start = time.monotonic()
-        signal.alarm(HANG_SECONDS)
         found = test(name)
         torch.cuda.synchronize()
         print("end", name, int(found), time.monotonic() - start, flush=True)
