@@ -1,4 +1,4 @@
-// A case: plain data that decides one run of a target. docs/cases.md describes its file.
+// A case: plain data that decides one run of a target. docs/campaigns.md describes its file.
 #pragma once
 
 #include <array>

@@ -1,5 +1,5 @@
 // The sweep: the cases that every search runs on purpose, since chance seldom draws them.
-// docs/sweep.md lists its steps.
+// docs/passes.md lists its steps.
 #pragma once
 
 #include "harness/cases/choices.h"

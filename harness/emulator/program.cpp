@@ -6,9 +6,10 @@
 namespace fusecheck::emulator {
 
 bool is_library_header(std::string_view path) {
-  constexpr std::array<std::string_view, 9> markers{
-      "/include/c++/", "/include/cuda_", "/include/sm_",   "/include/crt/",    "/include/device_",
-      "/cccl/",        "/cub/",          "/include/cuda/", "/triton/language/"};
+  constexpr std::array<std::string_view, 12> markers{
+      "/include/c++/",     "/include/cuda_",  "/include/sm_",  "/include/crt/",
+      "/include/device_",  "/cccl/",          "/cub/",         "/include/cuda/",
+      "/triton/language/", "/include/torch/", "/include/c10/", "/include/ATen/"};
   return std::ranges::any_of(
       markers, [&](std::string_view marker) { return path.find(marker) != std::string::npos; });
 }

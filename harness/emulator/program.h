@@ -151,7 +151,7 @@ struct Program {
   std::shared_ptr<bool> alive = std::make_shared<bool>();  // for those who keep a pointer to it
 };
 
-// Whether a file belongs to CUDA, to Triton or to the C++ library.
+// Whether a file belongs to CUDA, Triton, PyTorch or to the C++ library.
 bool is_library_header(std::string_view path);
 // "file:line", then each place that it was inlined into. CUDA's own headers are left out.
 std::string describe_location(const Program& program, int location);

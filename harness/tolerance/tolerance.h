@@ -1,4 +1,4 @@
-// Decides whether rounding explains a difference from the truth. docs/tolerance.md gives the rule.
+// Decides whether rounding explains a difference from the truth. docs/findings.md gives the rule.
 #pragma once
 
 #include <functional>

@@ -86,11 +86,13 @@ def install(stack: contextlib.ExitStack) -> None:
 
         _state.patch(stack, module.BaseDSL, "get_shared_libs", get_shared_libs)
 
-    def count_devices(runtime: Any) -> None:
-        """cuda-python has a static runtime too, which the DSL asks only this."""
-        _state.patch(stack, runtime, "cudaGetDeviceCount", lambda: (runtime.cudaError_t(0), 1))
+    def answer_for(runtime: Any) -> None:
+        """cuda-python has a static runtime too, of which the DSL needs only these."""
+        success = runtime.cudaError_t(0)
+        _state.patch(stack, runtime, "cudaGetDeviceCount", lambda: (success, 1))
+        _state.patch(stack, runtime, "cudaLibraryUnload", lambda _: (success,))
 
     set_variables()
     when_imported(stack, "cutlass.base_dsl.compiler", keep_ptx)
-    when_imported(stack, "cuda.bindings.runtime", count_devices)
+    when_imported(stack, "cuda.bindings.runtime", answer_for)
     when_imported(stack, "cutlass.base_dsl.dsl", replace_runtime)

@@ -197,6 +197,11 @@ LAUNCHER(driver_api) {
   void* arguments[] = {&x, &y};
   cuModuleLoadData(&module, ptx);
   cuModuleGetFunction(&function, module, "add_one");
-  cuLaunchKernel(function, 1, 1, 1, kCount + (wrong ? 1 : 0), 1, 1, 0, stream, arguments, nullptr);
+  const CUlaunchConfig config{1, 1, 1, kCount, 1, 1};
+  int cluster = 0;
+  cuOccupancyMaxPotentialClusterSize(&cluster, function, &config);
+  if (cluster > 0)
+    cuLaunchKernel(function, 1, 1, 1, kCount + (wrong ? 1 : 0), 1, 1, 0, stream, arguments,
+                   nullptr);
   cuModuleUnload(module);
 }

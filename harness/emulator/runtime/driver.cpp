@@ -61,6 +61,16 @@ void* entry_point(const std::string& name) {
 
 CUcontext only_context() { return reinterpret_cast<CUcontext>(&machine()); }
 
+cudaLaunchConfig_t as_runtime(const CUlaunchConfig& given) {
+  static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));
+  return {{given.gridDimX, given.gridDimY, given.gridDimZ},
+          {given.blockDimX, given.blockDimY, given.blockDimZ},
+          given.sharedMemBytes,
+          given.hStream,
+          reinterpret_cast<cudaLaunchAttribute*>(given.attrs),
+          given.numAttrs};
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -235,15 +245,21 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction fun
   });
 }
 
+CUresult cuOccupancyMaxPotentialClusterSize(int* size, CUfunction function,
+                                            const CUlaunchConfig* given) {
+  const cudaLaunchConfig_t config = as_runtime(*given);
+  return as_driver([&] { return cudaOccupancyMaxPotentialClusterSize(size, function, &config); });
+}
+
+CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function,
+                                      const CUlaunchConfig* given) {
+  const cudaLaunchConfig_t config = as_runtime(*given);
+  return as_driver([&] { return cudaOccupancyMaxActiveClusters(clusters, function, &config); });
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig* given, CUfunction function, void** arguments,
                           void** extra) {
-  static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));
-  const cudaLaunchConfig_t config{{given->gridDimX, given->gridDimY, given->gridDimZ},
-                                  {given->blockDimX, given->blockDimY, given->blockDimZ},
-                                  given->sharedMemBytes,
-                                  given->hStream,
-                                  reinterpret_cast<cudaLaunchAttribute*>(given->attrs),
-                                  given->numAttrs};
+  const cudaLaunchConfig_t config = as_runtime(*given);
   return as_driver([&] {
     std::vector<void*> unpacked;
     for (; extra != nullptr && *extra != nullptr; extra += 2) {
