@@ -1,4 +1,4 @@
-// The record of a run as JSON. docs/command-line.md lists the fields.
+// The record of a run as JSON. docs/reports.md lists the fields.
 #pragma once
 
 #include <filesystem>

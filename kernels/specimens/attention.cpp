@@ -1,4 +1,4 @@
-// Bugs that shipped in attention kernels. docs/specimens.md says where.
+// Bugs that shipped in attention kernels. docs/detection.md says where.
 #include "kernels/attention/attention.h"
 #include "kernels/paged_decode/paged_decode.h"
 #include "kernels/specimens/specimen.h"

@@ -1,4 +1,4 @@
-// Bugs that shipped in activations, convolutions, routers and MLPs. docs/specimens.md says where.
+// Bugs that shipped in activations, convolutions, routers and MLPs. docs/detection.md says where.
 #include "kernels/causal_conv/causal_conv.h"
 #include "kernels/gated_linear/gated_linear.h"
 #include "kernels/glu/glu.h"

@@ -1,4 +1,4 @@
-// Bugs that shipped in softmax and loss kernels. docs/specimens.md says where.
+// Bugs that shipped in softmax and loss kernels. docs/detection.md says where.
 #include "kernels/cross_entropy/cross_entropy.h"
 #include "kernels/masked_softmax/masked_softmax.h"
 #include "kernels/specimens/specimen.h"

@@ -1,4 +1,4 @@
-// Bugs that shipped in norm kernels. docs/specimens.md says where.
+// Bugs that shipped in norm kernels. docs/detection.md says where.
 #include "kernels/group_norm/group_norm.h"
 #include "kernels/layer_norm/layer_norm.h"
 #include "kernels/norm_linear/norm_linear.h"

@@ -1,4 +1,4 @@
-// Bugs that shipped in quantisation kernels. docs/specimens.md says where.
+// Bugs that shipped in quantisation kernels. docs/detection.md says where.
 #include "kernels/quantize_fp8/quantize_fp8.h"
 #include "kernels/quantize_int8/quantize_int8.h"
 #include "kernels/specimens/specimen.h"

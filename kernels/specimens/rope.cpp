@@ -1,4 +1,4 @@
-// Bugs that shipped in RoPE kernels. docs/specimens.md says where.
+// Bugs that shipped in RoPE kernels. docs/detection.md says where.
 #include "kernels/rope/rope.h"
 
 #include "kernels/qk_norm_rope/qk_norm_rope.h"

@@ -1,4 +1,4 @@
-"""A decaying scan in Triton, and a specimen of it. docs/specimens.md says where the bug shipped."""
+"""A decaying scan in Triton, and a specimen of it. docs/detection.md says where the bug shipped."""
 
 from typing import Any
 
