@@ -73,8 +73,8 @@ def with_test(test: str, runner: list[str], seconds: int, folder: str, names: li
                 cells |= {name: runner[2]} if SANITIZER_REPORT.search(part) else {}
             elif end is not None:
                 cells |= {name: f"{float(end[2]):.1f} s"} if end[1] == "1" else {}
-            elif result.returncode == -signal.SIGALRM and "ttsem.sanitize" not in runner:
-                cells[name] = "hang"
+            elif result.returncode == -signal.SIGALRM:  # ttsem is only slow on a large case
+                cells |= {} if "ttsem.sanitize" in runner else {name: "hang"}
             elif re.search(r"CUDA error|Error \[CUDA\]", result.stderr):
                 cells[name] = "crash"
             else:

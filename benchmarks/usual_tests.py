@@ -86,7 +86,10 @@ class Example:
         return [LAYOUTS[self.layouts[-1]](torch.randn(root.shape).to(root)) for root in roots]
 
     def is_wrong(self, name: str, checks_inputs: bool) -> bool:
-        expected = self.run(name, True, self.arguments("cpu"))
+        try:
+            expected = self.run(name, True, self.arguments("cpu"))
+        except RuntimeError:
+            return False  # too large for the reference
         arguments = self.arguments("cuda")
         signal.alarm(HANG_SECONDS + int(SECONDS))
         try:

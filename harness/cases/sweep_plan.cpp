@@ -376,11 +376,11 @@ std::vector<SweepStep> plan_sweep(const Space& space, Choices& choices, bool ope
   for (const std::vector<SweepStep>& part :
        {interleaved({take(&Planner::together), take(&Planner::growing_sums),
                      take(&Planner::long_sizes), take(&Planner::grid_limits),
-                     take(&Planner::tiled_sizes)}),
+                     take(&Planner::tiled_sizes), take(&Planner::empty_sizes),
+                     take(&Planner::opposed_values)}),
         interleaved({take(&Planner::model_sizes), take(&Planner::index_patterns),
                      take(&Planner::constants), take(&Planner::table_keys),
-                     take(&Planner::far_sizes), take(&Planner::empty_sizes),
-                     take(&Planner::opposed_values)})})
+                     take(&Planner::far_sizes)})})
     steps.insert(steps.end(), part.begin(), part.end());
   return steps;
 }
