@@ -1,4 +1,4 @@
-"""The re-created bugs as plain functions with valid inputs, for the tools that are not fusecheck."""
+"""The re-created bugs as plain functions with valid inputs, for the other tools."""
 
 import functools
 import json

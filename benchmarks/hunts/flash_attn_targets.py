@@ -1,5 +1,6 @@
 """Targets for flash-attention's Triton operations. Install flash-attn first."""
 
+from functools import partial
 from typing import Any
 
 import fusecheck
@@ -34,8 +35,8 @@ TABLES = (
     "where Tail >= 0, 2*R + Tail <= 256"
 )
 DECLARED: list[tuple[str, Any, Any, str]] = [
-    ("layer_norm", layer_norm.layer_norm_fn, lambda *given: norm(*given, True), NORM),
-    ("rms_norm", layer_norm.rms_norm_fn, lambda *given: norm(*given, False), NORM),
+    ("layer_norm", layer_norm.layer_norm_fn, partial(norm, centred=True), NORM),
+    ("rms_norm", layer_norm.rms_norm_fn, partial(norm, centred=False), NORM),
     (
         "cross_entropy",
         lambda logits, labels, smoothing: cross_entropy_loss(logits, labels, None, smoothing)[0],

@@ -1,4 +1,4 @@
-"""Targets for Mamba's Triton operations, mostly with its own references. Install mamba-ssm first."""
+"""Targets for Mamba's Triton operations, most with its own references. Install it first."""
 
 from typing import Any
 

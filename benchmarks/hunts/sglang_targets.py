@@ -57,6 +57,20 @@ TAPS = "x[B, C, K + E], weight[C, 1, K], stride in {1, 2} where E >= 0, K <= 16"
 DECLARED: list[tuple[str, Any, Any, str, dict[str, Any]]] = [
     ("softcap", capped_in_place, cap_in_place, "x[N, V]: inout", {}),
     (
+        "softcap_to_float32",
+        lambda x: softcap.softcap_to_float32_logits(x, 30.0, x.new_empty(x.shape).float()),
+        lambda x: 30 * torch.tanh(x.float() / 30),
+        "x[N, V]",
+        {},
+    ),
+    (
+        "cast_to_float32",
+        lambda x: softcap.cast_to_float32_logits(x, x.new_empty(x.shape).float()),
+        lambda x: x.float().clone(),
+        "x[N, V]",
+        {},
+    ),
+    (
         "gathered_softcap",
         lambda parts: softcap.gathered_softcap_logits(
             parts, 30.0, parts.new_empty(parts.transpose(0, 1).flatten(1).shape).float()

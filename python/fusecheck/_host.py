@@ -10,6 +10,7 @@ import torch
 
 from . import _builders, _compile, _declare, _emulated_cuda, _error_text, _install, _state
 from ._errors import BadResult, UsageError
+from ._imports import count_imports_as_progress
 from ._target import Target
 
 
@@ -17,6 +18,7 @@ def install(stack: contextlib.ExitStack, engine: ModuleType, device: str) -> Non
     """Has PyTorch and Triton use the engine's device."""
     _state.patch(stack, _state, "engine", engine)
     _state.patch(stack, _state, "device", device)
+    count_imports_as_progress(stack)
     if device == "emulator":
         _emulated_cuda.install(stack, engine)
     _compile.install(stack, device)

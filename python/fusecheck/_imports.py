@@ -1,4 +1,4 @@
-"""Changes a module as soon as it is imported, for those that take too long to import in advance."""
+"""Watches imports, and changes those modules that take too long to import in advance."""
 
 import contextlib
 import importlib.util
@@ -33,6 +33,19 @@ class _Watcher:
 
             spec.loader.exec_module = execute_and_change  # type: ignore[method-assign]
         return spec
+
+
+class _Progress:
+    def find_spec(self, *_: Any, **__: Any) -> None:
+        with _state.compiling():
+            pass
+
+
+def count_imports_as_progress(stack: contextlib.ExitStack) -> None:
+    """A wrapper's first call may import hundreds of modules, as a custom operator does Dynamo's."""
+    finder = _Progress()
+    sys.meta_path.insert(0, finder)
+    stack.callback(sys.meta_path.remove, finder)
 
 
 def when_imported(

@@ -23,6 +23,24 @@ def test_a_reference_that_hangs_is_named(shell, verb):
     assert "reference" in record["reason"]
 
 
+def test_a_long_import_in_the_first_call_is_no_hang(shell):
+    for part in range(12):
+        shell.write(f"part{part}.py", "import time; time.sleep(0.25)")
+    file = shell.write(
+        "lazy.py",
+        """
+        import fusecheck, importlib
+        def kernel(x):
+            for part in range(12):
+                importlib.import_module(f"part{part}")
+            return x + x
+        target = fusecheck.Target("lazy", kernel, lambda x: x + x, "x[N]")
+        """,
+    )
+    record = shell.report(0, "check", file, "--timeout", 2, "--cases", 30)["lazy"]
+    assert record["discarded"] == {}
+
+
 def test_a_finding_that_there_is_no_time_to_shrink_is_kept(shell):
     record = shell.report(1, "check", f"{FILE}::costly_trial", "--time", 5)["costly_trial"]
     finding = record["findings"][0]
