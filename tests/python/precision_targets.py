@@ -124,3 +124,11 @@ for name, inner, inner_of_reference in (
     kernel, reference = to_fp8_through(inner), to_fp8_through(inner_of_reference)
     options = {"dtypes": ["float32"], "backward": False}
     targets.append(fusecheck.Target(name, kernel, reference, "x[N, D]", **options))
+
+add(
+    "gelu/through_tanh",
+    widened(lambda x: torch.nn.functional.gelu(x, approximate="tanh")),
+    torch.nn.functional.gelu,
+    "x[N, D]",
+    HALVES[:1],
+)

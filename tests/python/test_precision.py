@@ -36,17 +36,6 @@ def test_an_overflow_that_a_loss_scaler_cures_is_a_warning(shell):
     ]
 
 
-def test_a_gelu_whose_steps_are_in_the_half_type_is_only_less_precise():
-    def in_steps(x):
-        return 0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
-
-    def reference(x):
-        return torch.nn.functional.gelu(x, approximate="tanh")
-
-    record = fusecheck.check(in_steps, reference, "x[N, D]", backward=False, cases=400)
-    assert "output" in [warning["kind"] for warning in record["warnings"]]
-
-
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_the_error_that_a_pass_says_it_sees_is_found(dtype):
     def check(kernel):

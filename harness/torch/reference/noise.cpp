@@ -151,9 +151,7 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
       active->trouble = Why::reference_overflows;
     double error = relative * std::fabs(value) + (is_step ? 0 : limits.smallest);
     if (behaviour == Behaviour::cancelling) error += epsilon;
-    // In coarse steps, the gate itself is rounded, as 1 + tanh(x) is in a half type.
-    if (behaviour == Behaviour::gated)
-      error += std::max(epsilon, active->least_epsilon) * gated_factor(inputs, values.size(), i);
+    if (behaviour == Behaviour::gated) error += epsilon * gated_factor(inputs, values.size(), i);
     // The error of x - logsumexp(x), which a probability has in its exponent.
     const double in_logarithm = by_input ? epsilon * std::fabs(numbers(input)[i]) : 0;
     if (in_logarithm > 0.25 && value > 0) active->trouble = Why::rounding_decides_softmax;
