@@ -29,7 +29,7 @@ void make_values_mild(const SweepStep& step, Choices& choices, Case& subject) {
     } else if (step.opposed && !is_gradient) {
       values = {.seed = values.seed};
       values.shift = index == 0 ? -3 : 3;
-      values.scale = 7;  // at scores in the millions, rounding decides a softmax
+      values.scale = 6;  // beyond this, rounding in the scores loosens a softmax too much
     } else if (normal || is_gradient) {
       values = {.seed = values.seed};
     } else {
