@@ -87,7 +87,9 @@ def test_an_audit_takes_them_as_options(shell):
         "train.py",
         """
         import test_exact_bits, torch
-        test_exact_bits.row_sums(torch.randn(6, 2000, device="cuda"), 8, True)
+        # Terms of very different sizes, whose sum depends on their order.
+        places = torch.arange(12000.0, device="cuda").view(6, 2000)
+        test_exact_bits.row_sums(places.sin() * 10 ** (3 * (places // 8).cos()), 8, True)
         """,
     )
     options = "--op", "test_exact_bits.row_sums", "--cases", 40
