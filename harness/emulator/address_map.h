@@ -70,7 +70,8 @@ class AddressMap {
 
   // The range that holds the address, or null.
   const Range* find(uint64_t address) const {
-    return holds(address, address, 1) ? &*(after(address) - 1) : nullptr;
+    const auto next = after(address);
+    return next != ranges_.begin() && address < (next - 1)->end ? &*(next - 1) : nullptr;
   }
   Range* find(uint64_t address) { return const_cast<Range*>(std::as_const(*this).find(address)); }
 

@@ -31,7 +31,7 @@ Experiment experiment_on(const Suspect& suspect) {
 }  // namespace
 
 Audit::Audit(Machine& machine, const std::string& folder)
-    : machine_(machine), cores_(std::min(usable_cores(), kMaxCores)), file_(folder + kAuditLog) {
+    : machine_(machine), launches_(std::min(usable_cores(), kMaxCores)), file_(folder + kAuditLog) {
   Profile& profile = machine.profile;
   profile.multiprocessors = properties_of(profile.gpu).multiprocessors;
   // Nothing says how long a block of such a launch may rightly take.
@@ -50,7 +50,7 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
   // A process that is killed has then logged at least half of its launches.
   if (std::has_single_bit(++counts_[{operation, kernel_}].all)) flush();
   before_.clear();
-  const uint64_t executed = cores_.run(machine_, program, launch,
+  const uint64_t executed = launches_.run(machine_, program, launch,
                                        [this](const Suspect& suspect) { return is_open(suspect); });
   if (std::exchange(machine_.sanitizer.shadow_full, false))
     log({AuditEvent::kUnchecked, kernel_ + " touches more memory than the race checker can hold"});

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "harness/common/audit_log.h"
-#include "harness/emulator/cores.h"
+#include "harness/emulator/long_launch.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/launch.h"
 
@@ -40,7 +40,7 @@ class Audit {
 
   Machine& machine_;
   Snapshot before_;
-  Cores cores_;
+  LongLaunches launches_;
   std::string file_;
   std::string kernel_;                                           // that is running
   std::map<std::pair<std::string, std::string>, Count> counts_;  // by operation and kernel

@@ -13,7 +13,7 @@ uint64_t padded_threads(const Launch& launch) {
 
 void build_warp(Warp& warp) {
   const Program& program = warp.block->grid->program;
-  warp.registers = program.registers;
+  warp.registers.assign(program.registers.begin(), program.registers.end());
   warp.local.resize(program.local.end() * kWarpSize);
   for (const auto& [special, slot] : program.specials) {
     for (uint32_t lane = 0; lane < kWarpSize; ++lane)

@@ -159,6 +159,10 @@ const Frame& Linker::link_function(const ptx::Function& function) {
 void Linker::finish() {
   lay_out_shared(program_, shared_variables_);
   mark_uses_of_accumulators(program_);
+  for (const Instruction& instruction : program_.code) {
+    const Mode& mode = instruction.mode;
+    program_.orders_blocks |= mode.strong && window_of(mode.space) != kSharedWindow;
+  }
   if (program_.local.end() > kMaxLocalBytes) unsupported("over 512 KiB of local memory");
   if (program_.parameters.end() > kMaxParameterBytes) unsupported("over 32 KiB of parameters");
 }

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "harness/emulator/aligned_vector.h"
 #include "harness/emulator/checkers/clock.h"
 #include "harness/emulator/checkers/shadow.h"
 #include "harness/emulator/launch.h"
@@ -71,7 +72,7 @@ struct Access {
   bool writes = false;
   bool atomic = false;
   Mask lanes = 0;
-  std::array<uint64_t, kWarpSize> addresses;
+  alignas(kCacheLine) std::array<uint64_t, kWarpSize> addresses;
   const AsyncIssue* issue = nullptr;  // then the lanes are only pieces of its work
   // The lowest and highest host address, if all are in one allocation.
   uint64_t lowest = 0;
@@ -137,7 +138,7 @@ struct Block;
 struct Cluster;
 
 struct Warp {
-  std::vector<uint32_t> registers;
+  AlignedVector<uint32_t> registers;
   Mask active = 0;  // the lanes that execute the current instruction
   Mask alive = 0;
   uint32_t pc = 0;  // of the current instruction
@@ -152,7 +153,7 @@ struct Warp {
   uint32_t kept_registers = 0;                 // by setmaxnreg
   std::array<uint64_t, kWarpSize> exchange{};  // what each lane brought to a collective
   std::vector<std::byte> local;
-  std::deque<OpenCopy> copies;
+  std::vector<OpenCopy> copies;
   uint32_t copy_groups = 0;  // committed so far
 
   // For the checkers. Times are the sanitizer's.

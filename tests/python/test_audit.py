@@ -253,6 +253,12 @@ LONG_LAUNCHES = """
         tl.store(x + at, tl.load(x + at) * 2 + tl.program_id(0))
 
     @triton.jit
+    def writes_its_table_late(x, table):
+        at = x + tl.program_id(0) * 128 + tl.arange(0, 128)
+        tl.store(at, tl.load(at) + tl.load(table))
+        tl.store(table, 5.0, tl.program_id(0) == 15000)
+
+    @triton.jit
     def overruns(x):
         at = x + tl.program_id(0) * 128 + tl.arange(0, 128) + 1
         tl.store(at, tl.load(at) + 1)
@@ -261,6 +267,7 @@ LONG_LAUNCHES = """
     for kernel in (count_up, wraps_round, overruns):
         kernel[(20000,)](x)
         print("sum", x.double().sum().item())
+    writes_its_table_late[(20000,)](x, torch.ones(1, device="cuda"))
     """
 
 
@@ -279,4 +286,9 @@ def test_a_launch_on_several_cores_gives_the_results_and_findings_of_one(shell, 
     found, sums = seen[0]
     assert seen[1] == seen[0] and sums[0] == "sum 2000000.0"
     kinds = {name: [kind for kind, _ in findings] for name, findings in found.items()}
-    assert kinds == {"count_up": [], "wraps_round": ["race"], "overruns": ["bounds"]}
+    assert kinds == {
+        "count_up": [],
+        "wraps_round": ["race"],
+        "overruns": ["bounds"],
+        "writes_its_table_late": ["race"],
+    }

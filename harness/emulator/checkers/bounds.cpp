@@ -101,8 +101,7 @@ struct Spread {
   Mask follows = 0;
 };
 
-Spread spread_of(const Access& access) {
-  const Mask active = access.lanes;
+Spread spread_of(const Access& access, Mask active) {
   const uint32_t first_lane = std::countr_zero(active);
   const uint64_t first = access.addresses[first_lane];
   const uint64_t origin = first - uint64_t{first_lane} * access.bytes;
@@ -140,7 +139,9 @@ Mask following_lanes(const Access& access) {
 struct Translate {
   void operator()(Warp& warp, Access& access) const {
     // Lanes nearly always stay in one allocation, which one look-up for the warp confirms.
-    const auto [lowest, highest, bits, follows] = spread_of(access);
+    // With a constant, the masks drop out.
+    const auto [lowest, highest, bits, follows] =
+        access.lanes == kAllLanes ? spread_of(access, kAllLanes) : spread_of(access, access.lanes);
     const Region region =
         region_of(warp, access.space, access.addresses[std::countr_zero(access.lanes)]);
     if (std::cmp_less(static_cast<int64_t>(lowest), region.window) ||

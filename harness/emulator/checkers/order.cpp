@@ -88,9 +88,14 @@ bool Order::released_by(uint32_t time, Actor actor, const Visit& visit) const {
 }
 
 bool Order::precedes(const Visit& earlier, const Observer& observer) const {
+  const Block& own = *observer.warp.block;
+  // By far the most common order is that of a barrier of the observer's block.
+  if (earlier.time <= own.ordered && earlier.time > own.started &&
+      earlier.thread - own.first_thread < own.warps.size() * kWarpSize)
+    return true;
   const Actor warp = warp_of(earlier.thread);
   const Actor block =
-      earlier.thread >= kFirstAsyncThread ? warp : block_of(earlier.thread, *observer.warp.block);
+      earlier.thread >= kFirstAsyncThread ? warp : block_of(earlier.thread, own);
   if (earlier.time <= observer.time_of(block) || earlier.time <= observer.time_of(warp))
     return true;
   const uint32_t acquired = observer.time_of(Actor::grid_acquire);

@@ -43,7 +43,7 @@ std::string Sanitizer::describe_race(const Range* range, Visit subject, bool wri
   }
 }
 
-Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, const Visit& visit,
+Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, Visit visit,
                                      const Visit& earlier, bool wrote, bool reads) {
   if (needs_no_look(earlier) || !collects_ || earlier.time <= place_.born ||
       (earlier.code & visit.code & Visit::kStrong) != 0)
@@ -51,12 +51,11 @@ Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, const Visit& visi
   const Warp& warp = observer.warp;
   if (earlier.time < launches.began())
     return launches.may_overlap(earlier, wrote, observer) ? Gap::dependency : Gap::none;
-  const std::vector<Instruction>& code = warp.block->grid->program.code;
-  if (code[warp.pc].mode.noncoherent) return Gap::noncoherent;
+  if (noncoherent_) return Gap::noncoherent;
   if (earlier.thread == visit.thread && observer.issue == nullptr) return Gap::none;
   if (!order.precedes(earlier, observer)) return Gap::unordered;
   if (observer.issue != nullptr && reads && place_.range == nullptr &&
-      earlier.thread < kFirstAsyncThread && !code[earlier.pc()].mode.unfenced &&
+      earlier.thread < kFirstAsyncThread && !warp.block->grid->program.code[earlier.pc()].mode.unfenced &&
       !is_fenced(earlier, *warp.block, *observer.issue))
     return Gap::proxy;
   ordered_times_[earlier.time % ordered_times_.size()] = earlier.time;
@@ -146,9 +145,12 @@ void Sanitizer::complete_copy(Warp& warp, const Access& access, uint32_t pc, uin
   // Lanes that share a cell are done together only if all of them are.
   const uint32_t widest =
       access.lanes == kAllLanes ? Shadow::kChunkShift : std::countr_zero(access.bytes);
+  Shadow::Chunk* chunk = nullptr;
+  uint64_t number = 0;
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint64_t begin = access.addresses[lane];
-    Shadow::Chunk* chunk = shadow_.chunk(begin, widest);
+    if (std::exchange(number, begin / Shadow::kChunkBytes) != begin / Shadow::kChunkBytes)
+      chunk = shadow_.chunk(begin, widest);
     for (uint64_t address = begin; chunk != nullptr && address < begin + access.bytes;
          address += 1U << chunk->shift) {
       Cell* cell = chunk->at(address);

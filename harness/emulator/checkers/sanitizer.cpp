@@ -80,9 +80,6 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
   code |= std::bit_width(bytes - 1) << Visit::kLaneShiftAt;
   const auto shift = static_cast<uint32_t>(std::countr_zero(bytes | 4U));
   const uint32_t first_thread = first_thread_of(warp, access);
-  // Otherwise a thread is ordered with its own writes.
-  const bool checks_own = access.issue != nullptr || launches.settled() != launches.began() ||
-                          warp.block->grid->program.code[warp.pc].mode.noncoherent;
   std::array<uint64_t, 2> previous{};
   for (Mask rest = lanes; rest != 0; rest &= rest - 1) {
     const auto lane = static_cast<uint32_t>(std::countr_zero(rest));
@@ -119,7 +116,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
         shadow_.remember(*chunk, address, step);
       } else {
         if (cell->write.time > settled) {
-          if (cell->write.thread != visit.thread || checks_own)
+          if (cell->write.thread != visit.thread || !follows_itself_)
             check_read({warp, access.issue, place_, *cell, address, step, visit, *chunk});
         } else if (place_.fresh && cell->write.time <= place_.born) {
           check_unwritten({warp, access.issue, place_, *cell, address, step, visit, *chunk},
@@ -148,7 +145,12 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
   ++now;
   ordered_times_ = {};
   const Mode& mode = instruction.mode;
+  noncoherent_ = mode.noncoherent;
+  follows_itself_ =
+      access.issue == nullptr && launches.settled() == launches.began() && !mode.noncoherent;
   if (mode.polls) order.acquire(warp, mode.scope);
+  if (snapshot != nullptr && access.writes && window_of(access.space) != kSharedWindow)
+    snapshot->save(warp.block->grid->global, access);
   if (access.writes || place_.range == nullptr) place_ = {};
   const uint32_t code = warp.pc | (mode.strong ? Visit::kStrong : 0);
   const Mask left = visit_stretches(warp, access, code);
@@ -163,8 +165,6 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
   } else if (left != 0) {
     visit_lanes<false>(warp, access, left, code);
   }
-  if (snapshot != nullptr && access.writes && (place_.range != nullptr || access.lowest == 0))
-    snapshot->save(warp.block->grid->global, access);
   if (place_.range != nullptr) note_global(warp, instruction, access);
   if (!experiment_.reversals.empty()) reverse(warp, access);
 }

@@ -123,9 +123,9 @@ class Sanitizer {
   bool write_stretch(const Observer& observer, const Stretch& stretch, Visit visit);
   template <bool Writes>
   Mask visit_swizzled(const Observer& observer, const Access& access, Visit visit);
-  bool may_read(const Observer& observer, const Cell& cell, const Visit& visit, uint32_t shift);
-  bool may_write(const Observer& observer, const Cell& cell, const Visit& visit, uint32_t shift);
-  bool is_ordered(const Observer& observer, const Visit& visit, const Visit& earlier,
+  bool may_read(const Observer& observer, const Cell& cell, Visit visit, uint32_t shift);
+  bool may_write(const Observer& observer, const Cell& cell, Visit visit, uint32_t shift);
+  bool is_ordered(const Observer& observer, Visit visit, const Visit& earlier,
                   uint32_t cell_shift, bool wrote, bool reads);
 
   bool needs_no_look(const Visit& earlier) const {
@@ -136,7 +136,7 @@ class Sanitizer {
   // race.cpp
   std::string describe_race(const Range* range, Visit subject, bool writes, Visit other,
                             Gap gap) const;
-  [[gnu::noinline]] Gap gap_before(const Observer& observer, const Visit& visit,
+  [[gnu::noinline]] Gap gap_before(const Observer& observer, Visit visit,
                                    const Visit& earlier, bool wrote, bool reads);
   void check_read(const Touch& touch);
   void check_write(const Touch& touch);
@@ -150,6 +150,10 @@ class Sanitizer {
   Shadow shadow_;
   Experiment experiment_;
   bool collects_ = true;
+  // About the current access: whether it goes through the read-only cache, and whether it comes
+  // after all that its own thread has done.
+  bool noncoherent_ = false;
+  bool follows_itself_ = true;
   // Accesses that were found to come before the current one, each at its time modulo the size.
   std::array<uint32_t, 16> ordered_times_{};
   Place place_;

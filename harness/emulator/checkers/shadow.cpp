@@ -32,9 +32,7 @@ std::array<std::byte, 4> Shadow::Chunk::overwritten(uint64_t address, uint32_t b
 // If it does, it gets room for one.
 bool Shadow::needs_copy(Chunk& chunk, std::span<const std::byte> memory) {
   if (!std::exchange(chunk.written, true)) chunk.all_earlier = memory[0];
-  if (memory[0] == chunk.all_earlier &&
-      std::memcmp(memory.data(), memory.data() + 1, memory.size() - 1) == 0)
-    return false;
+  if (memory[0] == chunk.all_earlier && are_all_equal(memory)) return false;
   chunk.earlier = arena_.take<std::byte>(kChunkBytes);
   std::fill_n(chunk.earlier, kChunkBytes, chunk.all_earlier);
   return true;

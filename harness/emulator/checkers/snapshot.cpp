@@ -1,6 +1,6 @@
 #include "harness/emulator/checkers/snapshot.h"
 
-#include <cstring>
+#include <sys/mman.h>
 
 #include "harness/emulator/instructions/lanes.h"
 
@@ -56,8 +56,7 @@ const std::byte* Snapshot::copy_of(std::span<std::byte> memory) {
   const bool is_whole = memory.size() == kSavedPieceBytes;
   // A new page would fault twice, once for this read and once for the write.
   if (is_whole) madvise(memory.data(), memory.size(), MADV_POPULATE_WRITE);
-  const bool is_uniform =
-      is_whole && std::memcmp(memory.data(), &memory[1], memory.size() - 1) == 0;
+  const bool is_uniform = is_whole && are_all_equal(memory);
   std::unique_lock lock(mutex_);
   const std::byte*& shared = uniform_[std::to_integer<size_t>(memory[0])];
   if (is_uniform && shared != nullptr) return shared;
@@ -66,6 +65,12 @@ const std::byte* Snapshot::copy_of(std::span<std::byte> memory) {
   lock.unlock();
   std::ranges::copy(memory, copy);
   return copy;
+}
+
+bool Snapshot::has_piece_of(const Range& allocation) const {
+  return std::ranges::any_of(by_start_, [&](const auto& entry) {
+    return entry.first >= allocation.begin && entry.first < allocation.end;
+  });
 }
 
 void Snapshot::restore() const {

@@ -23,6 +23,7 @@ class Snapshot {
   void clear();
   void save(const AddressMap& global, const Access& write);
 
+  bool has_piece_of(const Range& allocation) const;
   void restore() const;
   // In the order of their first writes.
   const std::deque<Piece>& pieces() const { return pieces_; }

@@ -16,21 +16,23 @@ bool share_lanes(const Visit& a, const Visit& b, uint32_t cell_shift) {
 
 }  // namespace
 
-bool Sanitizer::is_ordered(const Observer& observer, const Visit& visit, const Visit& earlier,
+bool Sanitizer::is_ordered(const Observer& observer, Visit visit, const Visit& earlier,
                            uint32_t cell_shift, bool wrote, bool reads) {
-  return needs_no_look(earlier) ||
-         ((earlier.thread != visit.thread || share_lanes(earlier, visit, cell_shift)) &&
-          gap_before(observer, visit, earlier, wrote, reads) == Gap::none);
+  if (needs_no_look(earlier)) return true;
+  const bool is_own = earlier.thread == visit.thread;
+  if (is_own && !share_lanes(earlier, visit, cell_shift)) return false;
+  return (is_own && follows_itself_) ||
+         gap_before(observer, visit, earlier, wrote, reads) == Gap::none;
 }
 
-bool Sanitizer::may_read(const Observer& observer, const Cell& cell, const Visit& visit,
+bool Sanitizer::may_read(const Observer& observer, const Cell& cell, Visit visit,
                          uint32_t shift) {
   if (cell.write.time > place_.settled)
     return is_ordered(observer, visit, cell.write, shift, true, true);
   return !place_.fresh || cell.write.time > place_.born;
 }
 
-bool Sanitizer::may_write(const Observer& observer, const Cell& cell, const Visit& visit,
+bool Sanitizer::may_write(const Observer& observer, const Cell& cell, Visit visit,
                           uint32_t shift) {
   if (std::max(cell.write.time, cell.reads[0].time) <= place_.settled) return true;
   const auto follows = [&](const Visit& earlier, bool wrote) {
@@ -67,26 +69,27 @@ bool Sanitizer::write_stretch(const Observer& observer, const Stretch& stretch, 
   return true;
 }
 
-// Swizzles scatter the lanes, so stretches would be short.
+// Swizzles scatter the lanes, so stretches would be short. They still stay in a chunk or two.
 template <bool Writes>
 Mask Sanitizer::visit_swizzled(const Observer& observer, const Access& access, Visit visit) {
-  const uint32_t first_thread = visit.thread;
   const uint32_t settled = place_.settled;
+  Shadow::Chunk* chunk = nullptr;
+  uint64_t number = 0;
   Mask left = 0;
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint64_t address = access.addresses[lane];
-    Shadow::Chunk* chunk = shadow_.chunk(address, kSwizzleShift);
-    if (chunk == nullptr || chunk->shift != kSwizzleShift) {
+    if (std::exchange(number, address / Shadow::kChunkBytes) != address / Shadow::kChunkBytes)
+      chunk = shadow_.chunk(address, kSwizzleShift);
+    const Visit own{visit.time, visit.thread + lane, visit.code};
+    if (chunk == nullptr || chunk->shift != kSwizzleShift) [[unlikely]] {
       const Stretch alone{address, 1U << kSwizzleShift};
-      visit.thread = first_thread + lane;
-      if (!(Writes ? write_stretch(observer, alone, visit) : read_stretch(observer, alone, visit)))
+      if (!(Writes ? write_stretch(observer, alone, own) : read_stretch(observer, alone, own)))
         left |= kLaneBits[lane];
       return;
     }
     Cell& cell = chunk->cells[address % Shadow::kChunkBytes >> kSwizzleShift];
-    const Visit own{visit.time, first_thread + lane, visit.code};
     if (!(Writes ? may_write(observer, cell, own, kSwizzleShift)
-                 : may_read(observer, cell, own, kSwizzleShift))) {
+                 : may_read(observer, cell, own, kSwizzleShift))) [[unlikely]] {
       left |= kLaneBits[lane];
     } else if constexpr (Writes) {
       cell = {own};

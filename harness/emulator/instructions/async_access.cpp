@@ -12,7 +12,11 @@ void for_each_piece(AsyncAccess& operation, Space space, bool writes, std::span<
                     F use) {
   while (!pieces.empty()) {
     const uint32_t bytes = pieces[0].bytes;
-    Access access{space, bytes, bytes, writes, writes && operation.instruction.mode.atomic};
+    Access access;  // braces would clear its addresses, which takes as long as the rest
+    access.space = space;
+    access.bytes = access.alignment = bytes;
+    access.writes = writes;
+    access.atomic = writes && operation.instruction.mode.atomic;
     access.issue = &operation.issue;
     uint32_t count = 0;
     for (; count < std::min<size_t>(kWarpSize, pieces.size()) && pieces[count].bytes == bytes;

@@ -4,50 +4,59 @@
 
 #include "harness/emulator/instructions/access.h"
 #include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/synchronization.h"
 
 namespace fusecheck::emulator {
 namespace {
 
-// Operands: destination, source, and how many of the `count` bytes to read. The rest become zero.
-void copy(Warp& warp, const Instruction& instruction) {
-  const uint32_t bytes = instruction.mode.count;
-  const Access to = locate(warp, instruction, bytes, true);
-  warp.copies.push_back({to, warp.pc, warp.block->grid->sanitizer.now, warp.copy_groups});
-  const Lanes<uint64_t> sources(warp, instruction.operands[1]);
-  const Lanes<uint32_t> sizes(warp, instruction.operands[2]);
-  for (Mask rest = warp.active; rest != 0;) {
-    const uint32_t size = sizes[std::countr_zero(rest)];
-    Access from{.space = Space::global, .bytes = std::min(size, bytes), .alignment = bytes};
-    for_each_lane(rest,
-                  [&](uint32_t lane) { from.lanes |= sizes[lane] == size ? kLaneBits[lane] : 0; });
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane) from.addresses[lane] = sources[lane];
-    if (from.bytes != 0) {
-      translate(warp, from);
-      warp.block->grid->sanitizer.observe(warp, instruction, from);
-    }
-    for_each_lane(from.lanes, [&](uint32_t lane) {
-      if (from.bytes == 16) {  // by far the most common, and one instruction
-        std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), 16);
-        return;
-      }
-      std::memset(host_pointer<void>(to, lane), 0, bytes);
-      if (from.bytes != 0)
-        std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), from.bytes);
+void copy_lanes(const Access& from, const Access& to) {
+  if (from.bytes == 16) {  // by far the most common, and one instruction
+    return for_each_lane(from.lanes, [&](uint32_t lane) {
+      std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), 16);
     });
-    rest &= ~from.lanes;
   }
+  for_each_lane(from.lanes, [&](uint32_t lane) {
+    std::memset(host_pointer<void>(to, lane), 0, to.bytes);
+    if (from.bytes != 0)
+      std::memcpy(host_pointer<void>(to, lane), host_pointer<void>(from, lane), from.bytes);
+  });
 }
+
+// Operands: destination, source, and how many of the `count` bytes to read. The rest become zero.
+struct Copy {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    const uint32_t bytes = instruction.mode.count;
+    const Access to = locate(warp, instruction, bytes, true);
+    warp.copies.push_back({to, warp.pc, warp.block->grid->sanitizer.now, warp.copy_groups});
+    const uint32_t* sizes = words<uint32_t>(warp, instruction.operands[2]);
+    for (Mask rest = warp.active; rest != 0;) {
+      const uint32_t size = sizes[std::countr_zero(rest)];
+      Access from;
+      from.space = Space::global;
+      from.bytes = std::min(size, bytes);
+      from.alignment = bytes;
+      from.lanes = rest & lanes_equal_to(sizes, size);
+      std::copy_n(words<uint64_t>(warp, instruction.operands[1]), kWarpSize, from.addresses.begin());
+      if (from.bytes != 0) {
+        translate(warp, from);
+        warp.block->grid->sanitizer.observe(warp, instruction, from);
+      }
+      copy_lanes(from, to);
+      rest &= ~from.lanes;
+    }
+  }
+};
 
 // The offset is how many of the newest groups may stay open, or else all ones. Groups are counted
 // for the warp, so one that has diverged waits for everything.
 void wait(Warp& warp, const Instruction& instruction) {
   const bool all = instruction.offset > UINT32_MAX || warp.active != warp.alive;
-  while (!warp.copies.empty() &&
-         (all || warp.copies.front().group + instruction.offset < warp.copy_groups)) {
-    const OpenCopy& open = warp.copies.front();
+  const auto left = std::ranges::find_if(warp.copies, [&](const OpenCopy& open) {
+    return !all && open.group + instruction.offset >= warp.copy_groups;
+  });
+  for (const OpenCopy& open : std::span(warp.copies.begin(), left))
     warp.block->grid->sanitizer.complete_copy(warp, open.access, open.pc, open.issued);
-    warp.copies.pop_front();
-  }
+  warp.copies.erase(warp.copies.begin(), left);
 }
 
 Slot bytes_to_read(Decoder& decoder, Slot whole) {
@@ -87,7 +96,7 @@ void decode_copy(Decoder& decoder) {
   decoder.mode.space = Space::shared;
   decoder.mode.unfenced = true;  // Triton and CUTLASS both feed wgmma this way
   decoder.mode.count = static_cast<uint8_t>(bytes);
-  decoder.emit(copy, {to.base, sources, sizes}).offset = to.offset;
+  decoder.emit(handler(Copy{}), {to.base, sources, sizes}).offset = to.offset;
 }
 
 }  // namespace

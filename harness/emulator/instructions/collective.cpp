@@ -44,6 +44,24 @@ Slot second_destination(Decoder& decoder) {
 
 enum class Direction : uint8_t { up, down, butterfly, index };
 
+// Replaces each source lane by its value, if all are one power of two away, as in a reduction. That
+// takes a few vector instructions, and no load for each lane.
+template <uint32_t Distance = kWarpSize / 2>
+bool trade_in_pairs(const Warp& warp, Values<uint32_t>& sources) {
+  if (sources[0] != Distance) {
+    if constexpr (Distance > 1) return trade_in_pairs<Distance / 2>(warp, sources);
+    return false;
+  }
+  uint32_t strays = 0;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) strays |= sources[lane] ^ lane ^ Distance;
+  if (strays != 0) return false;
+  Values<uint32_t> values;
+  std::ranges::copy(warp.exchange, values.begin());
+#pragma GCC unroll 32
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) sources[lane] = values[lane ^ Distance];
+  return true;
+}
+
 // Operands: result, value, lane or distance, clamp and segment, in-range predicate.
 template <Direction Way>
 struct Shuffle {
@@ -64,7 +82,9 @@ struct Shuffle {
       sources[lane] = in_range[lane] != 0 ? source : lane;
     }
     const Mask replaced = check_shuffle_sources(warp, instruction, sources);
-    for (uint32_t& source : sources) source = static_cast<uint32_t>(warp.exchange[source]);
+    if (Way != Direction::butterfly || !trade_in_pairs(warp, sources)) {
+      for (uint32_t& source : sources) source = static_cast<uint32_t>(warp.exchange[source]);
+    }
     for_each_lane(replaced, [&](uint32_t lane) {
       sources[lane] = warp.block->grid->sanitizer.fill() * 0x01010101U;
     });

@@ -22,9 +22,10 @@ Handler half_operation(std::index_sequence<I...> /*sources*/) {
   });
 }
 
-template <class T, bool Vector, class F, size_t... I>
+template <class T, bool Vector, class F, bool Flushes = false, size_t... I>
 Handler full_operation(std::index_sequence<I...> /*sources*/) {
-  const auto compute = [](Repeat<T, I>... values, Mode mode) {
+  const auto compute = [](Repeat<T, I>... values) {
+    constexpr Mode mode{.flush = Flushes};
     return finished<T>(F{}(flushed(values, mode)...), mode);
   };
   if constexpr (Vector) {
@@ -38,7 +39,10 @@ template <size_t Sources, bool Vector = true, class F>
 void emit_operation(Decoder& decoder, Type type, F /*stateless*/) {
   constexpr auto sources = std::make_index_sequence<Sources>{};
   Handler run = half_operation<F>(sources);
-  if (type == Type::f32) run = full_operation<float, Vector, F>(sources);
+  if (type == Type::f32) {
+    run = decoder.mode.flush ? full_operation<float, Vector, F, true>(sources)
+                             : full_operation<float, Vector, F>(sources);
+  }
   if (type == Type::f64) run = full_operation<double, false, F>(sources);
   Instruction& instruction = [&]<size_t... I>(std::index_sequence<I...>) -> Instruction& {
     return decoder.emit_plain(run, type, {Repeat<Type, I>{type}...});
@@ -135,18 +139,21 @@ double flushed_double(double value) {
 // Within 1e-9 of the truth before it is rounded. Unlike std::exp2, it vectorises.
 inline float exp2_of_float(float x) {
   constexpr double to_whole = 0x1.8p52;  // leaves the nearest integer in the low bits of a sum
-  constexpr std::array<double, 9> factorials{40320, 5040, 720, 120, 24, 6, 2, 1, 1};
+  constexpr std::array<double, 7> factorials{720, 120, 24, 6, 2, 1, 1};
   const auto bits = std::bit_cast<int32_t>(x);
-  const double limited = std::bit_cast<float>(
-      std::min(bits & INT32_MAX, std::bit_cast<int32_t>(200.0F)) | (bits & INT32_MIN));
+  const int32_t limit = std::bit_cast<int32_t>(200.0F) | (where_nan(x) & INT32_MAX);
+  const double limited =
+      std::bit_cast<float>(std::min(bits & INT32_MAX, limit) | (bits & INT32_MIN));
   const double shifted = limited + to_whole;
   const double rest = (limited - (shifted - to_whole)) * std::numbers::ln2;
-  double series = 0;
-#pragma GCC unroll 9
-  for (const double factorial : factorials) series = series * rest + 1 / factorial;
-  const auto result = std::bit_cast<int32_t>(static_cast<float>(
-      series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52U)));
-  return std::bit_cast<float>(result | -static_cast<int32_t>(std::isnan(x)));
+  // Its even and odd terms apart, which halves the wait for results.
+  std::array<double, 2> parts{1 / 40320.0, 1 / 5040.0};
+#pragma GCC unroll 7
+  for (size_t i = 0; i < factorials.size(); ++i)
+    parts[i % 2] = parts[i % 2] * (rest * rest) + 1 / factorials[i];
+  const double series = parts[0] + parts[1] * rest;
+  return static_cast<float>(
+      series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52U));
 }
 
 void decode_function(Decoder& decoder, Type type, bool approximate) {

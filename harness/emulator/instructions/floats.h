@@ -10,13 +10,20 @@
 
 namespace fusecheck::emulator {
 
+// All ones if a float's magnitude is above these bits. GCC may turn a comparison into a branch, and
+// then use no vectors.
+inline int32_t where_above(float value, int32_t bits) {
+  return (bits - (std::bit_cast<int32_t>(value) & INT32_MAX)) >> 31;
+}
+
+inline int32_t where_nan(float value) { return where_above(value, 0x7f800000); }
+
 // .ftz, which applies to 32-bit values alone.
 template <class T>
 T flushed(T value, Mode mode) {
   if constexpr (std::is_same_v<T, float>) {
-    const auto bits = std::bit_cast<uint32_t>(value);
-    const uint32_t smallest = mode.flush ? 0x00800000 : 0;
-    return std::bit_cast<float>((bits & 0x7fffffffU) < smallest ? bits & 0x80000000U : bits);
+    const int32_t kept = mode.flush ? where_above(value, 0x007fffff) | INT32_MIN : -1;
+    return std::bit_cast<float>(std::bit_cast<int32_t>(value) & kept);
   } else {
     return value;
   }
@@ -45,7 +52,9 @@ T unit_clamped(T value) {
 template <class T>
 T finished(T value, Mode mode) {
   if constexpr (std::is_same_v<T, float>) {
-    return flushed(std::isnan(value) ? std::bit_cast<float>(0x7fffffff) : value, mode);
+    const int32_t nan = where_nan(value);
+    return std::bit_cast<float>((std::bit_cast<int32_t>(flushed(value, mode)) & ~nan) |
+                                (nan & INT32_MAX));
   } else {
     return value;
   }

@@ -91,7 +91,7 @@ void write_lanes(Warp& warp, Slot slot, const Values<T>& values) {
     Mask value = 0;
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) value |= (0 - values[lane]) & kLaneBits[lane];
     write_predicate(warp, slot, value);
-  } else if (active == kAllLanes) {
+  } else if (sizeof(T) == 8 && active == kAllLanes) {  // otherwise a branch costs more than a mask
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) destination[lane] = values[lane];
   } else {
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) {

@@ -5,6 +5,9 @@
 namespace fusecheck::emulator {
 namespace {
 
+// Later blocks mostly read on where this one ends, and the processor prefetches only within a page.
+constexpr size_t kBytesAhead = 4096;
+
 // Calls `move` with the number of elements as a constant, so that its loops become vectors.
 template <class F>
 void with_count(uint32_t count, F move) {
@@ -33,6 +36,8 @@ struct Load {
     if (access.is_whole_and_contiguous()) {
       return with_count(count, [&](auto step) {
         const T* __restrict from = host_pointer<T>(access, 0);
+        for (size_t byte = 0; byte < kWarpSize * step * sizeof(T); byte += kCacheLine)
+          __builtin_prefetch(host_pointer<std::byte>(access, 0) + kBytesAhead + byte);
         std::array<Values<T>, step> values;
         for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
           for (uint32_t i = 0; i < step; ++i) values[i][lane] = to_word(from[lane * step + i]);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/common/gpu.h"
+#include "harness/emulator/aligned_vector.h"
 
 namespace fusecheck::emulator {
 
@@ -29,14 +30,14 @@ struct Factors {
   void decode(Factor format, bool negated = false);
 
   std::vector<uint32_t> bits;
-  std::vector<float> significands;  // zero for what is not finite
-  std::vector<int32_t> exponents;   // or an integer's value
-  std::vector<float> non_finite;    // zero for what is finite
+  AlignedVector<float> significands;  // zero for what is not finite
+  AlignedVector<int32_t> exponents;   // or an integer's value
+  AlignedVector<float> non_finite;    // zero for what is finite
   bool all_finite = true;
   // If all are finite and far from the ends of float32's range, their products are exact in it.
   bool moderate = false;
-  std::vector<float> values;
-  std::vector<int16_t> short_exponents;
+  AlignedVector<float> values;
+  AlignedVector<int16_t> short_exponents;
 };
 
 // It fits an Instruction's offset.

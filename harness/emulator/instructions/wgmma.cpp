@@ -98,15 +98,23 @@ void read_tile(AsyncAccess& access, uint64_t described, bool turned, uint32_t si
   const Descriptor descriptor(described);
   thread_local Pieces pieces;
   pieces.resize(tile.rows * kDepthBytes / kPieceBytes);
-  const uint32_t across = turned ? tile.rows / 8 : kDepthBytes / kPieceBytes;
-  for (uint32_t i = 0, line = 0; i < pieces.size(); ++line) {
-    for (uint32_t piece = 0; piece < across; ++piece, ++i) {
-      pieces[i] = {turned ? descriptor.along_rows(line, tile.first / 8 + piece)
-                          : descriptor.along_depth(tile.first + line, piece),
-                   i * kPieceBytes};
+  Piece* next = pieces.data();
+  const auto list = [&](uint32_t lines, uint32_t across, auto address_of) {
+    for (uint32_t line = 0, offset = 0; line < lines; ++line) {
+      for (uint32_t piece = 0; piece < across; ++piece, offset += kPieceBytes)
+        *next++ = {address_of(line, piece), offset};
     }
+  };
+  if (turned) {
+    list(kDepthBytes / size, tile.rows / 8, [descriptor, tile](uint32_t k, uint32_t piece) {
+      return descriptor.along_rows(k, tile.first / 8 + piece);
+    });
+  } else {
+    list(tile.rows, kDepthBytes / kPieceBytes, [descriptor, tile](uint32_t row, uint32_t piece) {
+      return descriptor.along_depth(tile.first + row, piece);
+    });
   }
-  alignas(16) std::array<std::byte, size_t{256} * kDepthBytes> buffer;
+  alignas(kCacheLine) std::array<std::byte, size_t{256} * kDepthBytes> buffer;
   access.read(Space::shared, pieces, buffer.data());
   bits.resize(tile.rows * kDepthBytes / size);
   static const std::array spread{kSpreadWith<uint8_t>(), kSpreadWith<uint16_t>(),
@@ -139,7 +147,7 @@ void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, Wa
                 {warp.index % kGroupWarps * kProductRows, kProductRows, true}, a.bits);
     }
     a.decode(product.a, operands[kNegatesLeft] != 0);
-    std::array<uint32_t, size_t{256} * kProductRows> sums;
+    alignas(kCacheLine) std::array<uint32_t, size_t{256} * kProductRows> sums;
     if ((warp.registers[operands[kKeepsSum]] & 1U) != 0) {
       read_sums(warp, d, product, sums.data());
     } else {

@@ -1,6 +1,7 @@
-// Runs the blocks of one long launch on several cores, each with checkers of its own. That stands
-// only if no core has touched what another wrote, and none has anything to report. Otherwise memory
-// is put back, and one core runs the launch, so findings never depend on the number of cores.
+// Speeds a long launch up with two guesses: that it goes on only reading what its first blocks have
+// only read, which then needs no shadow, and that its blocks can run on several cores, each with
+// checkers of its own. If a guess is wrong, or a checker has something to report, memory is put back
+// and one core runs the launch plainly. Findings therefore never depend on the guesses.
 #pragma once
 
 #include <list>
@@ -12,11 +13,11 @@ namespace fusecheck::emulator {
 
 class Machine;
 
-class Cores {
+class LongLaunches {
  public:
   using IsOpen = std::function<bool(const Suspect&)>;
 
-  explicit Cores(size_t count) : count_(count) {}
+  explicit LongLaunches(size_t cores) : cores_(cores) {}
 
   // As `run_grid`. The machine's sanitizer must have a snapshot, and have begun its run. It gets
   // the whole footprint, and all suspects that are still open.
@@ -26,9 +27,9 @@ class Cores {
  private:
   class Attempt;
 
-  size_t count_;
+  size_t cores_;
   std::list<Sanitizer> helpers_;
-  std::set<uint64_t> conflicting_;  // variants whose blocks have shared memory that they write
+  std::set<uint64_t> misjudged_;  // variants for which a guess was wrong
 };
 
 }  // namespace fusecheck::emulator
