@@ -86,13 +86,17 @@ class Search {
     Runner runner = state_.runner(workers_[job], planned);
     if (options.occasion != Occasion::long_search || !may_wait_once())
       return run_steered(runner, planned.subject, options);
-    options.waits_once = true;
-    Attempt quick = run_steered(runner, planned.subject, options);
+    const auto run = [&](bool waits_once) {
+      options.waits_once = waits_once;
+      return run_steered(runner, planned.subject, options);
+    };
+    Attempt quick = run(true);
     if (quick.outcome.symptoms.empty()) return quick;
-    options.waits_once = false;
-    Attempt careful = run_steered(runner, planned.subject, options);
-    if (careful.outcome.symptoms.empty()) needs_every_wait_ = true;
-    return careful;
+    Attempt careful = run(false);
+    if (!careful.outcome.symptoms.empty()) return careful;
+    needs_every_wait_ = true;
+    // What comes from reading the outputs late comes every time. The rest is a rare failure.
+    return run(true).outcome.symptoms.empty() ? quick : careful;
   }
 
   // A kernel that ignores the current stream would have a finding by the time of a long search.

@@ -22,11 +22,11 @@ void make_values_mild(const SweepStep& step, Choices& choices, Case& subject) {
     } else if (step.purpose == Purpose::dry) {
       values = {.family = tensor.domain.kind == DomainKind::real ? Family::zeros : Family::constant,
                 .seed = values.seed};
-    } else if (step.shifted) {
+    } else if (step.numbers == SweepStep::Numbers::shifted) {
       values = {.seed = values.seed};
       values.shift = 1;
       values.scale = -2;  // a long sum still fits float16
-    } else if (step.opposed && !is_gradient) {
+    } else if (step.numbers == SweepStep::Numbers::opposed && !is_gradient) {
       values = {.seed = values.seed};
       values.shift = index == 0 ? -3 : 3;
       values.scale = 6;  // beyond this, rounding in the scores loosens a softmax too much

@@ -113,7 +113,7 @@ class Planner {
       for (const size_t size : size_of(dtype) < 4 ? free_ : Group()) {
         SweepStep& step = add(Purpose::sizes, one_at(size, kLongSize), true);
         step.dtype = dtype;
-        step.shifted = true;
+        step.numbers = SweepStep::Numbers::shifted;
         step.weight = 2;
       }
     }
@@ -123,7 +123,7 @@ class Planner {
   void opposed_values() {
     if (space_.signature.tensors.size() < 2) return;
     for (size_t i = 0; i < space_.info.dtypes.size(); ++i)
-      add(Purpose::options, all_at(3), true).opposed = true;
+      add(Purpose::options, all_at(3), true).numbers = SweepStep::Numbers::opposed;
   }
 
   // Each size past a grid's limit; and those that cannot get there alone, together.

@@ -23,6 +23,12 @@ struct SweepStep {
     tiled,  // along the size `turn`
   };
 
+  enum class Numbers : uint8_t {
+    mild,
+    shifted,  // they have a mean, so that sums grow
+    opposed,  // large, negative in the first argument and positive in the others
+  };
+
   Purpose purpose = Purpose::sizes;
   Sizes goal;  // each is lowered as far as the cost demands
   Dtype dtype = Dtype::float32;
@@ -34,8 +40,7 @@ struct SweepStep {
   std::optional<size_t> frozen;   // an argument that needs no gradient
   std::optional<Family> pattern;  // of the integer tensors
   bool exact = false;             // it runs at its goal or not at all
-  bool shifted = false;           // values have a mean, so that sums grow
-  bool opposed = false;  // large values, negative in the first argument and positive in the others
+  Numbers numbers = Numbers::mild;
   bool stepped = false;  // every tensor skips every other element along the size `turn`
 };
 

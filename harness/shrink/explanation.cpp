@@ -68,10 +68,22 @@ std::vector<Need> needs_to_tell(const Inquiry& inquiry, const Symptom& symptom) 
   return needs;
 }
 
+bool is_any_of(const Need& need, std::initializer_list<Circumstance> circumstances) {
+  const auto* run = std::get_if<CircumstanceNeed>(&need);
+  return run != nullptr && contains(circumstances, run->circumstance);
+}
+
 // These differ between devices, and only make a failure likelier.
 bool is_luck(const Need& need) {
-  const auto* run = std::get_if<CircumstanceNeed>(&need);
-  return run != nullptr && run->circumstance >= Circumstance::placement;
+  return is_any_of(need,
+                   {Circumstance::placement, Circumstance::schedule, Circumstance::multiprocessors});
+}
+
+// What one call leaves behind depends on that call as much as on this one, the sizes of a tiled case
+// are only those of one tile, and chance decides in which cases a last bit differs.
+bool is_whole_cause(const Need& need) {
+  return is_any_of(need, {Circumstance::other_calls, Circumstance::tiled, Circumstance::bit_for_bit,
+                          Circumstance::row_alone});
 }
 
 // The way of the call decides which code runs at all.
@@ -98,12 +110,8 @@ Cause cause_from(const Inquiry& inquiry, const Symptom& symptom) {
   const bool gradual = !by_layout && !by_indices &&
                        (by_rounding || inquiry.by_chance || has_found<ValuesNeed>(inquiry));
   Cause cause = bare_cause(symptom);
-  // What one call leaves behind depends on that call as much as on this one, and the sizes of a
-  // tiled case are only those of one tile.
   for (const auto& [need, incidental] : inquiry.needs) {
-    if (is_circumstance(need, Circumstance::other_calls) ||
-        is_circumstance(need, Circumstance::tiled))
-      cause.needs = {without_example(need)};
+    if (is_whole_cause(need)) cause.needs = {without_example(need)};
   }
   if (!cause.needs.empty()) return cause;
   if (gradual) cause.elements = std::max<int64_t>(largest_argument(inquiry.subject), 1);

@@ -194,12 +194,27 @@ const Tolerance::PerElement& Tolerance::coarse_spread() {
   return coarse_spread_;
 }
 
+// It stays out of the coarse spread, where it would hide a wrong formula for the gate. If the rerun
+// fails, this is the truth.
+const RerunResult& Tolerance::with_rounded_gates() {
+  if (with_rounded_gates_) return *with_rounded_gates_;
+  RerunResult& run = with_rounded_gates_.emplace();
+  if (precision_.half_epsilon > 0) run = rerun(Way::rounded_gates, 0, precision_.half_epsilon);
+  if (!std::ranges::equal(run.results, truth_, {}, &Array::shape, &Array::shape))
+    run.results = truth_;
+  return run;
+}
+
 // Leaves the mismatches that are certain, as errors or as losses of precision.
 std::vector<Deviation> Tolerance::take_near(const Results& results,
                                             std::vector<Mismatch>& mismatches) {
   const bool is_half = size_of(precision_.dtype) < 4;
-  const std::vector<Mismatch> coarse =
-      is_half ? compare(results, bounds_from(coarse_spread(), kCoarseFactor)) : mismatches;
+  std::vector<Mismatch> coarse = mismatches;
+  if (is_half) {
+    PerElement spread = coarse_spread();
+    widen(with_rounded_gates(), spread);
+    coarse = compare(results, bounds_from(spread, kCoarseFactor));
+  }
   std::vector<Deviation> near;
   std::vector<Mismatch> certain;
   for (Mismatch& mismatch : mismatches) {

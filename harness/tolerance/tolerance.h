@@ -20,6 +20,7 @@ struct Rerun {
     noisy,     // and with rounding noise at each operation's dtype
     coarse,    // and with noise of `epsilon` even where the reference computes in a finer one
     rounded,   // and with each result rounded to `epsilon`; seed 0 splits fused operations
+    rounded_gates,  // the same, and it splits the gate off an activation too
     nudged,    // in float64 with ties broken: seed 0 upwards, 1 downwards, others at random
     drifting,  // in float64 with steady errors, as from rounding to `epsilon`
   };
@@ -112,6 +113,7 @@ class Tolerance {
   ErrorMap map_errors(const Results& results, size_t array) const;
   bool zeros_would_pass() const;
   const PerElement& coarse_spread();
+  const RerunResult& with_rounded_gates();
   std::vector<Deviation> take_near(const Results& results, std::vector<Mismatch>& mismatches);
   double unit() const;
   double least_steady_error(size_t array) const;
@@ -127,6 +129,7 @@ class Tolerance {
   PerElement spread_;  // the largest deviation of any rerun
   PerElement bounds_;
   PerElement coarse_spread_;
+  std::optional<RerunResult> with_rounded_gates_;
   std::vector<double> drifts_;  // for each array, the root mean square of the slopes under drift
   size_t stage_ = 0;
   int reruns_ = 0;

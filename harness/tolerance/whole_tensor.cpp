@@ -79,10 +79,13 @@ struct Floor {
   double absolute = 0;
 };
 
-std::optional<Deviation> worst_band(const Profile& profile, Floor floor, double spreads) {
+// A band does not count if `excuse` has at least half of its error.
+std::optional<Deviation> worst_band(const Profile& profile, Floor floor, double spreads,
+                                    const Profile* excuse = nullptr) {
   std::optional<Deviation> worst;
   for (size_t i = 0; i < profile.bands.size(); ++i) {
     const Sums& band = profile.bands[i];
+    if (excuse != nullptr && excuse->bands[i].e / band.e >= 0.5) continue;
     const double limit =
         floor.relative * band.magnitude + floor.absolute * band.count + spreads * band.spread;
     if (band.count < kFewestInBand || !(std::fabs(band.e) > limit)) continue;
@@ -210,7 +213,11 @@ std::optional<Deviation> Tolerance::judge_array(const Array& got, size_t array) 
     return std::nullopt;
   // Noise at the half type is several times what any kernel has. That of float32 is not.
   const double spreads = precision_.half_epsilon > 0 ? 1 : 4;
-  const std::optional<Deviation> band = worst_band(noisy, floor, spreads);
+  std::optional<Deviation> band = worst_band(noisy, floor, spreads);
+  if (band) {
+    const Profile in_steps(with_rounded_gates().results[array], truth);
+    band = worst_band(noisy, floor, spreads, &in_steps);
+  }
   return band ? band : large_norm(noisy.all, for_norm, 2 * spreads);
 }
 

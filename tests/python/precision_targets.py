@@ -132,3 +132,28 @@ add(
     "x[N, D]",
     HALVES[:1],
 )
+
+
+def tanh_gelu(x):
+    return torch.nn.functional.gelu(x, approximate="tanh")
+
+
+def gelu_in_steps(x):
+    """In a half type, the gate is -1 from about x = -3 on, and the result is then zero."""
+    return 0.5 * x * (1 + torch.tanh(0.7978845608 * x * (1 + 0.044715 * x * x)))
+
+
+add("tanh_gelu_in_steps", gelu_in_steps, tanh_gelu, "x[N, D]", backward=False)
+add(
+    "erf_gelu_in_steps",
+    lambda x: x / 2 * (1 + torch.erf(x.float() / 2**0.5).to(x.dtype)),
+    torch.nn.functional.gelu,
+    "x[N, D]",
+)
+add(
+    "gelu/cut_off",
+    widened(lambda x: torch.where(x < -2.5, 0, tanh_gelu(x))),
+    tanh_gelu,
+    "x[N, D]",
+    backward=False,
+)

@@ -36,6 +36,18 @@ def test_an_overflow_that_a_loss_scaler_cures_is_a_warning(shell):
     ]
 
 
+def test_a_step_that_underflows_float16_is_only_a_warning():
+    def check(kernel):
+        signature = "a[N, D] in -20.0..-14.0, b[N, D] in 200.0..400.0"
+        return fusecheck.check(
+            kernel, widened(gated), signature, dtypes=["float16"], backward=False, cases=60
+        )
+
+    assert [warning["kind"] for warning in check(gated)["warnings"]][:1] == ["output"]
+    with pytest.raises(fusecheck.Failure):
+        check(lambda a, b: 0 * gated(a, b))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_the_error_that_a_pass_says_it_sees_is_found(dtype):
     def check(kernel):

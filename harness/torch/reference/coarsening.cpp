@@ -10,9 +10,12 @@
 
 namespace fusecheck {
 
-Coarsening::Coarsening(double epsilon, bool in_steps) : epsilon_(epsilon) {
-  if (in_steps) steps_.emplace(kStepsKey);
+Coarsening::Coarsening(const Rerun& how) : epsilon_(how.epsilon) {
+  splits_gates = how.way == Rerun::Way::rounded_gates;
+  if (splits_gates || how.seed == 0) steps_.emplace(kStepsKey);
 }
+
+Coarsening::~Coarsening() { splits_gates = false; }
 
 void Coarsening::intercept(const Operation& operation) {
   operation.run();

@@ -19,6 +19,8 @@ void install_widening();
 void install_steps();
 
 constexpr c10::DispatchKey kStepsKey = c10::DispatchKey::TESTING_ONLY_GenericWrapper;
+// Whether that key also splits an activation into its gate and the rest.
+inline thread_local bool splits_gates = false;
 
 // While it lives, floating tensors and dtypes become float64, inner casts such as .float() too.
 class Widening {
@@ -77,7 +79,8 @@ class Drift : public Interceptor {
 // While it lives, each result is rounded to the digits of a coarser dtype, and keeps its own range.
 class Coarsening : public Interceptor {
  public:
-  Coarsening(double epsilon, bool in_steps);
+  explicit Coarsening(const Rerun& how);
+  ~Coarsening() override;
   void intercept(const Operation& operation) override;
 
  private:

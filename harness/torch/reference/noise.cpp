@@ -140,6 +140,9 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
   const bool is_step = result.element_size() == 1;
   const double rounded = is_step ? std::max(epsilon, active->least_epsilon) : epsilon_of(result);
   const double relative = rounded + summed + truncated;
+  // Steps in float16 also have its smallest step, below which a value loses digits.
+  const Limits half = limits_of(Dtype::float16);
+  const double underflow = active->least_epsilon == half.epsilon ? half.smallest : 0;
   const bool by_input = behaviour == Behaviour::softmax && input.numel() == result.numel();
   const at::Tensor noisy = double_copy(exact);
   const std::span values = numbers(noisy);
@@ -150,6 +153,7 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
     if (std::fabs(value) > limits.largest * (1 + limits.epsilon / 8))
       active->trouble = Why::reference_overflows;
     double error = relative * std::fabs(value) + (is_step ? 0 : limits.smallest);
+    error += std::min(underflow, std::fabs(value));
     if (behaviour == Behaviour::cancelling) error += epsilon;
     if (behaviour == Behaviour::gated) error += epsilon * gated_factor(inputs, values.size(), i);
     // The error of x - logsumexp(x), which a probability has in its exponent.

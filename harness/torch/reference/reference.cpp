@@ -54,8 +54,8 @@ struct Modes {
     if (plan.aim != Aim::rerun) return;
     if (plan.wide) {
       if (how.way == Way::drifting) drift.emplace(how.seed, how.epsilon, how.products);
-    } else if (how.way == Way::rounded) {
-      coarsening.emplace(how.epsilon, how.seed == 0);
+    } else if (how.way == Way::rounded || how.way == Way::rounded_gates) {
+      coarsening.emplace(how);
     } else if (how.way != Way::plain) {
       noise.emplace(how.seed, how.epsilon, how.products);
     }

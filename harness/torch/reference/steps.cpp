@@ -51,6 +51,18 @@ Tensor log_softmax(const Tensor& x, int64_t dim, std::optional<c10::ScalarType> 
   return (wide - wide.logsumexp(dim, true)).to(dtype.value_or(x.scalar_type()));
 }
 
+// In a half type, one plus the gate is zero long before the true result is.
+Tensor gelu(const Tensor& x, c10::string_view approximate) {
+  if (!splits_gates) {
+    const c10::impl::ExcludeDispatchKeyGuard fused(kStepsKey);
+    return at::gelu(x, approximate);
+  }
+  const Tensor gate = approximate == "tanh"
+                          ? at::tanh(M_2_SQRTPI * M_SQRT1_2 * (x + 0.044715 * (x * x * x)))
+                          : at::erf(M_SQRT1_2 * x);
+  return 0.5 * x * (1 + gate);
+}
+
 // Fused attention may round its probabilities to the inputs' dtype, as flash attention does.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Optional& mask,
                  double dropout, bool causal, std::optional<double> scale, bool grouped) {
@@ -79,6 +91,7 @@ void install_steps() {
   aten->impl("layer_norm", TORCH_FN(layer_norm));
   aten->impl("group_norm", TORCH_FN(group_norm));
   aten->impl("log_softmax.int", TORCH_FN(log_softmax));
+  aten->impl("gelu", TORCH_FN(gelu));
   aten->impl("scaled_dot_product_attention", TORCH_FN(attention));
 }
 
