@@ -28,6 +28,7 @@ constexpr size_t kMaxInputBytes = 65536;
 // For each feature libFuzzer prefers the shortest input, so a costly case is padded.
 constexpr size_t kPaddingPerCost = 256;
 constexpr uint64_t kSmallCases = 100;  // that a campaign starts with
+constexpr uint64_t kEarlyCases = 500;  // after which a costly case has become less likely to pay
 
 [[gnu::section("__libfuzzer_extra_counters"),
   gnu::used]] alignas(64) std::array<uint8_t, kFeatures> counters;
@@ -86,10 +87,18 @@ class Fuzzer {
       if (std::optional<Case> lead = leads_.next(choices)) return std::move(*lead);
     }
     if (!parent || parent->misuse || choices.one_in(space_.info.compiles ? 8 : 4))
-      return generate(space_, choices, proposed_ < kSmallCases);
+      return fresh_case(choices);
     if (donor && !donor->misuse && choices.one_in(4))
       return cross(space_, *parent, *donor, choices);
     return mutate(space_, *parent, choices);
+  }
+
+  Case fresh_case(Choices& choices) const {
+    Case subject = generate(space_, choices, proposed_ < kSmallCases);
+    if (proposed_ < kEarlyCases) return subject;
+    make_seldom_costly(subject, choices);
+    resolve(space_, subject);
+    return subject;
   }
 
   const Space& space_;

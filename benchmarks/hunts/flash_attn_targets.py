@@ -5,11 +5,14 @@ from typing import Any
 
 import fusecheck
 import torch
-from flash_attn.layers import rotary
-from flash_attn.ops.triton import layer_norm
-from flash_attn.ops.triton.cross_entropy import cross_entropy_loss
+from packages import without_init
 from torch import Tensor
 from torch.nn import functional
+
+with without_init("flash_attn"):
+    from flash_attn.layers import rotary
+    from flash_attn.ops.triton import layer_norm
+    from flash_attn.ops.triton.cross_entropy import cross_entropy_loss
 
 
 def norm(x: Tensor, weight: Tensor, bias: Tensor | None, residual: Any, centred: bool) -> Tensor:

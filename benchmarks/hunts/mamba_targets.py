@@ -4,18 +4,21 @@ from typing import Any
 
 import fusecheck
 import torch
-from mamba_ssm.ops.triton import (
-    k_activations,
-    layer_norm,
-    layernorm_gated,
-    selective_state_update,
-    ssd_bmm,
-    ssd_chunk_state,
-    ssd_combined,
-    ssd_state_passing,
-)
+from packages import without_init
 from torch import Tensor
 from torch.nn import functional
+
+with without_init("mamba_ssm"):
+    from mamba_ssm.ops.triton import (
+        k_activations,
+        layer_norm,
+        layernorm_gated,
+        selective_state_update,
+        ssd_bmm,
+        ssd_chunk_state,
+        ssd_combined,
+        ssd_state_passing,
+    )
 
 CHUNK = 32
 

@@ -7,18 +7,21 @@ from typing import Any
 
 import fusecheck
 import torch
-from sglang.kernels.ops.activation import multimax, softcap
-from sglang.kernels.ops.attention import merge_state, ssmax
-from sglang.kernels.ops.attention.linear.fused_gdn_gating import fused_gdn_gating
-from sglang.kernels.ops.diffusion.conv import depthwise_conv1d_triton as depthwise
-from sglang.kernels.ops.diffusion.rope.ltx2_rotary_triton import apply_ltx2_split_rotary_emb
-from sglang.kernels.ops.layernorm.rmsnorm_fp32 import rmsnorm_fp32
-from sglang.kernels.ops.memory.interleave_rows import interleave_rows
-from sglang.kernels.ops.moe import gate_topk, gemma4_routing
-from sglang.kernels.ops.quantization import act_quant_triton, awq_triton, bf16x3_split
-from sglang.kernels.ops.speculative.topk1 import draft_topk1_argmax_only
+from packages import without_init
 from torch import Tensor
 from torch.nn import functional
+
+with without_init("sglang"):
+    from sglang.kernels.ops.activation import multimax, softcap
+    from sglang.kernels.ops.attention import merge_state, ssmax
+    from sglang.kernels.ops.attention.linear.fused_gdn_gating import fused_gdn_gating
+    from sglang.kernels.ops.diffusion.conv import depthwise_conv1d_triton as depthwise
+    from sglang.kernels.ops.diffusion.rope.ltx2_rotary_triton import apply_ltx2_split_rotary_emb
+    from sglang.kernels.ops.layernorm.rmsnorm_fp32 import rmsnorm_fp32
+    from sglang.kernels.ops.memory.interleave_rows import interleave_rows
+    from sglang.kernels.ops.moe import gate_topk, gemma4_routing
+    from sglang.kernels.ops.quantization import act_quant_triton, awq_triton, bf16x3_split
+    from sglang.kernels.ops.speculative.topk1 import draft_topk1_argmax_only
 
 
 def capped_in_place(x: Tensor) -> None:

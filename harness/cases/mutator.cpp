@@ -94,6 +94,7 @@ void take_part(const Space& space, Case& subject, const Case& donor, Choices& ch
 
 // Most cases stay small, as the generator's do.
 Case finished(const Space& space, Case subject, Choices& choices) {
+  make_seldom_costly(subject, choices);
   const double budget =
       std::array{1024, 4096, 32768, 1 << 18, 1 << 23}[choices.weighted({5600, 3900, 470, 28, 2})];
   if (!fit_budget(space, subject, budget, std::nullopt, choices)) return generate(space, choices);
@@ -101,6 +102,15 @@ Case finished(const Space& space, Case subject, Choices& choices) {
 }
 
 }  // namespace
+
+void make_seldom_costly(Case& subject, Choices& choices) {
+  if (choices.one_in(8)) return;
+  for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) {
+    std::erase_if(tensor.traits, [](const Trait& trait) { return trait.kind == TraitKind::far; });
+  });
+  subject.circumstances.tiled.reset();
+  if (subject.circumstances.calls == Calls::replayed) subject.circumstances.calls = Calls::once;
+}
 
 bool fit_budget(const Space& space, Case& subject, double budget, std::optional<size_t> kept,
                 Choices& choices) {
@@ -117,14 +127,6 @@ bool fit_budget(const Space& space, Case& subject, double budget, std::optional<
 }
 
 Case mutate(const Space& space, Case subject, Choices& choices) {
-  // These cost a hundred ordinary cases, so they seldom run in the family.
-  if (!choices.one_in(8)) {
-    for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) {
-      std::erase_if(tensor.traits, [](const Trait& trait) { return trait.kind == TraitKind::far; });
-    });
-    subject.circumstances.tiled.reset();
-    if (subject.circumstances.calls == Calls::replayed) subject.circumstances.calls = Calls::once;
-  }
   // New sizes or a new dtype may cost a compile.
   const uint64_t reshapes = space.info.compiles ? 1 : 4;
   switch (choices.weighted({7 * reshapes, reshapes, 28, 30, 6})) {

@@ -48,7 +48,7 @@ class EmulatorMemory : public Memory {
     std::memset(host_view(to), value, bytes);
   }
   void write(std::byte* to, std::span<const std::byte> from) override {
-    std::ranges::copy(from, host_view(to));
+    std::copy_n(from.data(), from.size(), host_view(to));
   }
   void read(std::span<std::byte> to, const std::byte* from) override {
     std::copy_n(host_view(from), to.size(), to.begin());

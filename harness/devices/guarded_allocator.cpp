@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <utility>
+
+#include "harness/common/bytes.h"
 
 namespace fusecheck {
 namespace {
@@ -176,7 +177,7 @@ void GuardedAllocator::read(std::span<std::byte> to, const std::byte* from) {
   if (const auto next = fetched_.upper_bound(from); next != fetched_.begin()) {
     const auto& [start, bytes] = *std::prev(next);
     if (from - start + to.size() <= bytes.size()) {
-      std::copy_n(bytes.begin() + (from - start), to.size(), to.begin());
+      std::copy_n(bytes.data() + (from - start), to.size(), to.data());
       return;
     }
   }
@@ -194,16 +195,16 @@ void GuardedAllocator::inspect(const Block& block) {
   const std::span<const std::byte> whole = with_bands(block);
   const size_t before = block.start - whole.data();
   const size_t after = whole.size() - before - block.bytes;
-  std::array<std::byte, kBand> intact{};
-  std::array<std::byte, kBand> seen{};
-  intact.fill(std::byte{poison_.bands});
+  std::array<std::byte, kBand> seen;
+  const std::byte intact{poison_.bands};
   for (const auto& [from, bytes] :
        {std::pair(block.start + block.bytes, after), {block.start - before, before}}) {
+    if (bytes == 0) continue;
     const std::span band = std::span(seen).first(bytes);
-    std::ranges::copy(intact, seen.begin());
+    std::ranges::fill(band, intact);  // after a sticky error, nothing is read
     read(band, from);
-    if (std::memcmp(seen.data(), intact.data(), kBand) == 0) continue;
-    const auto changed = std::ranges::mismatch(band, intact).in1;
+    if (band[0] == intact && are_all_equal(band)) continue;
+    const auto changed = std::ranges::find_if(band, [&](std::byte is) { return is != intact; });
     damage_ = "a write at byte " + std::to_string(from - block.start + (changed - band.begin())) +
               " of " + block.name + ", which has " + std::to_string(block.bytes) + " bytes";
     return;

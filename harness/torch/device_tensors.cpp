@@ -155,7 +155,10 @@ DeviceTensors::Buffer DeviceTensors::read_back(size_t root) const {
 void DeviceTensors::compare(size_t root, Buffer& now, std::vector<Change>& changes) {
   Buffer& before = buffers_[root];
   const auto same = [&] {
-    return std::ranges::equal(before.segments, now.segments, {}, &Segment::bytes, &Segment::bytes);
+    return std::ranges::equal(before.segments, now.segments, [](const auto& was, const auto& is) {
+      return was.bytes.empty() ||
+             std::memcmp(was.bytes.data(), is.bytes.data(), was.bytes.size()) == 0;
+    });
   };
   if (same()) return;
   for (const size_t member : members(root)) {

@@ -25,12 +25,9 @@ def _relinked(runtime: Path) -> Path:
     if not library.exists():
         library.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=library.parent) as folder:
-            command = [*_toolchain.host_compiler(), "-shared", "-Wl,-Bsymbolic,--whole-archive"]
-            command += [str(archive), "-Wl,--no-whole-archive", "-o", f"{folder}/linked"]
-            command += [
-                *_toolchain.as_library_folders([_install.libraries]),
-                "-lfusecheck_emulator",
-            ]
+            command = _toolchain.link_command([_install.libraries])
+            command += ["-Wl,-Bsymbolic,--whole-archive", str(archive), "-Wl,--no-whole-archive"]
+            command += ["-lfusecheck_emulator", "-o", f"{folder}/linked"]
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 raise UsageError(f"CuTe DSL's runtime does not link:\n{done.stderr}")
             Path(folder, "linked").rename(library)

@@ -97,11 +97,9 @@ def _link_step(request: Request, objects: tuple[str, ...], folder: Path) -> _nin
     libraries = ["fusecheck_emulator", "c10", "torch_cpu"]
     libraries += ["torch_python"] if request.is_python_module else []
     command = [
-        *_toolchain.host_compiler(),
-        "-shared",
+        *_toolchain.link_command(folders),
         *("-fPIC", "-x", "c++", "-", "-x", "none"),  # the stubs
         *(str(folder / name) for name in objects),
-        *_toolchain.as_library_folders(folders),
         *(f"-l{name}" for name in libraries),
         *(word for word in _words(request.ldflags) if not _is_replaced(word)),
     ]

@@ -45,11 +45,9 @@ class _Steps:
     def link(self, name: str, inputs: list[str], libraries: list[str]) -> None:
         """The file appears whole or not at all, since other processes only look for it."""
         output = self.folder / name
-        command = [*_toolchain.host_compiler(), "-shared", f"-Wl,-soname,{name}"]
+        folders = [self.folder, _install.libraries, _install.torch_folder() / "lib"]
+        command = [*_toolchain.link_command(folders), f"-Wl,-soname,{name}"]
         command += ["-Wl,--disable-new-dtags", *(str(self.folder / each) for each in inputs)]
-        command += _toolchain.as_library_folders(
-            [self.folder, _install.libraries, _install.torch_folder() / "lib"]
-        )
         command += [*libraries, "-ltorch_cpu", "-lc10", "-ldl", "-o", f"{output}.partial"]
         rename = ["mv", f"{output}.partial", str(output)]
         script = f"{shlex.join(command)} && {shlex.join(rename)}"
@@ -112,7 +110,7 @@ def _add_builtins(steps: _Steps) -> None:
         objects.append(f"{file.parent.name}-{file.stem}.o")
         command = [str(nvcc), "-std=c++17", "-O3", "-DNDEBUG", "-lineinfo", "-Xcompiler=-fPIC"]
         command += ["--expt-relaxed-constexpr", "-gencode=arch=compute_80,code=compute_80"]
-        if "hopper.cuh" in "".join(header.read_text() for header in file.parent.glob("*.cuh")):
+        if file.name.endswith("_sm90.cu"):
             command.append("-gencode=arch=compute_90a,code=[compute_90a,sm_90a]")
         command += [*steps.includes, "-c", str(file), "-o", str(steps.folder / objects[-1])]
         steps.all.append(_ninja.Step(objects[-1], shlex.join(command)))

@@ -57,5 +57,7 @@ def as_system_headers(folders: list[Path]) -> list[str]:
     return [word for folder in present for word in ("-isystem", str(folder))]
 
 
-def as_library_folders(folders: list[Path]) -> list[str]:
-    return [word for folder in folders for word in (f"-L{folder}", f"-Wl,-rpath,{folder}")]
+def link_command(folders: list[Path]) -> list[str]:
+    """For a shared library, which finds its own libraries in these folders when it is loaded too."""
+    paths = (word for folder in folders for word in (f"-L{folder}", f"-Wl,-rpath,{folder}"))
+    return [*host_compiler(), "-shared", *paths]

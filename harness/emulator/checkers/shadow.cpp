@@ -4,6 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "harness/common/bytes.h"
+
 namespace fusecheck::emulator {
 namespace {
 

@@ -13,10 +13,6 @@
 
 namespace fusecheck::emulator {
 
-inline bool are_all_equal(std::span<const std::byte> bytes) {
-  return std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
-}
-
 // One access to a cell. Consecutive lanes may share a wide cell, each with 2^lane_shift bytes of
 // it.
 struct Visit {

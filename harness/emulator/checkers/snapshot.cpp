@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "harness/common/bytes.h"
 #include "harness/emulator/instructions/lanes.h"
 
 namespace fusecheck::emulator {
@@ -63,7 +64,7 @@ const std::byte* Snapshot::copy_of(std::span<std::byte> memory) {
   auto* copy = arena_.take<std::byte>(memory.size());
   if (is_uniform) shared = copy;  // nothing reads it before the launch has ended
   lock.unlock();
-  std::ranges::copy(memory, copy);
+  std::memcpy(copy, memory.data(), memory.size());
   return copy;
 }
 
