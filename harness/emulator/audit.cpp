@@ -50,8 +50,8 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
   // A process that is killed has then logged at least half of its launches.
   if (std::has_single_bit(++counts_[{operation, kernel_}].all)) flush();
   before_.clear();
-  const uint64_t executed = launches_.run(machine_, program, launch,
-                                       [this](const Suspect& suspect) { return is_open(suspect); });
+  const uint64_t executed = launches_.run(
+      machine_, program, launch, [this](const Suspect& suspect) { return is_open(suspect); });
   if (std::exchange(machine_.sanitizer.shadow_full, false))
     log({AuditEvent::kUnchecked, kernel_ + " touches more memory than the race checker can hold"});
   if (!machine_.sanitizer.suspects.empty()) decide_suspects(program, launch);

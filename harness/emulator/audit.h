@@ -5,9 +5,9 @@
 #include <memory>
 
 #include "harness/common/audit_log.h"
-#include "harness/emulator/long_launch.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/launch.h"
+#include "harness/emulator/long_launch.h"
 
 namespace fusecheck::emulator {
 

@@ -1,7 +1,7 @@
 // Speeds a long launch up with two guesses: that it goes on only reading what its first blocks have
 // only read, which then needs no shadow, and that its blocks can run on several cores, each with
-// checkers of its own. If a guess is wrong, or a checker has something to report, memory is put back
-// and one core runs the launch plainly. Findings therefore never depend on the guesses.
+// checkers of its own. If a guess is wrong, or a checker has something to report, memory is put
+// back and one core runs the launch plainly. Findings therefore never depend on the guesses.
 #pragma once
 
 #include <list>

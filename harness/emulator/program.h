@@ -130,7 +130,8 @@ struct Program {
   uint64_t max_threads = 1024;
   bool uses_tf32 = false;
   bool uses_fp8 = false;  // in tensor cores
-  bool orders_blocks = false;  // it prints, or has global atomics, so their order shows with no race
+  bool orders_blocks =
+      false;                 // it prints, or has global atomics, so their order shows with no race
   bool swaps_words = false;  // it has a 32-bit compare-and-swap
 
   std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place

@@ -75,12 +75,12 @@ bool is_any_of(const Need& need, std::initializer_list<Circumstance> circumstanc
 
 // These differ between devices, and only make a failure likelier.
 bool is_luck(const Need& need) {
-  return is_any_of(need,
-                   {Circumstance::placement, Circumstance::schedule, Circumstance::multiprocessors});
+  return is_any_of(
+      need, {Circumstance::placement, Circumstance::schedule, Circumstance::multiprocessors});
 }
 
-// What one call leaves behind depends on that call as much as on this one, the sizes of a tiled case
-// are only those of one tile, and chance decides in which cases a last bit differs.
+// What one call leaves behind depends on that call as much as on this one, the sizes of a tiled
+// case are only those of one tile, and chance decides in which cases a last bit differs.
 bool is_whole_cause(const Need& need) {
   return is_any_of(need, {Circumstance::other_calls, Circumstance::tiled, Circumstance::bit_for_bit,
                           Circumstance::row_alone});

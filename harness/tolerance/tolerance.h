@@ -16,13 +16,13 @@ struct Products {
 
 struct Rerun {
   enum class Way : uint8_t {
-    plain,     // in the case's dtype
-    noisy,     // and with rounding noise at each operation's dtype
-    coarse,    // and with noise of `epsilon` even where the reference computes in a finer one
-    rounded,   // and with each result rounded to `epsilon`; seed 0 splits fused operations
+    plain,          // in the case's dtype
+    noisy,          // and with rounding noise at each operation's dtype
+    coarse,         // and with noise of `epsilon` even where the reference computes in a finer one
+    rounded,        // and with each result rounded to `epsilon`; seed 0 splits fused operations
     rounded_gates,  // the same, and it splits the gate off an activation too
-    nudged,    // in float64 with ties broken: seed 0 upwards, 1 downwards, others at random
-    drifting,  // in float64 with steady errors, as from rounding to `epsilon`
+    nudged,         // in float64 with ties broken: seed 0 upwards, 1 downwards, others at random
+    drifting,       // in float64 with steady errors, as from rounding to `epsilon`
   };
   Way way = Way::plain;
   uint64_t seed = 0;

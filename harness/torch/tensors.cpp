@@ -57,7 +57,8 @@ std::vector<at::Tensor> host_tensors(const std::vector<TensorCase>& described,
   for (size_t i = 0; i < made.size(); ++i) {
     if (!described[i].exists()) continue;
     made[i] = at::empty(described[i].shape, scalar_type(described[i].dtype));
-    std::copy_n(elements[i].data(), elements[i].size(), static_cast<std::byte*>(made[i].mutable_data_ptr()));
+    std::copy_n(elements[i].data(), elements[i].size(),
+                static_cast<std::byte*>(made[i].mutable_data_ptr()));
   }
   return made;
 }

@@ -9,8 +9,9 @@
 
 namespace fusecheck::emulator {
 
-// Page faults can take a third of a launch's time, so a block gets all its pages at once. Huge pages
-// are worse: a virtual machine that returns free ones to its host takes six times as long for them.
+// Page faults can take a third of a launch's time, so a block gets all its pages at once. Huge
+// pages are worse: a virtual machine that returns free ones to its host takes six times as long for
+// them.
 class Arena {
  public:
   // They are not initialized, and must fit one block.

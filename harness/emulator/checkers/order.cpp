@@ -94,8 +94,7 @@ bool Order::precedes(const Visit& earlier, const Observer& observer) const {
       earlier.thread - own.first_thread < own.warps.size() * kWarpSize)
     return true;
   const Actor warp = warp_of(earlier.thread);
-  const Actor block =
-      earlier.thread >= kFirstAsyncThread ? warp : block_of(earlier.thread, own);
+  const Actor block = earlier.thread >= kFirstAsyncThread ? warp : block_of(earlier.thread, own);
   if (earlier.time <= observer.time_of(block) || earlier.time <= observer.time_of(warp))
     return true;
   const uint32_t acquired = observer.time_of(Actor::grid_acquire);

@@ -43,8 +43,8 @@ std::string Sanitizer::describe_race(const Range* range, Visit subject, bool wri
   }
 }
 
-Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, Visit visit,
-                                     const Visit& earlier, bool wrote, bool reads) {
+Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, Visit visit, const Visit& earlier,
+                                     bool wrote, bool reads) {
   if (needs_no_look(earlier) || !collects_ || earlier.time <= place_.born ||
       (earlier.code & visit.code & Visit::kStrong) != 0)
     return Gap::none;
@@ -55,7 +55,8 @@ Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, Visit visit,
   if (earlier.thread == visit.thread && observer.issue == nullptr) return Gap::none;
   if (!order.precedes(earlier, observer)) return Gap::unordered;
   if (observer.issue != nullptr && reads && place_.range == nullptr &&
-      earlier.thread < kFirstAsyncThread && !warp.block->grid->program.code[earlier.pc()].mode.unfenced &&
+      earlier.thread < kFirstAsyncThread &&
+      !warp.block->grid->program.code[earlier.pc()].mode.unfenced &&
       !is_fenced(earlier, *warp.block, *observer.issue))
     return Gap::proxy;
   ordered_times_[earlier.time % ordered_times_.size()] = earlier.time;

@@ -125,8 +125,8 @@ class Sanitizer {
   Mask visit_swizzled(const Observer& observer, const Access& access, Visit visit);
   bool may_read(const Observer& observer, const Cell& cell, Visit visit, uint32_t shift);
   bool may_write(const Observer& observer, const Cell& cell, Visit visit, uint32_t shift);
-  bool is_ordered(const Observer& observer, Visit visit, const Visit& earlier,
-                  uint32_t cell_shift, bool wrote, bool reads);
+  bool is_ordered(const Observer& observer, Visit visit, const Visit& earlier, uint32_t cell_shift,
+                  bool wrote, bool reads);
 
   bool needs_no_look(const Visit& earlier) const {
     return earlier.time <= place_.settled ||
@@ -136,8 +136,8 @@ class Sanitizer {
   // race.cpp
   std::string describe_race(const Range* range, Visit subject, bool writes, Visit other,
                             Gap gap) const;
-  [[gnu::noinline]] Gap gap_before(const Observer& observer, Visit visit,
-                                   const Visit& earlier, bool wrote, bool reads);
+  [[gnu::noinline]] Gap gap_before(const Observer& observer, Visit visit, const Visit& earlier,
+                                   bool wrote, bool reads);
   void check_read(const Touch& touch);
   void check_write(const Touch& touch);
   void add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,

@@ -25,15 +25,13 @@ bool Sanitizer::is_ordered(const Observer& observer, Visit visit, const Visit& e
          gap_before(observer, visit, earlier, wrote, reads) == Gap::none;
 }
 
-bool Sanitizer::may_read(const Observer& observer, const Cell& cell, Visit visit,
-                         uint32_t shift) {
+bool Sanitizer::may_read(const Observer& observer, const Cell& cell, Visit visit, uint32_t shift) {
   if (cell.write.time > place_.settled)
     return is_ordered(observer, visit, cell.write, shift, true, true);
   return !place_.fresh || cell.write.time > place_.born;
 }
 
-bool Sanitizer::may_write(const Observer& observer, const Cell& cell, Visit visit,
-                          uint32_t shift) {
+bool Sanitizer::may_write(const Observer& observer, const Cell& cell, Visit visit, uint32_t shift) {
   if (std::max(cell.write.time, cell.reads[0].time) <= place_.settled) return true;
   const auto follows = [&](const Visit& earlier, bool wrote) {
     return is_ordered(observer, visit, earlier, shift, wrote || (earlier.code & Visit::kWrote) != 0,

@@ -36,7 +36,8 @@ struct Copy {
       from.bytes = std::min(size, bytes);
       from.alignment = bytes;
       from.lanes = rest & lanes_equal_to(sizes, size);
-      std::copy_n(words<uint64_t>(warp, instruction.operands[1]), kWarpSize, from.addresses.begin());
+      std::copy_n(words<uint64_t>(warp, instruction.operands[1]), kWarpSize,
+                  from.addresses.begin());
       if (from.bytes != 0) {
         translate(warp, from);
         warp.block->grid->sanitizer.observe(warp, instruction, from);

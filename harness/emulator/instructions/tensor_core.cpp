@@ -111,7 +111,8 @@ struct SumFloats {
         const size_t in_a = first * kProductRows;
         const size_t in_b = column * product.depth + first;
         uint32_t* held = sums + column * kProductRows;
-        if (moderate && ModerateSums<Register>(how, a, in_a, b, in_b, product.depth).add_to(held)) continue;
+        if (moderate && ModerateSums<Register>(how, a, in_a, b, in_b, product.depth).add_to(held))
+          continue;
         for (size_t i = 0; i < kModerateColumns; ++i)
           add_chunk(how, a, in_a, b, in_b + i * product.depth, held + i * kProductRows);
       }
@@ -248,8 +249,10 @@ Product take_product_types(Decoder& decoder) {
 
 void multiply_add(Gpu gpu, const Product& product, const Factors& a, const Factors& b,
                   uint32_t* sums) {
-  static const std::array ways{widest_vectors() == Vectors::avx512 ? kSumWith<SumFloats<Sum::f32, Register512>>() : kSumWith<SumFloats<Sum::f32>>(), kSumWith<SumFloats<Sum::f16>>(),
-                               kSumWith<SumIntegers>()};
+  static const std::array ways{widest_vectors() == Vectors::avx512
+                                   ? kSumWith<SumFloats<Sum::f32, Register512>>()
+                                   : kSumWith<SumFloats<Sum::f32>>(),
+                               kSumWith<SumFloats<Sum::f16>>(), kSumWith<SumIntegers>()};
   ways[static_cast<size_t>(product.sum)](product, summing_of(gpu, product), a, b, sums);
 }
 
