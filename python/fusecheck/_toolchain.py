@@ -58,6 +58,6 @@ def as_system_headers(folders: list[Path]) -> list[str]:
 
 
 def link_command(folders: list[Path]) -> list[str]:
-    """For a shared library, which finds its own libraries in these folders when it is loaded too."""
+    """For a shared library, which looks in these folders both now and when it is loaded."""
     paths = (word for folder in folders for word in (f"-L{folder}", f"-Wl,-rpath,{folder}"))
     return [*host_compiler(), "-shared", *paths]

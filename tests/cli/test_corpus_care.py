@@ -1,5 +1,7 @@
 """merge, prune, keep, and replay on a folder."""
 
+import shutil
+
 from support import CORPUS, Test, run, stored_case
 
 
@@ -21,10 +23,14 @@ class CorpusCare(Test):
         self.assertEqual(names[0] | names[1], names[2])
         self.assertRegex(self.verb("merge", "a", "--corpus", "all"), r"^0 of \d+ cases were new")
         before = self.lines_reached()
+        for path in self.grown("all"):
+            shutil.copy(path, path.with_name(f"copy-{path.name}"))
         damaged = self.folder / "all/rms_norm/coverage/damaged.json"
         damaged.write_text("{")
         self.verb("prune", "rms_norm", "rope", "--corpus", "all")
-        self.assertLess(len(self.grown("all")), len(names[2]) * 0.8)
+        left = [path.name.removeprefix("copy-") for path in self.grown("all") - {damaged}]
+        self.assertEqual(len(left), len(set(left)), "a case and its copy are both kept")
+        self.assertLess(set(left), names[2])
         self.assertEqual(self.lines_reached(), before)
         self.assertIn("damaged.json", self.result.stdout)
         self.assertEqual(

@@ -16,6 +16,7 @@ void for_many_cases(const Space& space, F look) {
     const Case drawn = property_case(space, 7, number);
     if (drawn.misuse) continue;
     for (const Case& subject : {drawn, mutate(space, drawn, choices)}) {
+      if (subject.misuse) continue;  // the mutator falls back on a fresh case
       look(subject);
       Case stored = parse_case_file(
                         format_case_file(
