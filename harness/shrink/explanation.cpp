@@ -176,7 +176,10 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
     inquiry.by_chance = inquiry.ask(with_other_seeds(subject, draw)) == Answer::passes;
   if (!has_found<LayoutNeed>(inquiry)) explain_indices(inquiry);
   explain_options(inquiry);
-  if (!subject.circumstances.tiled) explain_sizes(inquiry);
+  // A new size would change the other call too, and each such question may take a new process.
+  const bool has_neighbour =
+      contains(std::array{Calls::interleaved, Calls::after_smaller}, subject.circumstances.calls);
+  if (!subject.circumstances.tiled && !has_neighbour) explain_sizes(inquiry);
 
   Explanation explanation{needs_to_tell(inquiry, symptom), cause_from(inquiry, symptom)};
   // A gradual failure shows sooner in some of its tensors than in others.
