@@ -379,7 +379,8 @@ std::vector<SweepStep> plan_sweep(const Space& space, Choices& choices, bool ope
                      take(&Planner::tiled_sizes), take(&Planner::empty_sizes),
                      take(&Planner::opposed_values)}),
         interleaved({take(&Planner::model_sizes), take(&Planner::index_patterns),
-                     take(&Planner::constants), take(&Planner::table_keys), take(&Planner::far_sizes)})})
+                     take(&Planner::constants), take(&Planner::table_keys),
+                     take(&Planner::far_sizes)})})
     steps.insert(steps.end(), part.begin(), part.end());
   // A GPU maps each far row by itself, and such a step tries little new when it comes again.
   std::erase_if(steps, [&](const SweepStep& step) {
