@@ -63,7 +63,7 @@ Runner SearchState::runner(Worker& worker, const Planned& planned) const {
 void SearchState::note_stop(const Reason& reason, double seconds, bool expected) {
   if (!reason || (out_of_time() && seconds < 0.1 * clock_.seconds())) return;
   count(record_.discarded, reason);
-  if (!expected) lost_seconds_[reason] += seconds;
+  if (!expected) lost_.add(reason, seconds, clock_.seconds());
 }
 
 void SearchState::commit(Worker& worker, const Planned& planned, const Attempt* attempt) {
@@ -109,13 +109,8 @@ TargetRecord SearchState::look(const std::function<void(TargetRecord&)>& change)
   if (change) change(record_);
   TargetRecord record = record_;
   record.findings = triage.findings();
-  double lost = 0;
-  for (const auto& [reason, seconds] : lost_seconds_) lost += seconds;
-  if (out_of_time() && 2 * lost > record.seconds) {
-    const auto most =
-        std::ranges::max_element(lost_seconds_, {}, &std::pair<const Reason, double>::second);
-    record.cut_short = {{Why::stalled}, most->first};
-  }
+  if (const std::optional<Reason> reason = lost_.most_of(record.seconds); reason && out_of_time())
+    record.cut_short = {{Why::stalled}, *reason};
   conclude(record, options_);
   return record;
 }

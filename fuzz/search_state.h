@@ -1,6 +1,7 @@
 // What `check` and `fuzz` both keep of a search: its clock, its record and its findings.
 #pragma once
 
+#include "fuzz/lost_time.h"
 #include "fuzz/sweep.h"
 #include "fuzz/triage.h"
 
@@ -71,7 +72,7 @@ class SearchState {
   int64_t number_ = 0;  // cases so far
   int64_t drawn_ = 0;   // and judged
   int64_t unjudged_in_row_ = 0;
-  std::map<Reason, double> lost_seconds_;  // to cases that never finished, by reason
+  LostTime lost_;
 };
 
 }  // namespace fusecheck

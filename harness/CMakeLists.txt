@@ -18,7 +18,7 @@ endif()
 fusecheck_compile_together(fusecheck_emulator)
 set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_options(fusecheck_emulator PRIVATE "LINKER:-Bsymbolic-functions")  # never the real runtime's
-target_compile_options(fusecheck_emulator PRIVATE -O3 -fno-strict-aliasing -fno-math-errno
+target_compile_options(fusecheck_emulator PRIVATE -O3 -mpopcnt -fno-strict-aliasing -fno-math-errno
                        -fno-trapping-math -fno-semantic-interposition
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # GCC 12 misfires on string + at -O3
 

@@ -64,6 +64,7 @@ def gradients_of(outputs: list[Any], upstream: list[Any], leaves: dict[str, Any]
     ]
     assert sent, "no output has a gradient"
     roots, seeds = zip(*sent, strict=True)
+    torch.autograd.set_multithreading_enabled(False)  # its thread can abort a Python that exits
     for _ in range(CASE["backwards"]):
         found = torch.autograd.grad(roots, [*leaves.values()], seeds, True, allow_unused=True)
     return {f"gradient of {name}": g for name, g in zip(leaves, found, strict=True)}

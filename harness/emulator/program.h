@@ -64,8 +64,9 @@ struct Mode {
   bool noncoherent = false;  // a load that may miss what its own launch has written
   bool unfenced = false;     // a store that asynchronous reads see with no proxy fence
   bool meets_accumulator = false;
-  uint8_t count = 1;    // elements of a vector
-  uint8_t variant = 0;  // each opcode's own
+  bool names_all_lanes = false;  // a collective's mask is that constant
+  uint8_t count = 1;             // elements of a vector
+  uint8_t variant = 0;           // each opcode's own
   // For coverage.
   Compares compares = Compares::nothing;
   bool with_constant = false;

@@ -152,6 +152,13 @@ void Sanitizer::complete_copy(Warp& warp, const Access& access, uint32_t pc, uin
     const uint64_t begin = access.addresses[lane];
     if (std::exchange(number, begin / Shadow::kChunkBytes) != begin / Shadow::kChunkBytes)
       chunk = shadow_.chunk(begin, widest);
+    if (chunk != nullptr && access.bytes == 1U << chunk->shift) {  // by far the most common
+      Cell& cell = *chunk->at(begin);
+      if (cell.write.time == issued && cell.reads[0].time <= issued) {
+        cell.write.time = now;
+        return;
+      }
+    }
     for (uint64_t address = begin; chunk != nullptr && address < begin + access.bytes;
          address += 1U << chunk->shift) {
       Cell* cell = chunk->at(address);

@@ -26,6 +26,7 @@ bool is_in_loop(const Program& program, uint32_t pc) {
 }  // namespace
 
 void check_membership(const Warp& warp, const Instruction& instruction) {
+  if (instruction.mode.names_all_lanes) return;
   const uint32_t* members = &warp.registers[instruction.members];
   Mask named = 0;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) named |= members[lane] & kLaneBits[lane];
@@ -37,6 +38,7 @@ void check_membership(const Warp& warp, const Instruction& instruction) {
 
 Mask check_shuffle_sources(const Warp& warp, const Instruction& instruction,
                            const std::array<uint32_t, kWarpSize>& sources) {
+  if (instruction.mode.names_all_lanes && warp.alive == kAllLanes) return 0;
   const uint32_t* members = &warp.registers[instruction.members];
   Mask everywhere = warp.alive;
   for (uint32_t lane = 0; lane < kWarpSize; ++lane) everywhere &= members[lane];

@@ -18,10 +18,11 @@ void for_each_piece(AsyncAccess& operation, Space space, bool writes, std::span<
     access.writes = writes;
     access.atomic = writes && operation.instruction.mode.atomic;
     access.issue = &operation.issue;
-    uint32_t count = 0;
-    for (; count < std::min<size_t>(kWarpSize, pieces.size()) && pieces[count].bytes == bytes;
-         ++count)
-      access.addresses[count] = pieces[count].address;
+    uint32_t count = std::min<size_t>(kWarpSize, pieces.size());
+    for (uint32_t i = count; i-- > 0;) {
+      access.addresses[i] = pieces[i].address;
+      if (pieces[i].bytes != bytes) count = i;
+    }
     access.lanes = kAllLanes >> (kWarpSize - count);
     translate(operation.warp, access);
     operation.warp.block->grid->sanitizer.observe(operation.warp, operation.instruction, access);

@@ -28,6 +28,9 @@ struct Publish {
 void emit_collective(Decoder& decoder, Handler run, Type type, std::initializer_list<Slot> slots) {
   if (!decoder.take("sync")) decoder.reject();
   const Slot members = decoder.source(decoder.operand_count() - 1, Type::b32);
+  const ptx::Operand& mask = decoder.operand(decoder.operand_count() - 1);
+  decoder.mode.names_all_lanes =
+      mask.kind == ptx::Operand::Kind::integer && static_cast<Mask>(mask.bits) == kAllLanes;
   Instruction& instruction = decoder.emit(run, slots);
   instruction.flow = Flow::collective;
   instruction.members = members;

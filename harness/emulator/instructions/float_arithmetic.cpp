@@ -150,8 +150,8 @@ inline float exp2_of_float(float x) {
   std::array<double, 2> parts{1 / 40320.0, 1 / 5040.0};
 #pragma GCC unroll 7
   for (size_t i = 0; i < factorials.size(); ++i)
-    parts[i % 2] = parts[i % 2] * (rest * rest) + 1 / factorials[i];
-  const double series = parts[0] + parts[1] * rest;
+    parts[i % 2] = std::fma(parts[i % 2], rest * rest, 1 / factorials[i]);
+  const double series = std::fma(parts[1], rest, parts[0]);
   return static_cast<float>(
       series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52U));
 }

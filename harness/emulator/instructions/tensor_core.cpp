@@ -38,41 +38,51 @@ Unpacked unpack(uint32_t bits) {
           std::bit_cast<float>(finite ? 0 : special | sign)};
 }
 
-// Returns the largest distance of an exponent from zero.
-int32_t find_values(Factors& factors) {
-  const float* significands = factors.significands.data();
-  const int32_t* exponents = factors.exponents.data();
-  float* values = factors.values.data();
-  int16_t* short_exponents = factors.short_exponents.data();
-  const size_t count = factors.bits.size();
-  int32_t reach = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const int32_t exponent = exponents[i] & -static_cast<int32_t>(exponents[i] != kNoExponent);
-    values[i] = significands[i] * std::bit_cast<float>((exponent + 127) << 23);
-    reach = std::max(reach, std::abs(exponent));
+template <FloatFormat Format, uint32_t Shift>
+struct FindValues {
+  void operator()(Factors& factors, bool negated) const {
+    const uint32_t* __restrict bits = factors.bits.data();
+    int32_t* __restrict exponents = factors.exponents.data();
+    float* __restrict values = factors.values.data();
+    int16_t* __restrict short_exponents = factors.short_exponents.data();
+    const uint32_t flip = negated ? Format.sign() : 0;
+    const size_t count = factors.bits.size();
+    int32_t largest = 0;
+    uint32_t below_smallest = UINT32_MAX;  // of those that are not zero
+    for (size_t i = 0; i < count; ++i) {
+      const uint32_t element = bits[i] >> Shift ^ flip;
+      const auto magnitude = static_cast<int32_t>(element & (Format.sign() - 1));
+      const int32_t field = std::max(magnitude >> Format.fraction_bits, 1);
+      const int32_t whole = magnitude - ((field - 1) << Format.fraction_bits);
+      const int32_t exponent = field - Format.bias();
+      const uint32_t sign = (element & Format.sign()) != 0 ? 1U << 31U : 0;
+      const auto unit = static_cast<uint32_t>(std::max(exponent + 127 - Format.fraction_bits, 1));
+      values[i] = static_cast<float>(whole) * std::bit_cast<float>(unit << 23U | sign);
+      exponents[i] = magnitude == 0 ? kNoExponent : exponent;
+      largest = std::max(largest, magnitude);
+      below_smallest = std::min(below_smallest, static_cast<uint32_t>(magnitude - 1));
+    }
+    for (size_t i = 0; i < count; ++i) short_exponents[i] = static_cast<int16_t>(exponents[i]);
+    factors.all_finite = std::cmp_less_equal(largest, Format.largest());
+    factors.moderate =
+        factors.all_finite &&
+        (largest == 0 || (unpack<Format>(largest).exponent <= kModerateExponent &&
+                          unpack<Format>(below_smallest + 1).exponent >= -kModerateExponent));
   }
-  for (size_t i = 0; i < count; ++i) short_exponents[i] = static_cast<int16_t>(exponents[i]);
-  return reach;
-}
+};
 
-template <FloatFormat Format, uint32_t Shift = 0>
-struct DecodeFloats {
+template <FloatFormat Format, uint32_t Shift>
+struct TakeApart {
   void operator()(Factors& factors, bool negated) const {
     const uint32_t* __restrict bits = factors.bits.data();
     float* __restrict significands = factors.significands.data();
-    int32_t* __restrict exponents = factors.exponents.data();
     float* __restrict non_finite = factors.non_finite.data();
     const uint32_t flip = negated ? Format.sign() : 0;
-    uint32_t any = 0;
     for (size_t i = 0, count = factors.bits.size(); i < count; ++i) {
       const Unpacked element = unpack<Format>(bits[i] >> Shift ^ flip);
       significands[i] = element.significand;
-      exponents[i] = element.exponent;
       non_finite[i] = element.non_finite;
-      any |= std::bit_cast<uint32_t>(element.non_finite);
     }
-    factors.all_finite = any == 0;
-    factors.moderate = factors.all_finite && find_values(factors) <= kModerateExponent;
   }
 };
 
@@ -103,7 +113,7 @@ uint32_t truncate_to_float32(double value, uint32_t kept_bits) {
 // The loops over a column stay loops, so that each becomes a few vector instructions.
 template <Sum Kind, class Register = Register256>
 struct SumFloats {
-  void operator()(const Product& product, const Summing& how, const Factors& a, const Factors& b,
+  void operator()(const Product& product, const Summing& how, Factors& a, Factors& b,
                   uint32_t* sums) const {
     const bool moderate = Kind == Sum::f32 && a.moderate && b.moderate;
     for (size_t column = 0; column < product.columns; column += kModerateColumns) {
@@ -113,6 +123,8 @@ struct SumFloats {
         uint32_t* held = sums + column * kProductRows;
         if (moderate && ModerateSums<Register>(how, a, in_a, b, in_b, product.depth).add_to(held))
           continue;
+        a.take_apart();
+        b.take_apart();
         for (size_t i = 0; i < kModerateColumns; ++i)
           add_chunk(how, a, in_a, b, in_b + i * product.depth, held + i * kProductRows);
       }
@@ -203,19 +215,23 @@ struct SumIntegers {
   }
 };
 
-template <class F>
-constexpr auto kDecodeWith = vectorised<F, Factors&, bool>;
+template <template <FloatFormat, uint32_t> class Pass>
+void run_pass(Factor format, Factors& factors, bool negated) {
+  static const std::array passes{vectorised<Pass<kFloat16, 0>, Factors&, bool>(),
+                                 vectorised<Pass<kBfloat16, 0>, Factors&, bool>(),
+                                 vectorised<Pass<FloatFormat{8, 10}, 13>, Factors&, bool>(),
+                                 vectorised<Pass<kFloat8E4M3, 0>, Factors&, bool>(),
+                                 vectorised<Pass<kFloat8E5M2, 0>, Factors&, bool>()};
+  passes[static_cast<size_t>(format)](factors, negated);
+}
+
 template <class F>
 constexpr auto kSumWith =
-    vectorised<F, const Product&, const Summing&, const Factors&, const Factors&, uint32_t*>;
+    vectorised<F, const Product&, const Summing&, Factors&, Factors&, uint32_t*>;
 
 }  // namespace
 
 void Factors::decode(Factor format, bool negated) {
-  static const std::array decoders{
-      kDecodeWith<DecodeFloats<kFloat16>>(), kDecodeWith<DecodeFloats<kBfloat16>>(),
-      kDecodeWith<DecodeFloats<FloatFormat{8, 10}, 13>>(), kDecodeWith<DecodeFloats<kFloat8E4M3>>(),
-      kDecodeWith<DecodeFloats<kFloat8E5M2>>()};
   exponents.resize(bits.size());
   if (format >= Factor::s8) {
     std::ranges::transform(bits, exponents.begin(), [&](uint32_t word) -> int32_t {
@@ -223,11 +239,19 @@ void Factors::decode(Factor format, bool negated) {
     });
     return;
   }
-  significands.resize(bits.size());
-  non_finite.resize(bits.size());
+  decoded_as = format;
+  was_negated = negated;
+  is_apart = false;
   values.resize(bits.size());
   short_exponents.resize(bits.size());
-  decoders[static_cast<size_t>(format)](*this, negated);
+  run_pass<FindValues>(format, *this, negated);
+}
+
+[[gnu::noinline]] void Factors::take_apart() {
+  if (std::exchange(is_apart, true)) return;
+  significands.resize(bits.size());
+  non_finite.resize(bits.size());
+  run_pass<TakeApart>(decoded_as, *this, was_negated);
 }
 
 Product take_product_types(Decoder& decoder) {
@@ -247,8 +271,7 @@ Product take_product_types(Decoder& decoder) {
   return product;
 }
 
-void multiply_add(Gpu gpu, const Product& product, const Factors& a, const Factors& b,
-                  uint32_t* sums) {
+void multiply_add(Gpu gpu, const Product& product, Factors& a, Factors& b, uint32_t* sums) {
   static const std::array ways{widest_vectors() == Vectors::avx512
                                    ? kSumWith<SumFloats<Sum::f32, Register512>>()
                                    : kSumWith<SumFloats<Sum::f32>>(),

@@ -28,16 +28,22 @@ constexpr uint32_t kProductRows = 16;
 struct Factors {
   // Reads `bits`, which has one element in each word. Higher bits do not matter.
   void decode(Factor format, bool negated = false);
+  // Fills `significands` and `non_finite`, which most products do without.
+  void take_apart();
 
   std::vector<uint32_t> bits;
-  AlignedVector<float> significands;  // zero for what is not finite
-  AlignedVector<int32_t> exponents;   // or an integer's value
-  AlignedVector<float> non_finite;    // zero for what is finite
+  AlignedVector<int32_t> exponents;  // or an integer's value
   bool all_finite = true;
   // If all are finite and far from the ends of float32's range, their products are exact in it.
   bool moderate = false;
-  AlignedVector<float> values;
+  AlignedVector<float> values;  // only then
   AlignedVector<int16_t> short_exponents;
+  AlignedVector<float> significands;  // zero for what is not finite
+  AlignedVector<float> non_finite;    // zero for what is finite
+  // For `take_apart`.
+  Factor decoded_as = Factor::f16;
+  bool was_negated = false;
+  bool is_apart = false;
 };
 
 // It fits an Instruction's offset.
@@ -54,7 +60,6 @@ struct Product {
 Product take_product_types(Decoder& decoder);
 
 // `sums` has a word for each element, a column after another.
-void multiply_add(Gpu gpu, const Product& product, const Factors& a, const Factors& b,
-                  uint32_t* sums);
+void multiply_add(Gpu gpu, const Product& product, Factors& a, Factors& b, uint32_t* sums);
 
 }  // namespace fusecheck::emulator
