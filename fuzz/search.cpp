@@ -96,7 +96,8 @@ class Search {
     if (!careful.outcome.symptoms.empty()) return careful;
     needs_every_wait_ = true;
     // What comes from reading the outputs late comes every time. The rest is a rare failure.
-    return run(true).outcome.symptoms.empty() ? quick : careful;
+    const Outcome again = run(true).outcome;
+    return again.status != Status::stopped && again.symptoms.empty() ? quick : careful;
   }
 
   // A kernel that ignores the current stream would have a finding by the time of a long search.
