@@ -48,7 +48,8 @@ inline double decode_float(uint32_t bits, FloatFormat format) {
   } else if (format.has_infinity && magnitude == format.infinity()) {
     value = std::numeric_limits<double>::infinity();
   }
-  return (bits & format.sign()) != 0 ? -value : value;
+  const auto negative = static_cast<uint64_t>((bits & format.sign()) != 0);
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(value) | negative << 63U);
 }
 
 // Uses integer arithmetic alone, so the result does not depend on the machine's rounding state.
@@ -56,7 +57,7 @@ inline uint32_t encode_float(double value, FloatFormat format,
                              Rounding rounding = Rounding::nearest_even) {
   if (std::isnan(value)) return format.nan();
   const bool negative = std::signbit(value);
-  const uint32_t sign = negative ? format.sign() : 0;
+  const uint32_t sign = static_cast<uint32_t>(negative) * format.sign();
   if (std::isinf(value)) return sign | format.infinity();
   if (value == 0) return sign;
 
@@ -74,7 +75,8 @@ inline uint32_t encode_float(double value, FloatFormat format,
 
   const bool nearest = rounding == Rounding::nearest_even;
   const bool outward = rounding == (negative ? Rounding::down : Rounding::up);
-  if (nearest ? rest > half || (rest == half && (code & 1U) != 0) : outward && rest != 0) ++code;
+  // Not a branch, which random values would mispredict half of the time.
+  code += static_cast<uint64_t>(nearest ? rest + (code & 1U) > half : outward && rest != 0);
   if (code > format.largest()) code = nearest || outward ? format.infinity() : format.largest();
   return sign | static_cast<uint32_t>(code);
 }
