@@ -30,6 +30,8 @@ class Search {
     });
   }
 
+  bool needs_every_wait() const { return needs_every_wait_; }
+
  private:
   struct Ticket {
     size_t number = 0;
@@ -174,8 +176,14 @@ class Search {
 
 TargetRecord search(SearchState& state, CaseSource& source, std::span<Worker> workers,
                     std::span<const Case> stored, const Watcher& watcher) {
-  Search(state, source, workers, stored).run(watcher);
-  return source.look();
+  Search searched(state, source, workers, stored);
+  searched.run(watcher);
+  TargetRecord record = source.look();
+  if (searched.needs_every_wait()) {
+    record.notes.emplace_back(
+        "the campaign waited after each step, since a case gave other results when it did not");
+  }
+  return record;
 }
 
 }  // namespace fusecheck

@@ -28,9 +28,15 @@ size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * 
 
 }  // namespace
 
-void GuardedAllocator::begin_run(Placement placement, Poison poison) {
+void GuardedAllocator::begin_run(Placement placement, Poison poison, bool batches) {
   const std::scoped_lock lock(mutex_);
-  recycle_freed();
+  memory_.set_batching(batches_ = batches);
+  // In front, since the first of a capacity is taken.
+  for (Region& region : std::exchange(refilling_, {})) {
+    const size_t capacity = region.reserved - 2 * kMargin;
+    spare_.emplace_hint(spare_.lower_bound(capacity), capacity, std::move(region));
+  }
+  recycle_freed(batches && !memory_.checks_bounds());
   for (auto& [start, block] : live_) {
     block.banded = false;
     block.earlier = true;
@@ -68,8 +74,9 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   const bool stays_untouched = may_wrap && !banded;
   const size_t before = may_wrap ? kWrapMargin : kMargin;
   Region region{nullptr, before + capacity + kMargin, {{before, before + capacity}}};
-  if (auto spare = spare_.extract(capacity)) {
-    region = std::move(spare.mapped());
+  if (const auto spare = spare_.lower_bound(capacity);
+      spare != spare_.end() && spare->first == capacity) {
+    region = std::move(spare_.extract(spare).mapped());
   } else if (bytes <= limit) {
     region.base = memory_.reserve(region.reserved, region.mapped);
   }
@@ -79,7 +86,8 @@ std::byte* GuardedAllocator::allocate(size_t bytes, const std::string& name) {
   }
   std::byte* start = region.base + before;
   if (banded) {
-    memory_.fill(start, poison_.bands, capacity);
+    if (std::exchange(region.holds, {}) != poison_.bands || !batches_)
+      memory_.fill(start, poison_.bands, capacity);
     if (placement_ == Placement::flush_end) start += capacity - padded;
     if (placement_ == Placement::banded) start += round_up((capacity - padded) / 2, kAlignment);
   }
@@ -133,16 +141,20 @@ void GuardedAllocator::poison_freed() {
   }
 }
 
-void GuardedAllocator::recycle_freed() {
+void GuardedAllocator::recycle_freed(bool refills) {
   for (Block& block : freed_) {
     Region& region = block.region;
     const size_t capacity = region.reserved - 2 * kMargin;
     if (region.base == nullptr) {
       memory_.free_exactly(block.start);
-    } else if (capacity <= std::min(kMaxSpareBytes, kMaxSpareGranules * memory_.granule())) {
-      spare_.emplace(capacity, std::move(region));
-    } else {
+    } else if (capacity > std::min(kMaxSpareBytes, kMaxSpareGranules * memory_.granule())) {
       memory_.release(region.base, region.reserved, region.mapped);
+    } else if (refills) {
+      region.holds = Poison{}.bands;
+      memory_.fill(region.base + kMargin, *region.holds, capacity);
+      refilling_.push_back(std::move(region));
+    } else {
+      spare_.emplace(capacity, std::move(region));
     }
   }
   freed_.clear();

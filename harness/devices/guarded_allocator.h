@@ -15,8 +15,9 @@ class GuardedAllocator {
  public:
   explicit GuardedAllocator(Memory& memory) : memory_(memory) {}
 
-  // Recycles what the last run freed. The device must be idle.
-  void begin_run(Placement placement, Poison poison);
+  // Recycles what the last run freed. The device must be idle. With `batches`, as in Memory, that
+  // memory is poisoned now, so that the allocations of later runs need no fills.
+  void begin_run(Placement placement, Poison poison, bool batches = false);
 
   // Filled with the fresh poison. Returns null, and sets `exhausted`, above the limit.
   std::byte* allocate(size_t bytes, const std::string& name = "a tensor that the kernel allocated");
@@ -50,6 +51,7 @@ class GuardedAllocator {
     std::byte* base = nullptr;
     size_t reserved = 0;
     std::vector<ByteRange> mapped;
+    std::optional<uint8_t> holds;  // in every byte
   };
   struct Block {
     Region region;  // none under compute-sanitizer
@@ -62,7 +64,7 @@ class GuardedAllocator {
   };
 
   std::byte* add_block(Block block);
-  void recycle_freed();
+  void recycle_freed(bool refills = false);
   void inspect(const Block& block);
   void fetch_small_blocks();
   static std::span<const std::byte> with_bands(const Block& block);
@@ -76,8 +78,10 @@ class GuardedAllocator {
   size_t freed_bytes_ = 0;
   size_t largest_ = 0;
   std::multimap<size_t, Region> spare_;  // by capacity
+  std::vector<Region> refilling_;        // their fills may not be done before the next run
   std::optional<std::string> damage_;
   std::map<const std::byte*, std::span<const std::byte>> fetched_;  // by device address
+  bool batches_ = false;
   bool fetched_ahead_ = false;
   bool exhausted_ = false;
   bool large_ = false;

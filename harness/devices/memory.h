@@ -57,6 +57,11 @@ class Memory {
     return {};
   }
   virtual void await_reads() {}
+
+  // For a run with many small transfers. Its queued reads go as one, and so do its fills and writes
+  // until `send_batch`. The device must be idle.
+  virtual void set_batching(bool /*batches*/) {}
+  virtual void send_batch() {}
 };
 
 }  // namespace fusecheck

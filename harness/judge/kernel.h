@@ -39,16 +39,16 @@ class KernelCall {
  public:
   virtual ~KernelCall() = default;
 
-  virtual Step forward() = 0;
-  // The same, but unless it raises, nothing may be read until a backward has followed.
-  virtual Step forward_without_waiting() { return forward(); }
+  // A step that does not wait, and does not raise, leaves nothing to read until a later one has.
+  virtual Step forward(bool waits) = 0;
   // It may be repeated. A dry case sends zeros.
-  virtual Step backward() = 0;
+  virtual Step backward(bool waits) = 0;
 
   virtual std::vector<OutputInfo> describe_outputs() const = 0;
-  // Both append. The outputs are followed by the arguments that the kernel may write.
+  // Both append. The outputs are followed by the arguments that the kernel may write. The
+  // gradients are those of the oldest backward that has not been read.
   virtual void read_outputs(Results& results) const = 0;
-  virtual void read_gradients(Results& results) const = 0;
+  virtual void read_gradients(Results& results) = 0;
   // What has changed since the last look, and must not have.
   virtual std::vector<Change> changed_arguments() = 0;
   virtual std::vector<Change> changed_gradients() = 0;

@@ -55,7 +55,7 @@ class KernelRunner {
  private:
   // Returns whether backward can follow.
   bool forward() {
-    if (!step(Phase::forward)) return false;
+    if (!step(Phase::forward, !reads_late_)) return false;
     const Names mutated =
         reads_late_ ? Names{} : note_changes(Phase::forward, call_->changed_arguments(), false);
     run_.outputs = call_->describe_outputs();
@@ -71,17 +71,29 @@ class KernelRunner {
     const bool twice = subject_.circumstances.backward_twice && !trial_.judging().consumes_grads &&
                        std::ranges::count(trial_.space.signature.tensors, Role::consumed,
                                           &TensorParameter::role) == 0;
-    for (int pass = 0; pass < (twice ? 2 : 1); ++pass) {
-      repeating_ = pass == 1;
-      if (!step(Phase::backward)) return;
-      if (!run_.results) call_->read_outputs(run_.results.emplace());
-      const size_t first = run_.results->size();
-      call_->read_gradients(*run_.results);
-      for (Array& array : std::span(*run_.results).subspan(first)) array.repeated = repeating_;
-      note_changes(Phase::backward, call_->changed_arguments(), false);
-      note_changes(Phase::backward, call_->changed_gradients(), true);
-      if (mutated_) return;  // a second backward would start from other inputs
+    if (twice && reads_late_) {
+      if (!step(Phase::backward, false)) return;
+      repeating_ = true;
+      // A refusal of the second has waited for the first.
+      const bool went_through = step(Phase::backward);
+      if (!went_through && (!run_.symptoms.empty() || run_.status != Status::judged)) return;
+      read_backward(false);
+      if (went_through) read_backward(true);
+    } else if (step(Phase::backward)) {
+      read_backward(false);
+      // After a mutation, a second backward would start from other inputs.
+      repeating_ = twice && !mutated_;
+      if (repeating_ && step(Phase::backward)) read_backward(true);
     }
+  }
+
+  void read_backward(bool repeated) {
+    if (!run_.results) call_->read_outputs(run_.results.emplace());
+    const size_t first = run_.results->size();
+    call_->read_gradients(*run_.results);
+    for (Array& array : std::span(*run_.results).subspan(first)) array.repeated = repeated;
+    note_changes(Phase::backward, call_->changed_arguments(), false);
+    note_changes(Phase::backward, call_->changed_gradients(), true);
   }
 
   bool add(std::optional<Symptom> symptom) {
@@ -90,13 +102,12 @@ class KernelRunner {
   }
 
   // Returns whether it went through.
-  bool step(Phase phase) {
+  bool step(Phase phase, bool waits = true) {
     const bool is_forward = phase == Phase::forward;
     const Activity judged = is_forward ? Activity::forward : Activity::backward;
     trial_.progress.begin(plan_.unjudged ? Activity::unjudged : judged);
     const auto [raised, fault, unordered, failed_operator] =
-        is_forward ? (reads_late_ ? call_->forward_without_waiting() : call_->forward())
-                   : call_->backward();
+        is_forward ? call_->forward(waits) : call_->backward(waits);
     if (raised && !failed_operator.empty() && (!fault || fault->kind == Kind::launch)) {
       run_.status = Status::discarded;
       run_.reason = {Why::operator_limit, {failed_operator, raised->message}};

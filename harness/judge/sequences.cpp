@@ -39,7 +39,7 @@ std::optional<size_t> overwritten_output(const Trial& trial, const Inputs& first
                                          const Inputs& second, const RunPlan& plan) {
   const auto call = trial.kernel.begin(first, plan, trial.instruction_budget);
   trial.progress.begin(Activity::unjudged);
-  if (const Step step = call->forward(); step.raised || step.fault) return std::nullopt;
+  if (const Step step = call->forward(true); step.raised || step.fault) return std::nullopt;
   Results before;
   call->read_outputs(before);
   if (!run_kernel(trial, second, plan).results) return std::nullopt;

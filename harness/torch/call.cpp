@@ -99,20 +99,21 @@ void Call::backward(const Tensors& upstream) {
     roots.push_back(outputs_[i]);
     seeds.push_back(upstream[i]);
   }
-  gradients_ = Tensors(leaves_.size());
+  Tensors& gradients = gradients_.emplace_back(leaves_.size());
   if (roots.empty()) return;
   current_host().run_backward([&] {
-    gradients_ = torch::autograd::grad(roots, leaves_, seeds, /*retain_graph=*/true,
-                                       /*create_graph=*/false, /*allow_unused=*/true);
+    gradients = torch::autograd::grad(roots, leaves_, seeds, /*retain_graph=*/true,
+                                      /*create_graph=*/false, /*allow_unused=*/true);
   });
 }
 
-void Call::read_gradients(Results& results) const {
-  for (size_t i = 0; i < gradients_.size(); ++i) {
+void Call::read_gradients(Results& results) {
+  const Tensors& gradients = gradients_.at(read_++);
+  for (size_t i = 0; i < gradients.size(); ++i) {
     const TensorCase& tensor = subject_.arguments[differentiated_[i]];
-    const bool missing = !gradients_[i].defined();
+    const bool missing = !gradients[i].defined();
     Array& array = results.emplace_back(to_array(
-        tensor.name, missing ? at::zeros(tensor.shape, leaves_[i].scalar_type()) : gradients_[i]));
+        tensor.name, missing ? at::zeros(tensor.shape, leaves_[i].scalar_type()) : gradients[i]));
     array.is_gradient = true;
     array.missing = missing;
   }

@@ -28,7 +28,8 @@ class Call {
   Tensors zero_gradients() const;
   // `upstream` has an entry for each output, undefined where none is sent. The graph is kept.
   void backward(const Tensors& upstream);
-  void read_gradients(Results& results) const;
+  // Appends those of the oldest backward that has not been read.
+  void read_gradients(Results& results);
 
  private:
   const Space& space_;
@@ -37,7 +38,8 @@ class Call {
   std::vector<size_t> differentiated_;  // arguments
   Tensors leaves_;
   Tensors outputs_;
-  Tensors gradients_;
+  std::vector<Tensors> gradients_;  // of each backward
+  size_t read_ = 0;
 };
 
 detail::Value value_of(const Scalar& scalar);

@@ -47,9 +47,7 @@ class TorchCall : public KernelCall {
                   std::vector(subject_.gradients.size(),
                               space.info.judging.consumes_grads ? Role::consumed : Role::input),
                   plan.poison),
-        call_(space, subject_,
-              plan.earlier != nullptr ? used_and_refilled(space, inputs, plan)
-                                      : arguments_.tensors()) {
+        call_(space, subject_, sent_arguments(space, inputs, plan)) {
     if (!waits_once_) device_.executor.synchronize();
     device_.allocator.take_largest();
   }
@@ -59,16 +57,12 @@ class TorchCall : public KernelCall {
     if (running_) device_.executor.synchronize();
   }
 
-  Step forward() override {
-    return step(Phase::forward, [&] { call_.forward(kernel_); });
+  Step forward(bool waits) override {
+    return step(Phase::forward, waits, [&] { call_.forward(kernel_); });
   }
 
-  Step forward_without_waiting() override {
-    return step(Phase::forward, [&] { call_.forward(kernel_); }, false);
-  }
-
-  Step backward() override {
-    Step done = step(Phase::backward, [&] {
+  Step backward(bool waits) override {
+    Step done = step(Phase::backward, waits, [&] {
       call_.backward(subject_.circumstances.dry ? call_.zero_gradients() : upstream_.tensors());
     });
     if (done.raised && is_about_gradients(done.raised->message))
@@ -88,7 +82,7 @@ class TorchCall : public KernelCall {
 
   std::vector<OutputInfo> describe_outputs() const override { return call_.describe_outputs(); }
   void read_outputs(Results& results) const override { call_.read_outputs(results); }
-  void read_gradients(Results& results) const override { call_.read_gradients(results); }
+  void read_gradients(Results& results) override { call_.read_gradients(results); }
   std::vector<Change> changed_arguments() override { return arguments_.find_changes(); }
   std::vector<Change> changed_gradients() override { return upstream_.find_changes(); }
   uint64_t digest() const override { return mix(arguments_.digest(), upstream_.digest()); }
@@ -97,16 +91,18 @@ class TorchCall : public KernelCall {
   }
 
  private:
-  Tensors used_and_refilled(const Space& space, const Inputs& inputs, const RunPlan& plan) {
+  Tensors sent_arguments(const Space& space, const Inputs& inputs, const RunPlan& plan) {
+    device_.memory.send_batch();
+    if (plan.earlier == nullptr) return arguments_.tensors();
     Call earlier(space, subject_, arguments_.tensors());
-    device_.executor.synchronize();
-    step(Phase::forward, [&] { earlier.forward(kernel_); });
+    if (!waits_once_) device_.executor.synchronize();
+    step(Phase::forward, !waits_once_, [&] { earlier.forward(kernel_); });
     arguments_.refill(inputs.arguments, plan.poison);
     return arguments_.tensors();
   }
 
   template <class F>
-  Step step(Phase phase, F action, bool waits = true) {
+  Step step(Phase phase, bool waits, F action) {
     Executor& executor = device_.executor;
     if (delayed_) executor.hold_back((phase == Phase::forward ? arguments_ : upstream_).ranges());
     executor.begin_call(phase == Phase::backward);
@@ -141,7 +137,7 @@ class TorchCall : public KernelCall {
   Callable kernel_;
   bool delayed_;
   bool waits_once_;
-  bool running_ = false;  // a forward that nothing has waited for
+  bool running_ = false;  // a step that nothing has waited for
   DeviceTensors arguments_;
   DeviceTensors upstream_;
   Call call_;
@@ -208,7 +204,7 @@ class TorchKernel : public Kernel {
     // A random kernel then repeats with its case.
     at::Generator generator = at::detail::getDefaultCPUGenerator();
     generator.set_current_seed(seed);
-    device_.allocator.begin_run(circumstances.placement, plan.poison);
+    device_.allocator.begin_run(circumstances.placement, plan.poison, plan.waits_once);
     if (circumstances.tiled || (circumstances.dry && is_emulated()))
       device_.allocator.allow_large();
   }

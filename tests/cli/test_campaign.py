@@ -7,7 +7,17 @@ import resource
 import signal
 import subprocess
 
-from support import Test, children, command, descendants, is_running, narrow, settings, wait_until
+from support import (
+    Test,
+    children,
+    command,
+    descendants,
+    faulty,
+    is_running,
+    narrow,
+    settings,
+    wait_until,
+)
 
 ENDLESS = ("fuzz", narrow("narrow"), "--time", "600")
 
@@ -31,6 +41,15 @@ class Campaigns(Test):
         self.assertGreater(finding["occurrences"] + record["skipped"], 10)
         self.assertGreaterEqual(record["cases"], 300)
         self.assertIn("bounds: forward touches memory", self.result.stderr)
+
+    def test_a_long_campaign_gives_the_same_results_with_fewer_waits(self):
+        record = self.report(0, "fuzz", "rms_norm", "--cases", "1200")["targets"][0]
+        self.assertNotIn("waited after each step", str(record["notes"]))
+
+    def test_a_long_campaign_keeps_a_failure_that_does_not_come_again(self):
+        report = self.report(1, "fuzz", faulty("seldom_wrong"), "--cases", "4000", "--first")
+        self.assertGreater(report["targets"][0]["cases"], 500)
+        self.assertEqual(len(report["targets"][0]["findings"]), 1)
 
     def test_resumes_also_from_the_other_device(self):
         report = self.report(0, "fuzz", "rms_norm", "--cases", "300", device="emulator")

@@ -94,6 +94,14 @@ Tensor counts_calls(const Tensor& x) {
 }
 FUSECHECK_TARGET("counts_calls", counts_calls, twice, kMatrix, forward_only());
 
+// It starts only once a campaign on a GPU has stopped waiting after each step.
+Tensor seldom_wrong(const Tensor& x) {
+  static int calls = 0;
+  ++calls;
+  return calls > 1000 && calls % 200 == 0 ? at::full_like(x, NAN) : twice(x);
+}
+FUSECHECK_TARGET("seldom_wrong", seldom_wrong, twice, "x[N, D] where N * D <= 256", forward_only());
+
 FUSECHECK_TARGET(
     "wrong_dtype", [](const Tensor& x) { return (x * 2).to(at::kHalf); }, twice, kMatrix,
     forward_only());

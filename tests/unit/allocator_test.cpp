@@ -20,7 +20,10 @@ class HostMemory : public Memory {
   }
   void release(std::byte* /*start*/, size_t /*bytes*/,
                std::span<const ByteRange> /*mapped*/) override {}
-  void fill(std::byte* to, uint8_t value, size_t bytes) override { std::memset(to, value, bytes); }
+  void fill(std::byte* to, uint8_t value, size_t bytes) override {
+    ++fills;
+    std::memset(to, value, bytes);
+  }
   void write(std::byte* to, std::span<const std::byte> from) override {
     std::ranges::copy(from, to);
   }
@@ -29,6 +32,7 @@ class HostMemory : public Memory {
   }
 
   std::span<std::byte> last_mapped;
+  int fills = 0;
 
  private:
   std::list<std::vector<std::byte>> memory_;
@@ -60,6 +64,28 @@ TEST(GuardedAllocator, PlacesAnAllocationAgainstUnmappedMemory) {
   const std::byte* early = allocator.allocate(512);
   EXPECT_EQ(early, memory.last_mapped.data());
   EXPECT_FALSE(allocator.find_damage());
+}
+
+TEST(GuardedAllocator, PoisonsAheadOnlyWhatTheDeviceHasFinishedWith) {
+  HostMemory memory;
+  GuardedAllocator allocator(memory);
+  const auto run = [&](Poison poison, bool batches) {
+    allocator.begin_run(Placement::banded, poison, batches);
+    memory.fills = 0;
+    std::byte* start = allocator.allocate(10);
+    EXPECT_EQ(start[0], std::byte{poison.fresh});
+    EXPECT_EQ(start[10], std::byte{poison.bands});
+    start[0] = std::byte{0};
+    allocator.free(start);
+    return start;
+  };
+  const std::byte* first = run({}, true);
+  EXPECT_NE(run({}, true), first);  // its fill may still be under way
+  EXPECT_EQ(run({}, true), first);
+  EXPECT_EQ(memory.fills, 0);
+  run({.fresh = 1, .bands = 2}, true);
+  run({}, false);
+  EXPECT_EQ(memory.fills, 1);
 }
 
 TEST(GuardedAllocator, RefusesWhatIsTooLarge) {

@@ -49,15 +49,12 @@ class FakeReference : public Reference {
 
 // All that one call reports. It is right until a test changes it.
 struct FakeCall : KernelCall {
-  Step forward() override { return forward_step; }
-  Step backward() override {
-    ++backwards;
-    return backward_step;
-  }
+  Step forward(bool /*waits*/) override { return forward_step; }
+  Step backward(bool /*waits*/) override { return backward_step; }
   std::vector<OutputInfo> describe_outputs() const override { return outputs; }
   void read_outputs(Results& results) const override { results.push_back(output); }
-  void read_gradients(Results& results) const override {
-    results.push_back(backwards > 1 ? second_gradient : gradient);
+  void read_gradients(Results& results) override {
+    results.push_back(++reads > 1 ? second_gradient : gradient);
   }
   std::vector<Change> changed_arguments() override { return std::exchange(changes, {}); }
   std::vector<Change> changed_gradients() override { return {}; }
@@ -71,7 +68,7 @@ struct FakeCall : KernelCall {
   Array gradient;
   Array second_gradient;
   std::vector<Change> changes;
-  int backwards = 0;
+  int reads = 0;
 };
 
 class FakeKernel : public Kernel {

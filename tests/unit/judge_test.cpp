@@ -68,6 +68,9 @@ TEST_F(Judge, SeesAsMuchWhenItWaitsOnlyOnce) {
   EXPECT_EQ(said(), "output: output 0 is wrong");
   kernel.fault = [](FakeCall& call, const RunPlan&) { call.changes = {{.name = "x"}}; };
   EXPECT_EQ(run().symptoms.at(0).kind, Kind::mutation);
+  subject.circumstances.backward_twice = true;
+  kernel.fault = [](FakeCall& call, const RunPlan&) { call.second_gradient.values[0] += 1; };
+  EXPECT_EQ(said(), "gradient: gradient of x is wrong on a second backward");
 }
 
 TEST_F(Judge, TellsPoisonFromChance) {

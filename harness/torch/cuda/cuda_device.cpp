@@ -17,6 +17,8 @@
 namespace fusecheck {
 namespace {
 
+constexpr std::chrono::microseconds kBetweenLooks{100};
+
 // Holds the current stream back until the call has returned and the default stream has run dry.
 enum class Gate : uint8_t { open, in_call, draining };
 
@@ -25,7 +27,7 @@ void wait_at_gate(void* state) {
   const auto& gate = *static_cast<std::atomic<Gate>*>(state);
   const Stopwatch clock;
   while (clock.seconds() < (gate == Gate::open ? 0.003 : (gate == Gate::in_call ? 0.02 : 0.5)))
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    std::this_thread::sleep_for(kBetweenLooks);
 }
 
 Kind kind_of_sticky(cudaError_t error) {
@@ -133,6 +135,9 @@ class CudaExecutor : public Executor {
       gate_ = Gate::draining;
       cudaStreamSynchronize(cudaStreamLegacy);
       gate_ = Gate::open;
+      // The driver's own wait spins, which on one core would starve the thread at the gate.
+      while (cudaStreamQuery(current_cuda_stream()) == cudaErrorNotReady)
+        std::this_thread::sleep_for(kBetweenLooks);
     }
     const cudaError_t sticky = cudaDeviceSynchronize();
     const cudaError_t last = cudaGetLastError();

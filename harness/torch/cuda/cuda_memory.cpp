@@ -3,12 +3,36 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "harness/torch/cuda/transfers.h"
+
 namespace fusecheck {
 namespace {
 
 constexpr size_t kPinnedBytes = size_t{2} << 20U;
 constexpr CUmemLocation kGpu{CU_MEM_LOCATION_TYPE_DEVICE, 0};
 constexpr CUmemAllocationProp kMemory{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = kGpu};
+
+// Host memory that the GPU can reach, handed out piece by piece.
+class Pinned {
+ public:
+  // Returns null when there is no room.
+  std::byte* take(size_t bytes) {
+    if (bytes > kPinnedBytes - used_ ||
+        (start_ == nullptr && cudaMallocHost(&start_, kPinnedBytes) != cudaSuccess))
+      return nullptr;
+    constexpr size_t unit = Transfers::kAlignment;
+    return static_cast<std::byte*>(start_) +
+           std::exchange(used_, used_ + (bytes + unit - 1) / unit * unit);
+  }
+  void clear() { used_ = 0; }
+
+ private:
+  void* start_ = nullptr;
+  size_t used_ = 0;
+};
 
 // Copies and fills ignore their errors: only a sticky one can fail them, and `synchronize` reports
 // it.
@@ -49,6 +73,7 @@ class CudaMemory : public Memory {
 
   void release(std::byte* start, size_t bytes, std::span<const ByteRange> mapped) override {
     const auto base = reinterpret_cast<CUdeviceptr>(start);
+    transfers_.launch();
     cudaDeviceSynchronize();
     for (const ByteRange& range : mapped)
       DRIVER(cuMemUnmap)(base + range.begin, range.end - range.begin);
@@ -56,34 +81,59 @@ class CudaMemory : public Memory {
   }
 
   void fill(std::byte* to, uint8_t value, size_t bytes) override {
+    if (gathers_ && Transfers::takes(to, nullptr, bytes))
+      return transfers_.add({to, nullptr, static_cast<uint32_t>(bytes), value * 0x01010101U});
+    transfers_.launch();
     cudaMemsetAsync(to, value, bytes, current_cuda_stream());
   }
 
   void write(std::byte* to, std::span<const std::byte> from) override {
+    if (gathers_ && Transfers::takes(to, nullptr, from.size())) {
+      if (std::byte* staged = outgoing_.take(from.size())) {
+        std::ranges::copy(from, staged);
+        return transfers_.add({to, staged, static_cast<uint32_t>(from.size())});
+      }
+    }
+    transfers_.launch();
     cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, current_cuda_stream());
   }
 
   // A copy to pageable memory returns only when it is done.
   void read(std::span<std::byte> to, const std::byte* from) override {
-    if (!to.empty())
-      cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, current_cuda_stream());
+    if (to.empty()) return;
+    transfers_.launch();
+    cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, current_cuda_stream());
   }
 
   // Copies to pinned memory do not wait, so all of them cost one round trip.
   std::vector<std::span<const std::byte>> queue_reads(
       std::span<const std::span<const std::byte>> ranges) override {
-    if (pinned_ == nullptr && cudaMallocHost(&pinned_, kPinnedBytes) != cudaSuccess) return {};
+    incoming_.clear();
     std::vector<std::span<const std::byte>> places;
-    std::span<std::byte> room(static_cast<std::byte*>(pinned_), kPinnedBytes);
     for (const std::span<const std::byte> range : ranges) {
-      if (range.size() > room.size()) break;
-      read(room.first(range.size()), range.data());
-      places.emplace_back(room.first(range.size()));
-      room = room.subspan(range.size());
+      std::byte* place = incoming_.take(range.size());
+      if (place == nullptr) break;
+      if (batches_ && Transfers::takes(place, range.data(), range.size())) {
+        transfers_.add({place, range.data(), static_cast<uint32_t>(range.size())});
+      } else {
+        read({place, range.size()}, range.data());
+      }
+      places.emplace_back(place, range.size());
     }
+    transfers_.launch();
     return places;
   }
   void await_reads() override { cudaStreamSynchronize(current_cuda_stream()); }
+
+  void set_batching(bool batches) override {
+    transfers_.launch();  // of a run that found no room for its arguments
+    outgoing_.clear();
+    batches_ = gathers_ = batches && !sanitized_;
+  }
+  void send_batch() override {
+    gathers_ = false;
+    transfers_.launch();
+  }
 
  private:
   static bool map(CUdeviceptr start, size_t bytes) {
@@ -97,7 +147,11 @@ class CudaMemory : public Memory {
   }
 
   bool sanitized_ = std::getenv("FUSECHECK_SANITIZED") != nullptr;
-  void* pinned_ = nullptr;
+  bool batches_ = false;
+  bool gathers_ = false;  // fills and writes
+  Transfers transfers_;
+  Pinned outgoing_;
+  Pinned incoming_;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <span>
 
 #include "harness/common/names.h"
+#include "harness/torch/cuda/transfers.h"
 
 namespace fusecheck {
 namespace {
@@ -71,7 +72,9 @@ void on_launch(void* state, int domain, uint32_t id, const CallbackData* data) {
   auto& seen = *static_cast<SeenLaunches*>(state);
   if (data->site != 0 && contains(kRefusals, *static_cast<const int*>(data->result)))
     seen.refused = true;
-  if (data->site != 0 || domain != kDriverDomain || data->symbol == nullptr) return;
+  if (data->site != 0 || domain != kDriverDomain || data->symbol == nullptr ||
+      data->symbol == kTransferKernel)
+    return;
   KernelLaunch launch{.variant = std::hash<std::string_view>{}(data->symbol)};
   if (id < kLaunches[2]) {
     const auto& given = *static_cast<const LaunchParameters*>(data->parameters);
