@@ -72,6 +72,22 @@ DEVICE_TEST(Warps, Shuffle) {
   });
 }
 
+DEVICE_TEST(Warps, ButterfliesOfWholeAndSplitWarps) {
+  const auto body = [] __device__() {
+    const int i = threadIdx.x;
+    int digits = 0;
+    for (int distance = 16; distance > 0; distance /= 2)
+      digits = 32 * digits + __shfl_xor_sync(~0U, i, distance);
+    const int in_halves = __shfl_xor_sync(~0U, i, 16, 16);  // only the upper half reaches across
+    return 32 * digits + (i < 16 ? __shfl_xor_sync(0xffffU, in_halves, 1) : in_halves);
+  };
+  expect_each(on_device<int>(1, 32, body), [](int i) {
+    int digits = 0;
+    for (int distance = 16; distance > 0; distance /= 2) digits = 32 * digits + (i ^ distance);
+    return 32 * digits + (i < 16 ? i ^ 1 : i - 16);
+  });
+}
+
 DEVICE_TEST(Warps, VoteInDivergentHalves) {
   const auto body = [] __device__() {
     const int i = threadIdx.x;

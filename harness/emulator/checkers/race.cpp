@@ -146,12 +146,10 @@ void Sanitizer::complete_copy(Warp& warp, const Access& access, uint32_t pc, uin
   // Lanes that share a cell are done together only if all of them are.
   const uint32_t widest =
       access.lanes == kAllLanes ? Shadow::kChunkShift : std::countr_zero(access.bytes);
-  Shadow::Chunk* chunk = nullptr;
-  uint64_t number = 0;
+  auto chunk_of = shadow_.chunks(widest);
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint64_t begin = access.addresses[lane];
-    if (std::exchange(number, begin / Shadow::kChunkBytes) != begin / Shadow::kChunkBytes)
-      chunk = shadow_.chunk(begin, widest);
+    Shadow::Chunk* chunk = chunk_of(begin);
     if (chunk != nullptr && access.bytes == 1U << chunk->shift) {  // by far the most common
       Cell& cell = *chunk->at(begin);
       if (cell.write.time == issued && cell.reads[0].time <= issued) {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "harness/emulator/checkers/arena.h"
 
@@ -67,6 +68,16 @@ class Shadow {
       if (known.shift <= shift) return &known;
     }
     return find(address, shift);
+  }
+
+  // The same for the lanes of one access, which mostly stay in a chunk or two.
+  auto chunks(uint32_t shift) {
+    return [this, shift, number = uint64_t{0},
+            known = static_cast<Chunk*>(nullptr)](uint64_t address) mutable {
+      if (std::exchange(number, address / kChunkBytes) != address / kChunkBytes)
+        known = chunk(address, shift);
+      return known;
+    };
   }
 
   // Before these bytes of the chunk are written.

@@ -67,17 +67,15 @@ bool Sanitizer::write_stretch(const Observer& observer, const Stretch& stretch, 
   return true;
 }
 
-// Swizzles scatter the lanes, so stretches would be short. They still stay in a chunk or two.
+// Swizzles scatter the lanes, so stretches would be short.
 template <bool Writes>
 Mask Sanitizer::visit_swizzled(const Observer& observer, const Access& access, Visit visit) {
   const uint32_t settled = place_.settled;
-  Shadow::Chunk* chunk = nullptr;
-  uint64_t number = 0;
+  auto chunk_of = shadow_.chunks(kSwizzleShift);
   Mask left = 0;
   for_each_lane(access.lanes, [&](uint32_t lane) {
     const uint64_t address = access.addresses[lane];
-    if (std::exchange(number, address / Shadow::kChunkBytes) != address / Shadow::kChunkBytes)
-      chunk = shadow_.chunk(address, kSwizzleShift);
+    Shadow::Chunk* chunk = chunk_of(address);
     const Visit own{visit.time, visit.thread + lane, visit.code};
     if (chunk == nullptr || chunk->shift != kSwizzleShift) [[unlikely]] {
       const Stretch alone{address, 1U << kSwizzleShift};

@@ -25,7 +25,8 @@ struct Publish {
 };
 
 // The member mask is a collective's last operand.
-void emit_collective(Decoder& decoder, Handler run, Type type, std::initializer_list<Slot> slots) {
+Instruction& emit_collective(Decoder& decoder, Handler run, Type type,
+                             std::initializer_list<Slot> slots) {
   if (!decoder.take("sync")) decoder.reject();
   const Slot members = decoder.source(decoder.operand_count() - 1, Type::b32);
   const ptx::Operand& mask = decoder.operand(decoder.operand_count() - 1);
@@ -37,6 +38,7 @@ void emit_collective(Decoder& decoder, Handler run, Type type, std::initializer_
   instruction.before = type == Type::pred
                            ? handler(Publish<bool>{})
                            : for_word(type, []<class T>(T) { return handler(Publish<T>{}); });
+  return instruction;
 }
 
 // The optional predicate of a `d|p` destination.
@@ -47,28 +49,47 @@ Slot second_destination(Decoder& decoder) {
 
 enum class Direction : uint8_t { up, down, butterfly, index };
 
-// Replaces each source lane by its value, if all are one power of two away, as in a reduction. That
-// takes a few vector instructions, and no load for each lane.
-template <uint32_t Distance = kWarpSize / 2>
-bool trade_in_pairs(const Warp& warp, Values<uint32_t>& sources) {
-  if (sources[0] != Distance) {
-    if constexpr (Distance > 1) return trade_in_pairs<Distance / 2>(warp, sources);
-    return false;
-  }
+// The distance of a butterfly in which all 32 lanes trade over one power of two, as in a reduction,
+// or else zero. Such a shuffle takes a few vector instructions, and nothing need be published.
+uint32_t distance_of_pairs(Warp& warp, const Instruction& instruction) {
+  const Lanes<uint32_t> distances(warp, instruction.operands[2]);
+  const Lanes<uint32_t> limits(warp, instruction.operands[3]);
+  const Lanes<Mask> members(warp, instruction.members);
+  const uint32_t distance = distances[0];
   uint32_t strays = 0;
-  for (uint32_t lane = 0; lane < kWarpSize; ++lane) strays |= sources[lane] ^ lane ^ Distance;
-  if (strays != 0) return false;
-  Values<uint32_t> values;
-  std::ranges::copy(warp.exchange, values.begin());
-#pragma GCC unroll 32
-  for (uint32_t lane = 0; lane < kWarpSize; ++lane) sources[lane] = values[lane ^ Distance];
-  return true;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+    strays |= (distances[lane] ^ distance) | (limits[lane] ^ (kWarpSize - 1)) | ~members[lane];
+  const bool fits = distance < kWarpSize && std::has_single_bit(distance);
+  return fits && strays == 0 && warp.active == kAllLanes ? distance : 0;
 }
+
+template <uint32_t Distance = kWarpSize / 2>
+void trade_in_pairs(Warp& warp, const Instruction& instruction, uint32_t distance) {
+  if constexpr (Distance > 1) {
+    if (distance != Distance) return trade_in_pairs<Distance / 2>(warp, instruction, distance);
+  }
+  Values<uint32_t> values;
+  std::copy_n(words<uint32_t>(warp, instruction.operands[1]), kWarpSize, values.begin());
+  uint32_t* result = words<uint32_t>(warp, instruction.operands[0]);
+#pragma GCC unroll 32
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane) result[lane] = values[lane ^ Distance];
+  write_predicate(warp, instruction.operands[4], kAllLanes);
+}
+
+struct PublishUnlessTraded {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    if (distance_of_pairs(warp, instruction) == 0) Publish<uint32_t>{}(warp, instruction);
+  }
+};
 
 // Operands: result, value, lane or distance, clamp and segment, in-range predicate.
 template <Direction Way>
 struct Shuffle {
   void operator()(Warp& warp, const Instruction& instruction) const {
+    if constexpr (Way == Direction::butterfly) {
+      if (const uint32_t distance = distance_of_pairs(warp, instruction); distance != 0)
+        return trade_in_pairs(warp, instruction, distance);
+    }
     const Lanes<int32_t> selectors(warp, instruction.operands[2]);
     const Lanes<int32_t> limits(warp, instruction.operands[3]);
     Values<uint32_t> sources;
@@ -85,9 +106,7 @@ struct Shuffle {
       sources[lane] = in_range[lane] != 0 ? source : lane;
     }
     const Mask replaced = check_shuffle_sources(warp, instruction, sources);
-    if (Way != Direction::butterfly || !trade_in_pairs(warp, sources)) {
-      for (uint32_t& source : sources) source = static_cast<uint32_t>(warp.exchange[source]);
-    }
+    for (uint32_t& source : sources) source = static_cast<uint32_t>(warp.exchange[source]);
     for_each_lane(replaced, [&](uint32_t lane) {
       sources[lane] = warp.block->grid->sanitizer.fill() * 0x01010101U;
     });
@@ -103,9 +122,12 @@ void decode_shfl(Decoder& decoder) {
   const int way = decoder.take_one_of({"up", "down", "bfly", "idx"});
   const Type type = decoder.take_type();
   if (way < 0 || size_of(type) != 4) decoder.reject();
-  emit_collective(decoder, shuffles[way], type,
-                  {decoder.destination(decoder.items(0)[0], type), decoder.source(1, type),
-                   decoder.source(2, type), decoder.source(3, type), second_destination(decoder)});
+  Instruction& instruction = emit_collective(
+      decoder, shuffles[way], type,
+      {decoder.destination(decoder.items(0)[0], type), decoder.source(1, type),
+       decoder.source(2, type), decoder.source(3, type), second_destination(decoder)});
+  if (static_cast<Direction>(way) == Direction::butterfly)
+    instruction.before = handler(PublishUnlessTraded{});
 }
 
 // Sets each active lane's result to `f(lane, its living members)`.
