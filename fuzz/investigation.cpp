@@ -214,7 +214,7 @@ std::optional<Finding> investigate(const Runner& outer, const Failure& found, do
 bool is_stateful(const Finding& finding) {
   return finding.caveat == Caveat::after_other_calls ||
          std::ranges::any_of(finding.needs, [](const Need& need) {
-           return is_circumstance(need, Circumstance::other_calls);
+           return is_circumstance(need, {Circumstance::other_calls});
          });
 }
 

@@ -16,7 +16,7 @@ bool share_a_name(const Names& some, const Names& others) {
 
 bool is_about_int32(const Need& need) {
   const auto* layout = std::get_if<LayoutNeed>(&need);
-  return is_circumstance(need, Circumstance::tiled) ||
+  return is_circumstance(need, {Circumstance::tiled}) ||
          (layout != nullptr && layout->departure == Departure::far);
 }
 
@@ -96,8 +96,8 @@ Cause bare_cause(const Symptom& symptom) {
 
 bool has_telling_need(const Cause& cause) {
   return std::ranges::any_of(cause.needs, [](const Need& need) {
-    return !is_weak(need) && !is_circumstance(need, Circumstance::other_calls) &&
-           !is_circumstance(need, Circumstance::first_call);
+    return !is_weak(need) && !is_circumstance(need, {Circumstance::other_calls}) &&
+           !is_circumstance(need, {Circumstance::first_call});
   });
 }
 

@@ -214,9 +214,9 @@ Need without_example(Need need) {
   return need;
 }
 
-bool is_circumstance(const Need& need, Circumstance circumstance) {
+bool is_circumstance(const Need& need, std::initializer_list<Circumstance> any_of) {
   const auto* typed = std::get_if<CircumstanceNeed>(&need);
-  return typed != nullptr && typed->circumstance == circumstance;
+  return typed != nullptr && contains(any_of, typed->circumstance);
 }
 
 std::string declined_key(const Need& need) {

@@ -181,7 +181,7 @@ Need without_example(Need need);
 bool concerns(const LayoutNeed& need, const TensorCase& tensor, bool is_gradient);
 // `tensor` is one of the case's arguments.
 bool has_pattern(const Case& subject, const TensorCase& tensor, Pattern pattern);
-bool is_circumstance(const Need& need, Circumstance circumstance);
+bool is_circumstance(const Need& need, std::initializer_list<Circumstance> any_of);
 
 // The key under which a record counts a trait that the kernel declines: "k permuted".
 std::string declined_key(const Need& need);

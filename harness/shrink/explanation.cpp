@@ -68,22 +68,17 @@ std::vector<Need> needs_to_tell(const Inquiry& inquiry, const Symptom& symptom) 
   return needs;
 }
 
-bool is_any_of(const Need& need, std::initializer_list<Circumstance> circumstances) {
-  const auto* run = std::get_if<CircumstanceNeed>(&need);
-  return run != nullptr && contains(circumstances, run->circumstance);
-}
-
 // These differ between devices, and only make a failure likelier.
 bool is_luck(const Need& need) {
-  return is_any_of(
+  return is_circumstance(
       need, {Circumstance::placement, Circumstance::schedule, Circumstance::multiprocessors});
 }
 
 // What one call leaves behind depends on that call as much as on this one, the sizes of a tiled
 // case are only those of one tile, and chance decides in which cases a last bit differs.
 bool is_whole_cause(const Need& need) {
-  return is_any_of(need, {Circumstance::other_calls, Circumstance::tiled, Circumstance::bit_for_bit,
-                          Circumstance::row_alone});
+  return is_circumstance(need, {Circumstance::other_calls, Circumstance::tiled,
+                                Circumstance::bit_for_bit, Circumstance::row_alone});
 }
 
 // The way of the call decides which code runs at all.

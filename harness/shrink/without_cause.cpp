@@ -48,7 +48,7 @@ Candidates other_scalars(const Space& space, const Case& subject, const std::str
 bool serves(const Oddity& oddity, const Need& need, const Case& subject) {
   if (const auto* layout = std::get_if<LayoutNeed>(&need)) {
     const auto* odd = std::get_if<LayoutNeed>(&oddity.need);
-    if (odd == nullptr) return is_circumstance(oddity.need, Circumstance::tiled);
+    if (odd == nullptr) return is_circumstance(oddity.need, {Circumstance::tiled});
     if (layout->departure == Departure::far) return odd->departure == Departure::far;
     const auto& tensors = oddity.is_gradient ? subject.gradients : subject.arguments;
     const bool is_link =
