@@ -15,7 +15,7 @@ from measure import BUILD, ROOT, header, row
 
 SCRIPT = f"{ROOT}/benchmarks/three_launches.py"
 CORES = sorted(os.sched_getaffinity(0))
-ROUNDS = 3  # the fastest counts, since other work on the machine only ever adds time
+ROUNDS = 5  # the fastest counts, since other work on the machine only ever adds time
 WANTED = {"add": 40, "matmul": 15, "softmax": 30}  # times ttsem's speed
 
 
@@ -26,7 +26,7 @@ class Spent(NamedTuple):
     tensor_bytes: float
 
 
-def measure(command: list[str], launch: str, cores: int = 1, path: str = "") -> Spent:
+def measure(command: list[str], launch: str, cores: int, path: str) -> Spent:
     command = ["taskset", "-c", ",".join(map(str, CORES[-cores:])), *command]
     environment = os.environ | {"LAUNCH": launch, "PYTHONPATH": path}
     done = subprocess.run([*command, SCRIPT], capture_output=True, text=True, env=environment)
@@ -35,9 +35,10 @@ def measure(command: list[str], launch: str, cores: int = 1, path: str = "") -> 
     return Spent(*map(float, done.stdout.partition("measured")[2].split()[:4]))
 
 
-def fastest(command: list[str], launch: str, cores: int = 1, path: str = "") -> Spent:
-    runs = (measure(command, launch, cores, path) for _ in range(ROUNDS))
-    return min(runs, key=lambda spent: spent.seconds)
+def fastest(*settings: tuple[list[str], str, int, str]) -> list[Spent]:
+    """They take turns, so that a busy minute falls on all of them."""
+    rounds = [[measure(*setting) for setting in settings] for _ in range(ROUNDS)]
+    return [min(runs, key=lambda spent: spent.seconds) for runs in zip(*rounds, strict=True)]
 
 
 def main() -> int:
@@ -51,14 +52,17 @@ def main() -> int:
         install = ["-m", "pip", "install", "-q", "--no-deps", "--target", folder, "ttsem==0.1.0"]
         subprocess.run([build["executable"], *install], check=True)
         for name, wanted in WANTED.items():
-            peer = fastest(theirs, f"{name} 1", 1, f"{folder}:{build['extras']}").processor_seconds
-            small, large = (fastest(ours, f"{name} {scale}") for scale in (1, 10))
-            on_two = fastest(ours, f"{name} 10", 2)
-            ratio = peer / small.processor_seconds
+            peer, small, large, on_two = fastest(
+                (theirs, f"{name} 1", 1, f"{folder}:{build['extras']}"),
+                (ours, f"{name} 1", 1, ""),
+                (ours, f"{name} 10", 1, ""),
+                (ours, f"{name} 10", 2, ""),
+            )
+            ratio = peer.processor_seconds / small.processor_seconds
             good = good and ratio >= wanted
             row(
                 name,
-                f"{peer:.1f}",
+                f"{peer.processor_seconds:.1f}",
                 f"{small.processor_seconds:.3f}",
                 f"{ratio:.1f}",
                 f"{large.processor_seconds:.1f}",
