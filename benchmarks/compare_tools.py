@@ -118,7 +118,7 @@ def compare(names: list[str], tools: dict[str, list[Tool]], jobs: int) -> None:
 
     # Searches take their whole time where they find nothing, so they get more processes.
     def parts(title: str) -> list[list[str]]:
-        count = (jobs + 1) // 2 if title.startswith(("fusecheck", "Hypothesis")) else 1
+        count = -(-jobs // (2 if title.startswith(("fusecheck", "Hypothesis")) else 8))
         return [names[i::count] for i in range(min(count, len(names)))]
 
     with ThreadPoolExecutor(jobs) as pool:
