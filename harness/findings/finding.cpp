@@ -13,7 +13,12 @@ bool is_cause_of(const Finding& general, const Finding& special) {
   if (general.subject == special.subject && general.symptom.kind == special.symptom.kind &&
       general.symptom.tensors == special.symptom.tensors)
     return general.explained || !special.explained;
-  return general.explained && covers(general.cause, special.cause, special.subject);
+  if (!general.explained) return false;
+  // The needs of a case that was not shrunk may be sharper than its cause.
+  if (special.caveat == Caveat::not_shrunk && general.caveat == Caveat::none &&
+      has_telling_need(general.cause) && fits(general.cause, special.subject, special.symptom))
+    return true;
+  return covers(general.cause, special.cause, special.subject);
 }
 
 void absorb(Finding& general, const Finding& special) {

@@ -48,6 +48,21 @@ TEST(Record, MergesShardsByCauseThroughTheirJson) {
   EXPECT_FALSE(has_kind(record.findings[0], Kind::bounds));
 }
 
+TEST(Record, TakesAFarStrideThatWasNotShrunkAsAnyOtherStride) {
+  const Space space = space_of("x[D], w[D]");
+  const Finding general = strided(space, Kind::output, 0);
+  Finding far = general;
+  far.subject.arguments[0].traits = {{TraitKind::far, -1}};
+  resolve(space, far.subject);
+  std::get<LayoutNeed>(far.cause.needs[0]).departure = Departure::far;
+  for (const Caveat caveat : {Caveat::none, Caveat::not_shrunk}) {
+    far.caveat = caveat;
+    std::vector<Finding> findings{far};
+    add_finding(findings, general);
+    EXPECT_EQ(findings.size(), caveat == Caveat::none ? 2 : 1);
+  }
+}
+
 TEST(Record, PutsTheMoreOrdinaryTriggerFirst) {
   const Space space = space_of("x[D], w[D]");
   Finding far = strided(space, Kind::bounds, 0);
