@@ -136,7 +136,12 @@ class Auditor {
       if (entry.is_string()) {
         record.cut_short = {{Why::not_varied, {entry.get<std::string>()}}};
       } else {
-        record = search(plan->at("file"), entry);
+        try {
+          record = search(plan->at("file"), entry);
+        } catch (const InputError&) {
+          if (interrupted_) return;  // which has ended a worker as it loaded
+          throw;
+        }
       }
       if (auto launched = launches_.extract(name)) add_launches(record, launched.mapped());
       if (session_.run.device == "cuda")
