@@ -64,7 +64,7 @@ std::string Audit::key_of(const Suspect& suspect) const {
 }
 
 bool Audit::is_open(const Suspect& suspect) const {
-  if (suspect.weak) return false;
+  if (suspect.weak || suspect.may_be_rounding) return false;
   const auto tries = seen_.find(key_of(suspect));
   return tries == seen_.end() || tries->second < kTriesPerSuspect;
 }

@@ -13,12 +13,25 @@ __global__ void spin(const volatile int* data) {
   }
 }
 
+// Every lane stores the sum. Its own square is not rounded, so the lanes' last bits differ.
+__global__ void sum_squares(int* data, int first_distance) {
+  __shared__ float total;
+  const float value = 1.0F / static_cast<float>(threadIdx.x + 3);
+  float sum = fmaf(value, value, __shfl_xor_sync(~0U, value * value, 1));
+  for (int distance = first_distance; distance > 1; distance /= 2)
+    sum += __shfl_xor_sync(~0U, sum, distance);
+  total = sum;
+  __syncthreads();
+  data[threadIdx.x] = __float_as_int(total);
+}
+
 int main(int /*count*/, char** words) {
   const int mode = static_cast<int>(std::strtol(words[1], nullptr, 10));
   int* data = nullptr;
   cudaMalloc(&data, 64 * sizeof(int));
   cudaMemset(data, 0, 64 * sizeof(int));
   if (mode == 3) spin<<<1, 1>>>(data);
+  if (mode >= 4) sum_squares<<<1, 32>>>(data, mode == 4 ? 16 : 8);
   for (int i = 0; i < 5; ++i) reverse<<<1, 64>>>(data, mode);
   int first = 0;
   cudaMemcpy(&first, data, sizeof(int), cudaMemcpyDeviceToHost);
