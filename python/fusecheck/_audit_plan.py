@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from . import _declare, _emit, _install, _state, _transport
-from ._freedoms import find_cuts, find_gradients
+from ._freedoms import find_cuts, find_gradients, gives_first_parts
 from ._recorded import Call, Cuts
-from ._recorder import MAX_CALLS, Recording
+from ._recorder import MAX_CALLS, TOO_LARGE, Recording
 from ._target import Target
 
 _FILE = '''"""Calls that `fusecheck audit` has recorded, with their values in a file beside it."""
@@ -75,6 +75,8 @@ def _usable(recording: Recording) -> Call | str:
         _install.engine(str(_state.device)).sample(call.signature(), 1)
     except Exception as error:
         return str(error).partition("\n")[0]
+    if recording.first_parts is not None and not gives_first_parts(call, recording.first_parts):
+        return TOO_LARGE + ", and cannot be cut short"
     return call
 
 
@@ -103,7 +105,8 @@ def main() -> None:
             if isinstance(call := _usable(recording), str):
                 problem = problem or call
                 continue
-            examples.setdefault(name, call)
+            if recording.first_parts is None:
+                examples.setdefault(name, call)
             if corpus and isinstance(recording.payload, bytes):
                 names.append(f"{name}#{len(names) + 1}" if names else name)
                 chosen.append(

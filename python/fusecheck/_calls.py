@@ -61,6 +61,8 @@ def filled(shape: Any, values: list[Any]) -> Any:
         return {key: filled(part, values) for key, part in held.items()}
     if kind == "constant":
         return held
+    if kind == "on_gpu":
+        return held.to("cuda")
     return (list if kind == "list" else tuple)(filled(part, values) for part in held)
 
 
@@ -123,12 +125,20 @@ def tensors_in(result: Any) -> list[torch.Tensor]:
     return [result] if isinstance(result, torch.Tensor) else []
 
 
+def has_known_dtype(tensor: torch.Tensor) -> bool:
+    """Whether a signature can name it."""
+    floats = "float16 bfloat16 float32 float64 float8_e4m3fn float8_e5m2"
+    integers = "bool uint8 int8 int16 int32 int64"
+    return str(tensor.dtype).removeprefix("torch.") in f"{floats} {integers}".split()
+
+
 def as_recorded(function: Callable[..., Any], shape: Any) -> Callable[..., Any]:
     """Takes the leaves of a call, and returns the GPU's tensors among its results."""
 
     def from_leaves(*leaves: Any) -> list[torch.Tensor]:
         args, kwargs = filled(shape, list(leaves))
-        return [tensor for tensor in tensors_in(function(*args, **kwargs)) if tensor.is_cuda]
+        results = tensors_in(function(*args, **kwargs))
+        return [tensor for tensor in results if tensor.is_cuda and has_known_dtype(tensor)]
 
     return from_leaves
 

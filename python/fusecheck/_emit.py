@@ -76,7 +76,7 @@ def _expression(shape: Any, names: list[str]) -> str:
     if isinstance(shape, int):
         return names[shape]
     kind, held = shape
-    if kind == "constant":
+    if kind in ("constant", "on_gpu"):
         if not isinstance(held, torch.dtype):
             ast.literal_eval(repr(held))
         return repr(held)

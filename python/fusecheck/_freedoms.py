@@ -31,15 +31,25 @@ def _results(call: Call, cuts: dict[Slots, int]) -> list[torch.Tensor] | None:
     return None if _has_faulted() else results
 
 
+def _agree(got: torch.Tensor, expected: torch.Tensor) -> bool:
+    return got.shape == expected.shape and bool((got - expected).norm() < 0.01 * expected.norm())
+
+
 def _is_first_part(parts: list[torch.Tensor] | None, wholes: list[torch.Tensor]) -> bool:
     if parts is None or [part.dim() for part in parts] != [whole.dim() for whole in wholes]:
         return False
     pairs = [(a, b) for a, b in zip(parts, wholes, strict=True) if a.shape != b.shape]
-    for part, whole in pairs:
-        first = whole[tuple(map(slice, part.shape))]
-        if first.shape != part.shape or not (part - first).norm() < 0.01 * first.norm():
-            return False
-    return bool(pairs)
+    return bool(pairs) and all(
+        _agree(part, whole[tuple(map(slice, part.shape))]) for part, whole in pairs
+    )
+
+
+def gives_first_parts(call: Call, expected: dict[int, torch.Tensor]) -> bool:
+    """Whether a call that was cut short as it was recorded gives what the whole one gave there."""
+    results = _results(call, {}) if expected else None
+    return results is not None and all(
+        at < len(results) and _agree(results[at], part) for at, part in expected.items()
+    )
 
 
 def _groups(call: Call) -> dict[Slots, int]:

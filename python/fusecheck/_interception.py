@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from . import _state, _transport
+from . import _declare, _state, _transport
 from ._errors import UsageError
 from ._imports import when_imported
 from ._recorder import Operation, Recorder, Writes
@@ -39,7 +39,8 @@ def _operation_of_class(function: type) -> Operation:
     shown = name if module == "__main__" else f"{module}.{name}"
     importable = module != "__main__" and name == function.__qualname__
     path = (module, f"{name}.apply") if importable else None
-    return Operation(shown, function, [module], Writes.IF_MARKED, path)
+    parameters = _declare.positional_names(_declare.callable_of(function))
+    return Operation(shown, function, [module], Writes.IF_MARKED, path, parameters)
 
 
 def _intercept_autograd(stack: contextlib.ExitStack, recorder: Recorder) -> None:
@@ -90,12 +91,14 @@ def _intercept_operators(stack: contextlib.ExitStack, recorder: Recorder) -> Non
         if packet._qualified_op_name.partition("::")[0] in pytorchs:
             return None
         mutable = any(schema.is_mutable for schema in packet._schemas.values())
+        schemas = list(packet._schemas.values()) if operator is packet else [operator._schema]
         return Operation(
             str(packet),
             operator,
             _modules_that_define(packet._qualified_op_name),
             Writes.FREELY if mutable else Writes.IF_MARKED,
             ("torch", f"ops.{operator}"),
+            [argument.name for argument in schemas[0].arguments] if len(schemas) == 1 else [],
         )
 
     def recording(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -114,7 +117,8 @@ def intercept_member(recorder: Recorder, module: ModuleType, name: str) -> None:
     if not callable(function := getattr(module, name, None)):
         raise UsageError(f"--op names {module.__name__}.{name}, and there is no such function")
     path = module.__name__, name
-    operation = Operation(".".join(path), _Member(module, name), [], Writes.FREELY, path)
+    member, parameters = _Member(module, name), _declare.positional_names(function)
+    operation = Operation(".".join(path), member, [], Writes.FREELY, path, parameters)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -39,6 +39,25 @@ class Call:
     def tensors(self) -> dict[str, torch.Tensor]:
         return {name: t for name, t in self.leaves.items() if isinstance(t, torch.Tensor)}
 
+    def hold_unknown_dtypes(self) -> None:
+        """Makes constants of the tensors that no signature can describe, such as complex ones."""
+        held = {name for name, t in self.tensors().items() if not _calls.has_known_dtype(t)}
+        names = list(self.leaves)
+        left = [name for name in names if name not in held]
+
+        def changed(shape: Any) -> Any:
+            if isinstance(shape, int):
+                name = names[shape]
+                return ("on_gpu", self.leaves[name].detach()) if name in held else left.index(name)
+            kind, parts = shape
+            if kind == "dict":
+                return kind, {key: changed(part) for key, part in parts.items()}
+            return shape if kind == "constant" else (kind, list(map(changed, parts)))
+
+        self.shape = changed(self.shape)
+        self.leaves = {name: self.leaves[name] for name in left}
+        self.roles = {name: role for name, role in self.roles.items() if name in left}
+
     def kernel(self) -> Function:
         return _calls.as_recorded(self.function, self.shape)
 

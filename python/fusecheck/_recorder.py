@@ -8,7 +8,7 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from . import _calls, _declare, _transport
+from . import _calls, _transport
 from ._errors import NotTransportable
 from ._infer import dtype_name
 from ._recorded import Call, take_apart
@@ -24,12 +24,14 @@ from ._target import Function
 
 MAX_CALLS = 3  # of one operation
 _MAX_ELEMENTS = 1 << 22  # of a call's tensors together
+_FIRST_ROWS = 3  # that are kept of a larger call
 _MAX_SUMMARIES = 256
 
 # How little a call can show, and its elements. Each gradient that it wants takes one off the first.
 Cost = tuple[int, int]
 _ONLY_ZEROS = 1
 _UNUSABLE = 2, sys.maxsize  # it is empty or huge
+TOO_LARGE = f"they have no elements, or more than {_MAX_ELEMENTS:,}"
 
 
 class Writes(enum.Enum):
@@ -46,6 +48,7 @@ class Operation:
     modules: list[str]  # that a worker must import for it
     writes: Writes
     path: tuple[str, str] | None  # its module and its name there, if it can be imported
+    parameters: list[str]  # the names of the positional ones, as far as they are known
 
 
 @dataclass
@@ -54,11 +57,12 @@ class Recording:
     form: str
     cost: Cost
     payload: bytes | str  # of a Call, or why there is none
+    # If the call was cut short: what it must still give, by position among its results.
+    first_parts: dict[int, torch.Tensor] | None = None
 
 
 class _Kept:
-    def __init__(self, operation: Operation) -> None:
-        self.names = _declare.positional_names(_declare.callable_of(operation.function))
+    def __init__(self) -> None:
         self.costs: dict[str, Cost] = {}  # by form
         self.summaries: set[str] = set()
 
@@ -102,12 +106,6 @@ def _is_plain(tensor: torch.Tensor) -> bool:
     )
 
 
-def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    with torch.inference_mode(False):
-        copy = tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-        return copy.requires_grad_(tensor.requires_grad)
-
-
 def _bytes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().reshape(-1).view(torch.uint8)
 
@@ -116,8 +114,62 @@ def _version(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
 
-def _is_written(operation: Operation, before: torch.Tensor, now: torch.Tensor) -> bool:
-    return operation.writes is Writes.FREELY and not torch.equal(_bytes(before), _bytes(_copy(now)))
+def _elements(tensors: Iterable[torch.Tensor]) -> int:
+    return sum(tensor.numel() for tensor in tensors)
+
+
+def _first_part(tensor: torch.Tensor, lengths: tuple[int, ...]) -> torch.Tensor:
+    """Of the leading axes, as far as they have these lengths."""
+    part = tensor.detach()
+    for axis, (own, length) in enumerate(zip(tensor.shape, lengths, strict=False)):
+        if own != length:
+            break
+        part = part.narrow(axis, 0, min(length, _FIRST_ROWS))
+    return part
+
+
+def _lengths_to_cut(tensors: Collection[torch.Tensor]) -> tuple[int, ...]:
+    """The fewest leading axes of the largest tensor that make a call small enough, if any do."""
+    shape = tuple(max(tensors, key=torch.numel).shape)
+    for count in range(max(len(shape), 2)):
+        if _elements(_first_part(tensor, shape[:count]) for tensor in tensors) <= _MAX_ELEMENTS:
+            return shape[:count]
+    return ()
+
+
+def _run_and_copy(
+    operation: Operation, call: Call, run: Function, recording: Recording, cut: tuple[int, ...]
+) -> Any:
+    """Leaves copies of the arguments in the call, and notes which of them it writes."""
+
+    def copy(tensor: torch.Tensor) -> torch.Tensor:
+        with torch.inference_mode(False):
+            part = _first_part(tensor, cut)
+            dense = part.to("cpu", copy=True, memory_format=torch.contiguous_format)
+            return dense.requires_grad_(tensor.requires_grad)
+
+    tensors = call.tensors()
+    call.leaves |= {name: copy(tensor) for name, tensor in tensors.items()}
+    versions = {name: _version(tensor) for name, tensor in tensors.items()}
+    result = run()
+    outputs = _calls.tensors_in(result)
+    for name, tensor in tensors.items():
+        before = call.leaves[name]
+        marked = _version(tensor) != versions[name] and any(tensor is t for t in outputs)
+        free = operation.writes is Writes.FREELY
+        if marked or (free and not torch.equal(_bytes(before), _bytes(copy(tensor)))):
+            call.roles[name] = "consumed" if before.requires_grad else "inout"
+    if not call.roles and not any(_bytes(copy(t)).any() for t in outputs if _is_plain(t)):
+        recording.cost = _ONLY_ZEROS, recording.cost[1]
+    call.hold_unknown_dtypes()
+    if cut:
+        judged = [t for t in outputs if t.is_cuda and _calls.has_known_dtype(t)]
+        recording.first_parts = {
+            at: copy(tensor).detach().double()
+            for at, tensor in enumerate([*judged, *(tensors[name] for name in call.roles)])
+            if _is_plain(tensor) and tensor.shape[: len(cut)] == cut
+        }
+    return result
 
 
 class Recorder:
@@ -150,8 +202,8 @@ class Recorder:
             if not outermost:
                 return run(*args, **kwargs)
             if operation.name not in self.kept:
-                self.kept[operation.name] = _Kept(operation)
-            names = self.kept[operation.name].names
+                self.kept[operation.name] = _Kept()
+            names = operation.parameters
             call = Call(operation.function, *take_apart(args, kwargs, names, on_gpu=True))
             tensors = call.tensors().values()
             if not tensors or not all(map(_is_plain, tensors)):
@@ -162,29 +214,20 @@ class Recorder:
         """A call that raises is no example of a valid one, and is not kept."""
         kept, tensors = self.kept[operation.name], call.tensors()
         summary = {name: _summary(leaf) for name, leaf in call.leaves.items()}
-        elements = sum(tensor.numel() for tensor in tensors.values())
+        elements = _elements(tensors.values())
         gradients = sum(tensor.requires_grad for tensor in tensors.values())
         cost = (-gradients, elements) if 0 < elements <= _MAX_ELEMENTS else _UNUSABLE
-        problem = f"they have no elements, or more than {_MAX_ELEMENTS:,}"
-        recording = Recording(operation.name, _form(summary), cost, problem)
+        cut = _lengths_to_cut(tensors.values()) if elements > _MAX_ELEMENTS else ()
+        if cut:  # it may prove useless, and so comes after every whole call
+            cost = 0, _MAX_ELEMENTS * (4 if gradients else 16)
+        recording = Recording(operation.name, _form(summary), cost, TOO_LARGE)
         wanted = kept.rival_of(recording.form, cost) is not None
         wanted = wanted and not torch.cuda.is_current_stream_capturing()
-        if wanted and cost != _UNUSABLE:
-            call.leaves |= {name: _copy(tensor) for name, tensor in tensors.items()}
-            versions = {name: _version(tensor) for name, tensor in tensors.items()}
-            result = run()
-            outputs = _calls.tensors_in(result)
-            for name, tensor in tensors.items():
-                marked = _version(tensor) != versions[name] and any(tensor is t for t in outputs)
-                if marked or _is_written(operation, call.leaves[name], tensor):
-                    call.roles[name] = "consumed" if call.leaves[name].requires_grad else "inout"
-            if not call.roles and not any(_bytes(_copy(t)).any() for t in outputs if _is_plain(t)):
-                recording.cost = _ONLY_ZEROS, elements
-        else:
-            result = run()
+        copies = wanted and cost != _UNUSABLE
+        result = _run_and_copy(operation, call, run, recording, cut) if copies else run()
         self._summarize(operation, kept, summary)
         if wanted and (rival := kept.rival_of(recording.form, recording.cost)) is not None:
-            recording.payload = problem if cost == _UNUSABLE else self._pack(call, operation)
+            recording.payload = self._pack(call, operation) if copies else TOO_LARGE
             self._keep(kept, recording, rival)
         return result
 

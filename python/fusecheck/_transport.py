@@ -69,12 +69,20 @@ def _reduce_jit(kernel: Any) -> Any:
     return _rebuild_jit, (kernel.fn, used, {name: getattr(kernel, name) for name in kept})
 
 
+def _viewed(tensor: Any, dtype: Any) -> Any:
+    return tensor.view(dtype)
+
+
 def _reduce(value: Any) -> Any:
     """For what cloudpickle cannot take apart."""
     import torch
 
     if isinstance(value, types.CodeType):
         return marshal.loads, (marshal.dumps(value),)  # cloudpickle would drop its file's name
+    if type(value) is torch.Tensor and value.dtype in torch.storage._new_dtypes():
+        # PyTorch pickles fp8 and its other newer dtypes, but cannot read them back.
+        whole = getattr(torch, f"int{8 * value.itemsize}")
+        return _viewed, (value.detach().view(whole), value.dtype)
     if isinstance(value, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
         return _follow, ("torch", f"ops.{value}")
     if value is torch.ops:

@@ -108,9 +108,50 @@ def test_each_sort_of_operation_is_recorded_in_any_process(shell, audit):
     }, shell.output
     assert "cannot pickle" in records["library.holds"]["reason"]
     assert records["own.lying"]["findings"][0]["kind"] == "mutation"
+    assert records["own.fill"]["signature"].startswith("x[")
     emitted = shell.report(1, "check", "targets.py", "--cases", 30)
     assert verdicts(emitted) == {"library.plain": "pass", "own.fill": "pass", "own.lying": "fail"}
     assert "where A in {1, 2, 3, 4}, B in {6}" in emitted["library.plain"]["signature"]
+
+
+def test_large_calls_are_cut_short_and_unknown_dtypes_are_held(shell, audit):
+    shell.write(
+        "library.py",
+        """
+        import torch
+        def ignores_strides(x, w):
+            return x.as_strided(x.shape, (x.shape[1], 1)) * w
+        def doubles(x):
+            x.mul_(2)
+        def centres(x):
+            return x - x.mean(0)
+        def rotates(x, turns, *, seeds):
+            return x * turns.real + seeds.view(torch.int32), turns.conj().clone()
+        def widens(x):
+            return x.float()
+        """,
+    )
+    shell.write(
+        "main.py",
+        """
+        import library, torch
+        x = torch.randn(70_000, 64, device="cuda")
+        library.ignores_strides(x, x[0].clone())
+        library.doubles(x)
+        library.centres(x)
+        seeds = torch.ones(64, dtype=torch.int32, device="cuda").view(torch.uint32)
+        library.rotates(x[:4], torch.randn(64, dtype=torch.complex64).cuda(), seeds=seeds)
+        library.widens(x[:4].to(torch.float8_e4m3fn))
+        """,
+    )
+    names = ["ignores_strides", "doubles", "centres", "rotates", "widens"]
+    options = [f"--op=library.{name}" for name in names]
+    records = audit(1, "--cases", 60, *options, "--emit", "targets.py", "python", "main.py")
+    found = [records[f"library.{name}"]["verdict"] for name in names]
+    assert found == ["fail", "pass", "inconclusive", "pass", "pass"], shell.output
+    assert records["library.ignores_strides"]["findings"][0]["needs"] == ["x is not contiguous"]
+    assert "cannot be cut short" in records["library.centres"]["reason"]
+    assert Path("targets.py").read_text().count("is left out") == 4
 
 
 def only_finding(audit, fault):
@@ -167,6 +208,9 @@ def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
     for mode, kind in ((1, "race"), (2, "bounds")):
         (finding,) = audit(1, "sh", "-c", f"./program {mode}")["reverse"]["findings"]
         assert finding["kind"] == kind and "audited.cu:" in finding["details"]["source"]
+    assert verdicts(audit(0, "./program", 4)) == {"reverse": "pass", "sum_squares": "pass"}
+    (finding,) = audit(1, "./program", 5)["sum_squares"]["findings"]
+    assert finding["kind"] == "race"
     records = audit(3, "--timeout", 0.1, "./program", 3)
     assert verdicts(records) == {"reverse": "pass", "spin": "inconclusive"}
     assert "more than 2000000 warp instructions" in records["spin"]["reason"]
