@@ -35,11 +35,15 @@ void add_unless_known(std::vector<Finding>& findings, const Finding& seen) {
   }
 }
 
+// pytest adds the stage, as in "(call)".
+std::string test_of(const AuditEvent& event) {
+  return event.test.substr(0, event.test.rfind(" ("));
+}
+
 Finding finding_of(const AuditEvent& event, Kind kind, bool strict) {
   Finding finding{fault_symptom(from_name<Phase>(event.phase).value_or(Phase::forward), kind,
                                 {kind, event.message, event.source, event.other_source})};
-  // pytest adds the stage, as in "(call)".
-  finding.test = event.test.substr(0, event.test.rfind(" ("));
+  finding.test = test_of(event);
   // One launch cannot tell whether the value goes into padding, which nobody reads.
   finding.warning = kind == Kind::uninitialized && !strict;
   return finding;
@@ -61,6 +65,9 @@ std::map<std::string, TargetRecord> read_launches(const std::string& folder, boo
       kernels[name].insert(event.kernel);
     } else if (event.what == AuditEvent::kUnchecked) {
       record.cut_short = {{Why::launch_unchecked, {event.message}}};
+      record.notes.push_back(fmt::format(
+          "{} got incomplete results, since a launch of {} passed the budget of --timeout",
+          test_of(event), event.kernel));
     } else if (const std::optional<Kind> kind = from_name<Kind>(event.what)) {
       add_unless_known(record.findings, finding_of(event, *kind, strict));
     } else {

@@ -214,6 +214,7 @@ def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
     records = audit(3, "--timeout", 0.1, "./program", 3)
     assert verdicts(records) == {"reverse": "pass", "spin": "inconclusive"}
     assert "more than 2000000 warp instructions" in records["spin"]["reason"]
+    assert records["spin"]["notes"][0].startswith("program got incomplete results")
 
 
 def test_a_command_keeps_its_status(shell, audit):
