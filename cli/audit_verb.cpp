@@ -1,8 +1,6 @@
 // The verb audit. Python's side of it begins in python/fusecheck/_audit.py.
 #include <fmt/format.h>
 
-#include <csignal>
-
 #include "cli/audited_launches.h"
 #include "cli/command.h"
 #include "cli/device_choice.h"
@@ -195,7 +193,7 @@ int audit_verb(const Arguments& arguments) {
   const int status = auditor->run();
   const bool interrupted = auditor->interrupted();
   auditor.reset();
-  if (interrupted) std::raise(SIGINT);
+  if (interrupted) end_by_interrupt();
   return status;
 }
 

@@ -1,5 +1,4 @@
 // The verbs that take targets: list and check.
-#include <csignal>
 
 #include "cli/session.h"
 #include "cli/verbs.h"
@@ -27,8 +26,7 @@ int check_verb(const Arguments& arguments) {
       session.report(session.check(target, options, interrupted), target.plugin);
   }
   const int status = session.finish();
-  // A shell stops its script only if the signal itself ends the command.
-  if (interrupted) std::raise(SIGINT);
+  if (interrupted) end_by_interrupt();
   return status;
 }
 

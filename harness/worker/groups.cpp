@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <csignal>
 
 namespace fusecheck {
@@ -13,6 +14,8 @@ namespace {
 
 // A build tool needs this long to pass SIGTERM on to compilers in groups of their own.
 constexpr int kGraceMilliseconds = 300;
+// The timeout command signals its child and then its group, so one interrupt can come twice.
+constexpr std::chrono::seconds kSameInterrupt{1};
 
 // Of fixed size, for the signal handler. A group that finds no place ends when its socket closes.
 std::array<std::atomic<pid_t>, 1024> leaders;
@@ -44,12 +47,19 @@ void end_groups_on_signals() {
 
 const std::atomic<bool>& catch_interrupt() {
   static std::atomic<bool> interrupted = false;
-  std::signal(SIGINT, [](int) {
+  using Clock = std::chrono::steady_clock;
+  static std::atomic<Clock::time_point> first;
+  std::signal(SIGINT, [](int signal) {
     interrupted = true;
-    std::signal(SIGINT, end_all);
+    const Clock::time_point now = Clock::now();
+    Clock::time_point earlier;
+    if (!first.compare_exchange_strong(earlier, now) && now - earlier > kSameInterrupt)
+      end_all(signal);
   });
   return interrupted;
 }
+
+void end_by_interrupt() { end_all(SIGINT); }
 
 void watch_group(pid_t leader) {
   for (std::atomic<pid_t>& place : leaders) {

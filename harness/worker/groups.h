@@ -11,6 +11,8 @@ namespace fusecheck {
 void end_groups_on_signals();
 // After it: makes the next Ctrl-C only set the flag that this returns.
 const std::atomic<bool>& catch_interrupt();
+// Ends this process by SIGINT. A shell stops its script only if the signal itself ends a command.
+void end_by_interrupt();
 void watch_group(pid_t leader);
 // Ends all of a group's processes, and waits for them.
 void end_group(pid_t leader);

@@ -249,7 +249,9 @@ def test_an_interrupt_keeps_the_findings_and_leaves_no_process(shell, emulator):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
         while not Path("pids").exists() and driver.poll() is None:
             time.sleep(0.1)
-        driver.send_signal(signal.SIGINT)
+        for _ in range(2):  # as the timeout command does
+            driver.send_signal(signal.SIGINT)
+            time.sleep(0.02)
         assert "FAIL rotate" in driver.communicate()[0]
     assert driver.returncode == -signal.SIGINT
     for pid in Path("pids").read_text().split():
