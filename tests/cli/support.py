@@ -93,10 +93,10 @@ class Test(unittest.TestCase):
         self.assertEqual(report["device"], device or settings.device)
         return report
 
-    def start(self, *arguments, report="report.json", **options):
+    def start(self, *arguments, **options):
         """Starts a verb in the test's own folder."""
         process = subprocess.Popen(
-            command(*arguments, "--json", report),
+            command(*arguments, "--json", "report.json"),
             cwd=self.folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -107,10 +107,10 @@ class Test(unittest.TestCase):
         self.addCleanup(process.terminate)
         return process
 
-    def finish(self, process, status, report="report.json"):
+    def finish(self, process, status):
         self.output = process.communicate(timeout=300)[0]
         self.assertEqual(process.returncode, status, self.output)
-        return json.loads((self.folder / report).read_text())["targets"]
+        return json.loads((self.folder / "report.json").read_text())["targets"]
 
     def grown(self, corpus="corpus"):
         return set(self.folder.glob(f"{corpus}/*/coverage/*.json"))
