@@ -132,13 +132,17 @@ def has_known_dtype(tensor: torch.Tensor) -> bool:
     return str(tensor.dtype).removeprefix("torch.") in f"{floats} {integers}".split()
 
 
+def judged_in(result: Any) -> list[torch.Tensor]:
+    """The GPU's tensors among the results of a recorded call, if a signature can name them."""
+    return [tensor for tensor in tensors_in(result) if tensor.is_cuda and has_known_dtype(tensor)]
+
+
 def as_recorded(function: Callable[..., Any], shape: Any) -> Callable[..., Any]:
-    """Takes the leaves of a call, and returns the GPU's tensors among its results."""
+    """Takes the leaves of a call, and returns those of its results that are judged."""
 
     def from_leaves(*leaves: Any) -> list[torch.Tensor]:
         args, kwargs = filled(shape, list(leaves))
-        results = tensors_in(function(*args, **kwargs))
-        return [tensor for tensor in results if tensor.is_cuda and has_known_dtype(tensor)]
+        return judged_in(function(*args, **kwargs))
 
     return from_leaves
 

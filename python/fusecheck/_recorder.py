@@ -163,10 +163,10 @@ def _run_and_copy(
         recording.cost = _ONLY_ZEROS, recording.cost[1]
     call.hold_unknown_dtypes()
     if cut:
-        judged = [t for t in outputs if t.is_cuda and _calls.has_known_dtype(t)]
+        judged = [*_calls.judged_in(result), *(tensors[name] for name in call.roles)]
         recording.first_parts = {
             at: copy(tensor).detach().double()
-            for at, tensor in enumerate([*judged, *(tensors[name] for name in call.roles)])
+            for at, tensor in enumerate(judged)
             if _is_plain(tensor) and tensor.shape[: len(cut)] == cut
         }
     return result
