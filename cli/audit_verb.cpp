@@ -61,9 +61,7 @@ class Auditor {
 
  private:
   bool is_chosen(const std::string& name) const {
-    uint64_t hash = 0;
-    for (const char c : name) hash = mix(hash + static_cast<unsigned char>(c));
-    return hash % arguments_.shards + 1 == arguments_.shard &&
+    return hash_of(name) % arguments_.shards + 1 == arguments_.shard &&
            std::ranges::none_of(arguments_.skipped_operations,
                                 [&](const std::string& pattern) { return matches(pattern, name); });
   }
@@ -72,19 +70,23 @@ class Auditor {
     return std::ranges::count(session_.run.targets, name, &TargetRecord::name) > 0;
   }
 
+  AuditSetting setting() const { return {session_.run.device, session_.gpu(), arguments_.timeout}; }
+
   Offers::Policy policy() const {
     return {[this](const std::string& name) { return is_chosen(name); },
             [this](const std::string& name, const std::string& fingerprint) {
               return arguments_.reuse && passes_.find(name, fingerprint);
             },
-            {session_.run.device, session_.gpu(), arguments_.timeout}};
+            setting()};
   }
 
   int run_users_command() {
     std::vector<std::string> words = arguments_.operands;
     if (words[0] == "pytest") words.insert(words.begin(), {"python", "-m"});
-    Environment environment =
-        audit_environment(scratch_.path(), session_.run.device, session_.gpu(), arguments_.timeout);
+    Environment environment = audit_environment(scratch_.path(), setting(),
+                                                {{"operations", arguments_.operations},
+                                                 {"varies", arguments_.cases != 0},
+                                                 {"emits", arguments_.emit.has_value()}});
     if (words[0] == "python" || words[0] == "python3") {
       compile_for_pytorch(session_.run.device);
       words[0] = python_worker()[0];
@@ -93,10 +95,6 @@ class Auditor {
           "LD_PRELOAD", fmt::format("{0}/libfusecheck_emulator.so:{0}/libfusecheck_driver.so",
                                     library_folder().string()));
     }
-    environment["FUSECHECK_AUDIT_OPTIONS"] = write_json({{"operations", arguments_.operations},
-                                                         {"varies", arguments_.cases != 0},
-                                                         {"emits", arguments_.emit.has_value()}},
-                                                        false);
     Switchboard board(
         scratch_.path(),
         [this](const std::string& packet, const Connection& connection) {
@@ -151,6 +149,13 @@ class Auditor {
     }
   }
 
+  void report(TargetRecord record) {
+    const TargetRecord& added = session_.add(std::move(record));
+    const std::span all(session_.run.targets);
+    print(arguments_.verbose ? render_target(added)
+                             : render_among(added, all.first(all.size() - 1)));
+  }
+
   void report_operation(const std::string& name, std::map<std::string, TargetRecord>& launches) {
     Varied varied = std::move(varied_.extract(name).mapped());
     TargetRecord record = varied.record.value_or(
@@ -163,7 +168,7 @@ class Auditor {
     if (auto launched = launches.extract(name)) add_launches(record, launched.mapped());
     if (session_.run.device == "cuda")
       record.notes.emplace_back("on a GPU, no checker watches the command's own launches");
-    print(render_target(session_.add(std::move(record)), !arguments_.verbose));
+    report(std::move(record));
     if (varied.record && varied.is_reused)
       print("  reused    it has passed before, with the same source and calls\n");
   }
@@ -183,7 +188,7 @@ class Auditor {
       if (!is_chosen(name)) continue;
       record.only_watched = true;
       record.notes.emplace_back("each case is one of those launches, and no result was judged");
-      print(render_target(session_.add(std::move(record)), !arguments_.verbose));
+      report(std::move(record));
     }
     for (const std::string& pattern : arguments_.operations) {
       const auto is_its = [&](const auto& seen) { return matches(pattern, seen.first); };

@@ -36,33 +36,27 @@ bool send_with_descriptors(int socket, std::string text, const std::array<int, 4
   return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
 }
 
-std::string last_words_in(int log) {
-  const off_t size = lseek(log, 0, SEEK_END);
-  std::string text(std::min<size_t>(size, kLastWordsBytes), '\0');
-  text.resize(std::max<ssize_t>(pread(log, text.data(), text.size(), size - std::ssize(text)), 0));
-  return text;
-}
-
 }  // namespace
 
-Environment audit_environment(const std::string& folder, const std::string& device, Gpu gpu,
-                              double timeout) {
+Environment audit_environment(const std::string& folder, const AuditSetting& setting,
+                              const Json& options) {
   Environment environment{
       {kAuditVariable, folder},
-      {kGpuVariable, name_of(gpu)},
-      {kAuditBudgetVariable, fmt::format("{:.0f}", timeout * kWarpInstructionsPerSecond)}};
+      {kGpuVariable, name_of(setting.gpu)},
+      {kAuditBudgetVariable, fmt::format("{:.0f}", setting.timeout * kWarpInstructionsPerSecond)}};
   if (!has_python()) return environment;
   environment.insert({{"PYTHONPATH", before_own("PYTHONPATH", python_package() / "audit/site")},
                       {"FUSECHECK_AUDIT_PYTHON", python_worker()[0]},
                       {"FUSECHECK_AUDIT_LIBRARIES", library_folder()},
-                      {"FUSECHECK_AUDIT_DEVICE", device}});
+                      {"FUSECHECK_AUDIT_OPTIONS", write_json(options, false)},
+                      {"FUSECHECK_AUDIT_DEVICE", setting.device}});
   return environment;
 }
 
-LiveCall::LiveCall(CallAddress given, Setting setting)
+LiveCall::LiveCall(CallAddress given, AuditSetting setting)
     : address(std::move(given)), setting_(std::move(setting)), may_run_command_(true) {}
 
-LiveCall::LiveCall(CallAddress given, Setting setting, Connection connection, pid_t fork)
+LiveCall::LiveCall(CallAddress given, AuditSetting setting, Connection connection, pid_t fork)
     : address(std::move(given)),
       setting_(std::move(setting)),
       connection_(std::move(connection)),
@@ -93,10 +87,9 @@ void LiveCall::reach() {
     reached = connection;
     has_reached = true;
   });
-  Environment environment =
-      audit_environment(scratch_->path(), setting_.device, setting_.gpu, setting_.timeout);
-  environment["FUSECHECK_AUDIT_WANTED"] = write_json({address.operation, address.call}, false);
-  environment["FUSECHECK_AUDIT_OPTIONS"] = write_json({{"operations", address.named}}, false);
+  const Environment environment = audit_environment(
+      scratch_->path(), setting_,
+      {{"operations", address.named}, {"wanted", Json::array({address.operation, address.call})}});
   std::vector<std::string> words{std::filesystem::absolute(python_worker()[0])};
   words.insert(words.end(), address.command.begin(), address.command.end());
   if (words.size() > 2 && words[2] == "pytest")
@@ -112,7 +105,7 @@ void LiveCall::reach() {
   if (!reached) {
     throw InputError(fmt::format(
         "{} was not reached; if the test has changed, run fusecheck audit again. It printed:\n{}",
-        describe(address), last_words_in(log.get())));
+        describe(address), end_of_log(log.get(), kLastWordsBytes)));
   }
   connection_ = std::move(reached);
 }

@@ -10,23 +10,23 @@
 
 namespace fusecheck {
 
+struct AuditSetting {
+  std::string device;
+  Gpu gpu = kDefaultGpu;
+  double timeout = 0;
+};
+
 // What makes every Python with our interpreter set the device up as it imports PyTorch, and report
-// to the switchboard in `folder`.
-Environment audit_environment(const std::string& folder, const std::string& device, Gpu gpu,
-                              double timeout);
+// to the switchboard in `folder`. `options` are for python/fusecheck/audit/recorder.py.
+Environment audit_environment(const std::string& folder, const AuditSetting& setting,
+                              const Json& options);
 
 class LiveCall : public Starter {
  public:
-  struct Setting {
-    std::string device;
-    Gpu gpu = kDefaultGpu;
-    double timeout = 0;
-  };
-
   // Runs the address's command as far as the call whenever no process holds that.
-  LiveCall(CallAddress given, Setting setting);
+  LiveCall(CallAddress given, AuditSetting setting);
   // For a process that holds it already. `fork` is the process's number if it was forked for this.
-  LiveCall(CallAddress given, Setting setting, Connection connection, pid_t fork);
+  LiveCall(CallAddress given, AuditSetting setting, Connection connection, pid_t fork);
   ~LiveCall() override;
   LiveCall(const LiveCall&) = delete;
   LiveCall& operator=(const LiveCall&) = delete;
@@ -44,7 +44,7 @@ class LiveCall : public Starter {
   void end_command();
   std::optional<pid_t> ask_for_worker(int socket, int progress_page, int log) const;
 
-  Setting setting_;
+  AuditSetting setting_;
   std::mutex mutex_;
   Connection connection_;
   bool may_run_command_ = false;

@@ -32,7 +32,7 @@ class Offers {
   struct Policy {
     std::function<bool(const std::string& operation)> wants;
     std::function<bool(const std::string& operation, const std::string& fingerprint)> has_passed;
-    LiveCall::Setting setting;
+    AuditSetting setting;
   };
   explicit Offers(Policy policy) : policy_(std::move(policy)) {}
 

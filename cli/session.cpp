@@ -128,7 +128,7 @@ WorkerSetup Session::setup_for(const std::string& plugin) {
   std::shared_ptr<Starter>& starter = starters_[plugin];
   if (!starter)
     starter =
-        std::make_shared<LiveCall>(address, LiveCall::Setting{run.device, gpu_, arguments.timeout});
+        std::make_shared<LiveCall>(address, AuditSetting{run.device, gpu_, arguments.timeout});
   return {
       .plugin = describe(address), .starter = starter, .timeout = arguments.timeout, .gpu = gpu_};
 }
@@ -242,7 +242,8 @@ TargetRecord Session::check(const FoundTarget& target, CheckOptions options) {
     if (is_quiet)
       return fusecheck::check(target.space, workers(target.plugin, arguments.jobs), options);
     ProgressLine progress(target.space.info.name, false);
-    options.announce = [&](const Finding& finding) { progress.announce(finding); };
+    if (arguments.verb != "audit" || arguments.verbose)
+      options.announce = [&](const Finding& finding) { progress.announce(finding); };
     return fusecheck::check(target.space, workers(target.plugin, arguments.jobs), options,
                             [&](const TargetRecord& so_far) { progress.show(so_far); });
   });

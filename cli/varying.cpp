@@ -1,13 +1,16 @@
 #include "cli/varying.h"
 
-#include "harness/cases/generator.h"
+#include "harness/cases/each_layout.h"
 
 namespace fusecheck {
 namespace {
 
 // For each operation, since a library has many.
-constexpr int64_t kAuditCases = 600;
-constexpr double kAuditSeconds = 30;
+constexpr int64_t kAuditCases = 300;
+constexpr double kAuditEffort = 5;
+// For each call. The clock should seldom decide, since it gives each machine other findings.
+constexpr double kAuditSeconds = 60;
+constexpr double kAuditOvertime = 60;
 constexpr size_t kMaxTries = 256;
 
 // A try that crashes or hangs has not worked, and costs one worker.
@@ -30,12 +33,18 @@ CheckOptions share_of_budget(Session& session, const FoundTarget& target, size_t
   CheckOptions options = session.search_options(target);
   options.in_full = false;
   options.cases = bounded ? arguments.cases : kAuditCases;
-  options.seconds = bounded ? arguments.seconds : kAuditSeconds;
-  if (options.cases) *options.cases = (*options.cases - 1) / static_cast<int64_t>(shares) + 1;
-  if (options.seconds) *options.seconds /= static_cast<double>(shares);
-  options.opening = vary_upstream_layouts(target.space, options.seed);
-  const auto most = static_cast<size_t>(options.cases.value_or(kAuditCases) / 4);
-  options.opening.resize(std::min(options.opening.size(), most));
+  const auto share_of = [&](int64_t cases) {
+    return (cases - 1) / static_cast<int64_t>(shares) + 1;
+  };
+  if (options.cases) options.cases = share_of(*options.cases);
+  if (bounded && options.seconds) *options.seconds /= static_cast<double>(shares);
+  options.opening = each_layout(target.space);
+  if (!bounded) {
+    options.seconds = kAuditSeconds;
+    options.overtime = kAuditOvertime;
+    options.effort = kAuditEffort / static_cast<double>(shares);
+    options.least_cases = std::max(std::ssize(options.opening), share_of(kEnoughCases));
+  }
   return options;
 }
 

@@ -1,7 +1,7 @@
 # What `cmake --install` puts into a prefix, or scikit-build-core into a wheel's package folder.
 set(libraries lib/fusecheck)
 install(TARGETS fusecheck DESTINATION bin)
-install(TARGETS fusecheck_emulator fusecheck_driver DESTINATION ${libraries})
+install(TARGETS fusecheck_emulator fusecheck_driver fusecheck_nvml DESTINATION ${libraries})
 install(DIRECTORY harness/api/emulated DESTINATION ${libraries})
 
 # These may come from a folder that does not outlive the build.

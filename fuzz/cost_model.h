@@ -1,6 +1,8 @@
 // What cases cost, from counts of work and not from a clock, so that a seed always gives one run.
 #pragma once
 
+#include <set>
+
 #include "harness/cases/space.h"
 #include "harness/findings/outcome.h"
 
@@ -13,6 +15,24 @@ struct Cost {
 
 // With every rerun that the case has had.
 double seconds_spent(const Case& subject, const Outcome& outcome);
+
+constexpr double kCompileSeconds = 0.2;
+
+// What a run's cases have cost. Each of Triton's variants counts as compiled, whatever is cached.
+class Spending {
+ public:
+  void add(const Case& subject, const Outcome& outcome) {
+    running_ += seconds_spent(subject, outcome);
+    variants_.insert(outcome.trace.compiled.begin(), outcome.trace.compiled.end());
+  }
+  double seconds() const {
+    return running_ + kCompileSeconds * static_cast<double>(variants_.size());
+  }
+
+ private:
+  double running_ = 0;
+  std::set<uint64_t> variants_;
+};
 
 class CostModel {
  public:

@@ -5,7 +5,6 @@
 namespace fusecheck {
 namespace {
 
-constexpr int64_t kEnoughCases = 20;        // for a pass, unless fewer were asked for
 constexpr int64_t kMaxUnjudgedInRow = 500;  // then a search gives up
 // Of the run's time, for one case of the sweep or one run of the reference.
 constexpr double kShareForOneCase = 0.25;
@@ -14,10 +13,10 @@ constexpr double kMostDrySeconds = 4;
 
 }  // namespace
 
-void conclude(TargetRecord& record, const CheckOptions& options) {
+void conclude(TargetRecord& record, const CheckOptions& options, bool has_spent_effort) {
   record.enough = std::min(options.cases.value_or(kEnoughCases), kEnoughCases);
   record.account.ended_as_asked =
-      !options.in_full && options.cases && record.cases >= *options.cases;
+      has_spent_effort || (!options.in_full && options.cases && record.cases >= *options.cases);
   decide(record);
 }
 
@@ -28,7 +27,8 @@ Measures measures_for(const Planned& planned) {
 
 SearchState::SearchState(Space searched, std::span<Worker> workers, const CheckOptions& options)
     : space(std::move(searched)),
-      triage(space, options.strict, options.archive, options.seconds, options.announce),
+      triage(space, options.strict, options.archive,
+             options.seconds.value_or(kForever) + options.overtime, options.announce),
       options_(options),
       record_(new_record(space)) {
   record_.account = open_account(space);
@@ -39,6 +39,7 @@ SearchState::SearchState(Space searched, std::span<Worker> workers, const CheckO
   clock_ = {};
   limits_ = {.deadline = Deadline(seconds, options.interrupted),
              .reference_seconds = kShareForOneCase * seconds};
+  overtime_ends_ = Deadline(seconds + options.overtime, options.interrupted);
 }
 
 void SearchState::survey(Worker& worker) {
@@ -88,6 +89,7 @@ void SearchState::commit(Worker& worker, const Planned& planned, const Attempt* 
   } else {
     count(record_, *attempt);
     add_case(record_.account, space, subject, outcome, declined);
+    spending_.add(subject, outcome);
   }
   if (is_judged(outcome) && !planned.stored) {
     unjudged_in_row_ = 0;
@@ -95,8 +97,20 @@ void SearchState::commit(Worker& worker, const Planned& planned, const Attempt* 
   }
   lock.unlock();
   const double seconds = clock_.seconds();
+  Runner investigator = runner(worker);
+  investigator.limits.deadline = overtime_ends_;
   for (const Symptom& symptom : outcome.symptoms)
-    triage.consider(runner(worker), {subject, symptom}, number, seconds);
+    triage.consider(investigator, {subject, symptom}, number, seconds);
+}
+
+bool SearchState::has_spent_effort() const {
+  return spending_.seconds() >= options_.effort && record_.cases >= options_.least_cases;
+}
+
+bool SearchState::has_counted_enough() const {
+  if (options_.cases && counted() >= *options_.cases) return true;
+  const std::scoped_lock lock(mutex_);
+  return has_spent_effort();
 }
 
 bool SearchState::has_result() const {
@@ -117,7 +131,7 @@ TargetRecord SearchState::look(const std::function<void(TargetRecord&)>& change)
   record.findings = triage.findings();
   if (const std::optional<Reason> reason = lost_.most_of(record.seconds); reason && out_of_time())
     record.cut_short = {{Why::stalled}, *reason};
-  conclude(record, options_);
+  conclude(record, options_, has_spent_effort());
   return record;
 }
 

@@ -7,10 +7,17 @@
 
 namespace fusecheck {
 
+constexpr int64_t kEnoughCases = 20;  // for a pass, unless fewer were asked for
+
 struct CheckOptions {
   uint64_t seed = 0;
   std::optional<int64_t> cases;  // judged ones
   std::optional<double> seconds;
+  // It also ends once it has judged `least_cases`, and its cases have cost so many of the cost
+  // model's seconds, compiles included.
+  double effort = kForever;
+  int64_t least_cases = 0;
+  double overtime = 0;  // seconds beyond `seconds`, only to shrink and explain
   bool strict = false;
   Archive archive;
   Baseline waivers;           // the target's
@@ -29,7 +36,7 @@ struct CheckOptions {
 };
 
 // Sets the verdict of a search that has ended.
-void conclude(TargetRecord& record, const CheckOptions& options);
+void conclude(TargetRecord& record, const CheckOptions& options, bool has_spent_effort = false);
 
 Measures measures_for(const Planned& planned);
 
@@ -54,7 +61,7 @@ class SearchState {
   bool has_result() const;
   // The judged cases that count towards the number that was asked for.
   int64_t counted() const;
-  bool has_counted_enough() const { return options_.cases && counted() >= *options_.cases; }
+  bool has_counted_enough() const;
 
   // The record so far, with a verdict. `change` may first add to the one that is kept.
   TargetRecord look(const std::function<void(TargetRecord&)>& change = {});
@@ -64,16 +71,19 @@ class SearchState {
 
  private:
   void note_stop(const Reason& reason, double seconds, bool expected);
+  bool has_spent_effort() const;
 
   const CheckOptions& options_;
   Stopwatch clock_;
   CaseLimits limits_;
+  Deadline overtime_ends_;
   mutable std::mutex mutex_;  // for the rest
   TargetRecord record_;
   int64_t number_ = 0;  // cases so far
   int64_t drawn_ = 0;   // and judged
   int64_t unjudged_in_row_ = 0;
   LostTime lost_;
+  Spending spending_;
 };
 
 }  // namespace fusecheck

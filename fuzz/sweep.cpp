@@ -16,7 +16,6 @@ constexpr double kShareOfTime = 1.0 / 3;
 constexpr double kSecondsPerAskedCase = 0.02;
 constexpr double kFirstPassSeconds = 0.06;  // a bug is best met in a case that shrinks quickly
 constexpr double kMostStepSeconds = 3;
-constexpr double kCompileSeconds = 0.2;
 // With the bounds and the shadow memory, this keeps a worker well under 2 GB.
 constexpr double kMostElements = 24e6;
 // With a number of cases, the sweep starts slowly and ends before the run does.

@@ -15,12 +15,11 @@ class Triage {
   using Announce = std::function<void(const Finding&)>;
 
   // Of the run's `seconds`, it takes less than a third.
-  Triage(const Space& space, bool strict, Archive archive, std::optional<double> seconds,
-         Announce announce)
+  Triage(const Space& space, bool strict, Archive archive, double seconds, Announce announce)
       : space_(space),
         strict_(strict),
         archive_(std::move(archive)),
-        run_seconds_(seconds.value_or(kForever)),
+        run_seconds_(seconds),
         announce_(std::move(announce)) {}
 
   // `number` is the case's, or zero for a stored one; `seconds` is the time so far.

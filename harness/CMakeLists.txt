@@ -22,12 +22,17 @@ target_compile_options(fusecheck_emulator PRIVATE -O3 -mpopcnt -fno-strict-alias
                        -fno-trapping-math -fno-semantic-interposition
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # GCC 12 misfires on string + at -O3
 
-# Once an emulator's worker has loaded this, whatever asks for the driver gets the emulator. The file
-# has another name, so that no process finds it by chance.
+# Once a process has loaded these, whatever asks for the driver or NVML gets the emulator. The files
+# have other names, so that no process finds them by chance.
 file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp" CONTENT "")
-add_library(fusecheck_driver MODULE "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
-target_link_libraries(fusecheck_driver PRIVATE fusecheck_emulator)
-target_link_options(fusecheck_driver PRIVATE "LINKER:-soname,libcuda.so.1,--no-as-needed")
+function(fusecheck_stand_in name library)
+  add_library(${name} MODULE "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+  target_link_libraries(${name} PRIVATE fusecheck_emulator)
+  target_link_options(${name} PRIVATE "LINKER:-soname,${library},--no-as-needed")
+endfunction()
+fusecheck_stand_in(fusecheck_driver libcuda.so.1)
+fusecheck_stand_in(fusecheck_nvml libnvidia-ml.so.1)
+add_dependencies(fusecheck_driver fusecheck_nvml)
 
 add_library(fusecheck_emulator_device STATIC devices/emulator_executor.cpp devices/emulator_memory.cpp)
 target_link_libraries(fusecheck_emulator_device PUBLIC fusecheck_emulator)

@@ -239,6 +239,31 @@ std::string render_target(const TargetRecord& target, bool briefly) {
   return text + (target.findings.empty() ? "" : "\n");
 }
 
+std::string render_among(TargetRecord target, std::span<const TargetRecord> earlier) {
+  const auto line_of = [](const Finding& finding) {
+    const std::vector<Place>& places = finding.symptom.places;
+    return places.empty() || places[0].part != Place::Part::source
+               ? std::nullopt
+               : std::optional(std::pair(finding.symptom.kind, places[0]));
+  };
+  std::string text;
+  std::erase_if(target.findings, [&](const Finding& finding) {
+    const auto is_same = [&](const Finding& other) {
+      return other.fails() && finding.fails() && line_of(other) &&
+             line_of(other) == line_of(finding);
+    };
+    const auto first = std::ranges::find_if(earlier, [&](const TargetRecord& other) {
+      return std::ranges::any_of(other.findings, is_same);
+    });
+    if (first == earlier.end()) return false;
+    text += line(fmt::format("FAIL {}   {}, at the same line as in {}", target.name,
+                             summarize(finding.symptom), first->name));
+    if (!finding.case_file.empty()) text += labelled("replay", replay_command(finding));
+    return true;
+  });
+  return text + render_target(target, true);
+}
+
 std::string describe(const CallAddress& address) {
   std::string command = address.command.empty() ? "a command that was not stored" : "python";
   for (const std::string& word : address.command) command += " " + shell_word(word);

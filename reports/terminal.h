@@ -16,6 +16,8 @@ std::string describe(const CallAddress& address);
 std::string render_summary(const RunRecord& run);
 // That line, one for the kernels that were only watched, and a table of what did not pass.
 std::string render_ending(const RunRecord& run);
+// Briefly, and with two lines for a fault whose source line an earlier target's has.
+std::string render_among(TargetRecord target, std::span<const TargetRecord> earlier);
 std::string render_case_file(const CaseFile& file);
 std::string render_finding(const std::string& target, const Finding& finding);
 // One line, with no end, on a search that is under way.

@@ -24,12 +24,6 @@ std::string file_name(std::string name) {
   return name.empty() ? "_" : name;
 }
 
-uint64_t hash_of(const std::string& text) {
-  uint64_t hash = 0;
-  for (const char c : text) hash = mix(hash + static_cast<unsigned char>(c));
-  return hash;
-}
-
 // The stored strides are the truth. Where the traits do not give them, the layout is custom.
 void mark_custom_layouts(std::vector<TensorCase>& tensors) {
   std::vector<TensorCase> derived = tensors;

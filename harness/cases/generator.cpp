@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
 #include <utility>
 
 #include "harness/cases/misuse.h"
@@ -123,22 +122,6 @@ int64_t choose_similar_size(Choices& choices, int64_t size) {
   const int64_t other = choices.between(top / 2 + 1, top);
   if (size % 16 == 0) return (other + 15) / 16 * 16;
   return other % 16 == 0 ? other - 1 : other;
-}
-
-std::vector<Case> vary_upstream_layouts(const Space& space, uint64_t seed) {
-  constexpr size_t count = 32;
-  constexpr size_t outputs = 3;
-  SeededChoices choices(seed);
-  std::vector<Case> cases(space.info.backward ? count : 1, simplest_case(space));
-  for (Case& subject : std::span(cases).subspan(1)) {
-    for (size_t output = 0; output < outputs; ++output) {
-      TensorCase& gradient = subject.gradients.emplace_back(plain_gradient(output));
-      if (const Trait trait = choose_trait(choices); space.allows(trait.kind, nullptr))
-        gradient.traits = {trait};
-    }
-    resolve(space, subject);
-  }
-  return cases;
 }
 
 Case generate_variation(const Space& space, Case model, Choices& choices, bool keeps_indices) {

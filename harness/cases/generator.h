@@ -22,10 +22,6 @@ void choose_tiling(const Space& space, Choices& choices, Case& subject);
 // argument.
 Case generate_like(const Space& space, const Case& model, Choices& choices);
 
-// The simplest case, and then that case with one trait on each upstream gradient. Triton seldom
-// compiles anew for those, as it does for an argument's layout.
-std::vector<Case> vary_upstream_layouts(const Space& space, uint64_t seed);
-
 // Keeps all that Triton usually compiles for: dtypes, scalars, layouts, which tensors have
 // gradients, and the count of multiprocessors. Values and circumstances are chosen anew.
 Case generate_variation(const Space& space, Case model, Choices& choices, bool keeps_indices);

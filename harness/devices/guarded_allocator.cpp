@@ -51,6 +51,8 @@ void GuardedAllocator::begin_run(Placement placement, Poison poison, bool batche
 
 std::byte* GuardedAllocator::add_block(Block block) {
   memory_.declare(block.start, block.bytes, block.name);
+  usage_.now += block.sparse ? 0 : block.bytes;
+  usage_.peak = std::max(usage_.peak, usage_.now);
   const std::byte* start = block.start;
   return live_.emplace(start, std::move(block)).first->second.start;
 }
@@ -115,7 +117,8 @@ std::byte* GuardedAllocator::allocate_sparse(size_t bytes, const std::string& na
     memory_.fill(region.base + range.begin, poison_.gaps, range.end - range.begin);
   }
   std::byte* start = region.base + kMargin;
-  return add_block({std::move(region), start, bytes, name});
+  return add_block(
+      {.region = std::move(region), .start = start, .bytes = bytes, .name = name, .sparse = true});
 }
 
 void GuardedAllocator::free(void* start) {
@@ -124,6 +127,7 @@ void GuardedAllocator::free(void* start) {
   if (!entry) return;
   Block& block = entry.mapped();
   memory_.forget(block.start);
+  usage_.now -= block.sparse ? 0 : block.bytes;
   for (const ByteRange& range : block.region.mapped) freed_bytes_ += range.end - range.begin;
   freed_.push_back(std::move(block));
   if ((freed_bytes_ < kMaxFreedBytes && freed_.size() < kMaxFreedBlocks) || keeps_freed_) return;
@@ -131,6 +135,16 @@ void GuardedAllocator::free(void* start) {
   fetched_.clear();
   for (const Block& freed : freed_) inspect(freed);
   recycle_freed();
+}
+
+GuardedAllocator::Usage GuardedAllocator::usage() {
+  const std::scoped_lock lock(mutex_);
+  return usage_;
+}
+
+void GuardedAllocator::reset_peak() {
+  const std::scoped_lock lock(mutex_);
+  usage_.peak = usage_.now;
 }
 
 void GuardedAllocator::poison_freed() {

@@ -37,6 +37,14 @@ class GuardedAllocator {
   bool is_from_earlier_run(const void* start);
   bool exhausted() const { return exhausted_; }
 
+  // Of dense allocations, in bytes.
+  struct Usage {
+    size_t now = 0;
+    size_t peak = 0;
+  };
+  Usage usage();
+  void reset_peak();
+
   // The bytes of the largest allocation since the last call.
   size_t take_largest() { return std::exchange(largest_, 0); }
   // For the rest of this run, allocations may pass 2 GiB.
@@ -60,7 +68,8 @@ class GuardedAllocator {
     std::string name;
     bool banded = false;   // its bands hold this run's poison
     bool earlier = false;  // an earlier run allocated it
-    bool dead = false;     // all of it holds the bands' poison
+    bool sparse = false;
+    bool dead = false;  // all of it holds the bands' poison
   };
 
   std::byte* add_block(Block block);
@@ -77,6 +86,7 @@ class GuardedAllocator {
   std::vector<Block> freed_;  // the kernel may still be using these
   size_t freed_bytes_ = 0;
   size_t largest_ = 0;
+  Usage usage_;
   std::multimap<size_t, Region> spare_;  // by capacity
   std::vector<Region> refilling_;        // their fills may not be done before the next run
   std::optional<std::string> damage_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace fusecheck {
 
@@ -14,6 +15,12 @@ constexpr uint64_t mix(uint64_t x) {
 }
 
 constexpr uint64_t mix(uint64_t seed, uint64_t counter) { return mix(mix(seed) ^ counter); }
+
+constexpr uint64_t hash_of(std::string_view text) {
+  uint64_t hash = 0;
+  for (const char c : text) hash = mix(hash + static_cast<unsigned char>(c));
+  return hash;
+}
 
 // In [0, 1).
 constexpr double unit_interval(uint64_t bits) { return static_cast<double>(bits >> 11U) * 0x1p-53; }

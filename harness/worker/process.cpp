@@ -85,12 +85,9 @@ void Process::hang_up() {
 }
 
 std::string Process::take_log() {
-  constexpr off_t most = 4096;
-  const off_t size = lseek(log_.get(), 0, SEEK_END);
-  if (size <= 0) return "";
-  std::string text(std::min(size, most), '\0');
-  text.resize(
-      std::max<ssize_t>(pread(log_.get(), text.data(), text.size(), size - std::ssize(text)), 0));
+  constexpr size_t most = 4096;
+  std::string text = end_of_log(log_.get(), most);
+  if (text.empty()) return text;
   checked(ftruncate(log_.get(), 0));
   return text;
 }

@@ -54,6 +54,15 @@ pid_t spawn(std::vector<std::string> words, const Environment& environment,
   return pid;
 }
 
+std::string end_of_log(int descriptor, size_t bytes) {
+  const off_t size = std::max<off_t>(lseek(descriptor, 0, SEEK_END), 0);
+  std::string text(std::min<size_t>(size, bytes), '\0');
+  if (text.empty()) return text;
+  text.resize(
+      std::max<ssize_t>(pread(descriptor, text.data(), text.size(), size - std::ssize(text)), 0));
+  return text;
+}
+
 std::string before_own(const char* variable, const std::string& entry) {
   const char* own = std::getenv(variable);
   return own != nullptr && *own != 0 ? entry + ":" + own : entry;

@@ -21,6 +21,9 @@ struct Redirection {
 pid_t spawn(std::vector<std::string> words, const Environment& environment,
             const std::vector<Redirection>& redirections, const std::string& folder = "");
 
+// The last bytes of the file that a child has written to.
+std::string end_of_log(int descriptor, size_t bytes);
+
 // The entry, and then this process's own value of a variable that lists paths.
 std::string before_own(const char* variable, const std::string& entry);
 

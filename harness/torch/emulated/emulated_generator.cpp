@@ -59,4 +59,11 @@ at::Generator draw_on_cpu(at::Generator generator) {
   return at::detail::createCPUGenerator(mix(generator.current_seed(), generator.get_offset()));
 }
 
+DefaultDraws::DefaultDraws()
+    : cpu_(at::detail::getDefaultCPUGenerator()), saved_(cpu_.get_state()) {
+  cpu_.set_current_seed(draw_on_cpu(emulated_generator()).current_seed());
+}
+
+DefaultDraws::~DefaultDraws() { cpu_.set_state(saved_); }
+
 }  // namespace fusecheck

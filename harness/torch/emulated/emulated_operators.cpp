@@ -118,6 +118,10 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
       std::ranges::any_of(schema.arguments(), [](const c10::Argument& argument) {
         return argument.name().starts_with("ind") || argument.name() == "mask";
       });
+  std::optional<DefaultDraws> draws;
+  if (op.hasTag(at::Tag::nondeterministic_seeded) &&
+      std::ranges::none_of(arguments, &c10::IValue::isGenerator))
+    draws.emplace();
   emulator::Footprint footprint;
   std::vector<std::pair<at::Tensor, at::Tensor>> written;
   for (size_t i = 0; i < arguments.size(); ++i) {

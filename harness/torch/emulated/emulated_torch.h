@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/core/Generator.h>
+#include <ATen/core/Tensor.h>
 
 #include <memory>
 
@@ -25,5 +26,18 @@ at::Generator draw_on_cpu(at::Generator generator);
 // Makes the current stream one that is not the default, and with `everywhere` tells libc10_cuda too
 // if it is loaded.
 void use_own_stream(bool everywhere);
+
+// While it lives, the CPU's default generator draws for CUDA's, and is then as it was.
+class DefaultDraws {
+ public:
+  DefaultDraws();
+  ~DefaultDraws();
+  DefaultDraws(const DefaultDraws&) = delete;
+  DefaultDraws& operator=(const DefaultDraws&) = delete;
+
+ private:
+  at::Generator cpu_;
+  at::Tensor saved_;
+};
 
 }  // namespace fusecheck

@@ -117,6 +117,11 @@ void bind_machine(py::module_& module) {
     const std::optional<Fault> fault = machine().take_fault();
     return fault ? std::optional(fault->what()) : std::nullopt;
   });
+  module.def("memory_usage", [] {
+    const auto [now, peak] = linked_device().allocator.usage();
+    return std::pair(now, peak);
+  });
+  module.def("reset_peak_memory", [] { linked_device().allocator.reset_peak(); });
   module.def("multiprocessors", [] { return machine().multiprocessors(); });
   module.def("stream", [] { return std::bit_cast<uintptr_t>(current_stream()); });
   module.def("set_stream",

@@ -66,7 +66,8 @@ class Outlet:
     def offer(self, recording: Recording, rival: str, test: str, patterns: list[str]) -> None:
         command, is_test = addresses.present_command(self.first_folder)
         on_gpu = self.server.device == "cuda"
-        source = sources.digest_of_source(recording.operation.modules)
+        modules = recording.operation.modules  # the name of a generated one is its digest
+        source = [*modules, sources.digest_of_source(modules)]
         kernels = sorted(recording.kernels)[:_MAX_KERNELS]
         offer = {
             "operation": recording.operation.name,

@@ -26,10 +26,10 @@ class _Thread(threading.local):
 
 
 class Recorder:
-    def __init__(
-        self, outlet: Outlet, launches: Launches, options: dict[str, Any], wanted: list[Any] | None
-    ) -> None:
-        self.outlet, self.launches, self.wanted = outlet, launches, wanted
+    def __init__(self, outlet: Outlet, launches: Launches, options: dict[str, Any]) -> None:
+        self.outlet, self.launches = outlet, launches
+        # The operation and the number of the call, if the command runs only to make that again.
+        self.wanted: list[Any] | None = options.get("wanted")
         self.patterns: list[str] = options.get("operations", [])
         self.varies = options.get("varies", True)
         self.shapes = describing.Shapes(outlet.folder) if options.get("emits") else None

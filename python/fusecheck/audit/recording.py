@@ -42,6 +42,7 @@ class Operation:
     path: tuple[str, str] | None  # its module and its name there, if it can be imported
     parameters: list[str]  # the names of the positional ones, as far as they are known
     has_backward: bool = False  # even where the command has switched gradients off
+    variant: str = ""  # tells functions of one name apart
 
 
 def digest(text: str) -> str:
@@ -116,7 +117,7 @@ class Recording:
         tensors = arguments.tensors.values()
         self.summary = {name: _summary(leaf) for name, leaf in arguments.leaves.items()}
         self.autocast = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled() else None
-        self.settings = [*arguments.settings, str(self.autocast)]
+        self.settings = [*arguments.settings, str(self.autocast), operation.variant]
         self.form = digest(repr([_form(self.summary), self.settings]))
         self.features = {(name, _feature(part)) for name, part in self.summary.items()}
         self.features |= {("", setting) for setting in self.settings}

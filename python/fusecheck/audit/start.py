@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 # Never closed, so the changes last as long as the process.
 _changes = contextlib.ExitStack()
 _OPTIONS: dict[str, Any] = json.loads(os.getenv("FUSECHECK_AUDIT_OPTIONS", "{}"))
-# The operation and the number of the call, if the command runs only to make that one again.
-_WANTED: list[Any] | None = json.loads(os.getenv("FUSECHECK_AUDIT_WANTED", "null"))
 _FIRST_FOLDER = os.getcwd()
 _recorders: list["Recorder"] = []
 
@@ -50,7 +48,7 @@ def _set_up(_: ModuleType) -> None:
     launches = Launches(_changes, engine, device)
     server = serving.Server(engine, device, adapters, launches)
     outlet = offering.Outlet(Path(os.environ["FUSECHECK_AUDIT"]), _FIRST_FOLDER, server)
-    recorder = Recorder(outlet, launches, _OPTIONS, _WANTED)
+    recorder = Recorder(outlet, launches, _OPTIONS)
     _recorders.append(recorder)
     interception.install(_changes, recorder)
     plain_functions.install(engine, recorder)

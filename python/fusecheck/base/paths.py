@@ -97,4 +97,5 @@ def replace_cuda() -> None:
     assert "torch" not in sys.modules
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     emulator_runtime(ctypes.RTLD_GLOBAL)
-    ctypes.CDLL(str(libraries / "libfusecheck_driver.so"))
+    for name in ("driver", "nvml"):
+        ctypes.CDLL(str(libraries / f"libfusecheck_{name}.so"))
