@@ -21,9 +21,14 @@ _FOLLOW_FROM_STAND_INS = [
 _MODULES = torch.cuda, torch.cuda.memory, torch.cuda.random, torch.cuda.streams
 
 
+def _is_users_call(depth: int = 1) -> bool:
+    """Of the function that asks, or with a depth of 2 of the one that has called that."""
+    return not sys._getframe(depth + 1).f_globals.get("__name__", "").startswith("torch.")
+
+
 def _gpu() -> Any:
     """For the functions that tell GPUs apart. PyTorch's own questions say nothing of the target."""
-    if not sys._getframe(2).f_globals.get("__name__", "").startswith("torch."):
+    if _is_users_call(2):
         torch_streams.engine().note_gpu_query()
     return torch_streams.engine().gpu()
 
@@ -132,7 +137,7 @@ def install(changes: Changes) -> None:
     memory = _memory_stand_ins(engine)
     _replace_in(changes, _MODULES, stand_ins | memory)
     _replace_in(changes, (torch.accelerator, torch.accelerator.memory), memory)
-    changes.replace(torch.backends.cuda, "is_built", _always(True))
+    changes.wrap(torch.backends.cuda, "is_built", lambda own: lambda: _is_users_call() or own())
     for name in ("range_push", "range_pop", "mark"):
         changes.replace(torch.cuda.nvtx, name, _always(0))
     if torch.version.cuda is None:  # by which libraries tell NVIDIA's GPUs from AMD's

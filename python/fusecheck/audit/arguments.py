@@ -5,7 +5,7 @@ import dataclasses
 import enum
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -107,7 +107,14 @@ def judged_in(result: Any) -> list[torch.Tensor]:
 class Arguments:
     """`shape` is for `calls.filled`, and `leaves` are the tensors and scalars that it takes."""
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], names: list[str]) -> None:
+    def __init__(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        names: list[str],
+        tables: Sequence[torch.Tensor] = (),
+    ) -> None:
+        self.tables = tables  # tensors that stay the objects that they are
         self.leaves: dict[str, Any] = {}
         self.inner: set[str] = set()  # of a subclass, which decides their layout
         self.settings: list[str] = []  # the other arguments, as far as words tell them apart
@@ -133,6 +140,9 @@ class Arguments:
             self.settings.append(f"{name} {_in_words(value, depth)}")
             return "constant", value
         if (opened := _open(value)) is None:
+            if any(value is table for table in self.tables):
+                self.settings.append(f"{name} {value.dtype}")
+                return "constant", value
             if not has_known_dtype(value):
                 return "constant", value
             if not (attributes := dict(vars(value))):

@@ -11,7 +11,7 @@ from fusecheck.audit import describing
 from fusecheck.audit.arguments import Arguments
 from fusecheck.audit.launches import Launches
 from fusecheck.audit.offering import Outlet
-from fusecheck.audit.recording import TOO_LARGE, UNUSABLE, Operation, Recording
+from fusecheck.audit.recording import TOO_LARGE, UNUSABLE, Operation, Recording, large_tables
 from fusecheck.audit.selection import Selection
 from fusecheck.targets.target import Function
 
@@ -81,6 +81,8 @@ class Recorder:
         arguments = Arguments(args, kwargs, operation.parameters)
         if not arguments.tensors:
             return None
+        if tables := large_tables(arguments.tensors.values()):
+            arguments = Arguments(args, kwargs, operation.parameters, tables)
         if (test := os.getenv("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]) != self.test:
             self.test, self.counts = test, collections.Counter()
         self.counts[operation.name] += 1

@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import hashlib
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -104,6 +105,22 @@ def _lengths_to_cut(tensors: Collection[torch.Tensor]) -> tuple[int, ...]:
     return ()
 
 
+def large_tables(tensors: Collection[torch.Tensor]) -> list[torch.Tensor]:
+    """Those that make a call too large, if its other tensors may index them, as in a cache."""
+    rest = sorted(tensors, key=torch.numel)
+    tables = []
+    while _elements(rest) > _MAX_ELEMENTS:
+        tables.append(rest.pop())
+    if not tables or any(table.requires_grad for table in tables):
+        return []
+    indices = [tensor for tensor in rest if tensor.dtype in (torch.int32, torch.int64)]
+    return tables if any(index.shape[:1] != tables[0].shape[:1] for index in indices) else []
+
+
+def _checksum(tensor: torch.Tensor) -> int:
+    return zlib.crc32(_bytes(tensor.cpu()).numpy().data)
+
+
 @contextlib.contextmanager
 def _unseen() -> Iterator[None]:
     """By the command's modes, such as those of selective checkpointing."""
@@ -126,6 +143,8 @@ class Recording:
         self.cut = _lengths_to_cut(tensors) if elements > _MAX_ELEMENTS else ()
         if self.cut:  # it may prove useless, and so comes after every whole call
             self.cost = 0, _MAX_ELEMENTS * (4 if gradients else 16)
+        if arguments.tables and self.cost != UNUSABLE:  # a whole call shows more
+            self.cost = 0, _MAX_ELEMENTS + elements
         self.call: Call | None = None  # once its tensors have been copied
         self.kernels: set[str] = set()
         # If the call was cut short: what it must still give, by position among its results.
@@ -149,6 +168,7 @@ class Recording:
         }
         with _unseen():
             copies = {name: self._copy(tensor) for name, tensor in tensors.items()}
+            self.checksums = list(map(_checksum, self.arguments.tables))
         self.call = Call(
             self.operation.function,
             self.arguments.shape,
@@ -165,6 +185,9 @@ class Recording:
             output.requires_grad for output in outputs
         )
         with _unseen():
+            if self.checksums != list(map(_checksum, self.arguments.tables)):
+                self.call, self.cost = None, UNUSABLE  # no two cases would start alike
+                return
             for name, tensor in tensors.items():
                 before = call.leaves[name]
                 if self.in_inference_mode or not has_backward or name in call.dense:
