@@ -23,13 +23,16 @@ std::string test_of(const AuditEvent& event) {
 }
 
 Finding finding_of(const AuditEvent& event, Kind kind, bool strict) {
-  const auto writes = event.access.empty() ? std::nullopt : std::optional(event.access == "write");
+  const auto writes = kind != Kind::bounds || event.access.empty()
+                          ? std::nullopt
+                          : std::optional(event.access == "write");
   Finding finding{
       fault_symptom(from_name<Phase>(event.phase).value_or(Phase::forward), kind,
                     {kind, event.message, event.source, event.other_source, event.kernel, writes})};
   finding.test = test_of(event);
   // One launch cannot tell whether the value goes into padding, which nobody reads.
-  finding.warning = kind == Kind::uninitialized && !strict;
+  finding.warning =
+      kind == Kind::uninitialized && !strict && event.access != AuditEvent::kReachesHost;
   return finding;
 }
 
@@ -50,8 +53,16 @@ void Launches::receive(const std::string& packet) {
       record.notes.push_back(fmt::format(
           "{} got incomplete results, since a launch of {} passed the budget of --timeout",
           test_of(event), event.kernel));
+    } else if (event.what == AuditEvent::kHandled) {
+      const Finding handled = finding_of(event, Kind::launch, strict_);
+      std::erase_if(record.findings,
+                    [&](const Finding& known) { return is_same_finding(known, handled); });
     } else if (const std::optional<Kind> kind = from_name<Kind>(event.what)) {
-      add_finding(record.findings, finding_of(event, *kind, strict_));
+      const Finding finding = finding_of(event, *kind, strict_);
+      std::erase_if(record.findings, [&](const Finding& known) {
+        return known.warning && !finding.warning && is_same_finding(known, finding);
+      });
+      add_finding(record.findings, finding);
     } else {
       count(record.unsupported, {Why::unsupported, {event.message}});
     }

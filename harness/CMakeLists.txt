@@ -16,7 +16,8 @@ if(CMAKE_CUDA_COMPILER)
   target_compile_definitions(fusecheck_emulator PRIVATE FUSECHECK_PTXAS="${cuda_programs}/ptxas")
 endif()
 fusecheck_compile_together(fusecheck_emulator)
-set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/runtime_stubs.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS -O0)
 target_link_options(fusecheck_emulator PRIVATE "LINKER:-Bsymbolic-functions")  # never the real runtime's
 target_compile_options(fusecheck_emulator PRIVATE -O3 -mpopcnt -fno-strict-aliasing -fno-math-errno
                        -fno-trapping-math -fno-semantic-interposition

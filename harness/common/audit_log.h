@@ -28,12 +28,14 @@ struct AuditEvent {
   static constexpr const char* kRan = "ran";  // the message is a number of launches
   static constexpr const char* kUnchecked = "unchecked";
   static constexpr const char* kUnsupported = "unsupported";
+  static constexpr const char* kHandled = "handled";  // takes a refused launch back
+  static constexpr const char* kReachesHost = "host";
 
   std::string what;  // one of the above, or a kind of finding
   std::string message;
   std::string source;
   std::string other_source;
-  std::string access;  // "read" or "write" for one out of bounds
+  std::string access;  // "read" or "write" for one out of bounds, or kReachesHost
   std::string operation;
   std::string kernel;
   std::string phase;

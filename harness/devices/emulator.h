@@ -1,12 +1,15 @@
 // The emulator as a device.
 #pragma once
 
-#include <map>
 #include <memory>
 
 #include "harness/devices/executor.h"
 
 namespace fusecheck {
+
+namespace emulator {
+struct Graph;
+}
 
 std::unique_ptr<Memory> make_emulator_memory();
 
@@ -26,7 +29,7 @@ class EmulatorExecutor : public Executor {
   Trace take_trace() override;
 
  private:
-  std::map<uint64_t, std::string> recorded_;
+  std::shared_ptr<const emulator::Graph> recorded_;
 };
 
 }  // namespace fusecheck

@@ -8,6 +8,15 @@ namespace fusecheck {
 
 using emulator::machine;
 
+namespace {
+
+DeviceFault as_data(const emulator::Fault& fault) {
+  return {kind_of(fault.kind), fault.what(), fault.source,
+          fault.other_source,  fault.kernel, fault.writes};
+}
+
+}  // namespace
+
 void EmulatorExecutor::configure() {
   machine().profile = {static_cast<uint32_t>(settings.circumstances.multiprocessors),
                        settings.circumstances.schedule,
@@ -17,6 +26,12 @@ void EmulatorExecutor::configure() {
                        settings.circumstances.tiled || settings.circumstances.dry,
                        machine().profile.gpu};
   machine().sanitizer.begin_run(settings.experiment);
+  machine().capture.reset();  // that a call has left open
+  recorded_.reset();
+  machine().on_fault = [kept = settings.last_fault](const emulator::Fault* fault) {
+    if (kept != nullptr)
+      kept->keep(fault != nullptr ? std::optional(as_data(*fault)) : std::nullopt);
+  };
 }
 
 void EmulatorExecutor::begin_case(bool detailed, bool new_target) {
@@ -39,24 +54,28 @@ Trace EmulatorExecutor::take_trace() {
   return trace;
 }
 
-// The work runs as it is recorded. A replay then only needs the same memory to be there.
 void EmulatorExecutor::begin_capture() {
-  machine().sanitizer.older_memory.emplace();
-  machine().streams.capturing = true;
+  machine().capture.emplace(std::bit_cast<uintptr_t>(stream()), false);
 }
 
 std::string EmulatorExecutor::end_capture() {
-  recorded_ = *std::exchange(machine().sanitizer.older_memory, std::nullopt);
-  std::erase_if(recorded_,
-                [](const auto& entry) { return machine().memory.find(entry.first) == nullptr; });
-  machine().streams.capturing = false;
-  return machine().streams.refused_in_capture;
+  std::optional<emulator::Capture>& capture = machine().capture;
+  if (!capture) return "it ends the recording of its caller";
+  capture->end();
+  if (capture->uses_dead_stack())
+    capture->refuse("a copy uses a local variable, which is gone when the graph is replayed");
+  recorded_ = std::make_shared<emulator::Graph>(std::move(capture->graph));
+  const std::string refusal = capture->refusal;
+  capture.reset();
+  return refusal;
 }
 
 std::string EmulatorExecutor::replay_capture() {
-  for (const auto& [start, source] : recorded_) {
-    if (machine().memory.find(start) == nullptr)
-      return "memory that a later call has freed is used at " + source;
+  begin_call(false);
+  try {
+    recorded_->replay(machine().streams, std::bit_cast<uintptr_t>(stream()));
+  } catch (const std::exception& error) {
+    return error.what();
   }
   return "";
 }
@@ -71,9 +90,11 @@ std::optional<DeviceFault> EmulatorExecutor::synchronize() {
   remarks.tensor_cores.fp8 |= std::exchange(machine().used_fp8, false);
   emulator::last_error() = 0;  // or the next call, even of another target, would get it
   const std::optional<emulator::Fault> fault = machine().take_fault();
+  remarks.turns = machine().sanitizer.contention.turns;
   if (!fault) return std::nullopt;
-  return DeviceFault{kind_of(fault->kind), fault->what(), fault->source,
-                     fault->other_source,  fault->kernel, fault->writes};
+  if (fault->crowded)
+    remarks.real_multiprocessors = properties_of(machine().profile.gpu).multiprocessors;
+  return as_data(*fault);
 }
 
 // A dry run leaves zeros and half-done work behind.

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "harness/devices/device_fault.h"
 #include "harness/devices/memory.h"
 #include "harness/emulator/checkers/suspects.h"
 #include "harness/findings/outcome.h"
@@ -18,16 +19,7 @@ struct RunSettings {
   bool on_default_stream = false;
   uint64_t seed = 0;          // of the default generator
   uint64_t foreign_seed = 0;  // of Python's and NumPy's
-};
-
-struct DeviceFault {
-  std::optional<Kind> kind;  // nothing for what the emulator does not support
-  std::string message;
-  std::string source;
-  std::string other_source;  // of what it races with, or waits for
-  // As in DeviceReport.
-  std::string kernel;
-  std::optional<bool> writes;
+  KeptFault* last_fault = nullptr;
 };
 
 // What was noticed about the kernel while it ran.
@@ -38,6 +30,8 @@ struct Remarks {
   std::vector<emulator::Suspect> suspects;
   size_t forward_suspects = 0;           // how many of them are forward's
   bool counted_multiprocessors = false;  // the wrapper has asked the emulator
+  int64_t real_multiprocessors = 0;  // if a launch has failed for want of more than it was given
+  uint64_t turns = 0;  // differs if atomics have given out their values in another order
   std::string split_barrier;
   std::optional<std::string> unordered;  // work in the last call that ignored the current stream
 };

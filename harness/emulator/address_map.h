@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "harness/emulator/checkers/footprint.h"
+
 namespace fusecheck::emulator {
 
 // A pointer to device memory is its host address with this bit set, so that host code which follows
@@ -39,6 +41,9 @@ struct Range {
   bool read_only = false;
   uint32_t run = 0;  // when it was allocated
   uint32_t born = 0;
+  // In an audited command.
+  Run written;           // from the first byte that a launch has written to the last
+  bool spoiled = false;  // it holds, or may hold, what a launch that did not run has left
 };
 
 class AddressMap {

@@ -33,6 +33,7 @@ void start_warp(Warp& warp) {
   warp.paths = {{grid.program.entry, warp.alive}};
   warp.copies.clear();
   warp.known.clear();
+  warp.last_polled = 0;
   warp.last_store = {};
   warp.failed_wait = {};
   warp.at_cluster_barrier = warp.kept_registers = warp.bulk_reader = warp.bulk_writer = 0;
@@ -58,7 +59,7 @@ void start_block(Block& block, Dim3 index) {
   for (Warpgroup& group : block.warpgroups) group.arrived = group.served = group.unit = 0;
   block.first_thread = static_cast<uint32_t>(number * padded_threads(grid.launch));
   block.started = block.ordered = grid.sanitizer.now;
-  for (Clock* clock : {&block.known, &block.released, &block.known_at_exit}) clock->clear();
+  for (Clock* clock : {&block.known, &block.known_at_exit}) clock->clear();
   block.visitors.clear();
   block.barriers_passed = 0;
   block.left_after = {};
@@ -96,6 +97,7 @@ void start_cluster(Cluster& cluster, uint64_t number) {
   cluster.live_blocks = static_cast<uint32_t>(cluster.blocks.size());
   cluster.idle_rounds = 0;
   cluster.asynchronous = cluster.blocks.size() > 1;
+  if (!cluster.flags.empty()) cluster.flags.clear();
   if (!cluster.mbarriers.empty()) cluster.mbarriers.clear();
   for (Clock* clock : {&cluster.released, &cluster.arriving, &cluster.completed}) clock->clear();
   for (Block& block : cluster.blocks) {
@@ -108,6 +110,11 @@ void start_cluster(Cluster& cluster, uint64_t number) {
 std::string describe(Dim3 extent) {
   return "(" + std::to_string(extent.x) + ", " + std::to_string(extent.y) + ", " +
          std::to_string(extent.z) + ")";
+}
+
+std::string describe(const Program& program, const Launch& launch) {
+  return program.title + ", with a grid of " + describe(launch.grid) + " and blocks of " +
+         describe(launch.block);
 }
 
 std::string describe_block(const Launch& launch, uint32_t thread) {

@@ -11,6 +11,8 @@ namespace fusecheck::emulator {
 void build_cluster(Cluster& cluster, Grid& grid);
 void start_cluster(Cluster& cluster, uint64_t number);
 
+// The kernel with its template arguments, its grid and its blocks.
+std::string describe(const Program& program, const Launch& launch);
 std::string describe(Dim3 extent);
 // "thread (3, 0, 0) of block (1, 0, 0)"
 std::string describe_thread(const Warp& warp, uint32_t lane);

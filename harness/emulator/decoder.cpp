@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "harness/emulator/fault.h"
+#include "harness/emulator/instructions/architectures.h"
 #include "harness/emulator/instructions/lanes.h"
 #include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/module.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -46,6 +48,7 @@ void Decoder::emit_statement() {
   }
   const DecodeFunction decode_opcode = find_opcode(opcode_);
   if (decode_opcode == nullptr) reject();
+  require_architecture(statement_.opcode, linker_.program().module->syntax());
   decode_opcode(*this);
   if (!modifiers_.empty()) reject();
   std::ranges::copy(widenings_, std::back_inserter(linker_.program().code));

@@ -42,6 +42,11 @@ struct Fault : std::runtime_error {
   Fault(FaultKind fault_kind, const std::string& message)
       : std::runtime_error(message), kind(fault_kind) {}
 
+  void extend(const std::string& more) { reword(what() + more); }
+  void reword(const std::string& message) {
+    static_cast<std::runtime_error&>(*this) = std::runtime_error(message);
+  }
+
   FaultKind kind;
   std::string source;        // "file:line", followed by the places it was inlined into
   std::string other_source;  // of what it races with, or waits for
@@ -49,6 +54,7 @@ struct Fault : std::runtime_error {
   std::optional<bool> writes;  // of an access out of bounds
   uint64_t address = 0;        // of the same
   bool far = false;            // out of bounds by as much as an offset that has wrapped round
+  bool crowded = false;        // more multiprocessors might have had room for its blocks
 };
 
 [[noreturn]] inline void unsupported(const std::string& what) {

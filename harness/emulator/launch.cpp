@@ -14,8 +14,12 @@ namespace fusecheck::emulator {
 namespace {
 
 // Clusters start in order but for a shuffle among this many, as on hardware, where a block may wait
-// for an earlier one. It is also how many can be resident on each multiprocessor.
+// for an earlier one.
 constexpr uint64_t kBlockWindow = 4;
+// With no block finishing for so many warp instructions, all that fit are started: soon if a warp
+// spins, and late if one only polls.
+constexpr uint64_t kSpinningInstructions = 20'000;
+constexpr uint64_t kPollingInstructions = 1'000'000;
 // A cluster whose threads only try their waits for this many rounds has deadlocked.
 constexpr uint32_t kMaxIdleRounds = 1000;
 
@@ -65,22 +69,17 @@ class GridRunner {
       : grid_(grid), next_(next), schedule_(grid.profile.schedule_seed) {}
 
   void run() {
-    const uint64_t most_resident = grid_.launch.cooperative
-                                       ? count_clusters(grid_)
-                                       : kBlockWindow * grid_.profile.multiprocessors;
     while (!resident_.empty() || admit()) {
-      bool polled = false;
+      polled_ = spun_ = false;
       for (auto next = resident_.begin(); next != resident_.end();) {
         const auto cluster = next++;
-        polled = advance(*cluster) || polled;
+        advance(*cluster);
         if (cluster->live_blocks > 0) continue;
         spare_.splice(spare_.end(), resident_, cluster);
-        last_finish_ = grid_.executed;
+        last_change_ = grid_.executed;
       }
-      // A block that polls memory may be waiting for one that has not started.
-      const size_t wanted = polled ? std::min<uint64_t>(most_resident, 2 * resident_.size()) : 0;
-      while (resident_.size() < wanted && admit() && grid_.launch.cooperative) {
-      }
+      if (polled_) admit_awaited();
+      if (grid_.executed - last_change_ > grid_.profile.instruction_budget) throw hang();
       if (grid_.profile.heartbeat != nullptr) {
         grid_.profile.heartbeat->fetch_add(1, std::memory_order_relaxed);
       }
@@ -88,30 +87,73 @@ class GridRunner {
   }
 
  private:
-  // Returns whether the cluster has polled memory.
-  bool advance(Cluster& cluster) {
+  // In clusters, with at most so many blocks on each multiprocessor.
+  uint64_t room(uint64_t most) const {
+    const Launch& launch = grid_.launch;
+    const uint64_t blocks =
+        resident_blocks(grid_.program, grid_.profile, launch.block.volume(),
+                        launch.dynamic_shared_bytes, std::max<uint64_t>(most, 1));
+    return blocks * grid_.profile.multiprocessors / grid_.cluster.volume();
+  }
+
+  // A block that polls memory may be waiting for one that has not started.
+  void admit_awaited() {
+    const uint64_t waited = grid_.executed - last_change_;
+    if (!grid_.launch.cooperative &&
+        waited < (spun_ ? kSpinningInstructions : kPollingInstructions)) {
+      const uint32_t certain = blocks_that_always_fit(grid_.launch.block.volume());
+      if (resident_.size() <
+          (certain > 0 ? room(certain) : grid_.profile.multiprocessors / grid_.cluster.volume()))
+        admit();
+      return;
+    }
+    const uint64_t twice = std::min(2 * resident_.size(), count_clusters(grid_));
+    const uint64_t wanted =
+        grid_.launch.cooperative
+            ? twice
+            : std::min(twice,
+                       room(twice * grid_.cluster.volume() / grid_.profile.multiprocessors + 1));
+    while (resident_.size() < wanted && admit()) last_change_ = grid_.executed;
+  }
+
+  Fault hang() const {
+    const auto spins = [](const Cluster& cluster) {
+      return std::ranges::any_of(cluster.blocks[0].warps, &Warp::spun);
+    };
+    const auto spinning = std::ranges::find_if(resident_, spins);
+    Fault fault = hang_of(spinning != resident_.end() ? *spinning : resident_.front());
+    if (!polled_ || started_ >= count_clusters(grid_)) return fault;
+    fault.extend(", and only " + std::to_string(resident_.size() * grid_.cluster.volume()) +
+                 " of its " + std::to_string(grid_.launch.grid.volume()) +
+                 " blocks can be resident at once");
+    fault.crowded = true;
+    return fault;
+  }
+
+  void advance(Cluster& cluster) {
     const uint32_t before = grid_.sanitizer.now;
     const Round round = run_round(cluster, schedule_);
     grid_.sanitizer.settle_writes();
-    if (cluster.live_blocks == 0) return false;
+    if (cluster.live_blocks == 0) return;
     const bool idle = !round.worked && grid_.sanitizer.now == before;
     cluster.idle_rounds = idle ? cluster.idle_rounds + 1 : 0;
     if (!round.progress || cluster.idle_rounds > kMaxIdleRounds) throw deadlock_of(cluster);
-    if (grid_.executed - last_finish_ > grid_.profile.instruction_budget) throw hang_of(cluster);
     if (grid_.executed > grid_.profile.launch_budget)
       throw Fault(FaultKind::too_long,
                   "a launch takes more than " + std::to_string(grid_.profile.launch_budget) +
                       " warp instructions, and was stopped; --timeout raises that budget");
-    return round.polled;
+    polled_ = polled_ || round.polled;
+    spun_ = spun_ || round.spun;
   }
 
   bool admit() {
     const uint64_t clusters = count_clusters(grid_);
     uint64_t number = next_ ? next_(clusters, grid_.executed).value_or(clusters) : started_++;
     if (number >= clusters) return false;
-    if (number < clusters / kBlockWindow * kBlockWindow) {
-      number ^= grid_.profile.schedule_seed % kBlockWindow;
-    }
+    // All of a window must fit at once.
+    const uint64_t window = std::bit_floor(std::clamp<uint64_t>(
+        grid_.profile.multiprocessors / grid_.cluster.volume(), 1, kBlockWindow));
+    if (number < clusters / window * window) number ^= grid_.profile.schedule_seed % window;
     if (spare_.empty()) build_cluster(spare_.emplace_back(), grid_);
     start_cluster(spare_.front(), number);
     resident_.splice(resident_.end(), spare_, spare_.begin());
@@ -124,7 +166,9 @@ class GridRunner {
   std::list<Cluster> resident_;
   std::list<Cluster> spare_;
   uint64_t started_ = 0;
-  uint64_t last_finish_ = 0;
+  uint64_t last_change_ = 0;  // when a cluster last ended, or an awaited one started
+  bool polled_ = false;       // in this round
+  bool spun_ = false;
 };
 
 }  // namespace

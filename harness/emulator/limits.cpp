@@ -14,6 +14,14 @@ namespace {
 // A thread has at most 255 registers, so a block of this size always fits.
 constexpr uint32_t kThreadsThatAlwaysFit = 256;
 constexpr uint64_t kReservedSharedBytes = 1024;
+constexpr uint32_t kMaxRegisters = 256;
+
+uint64_t warps_of(uint64_t threads) { return (threads + kWarpSize - 1) / kWarpSize; }
+
+// Each quarter of a multiprocessor gives its warps registers in eights.
+uint32_t warps_with(uint32_t registers) {
+  return kRegistersPerMultiprocessor / 4 / ((std::max(registers, 1U) + 7) / 8 * 8 * kWarpSize) * 4;
+}
 
 [[noreturn]] void refuse(const std::string& what) { throw Fault(FaultKind::launch, what); }
 
@@ -68,12 +76,17 @@ void check_cluster(const Program& program, const Launch& launch, Gpu gpu) {
 }
 
 void check_cooperative(const Program& program, const Launch& launch, const Profile& profile) {
-  const uint64_t limit = uint64_t{resident_blocks(program, profile, launch.block.volume(),
-                                                  launch.dynamic_shared_bytes)} *
-                         properties_of(profile.gpu).multiprocessors;
-  if (launch.grid.volume() <= limit) return;
-  refuse("a cooperative launch of " + std::to_string(launch.grid.volume()) + " blocks; at most " +
-         std::to_string(limit) + " can be resident");
+  const uint64_t blocks = launch.grid.volume();
+  const uint64_t limit =
+      uint64_t{resident_blocks(program, profile, launch.block.volume(), launch.dynamic_shared_bytes,
+                               (blocks - 1) / profile.multiprocessors + 1)} *
+      profile.multiprocessors;
+  if (blocks <= limit) return;
+  Fault fault(FaultKind::launch, "a cooperative launch of " + std::to_string(blocks) +
+                                     " blocks; at most " + std::to_string(limit) +
+                                     " can be resident");
+  fault.crowded = true;
+  throw fault;
 }
 
 }  // namespace
@@ -87,24 +100,36 @@ uint32_t max_block_threads(const Program& program, const Profile& profile) {
   const auto bound =
       static_cast<uint32_t>(std::min<uint64_t>(program.max_threads, kMaxBlockThreads));
   if (program.function->bounds_threads) return bound;
-  // Each quarter of a multiprocessor gives its warps registers in eights.
-  const uint32_t registers = (std::max(count_registers(program, profile), 1U) + 7) / 8 * 8;
-  const uint32_t warps = kRegistersPerMultiprocessor / 4 / (registers * kWarpSize) * 4;
-  return std::min(bound, warps * kWarpSize);
+  return std::min(bound, warps_with(count_registers(program, profile)) * kWarpSize);
+}
+
+uint32_t blocks_that_always_fit(uint64_t threads) {
+  return static_cast<uint32_t>(warps_with(kMaxRegisters) / warps_of(threads));
 }
 
 uint32_t resident_blocks(const Program& program, const Profile& profile, uint64_t threads,
-                         uint64_t dynamic_shared_bytes) {
-  if (threads == 0 || threads > program.max_threads ||
-      (threads > kThreadsThatAlwaysFit && threads > max_block_threads(program, profile)))
-    return 0;
+                         uint64_t dynamic_shared_bytes, uint64_t most) {
+  if (threads == 0 || threads > program.max_threads) return 0;
   const GpuProperties& gpu = properties_of(profile.gpu);
-  const uint64_t warps = (threads + kWarpSize - 1) / kWarpSize;
-  return static_cast<uint32_t>(
-      std::min({static_cast<uint64_t>(gpu.blocks_per_multiprocessor),
+  const uint64_t warps = warps_of(threads);
+  most =
+      std::min({most, static_cast<uint64_t>(gpu.blocks_per_multiprocessor),
                 gpu.threads_per_multiprocessor / kWarpSize / warps,
                 (gpu.max_shared_bytes() + kReservedSharedBytes) /
-                    (program.static_shared_bytes + dynamic_shared_bytes + kReservedSharedBytes)}));
+                    (program.static_shared_bytes + dynamic_shared_bytes + kReservedSharedBytes)});
+  const uint32_t certain =
+      std::max(blocks_that_always_fit(threads), program.function->bounds_threads ? 1U : 0U);
+  if (most > certain) most = std::min(most, warps_with(count_registers(program, profile)) / warps);
+  return static_cast<uint32_t>(most);
+}
+
+uint32_t registers_at_launch(const Program& program, const Launch& launch) {
+  const ptx::Function& function = *program.function;
+  if (function.max_registers != 0) return function.max_registers;
+  const uint64_t threads = function.bounds_threads ? function.max_threads : launch.block.volume();
+  const uint64_t warps = (warps_of(threads) * function.least_blocks + 3) / 4;
+  return static_cast<uint32_t>(std::min<uint64_t>(
+      kRegistersPerMultiprocessor / 4 / kWarpSize / warps / 8 * 8, kMaxRegisters));
 }
 
 void check_limits(const Program& program, const Launch& launch, const Profile& profile) {

@@ -16,9 +16,14 @@ constexpr uint32_t kPortableCluster = 8;
 // From the launch, or else from the kernel.
 Dim3 cluster_of(const Program& program, const Launch& launch);
 
-// How many such blocks fit a multiprocessor. Registers count only where they can rule out even one.
+// How many such blocks fit a multiprocessor, up to `most`. It asks ptxas only if registers may
+// decide that.
 uint32_t resident_blocks(const Program& program, const Profile& profile, uint64_t threads,
-                         uint64_t dynamic_shared_bytes);
+                         uint64_t dynamic_shared_bytes, uint64_t most = UINT32_MAX);
+// How many blocks of so many threads the registers allow for, whatever the kernel.
+uint32_t blocks_that_always_fit(uint64_t threads);
+// For each thread of a kernel that moves them between its warps.
+uint32_t registers_at_launch(const Program& program, const Launch& launch);
 // As the kernel's bounds and its registers allow.
 uint32_t max_block_threads(const Program& program, const Profile& profile);
 

@@ -170,6 +170,7 @@ void Linker::finish() {
 Program link(Module& module, const ptx::Function& kernel, const EditBody& edit) {
   Program program;
   program.name = demangle(kernel.name);
+  program.title = demangle(kernel.name, true);
   program.module = &module;
   program.variant = module.hash() ^ std::hash<std::string_view>{}(kernel.name);
   program.max_threads = kernel.max_threads;

@@ -70,7 +70,7 @@ class LongLaunches::Attempt {
 
  private:
   bool has_news(const Sanitizer& sanitizer) const {
-    return sanitizer.shadow_full || !sanitizer.input_writers.empty() ||
+    return sanitizer.shadow_full || sanitizer.stray || !sanitizer.input_writers.empty() ||
            std::ranges::any_of(sanitizer.suspects, is_open_);
   }
 
@@ -118,6 +118,7 @@ class LongLaunches::Attempt {
         helper.begin_run();
         helper.run = machine_.sanitizer.run;
         helper.snapshot = machine_.sanitizer.snapshot;
+        helper.forgives = machine_.sanitizer.forgives;
         helper.shadow_full = false;
         Coverage coverage;
         coverage.watch_loops(program_);

@@ -5,11 +5,15 @@
 
 #include "harness/common/names.h"
 #include "harness/common/stopwatch.h"
+#include "harness/emulator/block.h"
 #include "harness/emulator/program.h"
 
 namespace fusecheck::emulator {
 
 Machine::Machine() {
+  streams.suspects_host = [this](const std::string& message) {
+    return sanitizer.suspects_host(message);
+  };
   const char* named = std::getenv(kGpuVariable);
   profile.gpu = from_name<Gpu>(named != nullptr ? named : "").value_or(kDefaultGpu);
   if (const char* folder = std::getenv(kAuditVariable))
@@ -43,6 +47,8 @@ void Machine::note_host_write(const void* address) {
 
 void Machine::remove_memory(const void* start) {
   const std::scoped_lock lock(mutex);
+  if (const Range* range = memory.find(host_address(start)); range != nullptr && audit)
+    audit->note_copy({range->begin, range->end}, false);
   memory.remove(host_address(start));
   streams.forget_allocation(host_address(start));
 }
@@ -56,17 +62,87 @@ void Machine::add_to(Footprint& footprint, const void* start, uint64_t bytes, bo
   const std::scoped_lock lock(mutex);
   const uint64_t begin = host_address(start);
   if (const Range* range = memory.find(begin); range != nullptr && bytes != 0)
-    add_extent(footprint, {range->begin, writes, false, begin, begin + bytes, bytes});
+    add_extent(footprint,
+               {range->begin, writes, false, begin, begin + bytes, {{begin, begin + bytes}}});
 }
 
 void Machine::note_work(uintptr_t stream, const std::string& what, const Footprint& footprint) {
   const std::scoped_lock lock(mutex);
   streams.work(stream, what, footprint, memory);
+  if (audit) audit->note_work(footprint);
+}
+
+void Machine::submit(uintptr_t stream, Work work) {
+  const std::scoped_lock lock(mutex);
+  if (capture && capture->records(stream)) return capture->add(stream, std::move(work));
+  const Streams::OnDevice working(streams);
+  work(stream);
+}
+
+void Machine::record_event(uintptr_t event, uintptr_t stream) {
+  const std::scoped_lock lock(mutex);
+  if (!capture || !capture->record(event, stream)) streams.record(event, stream);
+}
+
+void Machine::wait_for_event(uintptr_t stream, uintptr_t event) {
+  const std::scoped_lock lock(mutex);
+  if (!capture || !capture->wait(stream, event)) streams.wait(stream, event);
+}
+
+bool Machine::synchronize_stream(uintptr_t stream) {
+  const std::scoped_lock lock(mutex);
+  if (capture && capture->records(stream)) {
+    capture->refuse("it waits for the stream that is being recorded");
+    return false;
+  }
+  streams.synchronize_stream(stream);
+  return true;
+}
+
+bool Machine::synchronize_event(uintptr_t event) {
+  const std::scoped_lock lock(mutex);
+  if (capture && capture->has_event(event)) {
+    capture->refuse("it waits for an event of the stream that is being recorded");
+    return false;
+  }
+  streams.synchronize_event(event);
+  return true;
+}
+
+bool Machine::synchronize_device() {
+  const std::scoped_lock lock(mutex);
+  if (capture) return synchronize_stream(capture->graph.origin);
+  streams.synchronize_device();
+  return true;
+}
+
+// With copies of its arguments.
+void Machine::record_launch(const Program& program, const Launch& launch) {
+  std::vector<std::vector<std::byte>> values;
+  for (const Range& parameter : program.parameters.ranges()) {
+    const auto* given = static_cast<const std::byte*>(launch.arguments[values.size()]);
+    values.emplace_back(given, given + (parameter.end - parameter.begin));
+  }
+  submit(launch.stream, [this, &program, alive = std::weak_ptr(program.alive), again = launch,
+                         values = std::move(values)](uintptr_t stream) mutable {
+    if (alive.expired())
+      return report({FaultKind::unsupported, "a graph whose kernel has been unloaded"});
+    std::vector<void*> arguments(values.size());
+    std::ranges::transform(values, arguments.begin(), [](auto& value) { return value.data(); });
+    again.arguments = arguments.data();
+    again.stream = stream;
+    this->launch(program, again);
+  });
 }
 
 std::optional<FaultKind> Machine::launch(const Program& given, Launch launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
+  if (is_recording(launch.stream)) {
+    record_launch(given, launch);
+    return std::nullopt;
+  }
+  const Streams::OnDevice working(streams);
   // Older GPUs take the attribute, and wait all the same.
   if (properties_of(profile.gpu).architecture < 90) launch.overlaps = Launch::Overlaps::nothing;
   if (launch.overlaps != Launch::Overlaps::nothing) streams.find_overlap(launch);
@@ -96,27 +172,45 @@ std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch
     seconds += clock.seconds();
     note_work(launch.stream, program.name, sanitizer.footprint);
     streams.note_launch(launch.stream);
+    if (std::exchange(has_taken_refusal_, false)) forgive_refusal();
+    has_refused_ = false;
     return std::nullopt;
-  } catch (const Fault& inner) {
+  } catch (const Fault& fault) {
     coverage.end_launch(program);
-    Fault fault = inner;
-    if (fault.kind == FaultKind::bounds && is_on_real_gpu(fault.address)) {
-      fault = {FaultKind::unsupported, kOnRealGpu};
-    } else if (fault.kind != FaultKind::unsupported) {
-      static_cast<std::runtime_error&>(fault) =
-          std::runtime_error(program.name + ": " + inner.what());
-      fault.kernel = program.name;
-    }
-    report(fault);
-    return fault.kind;
+    note_failure(program, launch, fault);
+    return fault.kind == FaultKind::bounds && is_on_real_gpu(fault.address) ? FaultKind::unsupported
+                                                                            : fault.kind;
   }
+}
+
+void Machine::note_failure(const Program& program, const Launch& launch, Fault fault) {
+  if (fault.kind == FaultKind::bounds && is_on_real_gpu(fault.address)) {
+    fault = {FaultKind::unsupported, kOnRealGpu};
+  } else if (fault.kind != FaultKind::unsupported) {
+    fault.reword(program.name + ": " + fault.what());
+    fault.kernel = program.name;
+    if (!audit && program.title != program.name) fault.extend("; in " + describe(program, launch));
+  }
+  if (std::exchange(has_taken_refusal_, false)) forgive_refusal();
+  has_refused_ = fault.kind == FaultKind::launch && !fault_;  // an earlier one was not handled
+  report(fault);
+}
+
+void Machine::forgive_refusal() {
+  if (audit) return audit->forgive_refusal();
+  if (fault_ && fault_->kind == FaultKind::launch) take_fault();
 }
 
 void Machine::note_foreign_runtime(const std::string& library) {
   const std::scoped_lock lock(mutex);
-  if (!streams.is_in_call()) return;  // PyTorch's own libraries may try as they load
+  // PyTorch's own libraries, and NVIDIA's, may try as they load.
+  const std::string file = library.substr(library.rfind('/') + 1);
+  const auto starts = [&](const char* prefix) { return file.starts_with(prefix); };
+  const bool may_only_try =
+      std::ranges::any_of(std::array{"libcu", "libnv", "libnccl", "libtorch"}, starts);
+  if (!streams.is_in_call() && (!audit || may_only_try)) return;
   foreign_runtime_ = "the CUDA runtime that is linked into " +
-                     library.substr(library.rfind('/') + 1) +
+                     (file.starts_with("lib") ? file : library) +
                      " (build it with -cudart shared; in place of a library such as cuBLAS, call "
                      "the ATen operator or use a GPU)";
   report({FaultKind::unsupported, foreign_runtime_});
@@ -134,6 +228,7 @@ void Machine::report(const Fault& fault) {
     audit->note(fault);
   } else if (!fault_) {
     fault_ = fault;
+    if (on_fault) on_fault(&*fault_);
   }
 }
 
@@ -145,6 +240,8 @@ std::optional<FaultKind> Machine::sticky_fault() {
 
 std::optional<Fault> Machine::take_fault() {
   const std::scoped_lock lock(mutex);
+  if (on_fault) on_fault(nullptr);
+  has_refused_ = has_taken_refusal_ = false;
   return std::exchange(fault_, std::nullopt);
 }
 

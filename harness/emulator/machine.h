@@ -11,6 +11,7 @@
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/checkers/streams.h"
 #include "harness/emulator/fault.h"
+#include "harness/emulator/graphs.h"
 #include "harness/emulator/launch.h"
 #include "harness/emulator/mutants.h"
 
@@ -32,6 +33,16 @@ class Machine {
   void add_to(Footprint& footprint, const void* start, uint64_t bytes, bool writes);
   void note_work(uintptr_t stream, const std::string& what, const Footprint& footprint);
 
+  bool is_recording(uintptr_t stream) const { return capture && capture->records(stream); }
+  // Does the work now, or adds it to the graph that its stream is recorded into.
+  void submit(uintptr_t stream, Work work);
+  void record_event(uintptr_t event, uintptr_t stream);
+  void wait_for_event(uintptr_t stream, uintptr_t event);
+  // The host waits. These return false if a recording forbids that.
+  bool synchronize_stream(uintptr_t stream);
+  bool synchronize_event(uintptr_t event);
+  bool synchronize_device();
+
   // Runs a kernel to its end. A fault is kept, and then nothing runs until it is taken, as after a
   // sticky CUDA error; a launch that CUDA would refuse does not stop later ones.
   std::optional<FaultKind> launch(const Program& program, Launch launch);
@@ -50,6 +61,9 @@ class Machine {
   }
   // Keeps the first fault.
   void report(const Fault& fault);
+  // The caller has been given the error of a refused launch. If it then launches another, it has
+  // handled that.
+  void note_error_taken() { has_taken_refusal_ = has_refused_; }
   std::optional<FaultKind> sticky_fault();
   std::optional<Fault> take_fault();
 
@@ -61,7 +75,10 @@ class Machine {
   Sanitizer sanitizer;
   Coverage coverage;
   Streams streams;
+  std::optional<Capture> capture;
   Mutants mutants;
+  // Gets the fault that is kept as soon as there is one, and null once there is none.
+  std::function<void(const Fault*)> on_fault;
   std::unique_ptr<Audit> audit;  // in an audited command, where it takes every fault
   uint64_t executed = 0;         // warp instructions
   double seconds = 0;            // that they took
@@ -74,6 +91,12 @@ class Machine {
 
   std::optional<FaultKind> run(const Program& given, const Launch& launch);
 
+  void record_launch(const Program& program, const Launch& launch);
+  void note_failure(const Program& program, const Launch& launch, Fault fault);
+  void forgive_refusal();
+
+  bool has_refused_ = false;  // the last launch
+  bool has_taken_refusal_ = false;
   std::string foreign_runtime_;
   std::optional<Fault> fault_;
   alignas(16) std::array<std::byte, kGridBarrierBytes> grid_barrier_{};

@@ -8,6 +8,7 @@ namespace fusecheck::emulator {
 namespace {
 
 constexpr uint32_t kMaxArrivals = (1U << 20U) - 1;
+constexpr uint64_t kMark = 0x7fc17fc27fc37fc4;  // NaN, to whoever takes it for data
 
 [[noreturn]] void misuse(FaultKind kind, const Warp& warp, uint32_t lane, const std::string& what,
                          std::optional<uint32_t> other_pc = {}) {
@@ -28,6 +29,7 @@ void end_phase_if_complete(MBarrier& barrier) {
 void initialize_mbarrier(Warp& warp, uint32_t lane, uint64_t address, uint32_t count) {
   if (count == 0 || count > kMaxArrivals)
     misuse(FaultKind::sync, warp, lane, "gives an mbarrier a count of " + std::to_string(count));
+  *std::bit_cast<uint64_t*>(address) = kMark;
   MBarrier& barrier = warp.block->cluster->mbarriers[address];
   barrier = {.valid = true,
              .expected = count,
@@ -44,6 +46,11 @@ MBarrier& use_mbarrier(Warp& warp, uint32_t lane, uint64_t address) {
   if (!barrier.valid)
     misuse(FaultKind::sync, warp, lane, "uses an mbarrier that is not initialized");
   const Visit& made = barrier.initialized;
+  if (*std::bit_cast<const uint64_t*>(address) != kMark) {
+    misuse(FaultKind::sync, warp, lane,
+           "uses an mbarrier that a store or a copy has overwritten since it was initialized",
+           made.pc());
+  }
   if (warp_of(made.thread) != warp_of(thread_of(warp)) &&
       !grid.sanitizer.order.precedes(made, {warp})) {
     misuse(FaultKind::race, warp, lane,

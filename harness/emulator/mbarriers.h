@@ -1,4 +1,4 @@
-// The phases of mbarriers. Their state is kept beside shared memory, whose bytes stay untouched.
+// The phases of mbarriers. Their state is kept beside shared memory, whose bytes only get a mark.
 #pragma once
 
 #include "harness/emulator/warp.h"

@@ -84,7 +84,8 @@ uint64_t literal_bits(const ptx::Operand& literal, Type type) {
   return encode_float(value, is_bfloat(type) ? kBfloat16 : kFloat16);
 }
 
-std::string demangle(std::string_view name) {
+std::string demangle(std::string_view name, bool with_arguments) {
+  constexpr size_t longest = 200;
   std::string text(name);
   if (!name.starts_with("_Z")) return text;
   const std::unique_ptr<char, void (*)(void*)> plain(
@@ -93,12 +94,15 @@ std::string demangle(std::string_view name) {
   // Keep the last name alone: "ns::kernel<float>(Args)::tile" becomes "tile".
   std::string last;
   int depth = 0;
+  bool in_arguments = false;
   for (const char c : std::string_view(plain.get())) {
+    if (depth == 0) in_arguments = with_arguments && c == '<';
     if (c == '<' || c == '(') ++depth;
-    if (depth == 0) last += c;
+    if (depth == 0 || in_arguments) last += c;
     if (depth == 0 && (c == ':' || c == ' ')) last.clear();
     if (c == '>' || c == ')') --depth;
   }
+  if (last.size() > longest && with_arguments) last = last.substr(0, longest) + "...>";
   return last.empty() ? text : last;
 }
 

@@ -40,6 +40,7 @@ class Module {
 // A literal's bits as a value of `type`.
 uint64_t literal_bits(const ptx::Operand& literal, Type type);
 
-std::string demangle(std::string_view name);
+// Its last name alone, or with that name's template arguments.
+std::string demangle(std::string_view name, bool with_arguments = false);
 
 }  // namespace fusecheck::emulator

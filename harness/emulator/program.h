@@ -37,6 +37,7 @@ enum class Flow : uint8_t {
   converge,    // the lanes wait for the rest of their warp
   give_way,    // the warp's other lanes run first, since these may be about to spin
   blocking,    // `run` sets Warp::blocked if it has to be run again later
+  gate,        // stands before a strong access, where the warp's turn may end
 };
 
 // The threads that a fence or a release orders its thread's accesses for.
@@ -57,9 +58,11 @@ struct Mode {
   bool bfloat = false;
   bool pair = false;
   bool atomic = false;
-  bool strong = false;  // atomic or volatile: two such accesses do not race
+  bool accumulates = false;  // an atomic that is no exchange
+  bool strong = false;       // atomic or volatile: two such accesses do not race
+  bool acquires = false;
   bool releases = false;
-  bool signals = false;      // a strong access that replaces a value, and does not accumulate
+  bool signals = false;      // a write that carries what its thread has released
   bool aligned = false;      // a barrier that a warp must reach as one
   bool polls = false;        // an access that may be part of a spin wait
   bool noncoherent = false;  // a load that may miss what its own launch has written
@@ -122,6 +125,7 @@ struct Function;
 
 struct Program {
   std::string name;
+  std::string title;  // with the arguments of its template
   Module* module = nullptr;
   const ptx::Function* function = nullptr;
   uint64_t variant = 0;  // a hash of the module and the mangled name
@@ -136,6 +140,8 @@ struct Program {
       false;                 // it prints, or has global atomics, so their order shows with no race
   std::set<Type> types;      // that its instructions name
   bool swaps_words = false;  // it has a 32-bit compare-and-swap
+  bool has_strong_moves = false;  // loads or stores, as opposed to atomics
+  bool has_small_scopes = false;  // a fence or a strong access is not for the whole grid
 
   std::vector<uint32_t> registers;  // the register file as a warp starts, literals in place
   std::vector<std::pair<Special, Slot>> specials;

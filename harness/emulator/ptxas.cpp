@@ -79,8 +79,8 @@ std::string ask_ptxas(const std::string& ptxas, const Program& program, const Pr
   return output_of(std::move(command), module.text, profile);
 }
 
-const std::string& remarks_of(const std::string& ptxas, const Program& program,
-                              const Profile& profile) {
+const std::string& remarks_of(const Program& program, const Profile& profile) {
+  const std::string ptxas = program.module->ptxas.empty() ? ptxas_program() : program.module->ptxas;
   static std::mutex mutex;  // the blocks of a long launch run on several threads
   static auto* known = new std::map<std::tuple<std::string, uint64_t, Gpu>, std::string>;
   const std::scoped_lock lock(mutex);
@@ -95,7 +95,7 @@ constexpr std::string_view kRegistersLabel = ": Used ";
 
 uint32_t count_registers(const Program& program, const Profile& profile) {
   if (program.code.size() < kFewestInstructions) return 0;
-  const std::string& said = remarks_of(ptxas_program(), program, profile);
+  const std::string& said = remarks_of(program, profile);
   uint32_t registers = 0;
   if (const size_t at = said.find(kRegistersLabel); at != std::string::npos)
     std::from_chars(&said[at + kRegistersLabel.size()], said.data() + said.size(), registers);
@@ -103,8 +103,7 @@ uint32_t count_registers(const Program& program, const Profile& profile) {
 }
 
 std::optional<bool> guards_accumulators(const Program& program, const Profile& profile) {
-  const std::string& own = program.module->ptxas;
-  const std::string& said = remarks_of(own.empty() ? ptxas_program() : own, program, profile);
+  const std::string& said = remarks_of(program, profile);
   const auto says = [&](std::string_view words) { return said.find(words) != std::string::npos; };
   if (!says(kRegistersLabel)) return std::nullopt;
   // C7517 is the added wait, whose wording differs between releases.

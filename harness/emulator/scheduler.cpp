@@ -8,6 +8,7 @@
 
 #include "harness/emulator/checkers/accumulators.h"
 #include "harness/emulator/checkers/coverage.h"
+#include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/synchronization.h"
@@ -72,6 +73,14 @@ void give_way(Warp& warp, uint32_t pc) {
   add_path(warp, pc, warp.active, joins ? Wait::none : Wait::yielded);
 }
 
+// A warp that stops here lets other blocks start, so that they can come between two accesses.
+bool passes_gate(Warp& warp) {
+  Sanitizer& sanitizer = warp.block->grid->sanitizer;
+  if (warp.gates_left-- > 0 && !sanitizer.contention.holds_back(warp, sanitizer.now)) return true;
+  warp.stalled = warp.polled = true;
+  return false;
+}
+
 // Whether the active lanes go straight on from a control instruction.
 bool passes(Warp& warp, const Instruction& instruction) {
   switch (instruction.flow) {
@@ -83,6 +92,7 @@ bool passes(Warp& warp, const Instruction& instruction) {
       instruction.run(warp, instruction);
       return true;
     case Flow::converge: return warp.active == warp.alive;
+    case Flow::gate: return passes_gate(warp);
     case Flow::give_way: return warp.paths.empty();
     case Flow::blocking:
       instruction.run(warp, instruction);
@@ -102,6 +112,7 @@ void divert(Warp& warp, const Instruction& instruction) {
     case Flow::converge: add_path(warp, warp.pc, warp.active, Wait::converge); break;
     case Flow::give_way: give_way(warp, warp.pc + 1); break;
     case Flow::blocking: give_way(warp, warp.pc); break;
+    case Flow::gate: add_path(warp, warp.pc, warp.active); break;
     case Flow::exit:
       note_exit(warp);
       warp.alive &= ~warp.active;
@@ -160,7 +171,7 @@ void yield_lowest_path(Warp& warp) {
 }
 
 void run_turn(Warp& warp, uint64_t turn, Round& round) {
-  warp.polled = warp.stalled = false;
+  warp.polled = warp.spun = warp.stalled = false;
   uint64_t executed = 0;
   while (warp.alive != 0 && !warp.at_barrier && !warp.stalled && executed < turn) {
     uint32_t meet = kNoPc;
@@ -180,14 +191,18 @@ void run_turn(Warp& warp, uint64_t turn, Round& round) {
   round.progress = round.progress || executed > 0;
   round.worked = round.worked || (executed > 0 && !warp.stalled);
   round.polled = round.polled || warp.polled;
+  round.spun = round.spun || warp.spun;
   warp.block->grid->executed += executed;
 }
 
 void run_block(Block& block, uint64_t draw, Round& round) {
   const uint64_t turn = 2048U >> (draw % 4);
+  // Some turns end at the second, third or fourth strong access, which opens narrow windows.
+  const uint32_t gates = (draw >> 16U) % 4 == 1 ? 1 + (draw >> 18U) % 3 : UINT32_MAX;
   const size_t count = block.warps.size();
   for (size_t i = 0; i < count; ++i) {
     Warp& warp = block.warps[(((draw & 4U) == 0 ? i : count - 1 - i) + (draw >> 32U)) % count];
+    warp.gates_left = gates;
     try {
       run_turn(warp, turn, round);
     } catch (Fault& fault) {

@@ -10,6 +10,7 @@ struct Round {
   bool progress = false;  // some warp executed an instruction
   bool worked = false;    // and did more than wait in vain
   bool polled = false;    // some warp polls memory
+  bool spun = false;      // and at the same place as before
 };
 
 // Gives each warp one turn, in an order and of a length that `schedule` decides.

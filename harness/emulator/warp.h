@@ -148,7 +148,10 @@ struct Warp {
   std::vector<Path> paths;
   bool at_barrier = false;
   bool polled = false;
-  bool stalled = false;  // it has waited in vain, which ends its turn
+  bool spun = false;  // it has polled one address twice running
+  uint64_t last_polled = 0;
+  uint32_t gates_left = 0;  // in this turn
+  bool stalled = false;     // it has waited in vain, which ends its turn
   bool blocked = false;
   Mask at_cluster_barrier = 0;
   uint32_t kept_registers = 0;                 // by setmaxnreg
@@ -204,7 +207,6 @@ struct Block {
   uint32_t started = 0;
   uint32_t ordered = 0;          // when it last passed a barrier for all its threads
   Clock known;                   // by all of them since then
-  Clock released;                // for its threads that poll memory
   Clock known_at_exit;           // by those that have exited, in a cluster
   std::vector<Visit> visitors;   // the last access of each actor of another block
   uint32_t barriers_passed = 0;  // that are for all its threads
@@ -222,8 +224,9 @@ struct Cluster {
 
   // For the checkers.
   bool asynchronous = false;  // a block's barrier does not order all accesses to its shared memory
-  Clock released;
-  Clock arriving;  // at its barrier
+  std::unordered_map<uint64_t, Clock> flags;  // what each word of shared memory carries
+  Clock released;                             // and what sums into many words at once have carried
+  Clock arriving;                             // at its barrier
   Clock completed;
 };
 

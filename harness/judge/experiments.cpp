@@ -59,7 +59,11 @@ std::optional<Symptom> try_suspects(const Control& control) {
   const auto departs_under = [&](const emulator::Experiment& experiment) {
     RunPlan plan = control.plan;
     plan.experiment = experiment;
-    return departs(control, run_kernel(control.trial, control.inputs, plan));
+    const KernelRun run = run_kernel(control.trial, control.inputs, plan);
+    // With no reference, nothing says that another order of tickets gives worse results.
+    const bool is_comparable = !experiment.hold || !control.trial.space.info.own_reference ||
+                               run.remarks.turns == control.run.remarks.turns;
+    return is_comparable && departs(control, run);
   };
   const Remarks& remarks = control.run.remarks;
   const std::optional<size_t> culprit =

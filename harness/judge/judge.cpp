@@ -86,9 +86,13 @@ bool may_lack_multiprocessors(const Trial& trial, const Case& subject, const Out
 
 Outcome judge(const Trial& trial, const JudgeTask& task) {
   Outcome outcome = judge_case(trial, task.subject, task.options);
-  if (!may_lack_multiprocessors(trial, task.subject, outcome)) return outcome;
   Case larger = task.subject;
-  larger.circumstances.multiprocessors = kFewestRealMultiprocessors;
+  int64_t& count = larger.circumstances.multiprocessors;
+  if (may_lack_multiprocessors(trial, task.subject, outcome)) count = kFewestRealMultiprocessors;
+  // Blocks that wait for one another may all fit on the real GPU.
+  if (!outcome.symptoms.empty())
+    count = std::max(count, trial.kernel.remarks().real_multiprocessors);
+  if (count == task.subject.circumstances.multiprocessors) return outcome;
   return judge_case(trial, larger, task.options);
 }
 

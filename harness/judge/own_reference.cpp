@@ -122,7 +122,7 @@ class OwnReference : public Reference {
     if (plan.aim == ReferencePlan::Aim::truth || plan.aim == ReferencePlan::Aim::metered_truth) {
       require_repeat(results, inputs.subject);
       may_race_ = std::ranges::any_of(run.remarks.suspects, [](const emulator::Suspect& suspect) {
-        return !suspect.reversals.empty();
+        return !suspect.reversals.empty() || suspect.hold;
       });
       sloped_ = given.subject;
       slope_errors_ = slope_errors(inputs, results);

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "harness/devices/device_fault.h"
+
 namespace fusecheck {
 
 enum class Activity : uint8_t { starting, reference, forward, backward, unjudged };
@@ -16,9 +18,11 @@ struct Progress {
   std::atomic<int> compiling;  // above zero, a long silence is no hang
   std::atomic<int> declaring;  // the number of the target that is being declared, from 1
   std::atomic<bool> greeted;   // the hello has been sent
+  KeptFault fault;             // that the emulator has had in this activity
 
   void begin(Activity next) {
     activity = next;
+    fault.keep(std::nullopt);
     ++heartbeat;
   }
 };

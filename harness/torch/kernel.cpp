@@ -211,7 +211,8 @@ class TorchKernel : public Kernel {
                          plan.experiment,
                          plan.on_default_stream,
                          seed,
-                         plan.other_foreign_seed ? seed + 1 : seed};
+                         plan.other_foreign_seed ? seed + 1 : seed,
+                         &progress_.fault};
     executor.remarks = {};
     executor.configure();
     restart_generators(seed);

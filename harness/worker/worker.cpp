@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "harness/checks/checks.h"
 #include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/common/stopwatch.h"
@@ -208,6 +209,8 @@ Outcome Worker::crash_report(const Died* died, bool hung, double patience) {
     throw InputError(
         fmt::format("the worker stopped while it started, with {}\n{}", cause, outcome.log));
   }
+  const Phase phase = activity == Activity::forward ? Phase::forward : Phase::backward;
+  const std::optional<DeviceFault> fault = process_->progress().fault.kept();
   if (died == nullptr) {
     outcome.reason = {Why::parent_lost};
   } else if (activity == Activity::reference || activity == Activity::unjudged) {
@@ -215,11 +218,18 @@ Outcome Worker::crash_report(const Died* died, bool hung, double patience) {
         activity == Activity::reference ? "the reference" : "a call that is not judged";
     outcome.status = hung ? Status::stopped : Status::discarded;
     outcome.reason = hung ? Reason{Why::never_ends, {work}} : Reason{Why::crashes, {work, cause}};
+  } else if (fault && !fault->kind) {
+    outcome.status = Status::unsupported;
+    outcome.reason = {Why::unsupported, {fault->message}};
+  } else if (fault) {
+    outcome.status = Status::judged;
+    outcome.symptoms = {fault_symptom(phase, *fault->kind, *fault)};
+    outcome.symptoms[0].costly = true;
   } else {
     outcome.status = Status::judged;
     outcome.symptoms = {
         {.kind = hung ? Kind::hang : Kind::crash,
-         .phase = activity == Activity::forward ? Phase::forward : Phase::backward,
+         .phase = phase,
          .evidence = WorkerDeath{hung ? "" : cause, patience, last_line(outcome.log)},
          .costly = true}};
   }

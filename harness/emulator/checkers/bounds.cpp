@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/emulator/block.h"
+#include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/instructions/lanes.h"
 
@@ -45,6 +46,8 @@ Region region_of(Warp& warp, Space space, uint64_t address) {
   }
 }
 
+// A GPU maps memory in pieces of 2 MiB, so an access this near mostly does no more than miss.
+constexpr uint64_t kNearBytes = uint64_t{1} << 20U;
 constexpr uint64_t kFarBytes = uint64_t{1} << 28U;
 
 // Null if none is within 64 GiB.
@@ -83,6 +86,16 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
   const bool inside = region.map->holds(address, address, widened ? 1 : access.bytes);
   if (!inside || address % access.alignment != 0) {
     const Range* nearest = nearest_range(*region.map, address);
+    Grid& grid = *warp.block->grid;
+    const bool goes_on =
+        grid.sanitizer.forgives && !inside && region.map == &grid.global && nearest != nullptr &&
+        address - nearest->begin + kNearBytes < nearest->end - nearest->begin + 2 * kNearBytes;
+    if (goes_on) {
+      alignas(kCacheLine) thread_local std::array<std::byte, 128> nowhere;
+      nowhere = {};
+      if (grid.sanitizer.stray)
+        return void(access.addresses[lane] = std::bit_cast<uint64_t>(&nowhere));
+    }
     Fault fault(inside ? FaultKind::misaligned : FaultKind::bounds,
                 describe_thread(warp, access, lane) + (access.writes ? " writes " : " reads ") +
                     std::to_string(access.bytes) + " bytes " +
@@ -90,7 +103,10 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
     if (!inside) fault.writes = access.writes;
     fault.address = access.addresses[lane];
     fault.far = nearest != nullptr && address + kFarBytes < nearest->begin;
-    throw fault;
+    if (!goes_on) throw fault;
+    fault.source = source_of(grid.program, warp.pc);
+    grid.sanitizer.stray = fault;
+    return translate_lane(warp, access, lane);
   }
   access.addresses[lane] = address + region.host + lane * region.lane_stride;
 }

@@ -11,11 +11,12 @@ namespace fusecheck::emulator {
 // copies that signal one mbarrier, counts as a further warp, from this thread on.
 constexpr uint32_t kFirstAsyncThread = 1U << 31U;
 
+// What a clock has a time for. The two highest bits are for checkers/handovers.cpp.
 enum class Actor : uint32_t {
   first_warp,
   // Not actors, but events whose time is passed on in the same way.
-  grid_acquire = 1U << 29U,  // all that had been released to the grid by then is known
-  dependency_wait,           // griddepcontrol.wait has returned
+  dependency_wait = 1U << 29U,  // griddepcontrol.wait has returned
+  first_chain,                  // all that a chain of strong writes had carried by then is known
 };
 constexpr Actor warp_of(uint32_t thread) { return Actor{thread / 32}; }
 // All the warps of a block, but not its asynchronous units.
@@ -35,9 +36,10 @@ class Clock {
     return entry != entries_.end() && entry->actor == actor ? *entry : Entry{actor};
   }
 
-  void raise(Actor actor, uint32_t time) {
-    raise(std::ranges::lower_bound(entries_, actor, {}, &Entry::actor), {actor, time});
+  void raise(const Entry& to) {
+    raise(std::ranges::lower_bound(entries_, to.actor, {}, &Entry::actor), to);
   }
+  void raise(Actor actor, uint32_t time) { raise({actor, time}); }
 
   void join(const Clock& other) {
     auto at = entries_.begin();
@@ -51,6 +53,10 @@ class Clock {
     for (Entry& entry : entries_) entry.fenced = entry.time;
   }
 
+  template <class F>
+  void erase_if(F holds) {
+    std::erase_if(entries_, holds);
+  }
   void clear() { entries_.clear(); }
   const std::vector<Entry>& entries() const { return entries_; }
 

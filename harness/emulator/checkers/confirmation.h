@@ -26,15 +26,21 @@ class Confirmation {
     std::vector<size_t> sites;
     std::vector<size_t> races;
     for (size_t i = 0; i < suspects_.size(); ++i) {
-      if (!suspects_[i].weak || wrong_)
+      if ((!suspects_[i].weak || wrong_) && !suspects_[i].hold)
         (suspects_[i].reversals.empty() ? sites : races).push_back(i);
     }
     // Undefined values may hide one another, and then the last of them is named.
     std::ranges::stable_sort(sites, std::greater<>(), [&](size_t i) {
       return std::pair(suspects_[i].weak, suspects_[i].kind != Suspicion::race);
     });
-    const std::optional<size_t> site = culprit_among(sites);
-    return site ? site : culprit_among(races);
+    if (const std::optional<size_t> site = culprit_among(sites)) return site;
+    if (const std::optional<size_t> race = culprit_among(races)) return race;
+    // After one hold, no other access has the time that it had.
+    for (size_t i = 0; i < suspects_.size(); ++i) {
+      if (suspects_[i].hold && departs_({.hold = suspects_[i].hold}))
+        return matters({}) ? std::nullopt : std::optional(i);
+    }
+    return std::nullopt;
   }
 
  private:

@@ -7,31 +7,53 @@
 
 namespace fusecheck::emulator {
 
-// The first and the last byte of an extent are touched for certain.
+struct Run {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+// The first and the last byte of an extent are touched for certain, and so is all of each run.
 struct Extent {
+  static constexpr size_t kMaxRuns = 32;
+
   uint64_t allocation = 0;  // its start
   bool writes = false;
   bool atomic = false;
   uint64_t begin = 0;
   uint64_t end = 0;
-  uint64_t bytes = 0;  // touched, counting repeats
+  std::vector<Run> runs;  // in order, and apart
 
-  bool is_dense() const { return bytes >= end - begin; }
+  bool meets(Run other) const {
+    return std::ranges::any_of(
+        runs, [&](const Run& run) { return run.begin < other.end && other.begin < run.end; });
+  }
+
+  void add(Run more) {
+    const auto first = std::ranges::lower_bound(runs, more.begin, {}, &Run::end);
+    const auto after = std::ranges::upper_bound(first, runs.end(), more.end, {}, &Run::begin);
+    if (first != after) {
+      *first = {std::min(first->begin, more.begin), std::max(std::prev(after)->end, more.end)};
+      runs.erase(std::next(first), after);
+    } else if (runs.size() < kMaxRuns) {
+      runs.insert(first, more);
+    }
+  }
 };
 
 using Footprint = std::vector<Extent>;
 
-inline void add_extent(Footprint& footprint, const Extent& more) {
+// Gives the extent that now holds it.
+inline Extent& add_extent(Footprint& footprint, const Extent& more) {
   for (Extent& known : footprint) {
     if (known.allocation != more.allocation || known.writes != more.writes ||
         known.atomic != more.atomic)
       continue;
     known.begin = std::min(known.begin, more.begin);
     known.end = std::max(known.end, more.end);
-    known.bytes += more.bytes;
-    return;
+    for (const Run& run : more.runs) known.add(run);
+    return known;
   }
-  footprint.push_back(more);
+  return footprint.emplace_back(more);
 }
 
 }  // namespace fusecheck::emulator

@@ -5,12 +5,20 @@
 
 namespace fusecheck::emulator {
 
+namespace {
+
+constexpr size_t kMaxOverlapped = 8;
+
+}  // namespace
+
 void Launches::begin(const Program& program, const Launch& launch, uint32_t now) {
-  overlaps_ = launch.overlaps == Launch::Overlaps::last_launch && !current_.alive.expired();
-  if (overlaps_) {
-    previous_ = std::move(current_);
-    previous_.unit_blocks = order_.unit_blocks();
-  }
+  if (current_.triggers.empty() || current_.triggers_late) overlapped_.clear();
+  current_.unit_blocks = order_.unit_blocks();
+  overlapped_.push_front(std::move(current_));
+  const auto gone = std::ranges::find_if(
+      overlapped_, [](const Record& record) { return record.alive.expired(); });
+  const size_t most = launch.overlaps == Launch::Overlaps::last_launch ? kMaxOverlapped : 0;
+  overlapped_.resize(std::min<size_t>(most, gone - overlapped_.begin()));
   current_ = {&program, program.alive, launch, now};
 }
 
@@ -25,7 +33,14 @@ void Launches::end() const {
   throw fault;
 }
 
+const Launches::Record& Launches::record_of(const Visit& visit) const {
+  const auto earlier = std::ranges::find_if(
+      overlapped_, [&](const Record& record) { return record.began <= visit.time; });
+  return visit.time >= current_.began || earlier == overlapped_.end() ? current_ : *earlier;
+}
+
 void Launches::note_trigger(const Warp& warp, uint32_t now) {
+  current_.triggers_late |= Observer{warp}.time_of(Actor::dependency_wait) != 0;
   current_.triggers.try_emplace(warp_of(thread_of(warp)), now);
 }
 
@@ -41,7 +56,7 @@ void Launches::note_read(const Observer& observer, const Range& range, uint64_t 
   const Visit read{current_.began, thread_of(warp, std::countr_zero(warp.active)), warp.pc};
   if (opens_call && !current_.early_read) current_.early_read = read;
   for (const Extent& extent : current_.launch.overlapped) {
-    if (extent.writes && extent.is_dense() && address >= extent.begin && address < extent.end) {
+    if (extent.writes && extent.meets({address, address + 1})) {
       throw Fault(
           FaultKind::race,
           describe(read) + " reads " + range.name +
@@ -53,8 +68,9 @@ void Launches::note_read(const Observer& observer, const Range& range, uint64_t 
 // Only the wait makes writes visible. Reads are over once their warp lets the dependent start.
 bool Launches::may_overlap(const Visit& earlier, bool wrote, const Observer& observer) const {
   if (observer.time_of(Actor::dependency_wait) != 0) return false;
-  const auto trigger = previous_.triggers.find(warp_of(earlier.thread));
-  return wrote || (trigger != previous_.triggers.end() && trigger->second < earlier.time);
+  const auto& triggers = record_of(earlier).triggers;
+  const auto trigger = triggers.find(warp_of(earlier.thread));
+  return wrote || (trigger != triggers.end() && trigger->second < earlier.time);
 }
 
 std::string Launches::describe(const Visit& visit) const {

@@ -1,4 +1,4 @@
-// The running launch and the one before it, which it may overlap if it is a programmatic dependent
+// The running launch and those before it that it may overlap if it is a programmatic dependent
 // launch. It says which of them a visit belongs to.
 #pragma once
 
@@ -10,7 +10,10 @@ class Launches {
  public:
   explicit Launches(const Order& order) : order_(order) {}
 
-  void forget() { current_ = previous_ = {}; }
+  void forget() {
+    current_ = {};
+    overlapped_.clear();
+  }
   // Before the order forgets the last launch.
   void begin(const Program& program, const Launch& launch, uint32_t now);
   // Throws a Fault if the launch has read its arguments without ever waiting for them.
@@ -18,13 +21,15 @@ class Launches {
 
   uint32_t began() const { return current_.began; }
   // Visits up to this time come before all of the running launch.
-  uint32_t settled() const { return overlaps_ ? previous_.began : current_.began; }
+  uint32_t settled() const {
+    return overlapped_.empty() ? current_.began : overlapped_.back().began;
+  }
 
   // griddepcontrol.launch_dependents
   void note_trigger(const Warp& warp, uint32_t now);
   // Throws a Fault for an early read of what an operator has just written.
   void note_read(const Observer& observer, const Range& range, uint64_t address);
-  // For a visit of the launch before.
+  // For a visit of an earlier launch.
   bool may_overlap(const Visit& earlier, bool wrote, const Observer& observer) const;
 
   // The thread or the asynchronous operation.
@@ -41,16 +46,14 @@ class Launches {
     std::unordered_map<Actor, uint32_t> triggers;
     std::optional<Visit> early_read;  // of an argument, before griddepcontrol.wait
     bool late_read = false;
+    bool triggers_late = false;  // some warp has waited first, so all before this launch are done
   };
 
-  const Record& record_of(const Visit& visit) const {
-    return visit.time < current_.began ? previous_ : current_;
-  }
+  const Record& record_of(const Visit& visit) const;
 
   const Order& order_;
   Record current_;
-  Record previous_;
-  bool overlaps_ = false;
+  std::deque<Record> overlapped_;  // the latest first
 };
 
 }  // namespace fusecheck::emulator

@@ -48,30 +48,8 @@ uint32_t Observer::time_of(Actor actor) const {
 }
 
 void Order::begin_launch() {
-  if (!released_to_grid_.empty()) released_to_grid_ = {};
+  handovers.clear();
   unit_blocks_.clear();
-}
-
-void Order::release(const Warp& warp, Scope scope) {
-  Block& block = *warp.block;
-  publish(warp, scope == Scope::block ? block.released : block.cluster->released);
-  if (scope != Scope::grid) return;
-  for (const Clock::Entry& entry : block.cluster->released.entries()) {
-    if (entry.actor >= Actor::grid_acquire) break;
-    // The cluster's clock also holds what was released to the cluster alone.
-    const uint32_t now = block.grid->sanitizer.now;
-    const uint32_t covers =
-        entry.actor == warp_of(thread_of(warp)) ? now : Observer{warp}.time_of(entry.actor);
-    std::vector<Release>& history = released_to_grid_[entry.actor];
-    if (history.empty() || history.back().covers < covers) history.push_back({covers, now});
-  }
-}
-
-void Order::acquire(Warp& warp, Scope scope) const {
-  warp.known.join(warp.block->released);
-  warp.known.join(warp.block->cluster->released);
-  if (scope == Scope::grid && !released_to_grid_.empty())
-    warp.known.raise(Actor::grid_acquire, warp.block->grid->sanitizer.now);
 }
 
 uint32_t Order::add_unit(const Block& block) {
@@ -80,14 +58,7 @@ uint32_t Order::add_unit(const Block& block) {
   return kFirstAsyncThread + static_cast<uint32_t>(unit_blocks_.size() - 1) * kWarpSize;
 }
 
-bool Order::released_by(uint32_t time, Actor actor, const Visit& visit) const {
-  const auto history = released_to_grid_.find(actor);
-  if (history == released_to_grid_.end()) return false;
-  const auto first = std::ranges::lower_bound(history->second, visit.time, {}, &Release::covers);
-  return first != history->second.end() && first->time <= time;
-}
-
-bool Order::precedes(const Visit& earlier, const Observer& observer) const {
+bool Order::precedes(const Visit& earlier, const Observer& observer, bool unacquired) const {
   const Block& own = *observer.warp.block;
   // By far the most common order is that of a barrier of the observer's block.
   if (earlier.time <= own.ordered && earlier.time > own.started &&
@@ -97,9 +68,11 @@ bool Order::precedes(const Visit& earlier, const Observer& observer) const {
   const Actor block = earlier.thread >= kFirstAsyncThread ? warp : block_of(earlier.thread, own);
   if (earlier.time <= observer.time_of(block) || earlier.time <= observer.time_of(warp))
     return true;
-  const uint32_t acquired = observer.time_of(Actor::grid_acquire);
-  return acquired >= earlier.time &&
-         (released_by(acquired, warp, earlier) || released_by(acquired, block, earlier));
+  const auto carried = [&](const Clock& known) {
+    return handovers.carried(known, {warp, block}, earlier.time, unacquired);
+  };
+  return observer.issue != nullptr ? carried(observer.issue->known)
+                                   : carried(observer.warp.known) || carried(own.known);
 }
 
 }  // namespace fusecheck::emulator

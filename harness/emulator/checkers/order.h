@@ -1,10 +1,8 @@
 // Which accesses of a launch come before which, by vector clocks. A warp counts as one actor for
-// other warps, and a release pairs with every later acquire in its scope.
+// other warps.
 #pragma once
 
-#include <unordered_map>
-
-#include "harness/emulator/warp.h"
+#include "harness/emulator/checkers/handovers.h"
 
 namespace fusecheck::emulator {
 
@@ -27,26 +25,17 @@ class Order {
  public:
   void begin_launch();
 
-  void release(const Warp& warp, Scope scope);
-  void acquire(Warp& warp, Scope scope) const;
-
   // A new asynchronous unit of this block.
   uint32_t add_unit(const Block& block);
   // The first thread of each unit's block.
   const std::vector<uint32_t>& unit_blocks() const { return unit_blocks_; }
 
-  bool precedes(const Visit& earlier, const Observer& observer) const;
+  // `unacquired` is as for Handovers::carried.
+  bool precedes(const Visit& earlier, const Observer& observer, bool unacquired = false) const;
+
+  Handovers handovers;
 
  private:
-  struct Release {
-    uint32_t covers;  // the actor's accesses up to this time
-    uint32_t time;
-  };
-
-  bool released_by(uint32_t time, Actor actor, const Visit& visit) const;
-
-  // Clocks with an entry for each of a grid's blocks would make atomic counters quadratic.
-  std::unordered_map<Actor, std::vector<Release>> released_to_grid_;
   std::vector<uint32_t> unit_blocks_;
 };
 

@@ -35,6 +35,8 @@ std::string Sanitizer::describe_race(const Range* range, Visit subject, bool wri
   switch (gap) {
     case Gap::proxy:
       return access + " that " + writer + " has written, with no fence.proxy.async between them";
+    case Gap::unacquired:
+      return access + " while " + writer + " writes it, with a release but no acquire between them";
     case Gap::noncoherent:
       return access + " through the read-only cache, though " + writer + " has written it";
     case Gap::dependency:
@@ -43,17 +45,57 @@ std::string Sanitizer::describe_race(const Range* range, Visit subject, bool wri
   }
 }
 
+// The lanes of a warp count as keeping step here, as code with volatile tails assumes.
+void Sanitizer::note_contention(const Observer& observer, Visit visit, const Visit& earlier) {
+  const Grid& grid = *observer.warp.block->grid;
+  const auto is_atomic = [&](const Visit& one) { return grid.program.code[one.pc()].mode.atomic; };
+  if (!grid.program.has_strong_moves || earlier.time < launches.began() ||
+      warp_of(earlier.thread) == warp_of(visit.thread) ||
+      std::max(earlier.thread, visit.thread) >= kFirstAsyncThread ||
+      (is_atomic(earlier) && is_atomic(visit)))
+    return;
+  std::optional<size_t>* place = contention.choose(earlier, visit, grid.profile.schedule_seed);
+  if (place == nullptr || order.precedes(earlier, observer, true)) return;
+  if (!*place) {
+    if (suspects.size() >= kMaxSuspects) return;
+    *place = suspects.size();
+    suspects.emplace_back();
+  }
+  suspects[place->value_or(0)] = {
+      .message = grid.program.name + ": " + launches.describe(earlier) + " and " +
+                 launches.describe(visit) + " use one place in " + describe_memory(place_.range) +
+                 " with nothing to order them, and the results depend on which comes first",
+      .source = launches.source_of(earlier),
+      .other_source = launches.source_of(visit),
+      .hold = Hold{earlier.time, earlier.thread, visit.thread, visit.pc()}};
+}
+
+// Whether the cell's last write is a strong one that a strong read has seen before this access.
+bool Sanitizer::was_observed(const Touch& touch) const {
+  const Visit& write = touch.cell.write;
+  return std::ranges::any_of(touch.cell.reads, [&](const Visit& read) {
+    return (read.code & write.code & Visit::kStrong) != 0 && read.time > write.time &&
+           (read.thread == touch.visit.thread || order.precedes(read, touch.observer(), true));
+  });
+}
+
 Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, Visit visit, const Visit& earlier,
                                      bool wrote, bool reads) {
-  if (needs_no_look(earlier) || !collects_ || earlier.time <= place_.born ||
-      (earlier.code & visit.code & Visit::kStrong) != 0)
+  if (needs_no_look(earlier) || !collects_ || earlier.time <= place_.born) return Gap::none;
+  if ((earlier.code & visit.code & Visit::kStrong) != 0) {
+    note_contention(observer, visit, earlier);
     return Gap::none;
+  }
   const Warp& warp = observer.warp;
   if (earlier.time < launches.began())
     return launches.may_overlap(earlier, wrote, observer) ? Gap::dependency : Gap::none;
   if (noncoherent_) return Gap::noncoherent;
   if (earlier.thread == visit.thread && observer.issue == nullptr) return Gap::none;
-  if (!order.precedes(earlier, observer)) return Gap::unordered;
+  if (!order.precedes(earlier, observer)) {
+    if (!order.precedes(earlier, observer, true)) return Gap::unordered;
+    // No cache holds back a write or a strong read that depends on the value which was polled.
+    if (reads && (visit.code & Visit::kStrong) == 0) return Gap::unacquired;
+  }
   if (observer.issue != nullptr && reads && place_.range == nullptr &&
       earlier.thread < kFirstAsyncThread &&
       !warp.block->grid->program.code[earlier.pc()].mode.unfenced &&
@@ -66,7 +108,7 @@ Sanitizer::Gap Sanitizer::gap_before(const Observer& observer, Visit visit, cons
 void Sanitizer::check_read(const Touch& touch) {
   const Cell& cell = touch.cell;
   const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, true);
-  if (gap == Gap::none) return;
+  if (gap == Gap::none || (gap <= Gap::unacquired && was_observed(touch))) return;
   const std::array<std::byte, 4> before = touch.chunk.overwritten(touch.address, touch.bytes);
   if (before == bytes_at(touch.address, touch.bytes)) return;
   add_race(touch.warp, touch.place.range, touch.visit, false, cell.write, gap,
@@ -80,7 +122,7 @@ void Sanitizer::check_write(const Touch& touch) {
                         other, writes, gap, bytes_at(touch.address, touch.bytes)});
   };
   if (const Gap gap = gap_before(touch.observer(), touch.visit, cell.write, true, false);
-      gap != Gap::none)
+      gap != Gap::none && (gap != Gap::unordered || !was_observed(touch)))
     defer(cell.write, true, gap);
   for (const Visit& read : cell.reads) {
     const bool wrote = (read.code & Visit::kWrote) != 0;

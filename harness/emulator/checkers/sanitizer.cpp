@@ -9,11 +9,13 @@ namespace fusecheck::emulator {
 void Sanitizer::begin_run(Experiment experiment) {
   shadow_.clear();
   experiment_ = std::move(experiment);
-  collects_ = experiment_.reversals.empty() && experiment_.sites.empty();
+  collects_ = experiment_.reversals.empty() && experiment_.sites.empty() && !experiment_.hold;
+  contention.begin_run(experiment_.hold);
   ++run;
   now = 0;
   suspects.clear();
   input_writers.clear();
+  stray.reset();
   split_barrier.clear();
   races_.clear();
   launches.forget();
@@ -22,11 +24,16 @@ void Sanitizer::begin_run(Experiment experiment) {
 void Sanitizer::begin_launch(const Program& program, const Launch& launch) {
   launches.begin(program, launch, ++now);
   order.begin_launch();
+  contention.begin_launch();
   place_ = {};
   footprint.clear();
   sites_.clear();
   race_counts_.clear();
   pending_.clear();
+}
+
+bool Sanitizer::suspects_host(const std::string& message) {
+  return add_site({"the host", 0}, [&] { return Suspect{.message = message}; });
 }
 
 bool Sanitizer::add_site(SiteKey key, const std::function<Suspect()>& describe) {
@@ -53,12 +60,15 @@ void Sanitizer::locate_place(const Warp& warp, uint64_t address, const Visit& vi
     place_ = {address, address + 1};
     return;
   }
-  // What an earlier run left in a workspace is not unwritten.
-  const bool fresh = range->fresh && range->run == run;
-  place_ = {range->begin,       range->end,        range, range->run == run ? range->born : 0,
-            launches.settled(), !range->read_only, fresh};
-  if (older_memory && range->run != run && !older_memory->contains(range->begin)) {
-    (*older_memory)[range->begin] = source_of(block.grid->program, warp.pc);
+  const bool is_own = range->run == run;
+  place_ = {range->begin,       range->end,        range,       is_own ? range->born : 0,
+            launches.settled(), !range->read_only, range->fresh};
+  // What an earlier run left in a workspace is not unwritten. An audit knows where that is.
+  if (!is_own && !forgives) place_.fresh = false;
+  if (const Run written = range->written; place_.fresh && written.begin < written.end) {
+    place_.fresh = address < written.begin || address >= written.end;
+    if (address >= written.begin) place_.begin = place_.fresh ? written.end : written.begin;
+    if (address < written.end) place_.end = place_.fresh ? written.begin : written.end;
   }
   if (range->read_only && writes && !input_writers.contains(range->begin)) {
     input_writers[range->begin] = source_of(block.grid->program, warp.pc);
@@ -131,10 +141,31 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
 void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Access& access) {
   if (access.writes && access.issue == nullptr) note_global_store(warp, instruction);
   if (!access.writes) launches.note_read({warp, access.issue}, *place_.range, access.lowest);
-  if (access.lowest == 0) return;
-  add_extent(footprint,
-             {place_.begin, access.writes, instruction.mode.strong, access.lowest,
-              access.highest + access.bytes, uint64_t{access.bytes} * std::popcount(access.lanes)});
+  const auto add = [&](const Range& range, Run span, bool is_whole) {
+    Extent& extent = add_extent(
+        footprint, {range.begin, access.writes, instruction.mode.strong, span.begin, span.end});
+    if (is_whole && (access.writes || range.on_host)) extent.add(span);
+  };
+  if (access.lowest != 0) {
+    const Mask first = access.lanes & (0 - access.lanes);
+    const bool is_unbroken = ((access.lanes + first) & access.lanes) == 0 &&
+                             (access.lanes & ~first & ~access.follows) == 0;
+    return add(*place_.range, {access.lowest, access.highest + access.bytes},
+               is_unbroken || access.lowest == access.highest);
+  }
+  for_each_lane(access.lanes, [&](uint32_t lane) {
+    const uint64_t address = access.addresses[lane];
+    if (const Range* range = warp.block->grid->global.find(address))
+      add(*range, {address, address + access.bytes}, true);
+  });
+}
+
+void Sanitizer::hand_over(Warp& warp, const Mode& mode, const Access& access) {
+  if (place_.range != nullptr) {
+    order.handovers.hand_over(warp, mode, access, place_.range->begin);
+  } else if (place_.tracked) {
+    hand_over_in_shared(warp, mode, access);
+  }
 }
 
 void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& access) {
@@ -148,23 +179,16 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
   noncoherent_ = mode.noncoherent;
   follows_itself_ =
       access.issue == nullptr && launches.settled() == launches.began() && !mode.noncoherent;
-  if (mode.polls) order.acquire(warp, mode.scope);
   if (snapshot != nullptr && access.writes && window_of(access.space) != kSharedWindow)
     snapshot->save(warp.block->grid->global, access);
   if (access.writes || place_.range == nullptr) place_ = {};
   const uint32_t code = warp.pc | (mode.strong ? Visit::kStrong : 0);
   const Mask left = visit_stretches(warp, access, code);
-  if (access.writes) {
-    if (left != 0) visit_lanes<true>(warp, access, left, code);
-    // Shared memory has no caches, so a flag or a lock there orders by itself.
-    if (place_.range == nullptr && (mode.releases || mode.signals)) {
-      order.release(warp, std::min(mode.scope, Scope::cluster));
-    } else if (mode.releases) {
-      order.release(warp, mode.scope);
-    }
-  } else if (left != 0) {
-    visit_lanes<false>(warp, access, left, code);
+  if (left != 0) {
+    access.writes ? visit_lanes<true>(warp, access, left, code)
+                  : visit_lanes<false>(warp, access, left, code);
   }
+  if (mode.polls || mode.signals) hand_over(warp, mode, access);
   if (place_.range != nullptr) note_global(warp, instruction, access);
   if (!experiment_.reversals.empty()) reverse(warp, access);
 }

@@ -6,12 +6,14 @@
 #include <optional>
 
 #include "harness/emulator/checkers/bounds.h"
+#include "harness/emulator/checkers/contention.h"
 #include "harness/emulator/checkers/footprint.h"
 #include "harness/emulator/checkers/launches.h"
 #include "harness/emulator/checkers/shadow.h"
 #include "harness/emulator/checkers/snapshot.h"
 #include "harness/emulator/checkers/stretches.h"
 #include "harness/emulator/checkers/suspects.h"
+#include "harness/emulator/fault.h"
 
 namespace fusecheck::emulator {
 
@@ -72,6 +74,8 @@ class Sanitizer {
     if (added) known->second = add_site({program.name, site}, describe);
     return known->second;
   }
+  // The same for memory that the host may read too early.
+  bool suspects_host(const std::string& message);
   uint8_t fill() const { return experiment_.fill; }
   const Shadow& shadow() const { return shadow_; }
 
@@ -79,6 +83,7 @@ class Sanitizer {
   uint32_t now = 0;  // counts the run's accesses
   Order order;
   Launches launches{order};
+  Contention contention;
   std::vector<Suspect> suspects;
   // For each read-only argument that a kernel wrote, by its address: the first such line.
   std::map<uint64_t, std::string> input_writers;
@@ -88,12 +93,14 @@ class Sanitizer {
   bool shadow_full = false;  // so that some accesses went unchecked
 
   Snapshot* snapshot = nullptr;  // if it is set, it sees each write first
-  // If it is set: the allocations of earlier runs that are touched, each with a line that does so.
-  std::optional<std::map<uint64_t, std::string>> older_memory;
+  // For an audited command, which goes on as on a GPU after an access just outside an allocation.
+  // Each of its launches is a run.
+  bool forgives = false;
+  std::optional<Fault> stray;  // the first such access
 
  private:
   // Why two accesses are not ordered.
-  enum class Gap : uint8_t { none, unordered, proxy, noncoherent, dependency };
+  enum class Gap : uint8_t { none, unordered, unacquired, proxy, noncoherent, dependency };
 
   // A race with a write that has not been done yet, and that may change nothing.
   struct PendingWrite {
@@ -113,6 +120,7 @@ class Sanitizer {
   void note_global(Warp& warp, const Instruction& instruction, const Access& access);
   template <bool Writes>
   void visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t code);
+  void hand_over(Warp& warp, const Mode& mode, const Access& access);
   void redirect(Access& access, uint32_t lane);
   bool add_site(SiteKey key, const std::function<Suspect()>& describe);
 
@@ -138,6 +146,8 @@ class Sanitizer {
                             Gap gap) const;
   [[gnu::noinline]] Gap gap_before(const Observer& observer, Visit visit, const Visit& earlier,
                                    bool wrote, bool reads);
+  void note_contention(const Observer& observer, Visit visit, const Visit& earlier);
+  bool was_observed(const Touch& touch) const;
   void check_read(const Touch& touch);
   void check_write(const Touch& touch);
   void add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,

@@ -1,6 +1,6 @@
 // Checks the order of a call's work: after the arguments were made on the caller's stream, before
-// the results are used there, and among its own streams. All work is in fact done when it is
-// issued.
+// the results are used there, among its own streams, and with the host. All work is in fact done
+// when it is issued.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 #include <set>
 #include <string>
 
-#include "harness/emulator/checkers/footprint.h"
+#include "harness/emulator/checkers/host_memory.h"
 #include "harness/emulator/launch.h"
 
 namespace fusecheck::emulator {
@@ -19,6 +19,22 @@ class Streams {
  public:
   using Handle = uintptr_t;
   static constexpr Handle kPerThread = 2;
+
+  // While one lives, no host code runs.
+  class OnDevice {
+   public:
+    explicit OnDevice(Streams& streams);
+    ~OnDevice();
+    OnDevice(const OnDevice&) = delete;
+    OnDevice& operator=(const OnDevice&) = delete;
+
+   private:
+    Streams& streams_;
+  };
+
+  // With this, all of a program's work is followed, and not only a call's.
+  std::function<void(const std::string&)> on_problem;
+  HostMemory::Suspects suspects_host;
 
   void begin_call(Handle caller);
   // What was not ordered since then, if anything.
@@ -40,6 +56,10 @@ class Streams {
   void note_operator(Handle stream) { last_operator_ = stream; }
   // Says what a programmatic dependent launch starts before the end of.
   void find_overlap(Launch& launch) const;
+  // PyTorch's allocator gives freed bytes to the next tensor of the stream that they were made on
+  // at once, unless it has been told of the other streams that use them.
+  void note_cached(uint64_t start, uint64_t bytes, Handle stream);
+  void note_recorded_use(uint64_t start, Handle stream);
   void forget_allocation(uint64_t start);
 
   void record(Handle event, Handle stream);
@@ -48,11 +68,6 @@ class Streams {
   void synchronize_stream(Handle stream);
   void synchronize_event(Handle event);
   void synchronize_device();
-
-  // While the caller's stream is recorded into a graph, and the first thing that this forbids.
-  bool capturing = false;
-  std::string refused_in_capture;
-  void refuse_in_capture(const std::string& what);
 
  private:
   // For each stream, how much of its work is known to be done.
@@ -63,7 +78,24 @@ class Streams {
     Footprint footprint;
   };
 
+  struct Cached {
+    Handle stream = 0;
+    uint64_t bytes = 0;
+    uint64_t number = 0;  // among all such allocations
+    std::set<Handle> recorded;
+  };
+  // A cached allocation that was freed while another stream may still be using it.
+  struct Freed {
+    Cached allocation;
+    uint64_t allocations = 0;  // by then
+    HostMemory::Work use;
+  };
+
   Clock& clock_of(Handle stream);
+  void report(const std::string& problem);
+  void note_host_wait(const Clock& known);
+  void find_reuse(Handle stream, const Work& work);
+  void note_host_memory(Handle stream, const Work& work, const AddressMap& memory);
   void find_conflict(Handle stream, const Work& work, const AddressMap& memory);
   void end_overlap();
 
@@ -73,6 +105,11 @@ class Streams {
   std::map<Handle, Clock> events_;
   std::map<Handle, std::deque<Work>> works_;  // the latest of each stream
   Clock host_;
+  HostMemory host_memory_;
+  int on_device_ = 0;
+  std::map<uint64_t, Cached> cached_;
+  uint64_t allocations_ = 0;
+  std::deque<Freed> freed_;
   bool untouched_ = false;  // nothing has been issued in this call
   bool has_launched_ = false;
   std::optional<Handle> last_launch_;

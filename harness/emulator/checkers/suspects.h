@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
@@ -36,21 +37,31 @@ struct Reversal {
   std::array<std::byte, 4> value{};
 };
 
+// A warp waits before one strong access, until another warp has made another.
+struct Hold {
+  uint32_t time = 0;
+  uint32_t thread = 0;
+  uint32_t other_thread = 0;
+  uint32_t other_pc = 0;
+};
+
 struct Suspect {
   Suspicion kind = Suspicion::race;
   std::string message;
   std::string source;
   std::string other_source;  // of the access that it races with
-  // Either one instruction's racing lanes, or a place that gives undefined values.
+  // One instruction's racing lanes, or a place that gives undefined values, or a hold.
   std::vector<Reversal> reversals;
   SiteKey site;
   bool weak = false;  // nothing says that the value was used, so it is tried only on a failure
+  std::optional<Hold> hold;
 };
 
 struct Experiment {
   std::multimap<uint32_t, Reversal> reversals;  // by time
   std::set<SiteKey> sites;
   uint8_t fill = 0;  // what those sites give
+  std::optional<Hold> hold;
 };
 
 }  // namespace fusecheck::emulator

@@ -13,6 +13,10 @@ constexpr uint32_t kFirstRegisterSite = 0x80000000;
 
 void Sanitizer::check_unwritten(const Touch& touch, Access& access) {
   const Grid& grid = *touch.warp.block->grid;
+  if (const Range* range = touch.place.range; range != nullptr &&
+                                              touch.address >= range->written.begin &&
+                                              touch.address < range->written.end)
+    return;
   auto* bytes = std::bit_cast<std::byte*>(touch.address);
   if (std::any_of(bytes, bytes + touch.bytes,
                   [&](std::byte b) { return b != std::byte{grid.profile.poison}; }))

@@ -1,8 +1,8 @@
 // What loads, stores and atomics share.
 #pragma once
 
-#include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/decoder.h"
+#include "harness/emulator/events.h"
 #include "harness/emulator/instructions/lanes.h"
 
 namespace fusecheck::emulator {
@@ -23,15 +23,10 @@ inline Access resolve(Warp& warp, const Instruction& instruction, uint32_t bytes
   return access;
 }
 
-inline void show_to_checkers(Warp& warp, const Instruction& instruction, Access& access) {
-  warp.block->grid->sanitizer.observe(warp, instruction, access);
-  warp.polled = warp.polled || instruction.mode.polls;
-}
-
-// Does both.
+// The same, and announces the access.
 inline Access locate(Warp& warp, const Instruction& instruction, uint32_t bytes, bool writes) {
   Access access = resolve(warp, instruction, bytes, writes);
-  show_to_checkers(warp, instruction, access);
+  announce::access(warp, instruction, access);
   return access;
 }
 
@@ -60,16 +55,21 @@ T* host_pointer(const Access& access, uint32_t lane) {
 }
 
 // Takes the state space, and drops what says nothing on a machine with one thread and no caches.
-inline void take_access_modifiers(Decoder& decoder) {
+inline void take_access_modifiers(Decoder& decoder, bool writes) {
   decoder.mode.space = decoder.take_space();
+  Mode& mode = decoder.mode;
   const int order = decoder.take_one_of({"volatile", "relaxed", "acquire", "acq_rel", "release"});
-  decoder.mode.strong = decoder.mode.signals = order >= 0;
-  decoder.mode.releases = order >= 3;
-  decoder.mode.polls = decoder.take_one_of({"cv", "cg"}) >= 0 || (order >= 0 && order < 4);
+  mode.strong = order >= 0;
+  mode.acquires = order == 2 || order == 3;
+  mode.releases = order >= 3;
+  // Code from before the memory model passes the caches by in this way.
+  const bool is_uncached = decoder.take_one_of({"cv", "cg", "wt"}) >= 0;
+  (writes ? mode.signals : mode.polls) = mode.strong || is_uncached;
   decoder.take("weak");
   take_scope(decoder, Scope::grid);
+  decoder.linker().program().has_small_scopes |= mode.scope != Scope::grid;
   decoder.mode.noncoherent = decoder.take("nc");
-  decoder.take_one_of({"ca", "cs", "lu", "wb", "wt"});
+  decoder.take_one_of({"ca", "cs", "lu", "wb"});
   decoder.ignore({"L1::", "L2::"});
 }
 

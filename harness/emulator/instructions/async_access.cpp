@@ -25,7 +25,7 @@ void for_each_piece(AsyncAccess& operation, Space space, bool writes, std::span<
     }
     access.lanes = kAllLanes >> (kWarpSize - count);
     translate(operation.warp, access);
-    operation.warp.block->grid->sanitizer.observe(operation.warp, operation.instruction, access);
+    announce::access(operation.warp, operation.instruction, access);
     for (uint32_t i = 0; i < count; ++i) use(pieces[i], host_pointer<std::byte>(access, i));
     pieces = pieces.subspan(count);
   }
@@ -42,7 +42,7 @@ Pieces contiguous_pieces(uint64_t address, uint32_t bytes) {
 
 AsyncAccess::AsyncAccess(Warp& issuer, const Instruction& issued, uint32_t lane)
     : warp(issuer), instruction(issued), issue{.lane = lane} {
-  publish(warp, issue.known);
+  announce::issue(warp, issue);
 }
 
 void AsyncAccess::read(Space space, std::span<const Piece> pieces, std::byte* buffer) {

@@ -27,7 +27,7 @@ struct Copy {
   void operator()(Warp& warp, const Instruction& instruction) const {
     const uint32_t bytes = instruction.mode.count;
     const Access to = locate(warp, instruction, bytes, true);
-    warp.copies.push_back({to, warp.pc, warp.block->grid->sanitizer.now, warp.copy_groups});
+    warp.copies.push_back({to, warp.pc, announce::mark(warp), warp.copy_groups});
     const uint32_t* sizes = words<uint32_t>(warp, instruction.operands[2]);
     for (Mask rest = warp.active; rest != 0;) {
       const uint32_t size = sizes[std::countr_zero(rest)];
@@ -40,7 +40,7 @@ struct Copy {
                   from.addresses.begin());
       if (from.bytes != 0) {
         translate(warp, from);
-        warp.block->grid->sanitizer.observe(warp, instruction, from);
+        announce::access(warp, instruction, from);
       }
       copy_lanes(from, to);
       rest &= ~from.lanes;
@@ -56,7 +56,7 @@ void wait(Warp& warp, const Instruction& instruction) {
     return !all && open.group + instruction.offset >= warp.copy_groups;
   });
   for (const OpenCopy& open : std::span(warp.copies.begin(), left))
-    warp.block->grid->sanitizer.complete_copy(warp, open.access, open.pc, open.issued);
+    announce::completion(warp, open, open.access);
   warp.copies.erase(warp.copies.begin(), left);
 }
 
@@ -107,7 +107,7 @@ void hand_over_copies(Warp& warp) {
     Access own = open.access;
     own.lanes &= warp.active;
     open.access.lanes &= ~warp.active;
-    warp.block->grid->sanitizer.complete_copy(warp, own, open.pc, open.issued);
+    announce::completion(warp, open, own);
   }
   std::erase_if(warp.copies, [](const OpenCopy& open) { return open.access.lanes == 0; });
 }

@@ -14,11 +14,16 @@ void run_atomic(Warp& warp, const Instruction& instruction) {
   Mode mode = instruction.mode;
   const UpdateFunction update = update_function(type, mode);
   const Access access = locate(warp, instruction, mode.count * size_of(type), true);
+  const bool takes_turns =
+      mode.polls && is_integer(type) && warp.block->grid->program.has_strong_moves;
   for (size_t element = 0; element < mode.count; ++element, slots += 3) {
     for_each_lane(warp.active, [&](uint32_t lane) {
-      words<T>(warp, slots[0])[lane] = static_cast<T>(
-          update(host_pointer<std::byte>(access, lane) + element * size_of(type),
-                 words<T>(warp, slots[1])[lane], words<T>(warp, slots[2])[lane], mode));
+      std::byte* place = host_pointer<std::byte>(access, lane) + element * size_of(type);
+      const uint64_t old =
+          update(place, words<T>(warp, slots[1])[lane], words<T>(warp, slots[2])[lane], mode);
+      words<T>(warp, slots[0])[lane] = static_cast<T>(old);
+      if (takes_turns && std::memcmp(place, &old, size_of(type)) != 0)
+        announce::turn(warp, lane, old);
     });
   }
 }
@@ -26,10 +31,11 @@ void run_atomic(Warp& warp, const Instruction& instruction) {
 void decode_atomic(Decoder& decoder) {
   const bool returns = decoder.opcode() == "atom";
   if (decoder.take("async")) return decode_async_store(decoder);
-  take_access_modifiers(decoder);
+  take_access_modifiers(decoder, true);
   decoder.mode.polls = returns;
+  decoder.mode.signals = true;
   const Update update = take_update(decoder);
-  decoder.mode.signals = update == Update::exch || update == Update::cas;
+  decoder.mode.accumulates = update != Update::exch && update != Update::cas;
   decoder.mode.count = static_cast<uint8_t>(1 << (decoder.take_one_of({"v2", "v4", "v8"}) + 1));
   const Type type = decoder.take_type();
   if (update == Update::cas && size_of(type) == 4) decoder.linker().program().swaps_words = true;
@@ -48,6 +54,7 @@ void decode_atomic(Decoder& decoder) {
         slots.end(),
         {returns ? decoder.destination(decoder.items(0)[i], type) : decoder.scratch(), b, c});
   }
+  decoder.emit_flow(Flow::gate);
   Instruction& instruction = decoder.emit(
       for_word(type, []<class T>(T) -> Handler { return run_atomic<T>; }), {pointer.base});
   instruction.offset = pointer.offset;

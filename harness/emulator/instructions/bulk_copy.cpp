@@ -99,10 +99,9 @@ class BulkCopy {
   }
 
   void store(const Pieces& from, const Pieces& to) {
-    Order& order = warp_.block->grid->sanitizer.order;
     if (warp_.bulk_reader == 0) {
-      warp_.bulk_reader = order.add_unit(*warp_.block);
-      warp_.bulk_writer = order.add_unit(*warp_.block);
+      warp_.bulk_reader = announce::unit(*warp_.block);
+      warp_.bulk_writer = announce::unit(*warp_.block);
     }
     access_.issue.unit = warp_.bulk_reader;
     access_.read(Space::shared, from, buffer_.data());
@@ -149,9 +148,9 @@ void run_bulk(Warp& warp, const Instruction& instruction) {
 void wait_for_stores(Warp& warp, const Instruction& instruction) {
   warp.bulk_stores.wait(instruction.offset);
   if (warp.bulk_reader == 0) return;
-  warp.known.raise(warp_of(warp.bulk_reader), warp.bulk_stores.done);
+  announce::completion(warp, warp.bulk_reader, warp.bulk_stores.done);
   if (instruction.mode.variant == 0)
-    warp.known.raise(warp_of(warp.bulk_writer), warp.bulk_stores.done);
+    announce::completion(warp, warp.bulk_writer, warp.bulk_stores.done);
 }
 
 void emit_bulk(Decoder& decoder, Handler run, decltype(Instruction::operands) operands,
@@ -194,7 +193,7 @@ void decode_transfer(Decoder& decoder) {
 void decode_bulk_copy(Decoder& decoder) {
   if (decoder.take("commit_group")) {
     decoder.emit([](Warp& warp, const Instruction&) {
-      warp.bulk_stores.committed.push_back(warp.block->grid->sanitizer.now);
+      warp.bulk_stores.committed.push_back(announce::mark(warp));
     });
   } else if (decoder.take("wait_group")) {
     decoder.mode.variant = decoder.take("read") ? 1 : 0;

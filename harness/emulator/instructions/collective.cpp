@@ -1,8 +1,8 @@
 // Instructions that a group of threads executes together: shuffles, votes and barriers.
 #include <algorithm>
 
-#include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/checkers/sync.h"
+#include "harness/emulator/events.h"
 #include "harness/emulator/instructions/lanes.h"
 #include "harness/emulator/instructions/opcodes.h"
 #include "harness/emulator/limits.h"
@@ -108,7 +108,7 @@ struct Shuffle {
     const Mask replaced = check_shuffle_sources(warp, instruction, sources);
     for (uint32_t& source : sources) source = static_cast<uint32_t>(warp.exchange[source]);
     for_each_lane(replaced, [&](uint32_t lane) {
-      sources[lane] = warp.block->grid->sanitizer.fill() * 0x01010101U;
+      sources[lane] = announce::undefined_byte(warp) * 0x01010101U;
     });
     write_lanes<uint32_t>(warp, instruction.operands[0], sources);
     write_lanes<bool>(warp, instruction.operands[4], in_range);
@@ -237,17 +237,22 @@ void decode_elect(Decoder& decoder) {
       {decoder.destination(decoder.items(0)[0], Type::b32), 0, second_destination(decoder)});
 }
 
-// A warp that asks for more registers waits until others have given enough of them up.
+// A warp that asks for more registers waits until others of its block have given enough of them up.
+// The block has only those that it was launched with.
 void keep_registers(Warp& warp, const Instruction& instruction) {
-  constexpr uint32_t fewest = 24;
-  auto wanted = static_cast<uint32_t>(instruction.offset);
+  const Grid& grid = *warp.block->grid;
+  const uint32_t at_launch = registers_at_launch(grid.program, grid.launch);
+  int64_t spare = at_launch - static_cast<int64_t>(instruction.offset);
   for (const Warp& other : warp.block->warps) {
     // A multiprocessor has four register files, and warps take them in turn.
-    if (&other != &warp && other.alive != 0 && other.index % 4 == warp.index % 4)
-      wanted += std::max(other.kept_registers, fewest);
+    if (&other == &warp || other.index % 4 != warp.index % 4) continue;
+    if (other.alive == 0) {
+      spare += at_launch;
+    } else if (other.kept_registers != 0) {
+      spare += int64_t{at_launch} - other.kept_registers;
+    }
   }
-  warp.blocked =
-      instruction.mode.variant == 1 && wanted * kWarpSize > kRegistersPerMultiprocessor / 4;
+  warp.blocked = instruction.mode.variant == 1 && spare < 0;
   if (!warp.blocked) warp.kept_registers = static_cast<uint32_t>(instruction.offset);
 }
 

@@ -9,11 +9,16 @@ namespace {
 void decode_fence(Decoder& decoder) {
   if (decoder.take("proxy")) {
     if ((decoder.take("async") || decoder.take("async::generic")) && !decoder.take("global"))
-      decoder.emit([](Warp& warp, const Instruction&) { fence_async_proxy(warp); });
-  } else if (!decoder.take("mbarrier_init") && !decoder.take("acquire")) {
+      decoder.emit([](Warp& warp, const Instruction&) { announce::proxy_fence(warp); });
+  } else if (!decoder.take("mbarrier_init")) {
+    const int half = decoder.take_one_of({"acquire", "release"});
+    decoder.mode.acquires = half != 1;
+    decoder.mode.releases = half != 0;
     take_scope(decoder, Scope::grid);
+    decoder.linker().program().has_small_scopes |= decoder.mode.scope != Scope::grid;
     decoder.emit([](Warp& warp, const Instruction& instruction) {
-      warp.block->grid->sanitizer.order.release(warp, instruction.mode.scope);
+      if (instruction.mode.acquires) announce::acquire(warp, instruction.mode.scope);
+      if (instruction.mode.releases) announce::release(warp, instruction.mode.scope);
     });
   }
   decoder.ignore({""});
@@ -21,14 +26,9 @@ void decode_fence(Decoder& decoder) {
 
 void decode_griddepcontrol(Decoder& decoder) {
   if (decoder.take("wait")) {
-    decoder.emit([](Warp& warp, const Instruction&) {
-      warp.known.raise(Actor::dependency_wait, warp.block->grid->sanitizer.now);
-    });
+    decoder.emit([](Warp& warp, const Instruction&) { announce::wait_for_dependency(warp); });
   } else if (decoder.take("launch_dependents")) {
-    decoder.emit([](Warp& warp, const Instruction&) {
-      Sanitizer& sanitizer = warp.block->grid->sanitizer;
-      sanitizer.launches.note_trigger(warp, sanitizer.now);
-    });
+    decoder.emit([](Warp& warp, const Instruction&) { announce::start_of_dependents(warp); });
   }
 }
 

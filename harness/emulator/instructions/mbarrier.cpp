@@ -1,5 +1,4 @@
 // The mbarrier instructions. A relaxed one is taken to release or acquire like the others.
-#include "harness/emulator/checkers/neighbours.h"
 #include "harness/emulator/instructions/access.h"
 #include "harness/emulator/instructions/async_copy.h"
 #include "harness/emulator/instructions/opcodes.h"
@@ -22,8 +21,7 @@ void for_each_mbarrier(Warp& warp, const Instruction& instruction, F visit) {
     const bool is_new = std::exchange(last, address) != address || barrier == nullptr;
     if (is_new) {
       Block* owner = owner_of(*warp.block->cluster, address);
-      if (owner != nullptr && owner != warp.block)
-        note_visitor(*owner, {warp.block->grid->sanitizer.now, thread_of(warp, lane), warp.pc});
+      if (owner != nullptr && owner != warp.block) announce::visit(warp, lane, *owner);
       barrier = &use_mbarrier(warp, lane, address);
     }
     visit(*barrier, lane, is_new);
@@ -47,9 +45,9 @@ void run_invalidate(Warp& warp, const Instruction& instruction) {
 // Operands: address, count, bytes to expect, and the state, which is the phase and the pending
 // count. Variant 1 also drops out of later phases.
 void run_arrive(Warp& warp, const Instruction& instruction) {
-  ++warp.block->grid->sanitizer.now;
+  announce::step(warp);
   for_each_mbarrier(warp, instruction, [&](MBarrier& barrier, uint32_t lane, bool is_new) {
-    if (is_new) publish(warp, barrier.arriving);
+    if (is_new) announce::release(warp, barrier);
     const uint32_t count = warp.registers[instruction.operands[1] + lane];
     expect_bytes(barrier, warp, warp.registers[instruction.operands[2] + lane]);
     words<uint64_t>(warp, instruction.operands[3])[lane] =
@@ -61,10 +59,10 @@ void run_arrive(Warp& warp, const Instruction& instruction) {
 
 // Operands: address, bytes. Variant 1 completes them.
 void run_expect(Warp& warp, const Instruction& instruction) {
-  ++warp.block->grid->sanitizer.now;
+  announce::step(warp);
   for_each_mbarrier(warp, instruction, [&](MBarrier& barrier, uint32_t lane, bool is_new) {
     const int64_t bytes = warp.registers[instruction.operands[1] + lane];
-    if (is_new) publish(warp, barrier.arriving);
+    if (is_new) announce::release(warp, barrier);
     expect_bytes(barrier, warp, instruction.mode.variant == 1 ? -bytes : bytes);
   });
 }
@@ -82,17 +80,17 @@ void run_test(Warp& warp, const Instruction& instruction) {
           return;
         }
         passed |= kLaneBits[lane];
-        if (std::exchange(acquired, &barrier) != &barrier) warp.known.join(barrier.completed);
+        if (std::exchange(acquired, &barrier) != &barrier) announce::acquire(warp, barrier);
       });
   write_predicate(warp, instruction.operands[2], passed);
 }
 
 // The warp's copies count as done from here on, for those that wait for the barrier.
 void run_copy_arrival(Warp& warp, const Instruction& instruction) {
-  ++warp.block->grid->sanitizer.now;
+  announce::step(warp);
   hand_over_copies(warp);
   for_each_mbarrier(warp, instruction, [&](MBarrier& barrier, uint32_t lane, bool is_new) {
-    if (is_new) publish(warp, barrier.arriving);
+    if (is_new) announce::release(warp, barrier);
     arrive(barrier, warp, lane, instruction.mode.variant);
   });
 }

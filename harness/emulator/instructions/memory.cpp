@@ -84,7 +84,7 @@ struct Store {
     Access access = resolve(warp, instruction, count * sizeof(T), true);
     access.uniform = access.lowest != 0 && access.lowest == access.highest && count == 1 &&
                      is_uniform<T>(warp, instruction.operands[1]);
-    show_to_checkers(warp, instruction, access);
+    announce::access(warp, instruction, access);
     if (access.is_whole_and_contiguous()) {
       return with_count(count, [&](auto step) {
         T* __restrict to = host_pointer<T>(access, 0);
@@ -117,7 +117,7 @@ Handler for_element(Type type) {
 void decode_access(Decoder& decoder) {
   const bool stores = decoder.opcode() == "st";
   if (decoder.take("async")) return decode_async_store(decoder);
-  take_access_modifiers(decoder);
+  take_access_modifiers(decoder, stores);
   const size_t count = size_t{1} << (decoder.take_one_of({"v2", "v4"}) + 1);
   const Type type = decoder.take_type();
   const auto values = decoder.items(stores ? 1 : 0);
@@ -131,6 +131,10 @@ void decode_access(Decoder& decoder) {
   }
   Handler run = stores ? for_element<Store>(type) : for_element<Load>(type);
   if (!stores && decoder.mode.space == Space::param) run = for_element<LoadParameter>(type);
+  if (decoder.mode.strong) {
+    decoder.linker().program().has_strong_moves = true;
+    decoder.emit_flow(Flow::gate);
+  }
   Instruction& instruction = decoder.emit(run);
   instruction.operands = slots;
   instruction.offset = pointer.offset;

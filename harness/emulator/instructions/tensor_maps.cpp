@@ -64,7 +64,7 @@ void publish_map(Warp& warp, const Instruction& instruction) {
                        64);
   };
   std::memcpy(at(0, Space::global), at(1, Space::shared), kTensorMapBytes);
-  warp.block->grid->sanitizer.order.release(warp, instruction.mode.scope);
+  announce::release(warp, instruction.mode.scope);
 }
 
 void decode_tensormap(Decoder& decoder) {

@@ -128,7 +128,7 @@ void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, Wa
   const Slot* d = long_operands(warps[0], instruction);
   AsyncAccess access(warps[0], instruction, 0);
   access.issue.unit = group.unit;
-  for (const Warp& warp : warps.subspan(1)) publish(warp, access.issue.known);
+  for (const Warp& warp : warps.subspan(1)) announce::issue(warp, access.issue);
   thread_local Factors a;
   thread_local Factors b;
   std::optional<uint64_t> right;
@@ -179,7 +179,7 @@ void run_wgmma(Warp& warp, const Instruction& instruction) {
     group.arrived |= self;
     warp.blocked = group.arrived != (1U << kGroupWarps) - 1;
     if (warp.blocked) return;
-    if (group.unit == 0) group.unit = block.grid->sanitizer.order.add_unit(block);
+    if (group.unit == 0) group.unit = announce::unit(block);
     multiply_in_group(std::span(block.warps).subspan(first, kGroupWarps), instruction, group);
     group.served = std::exchange(group.arrived, 0);
   }

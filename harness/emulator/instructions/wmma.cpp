@@ -93,7 +93,7 @@ void transfer(Warp& warp, const Instruction& instruction) {
                                                                    : row * stride + column);
     }
     translate(warp, access);
-    warp.block->grid->sanitizer.observe(warp, instruction, access);
+    announce::access(warp, instruction, access);
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
       std::byte* memory = host_pointer<std::byte>(access, lane);
       std::byte* held = fragment.held(warp, lane, i);

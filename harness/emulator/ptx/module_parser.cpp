@@ -31,6 +31,9 @@ Function parse_function(Lexer& lexer) {
       while (lexer.accept(",")) function.max_threads *= lexer.integer();
       function.bounds_threads = true;
     }
+    if (word == ".minnctapersm")
+      function.least_blocks = std::max(static_cast<uint32_t>(lexer.integer()), 1U);
+    if (word == ".maxnreg") function.max_registers = static_cast<uint32_t>(lexer.integer());
     if (word == ".reqnctapercluster") {
       function.cluster = {static_cast<uint32_t>(lexer.integer()), 1, 1};
       for (size_t axis = 1; axis < 3 && lexer.accept(","); ++axis)

@@ -61,6 +61,8 @@ struct Function {
   std::vector<Variable> parameters;
   uint64_t max_threads = 1024;
   bool bounds_threads = false;        // ptxas then keeps to the registers that so many can have
+  uint32_t least_blocks = 1;          // for a multiprocessor
+  uint32_t max_registers = 0;         // if it says
   std::array<uint32_t, 3> cluster{};  // that it requires, or zeros
   size_t body = 0;                    // position in the text; zero for a declaration
 };

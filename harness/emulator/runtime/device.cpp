@@ -41,6 +41,17 @@ int64_t attribute_value(cudaDeviceAttr attribute) {
     case cudaDevAttrMemoryClockRate: return gpu.memory_clock_khz;
     case cudaDevAttrGlobalMemoryBusWidth: return gpu.bus_bits;
     case cudaDevAttrClusterLaunch: return gpu.max_cluster > 1 ? 1 : 0;
+    case cudaDevAttrTextureAlignment:
+    case cudaDevAttrSurfaceAlignment: return 512;
+    case cudaDevAttrTexturePitchAlignment: return 32;
+    case cudaDevAttrAsyncEngineCount: return 3;
+    case cudaDevAttrSingleToDoublePrecisionPerfRatio: return gpu.architecture == 89 ? 64 : 2;
+    case cudaDevAttrGpuOverlap:
+    case cudaDevAttrGlobalL1CacheSupported:
+    case cudaDevAttrLocalL1CacheSupported:
+    case cudaDevAttrComputePreemptionSupported:
+    case cudaDevAttrHostRegisterSupported:
+    case cudaDevAttrCanUseHostPointerForRegisteredMem:
     case cudaDevAttrCooperativeLaunch:
     case cudaDevAttrConcurrentKernels:
     case cudaDevAttrUnifiedAddressing:
@@ -49,17 +60,17 @@ int64_t attribute_value(cudaDeviceAttr attribute) {
     case cudaDevAttrCanMapHostMemory:
     case cudaDevAttrMemoryPoolsSupported:
     case cudaDevAttrStreamPrioritiesSupported: return 1;
-    case cudaDevAttrIntegrated:
-    case cudaDevAttrIsMultiGpuBoard:
-    case cudaDevAttrKernelExecTimeout:
-    case cudaDevAttrComputeMode:
-    case cudaDevAttrPageableMemoryAccess:
-    case cudaDevAttrMaxPersistingL2CacheSize:
-    case cudaDevAttrPciBusId:
-    case cudaDevAttrPciDeviceId:
-    case cudaDevAttrPciDomainId: return 0;
-    default: unsupported("the device attribute " + std::to_string(attribute));
+    // The rest are features that it lacks, such as textures and virtual memory management, and
+    // numbers that may well be zero. A program then takes the way that needs none of them.
+    default: return 0;
   }
+}
+
+std::map<cudaLimit, size_t>& limits() {
+  static auto* all = new std::map<cudaLimit, size_t>{{cudaLimitStackSize, 1024},
+                                                     {cudaLimitPrintfFifoSize, size_t{1} << 20U},
+                                                     {cudaLimitMallocHeapSize, size_t{8} << 20U}};
+  return *all;
 }
 
 // Each of these tells GPUs apart.
@@ -163,18 +174,58 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache /*preference*/) { return cudaSuccess; }
-cudaError_t cudaDeviceSetLimit(cudaLimit /*limit*/, size_t /*value*/) { return cudaSuccess; }
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
+  *flags = cudaDeviceMapHost;
+  return cudaSuccess;
+}
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
+cudaError_t cudaDeviceCanAccessPeer(int* can, int /*device*/, int /*peer*/) {
+  *can = 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* text, int bytes, int /*device*/) {
+  std::snprintf(text, bytes, "0000:00:00.0");
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return guarded([&] {
+    limits()[limit] = value;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
+  return guarded([&] {
+    *value = limits()[limit];
+    return cudaSuccess;
+  });
+}
+
+// All pools are one, which keeps nothing.
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int /*device*/) {
+  *pool = reinterpret_cast<cudaMemPool_t>(&machine());
+  return cudaSuccess;
+}
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
+  return cudaDeviceGetDefaultMemPool(pool, device);
+}
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*properties*/) {
+  return cudaDeviceGetDefaultMemPool(pool, 0);
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  return guarded([&] {
+    if (device != 0) return cudaErrorInvalidDevice;
     if (names_the_gpu(attribute)) machine().coverage.note_other_gpus({.queries = true});
     *value = static_cast<int>(attribute_value(attribute));
     return cudaSuccess;
   });
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  if (device != 0) return remember(cudaErrorInvalidDevice);
   return describe_device(properties, CUDART_VERSION < 13000);
 }
 

@@ -1,27 +1,15 @@
-// The driver API's contexts, modules, libraries and launches, in terms of the runtime. The two
-// share their handles, and the numbers of their errors and attributes.
-#include <cuda.h>
+// The driver API's contexts, modules, libraries and launches.
 #include <dlfcn.h>
 
 #include <fstream>
 #include <sstream>
 
-#include "harness/emulator/runtime/errors.h"
+#include "harness/emulator/runtime/as_driver.h"
 #include "harness/emulator/runtime/functions.h"
 
 using namespace fusecheck::emulator;
 
 namespace {
-
-// The driver's errors are not kept for cudaGetLastError.
-template <class F>
-CUresult as_driver(F call) {
-  const int before = last_error();
-  const cudaError_t error = guarded(call);
-  last_error() = before;
-  return static_cast<CUresult>(error == cudaErrorInvalidConfiguration ? cudaErrorInvalidValue
-                                                                      : error);
-}
 
 template <class Handle>
 cudaError_t load_into(Handle* handle, const void* image) {
@@ -98,7 +86,6 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
   *bytes = properties_of(machine().profile.gpu).memory_bytes();
   return CUDA_SUCCESS;
 }
-CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
 #if CUDA_VERSION >= 12090
 // PyTorch listens for the driver's messages. The emulator has none.
 CUresult cuLogsRegisterCallback(CUlogsCallback /*callback*/, void* /*data*/,
@@ -117,10 +104,21 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
   *context = only_context();
   return CUDA_SUCCESS;
 }
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return context == nullptr ? CUDA_SUCCESS : cuCtxGetCurrent(context);
+}
+extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned /*flags*/, CUdevice /*device*/) {
+  return cuCtxGetCurrent(context);
+}
+#if CUDA_VERSION >= 12050
+extern "C" CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams* /*more*/,
+                                   unsigned /*flags*/, CUdevice /*device*/) {
+  return cuCtxGetCurrent(context);
+}
+#endif
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
   return cuCtxGetCurrent(context);
 }
-CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) { return CUDA_SUCCESS; }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return as_driver([&] {
@@ -222,10 +220,6 @@ CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkern
                               CUdevice /*device*/) {
   return cuFuncGetAttribute(value, attribute, reinterpret_cast<CUfunction>(kernel));
 }
-CUresult cuFuncSetCacheConfig(CUfunction /*function*/, CUfunc_cache /*preference*/) {
-  return CUDA_SUCCESS;
-}
-
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   return as_driver([&] {
     cudaFuncAttributes all{};

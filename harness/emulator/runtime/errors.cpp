@@ -13,7 +13,7 @@ struct ErrorText {
 };
 
 const ErrorText& text_of(cudaError_t code) {
-  static constexpr std::array<ErrorText, 12> texts{{
+  static constexpr std::array<ErrorText, 16> texts{{
       {cudaSuccess, "cudaSuccess", "no error"},
       {cudaErrorInvalidValue, "cudaErrorInvalidValue", "invalid argument"},
       {cudaErrorMemoryAllocation, "cudaErrorMemoryAllocation", "out of memory"},
@@ -27,6 +27,14 @@ const ErrorText& text_of(cudaError_t code) {
       {cudaErrorInvalidPitchValue, "cudaErrorInvalidPitchValue", "invalid pitch argument"},
       {cudaErrorSymbolNotFound, "cudaErrorSymbolNotFound", "named symbol not found"},
       {cudaErrorNotSupported, "cudaErrorNotSupported", "operation not supported"},
+      {cudaErrorIllegalState, "cudaErrorIllegalState",
+       "the operation cannot be performed in the present state"},
+      {cudaErrorStreamCaptureUnsupported, "cudaErrorStreamCaptureUnsupported",
+       "operation not permitted when stream is capturing"},
+      {cudaErrorStreamCaptureInvalidated, "cudaErrorStreamCaptureInvalidated",
+       "operation failed due to a previous error during capture"},
+      {cudaErrorStreamCaptureUnjoined, "cudaErrorStreamCaptureUnjoined",
+       "capturing stream has unjoined work"},
       {cudaErrorUnknown, "cudaErrorUnknown", "unknown error"},
   }};
   const auto* found = std::ranges::find(texts, code, &ErrorText::code);
@@ -56,7 +64,10 @@ cudaError_t remember(cudaError_t error) {
 
 using namespace fusecheck::emulator;
 
-cudaError_t cudaGetLastError() { return static_cast<cudaError_t>(std::exchange(last_error(), 0)); }
+cudaError_t cudaGetLastError() {
+  if (last_error() == cudaErrorInvalidConfiguration) machine().note_error_taken();
+  return static_cast<cudaError_t>(std::exchange(last_error(), 0));
+}
 cudaError_t cudaPeekAtLastError() { return static_cast<cudaError_t>(last_error()); }
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 const char* cudaGetErrorString(cudaError_t error) { return text_of(error).message; }
@@ -66,7 +77,7 @@ extern "C" cudaError_t fusecheck_unsupported_call(const char* name) {
   return guarded([&]() -> cudaError_t { unsupported(std::string("the CUDA function ") + name); });
 }
 
-// And every function of a library such as cuBLAS; see python/fusecheck/toolchain/emulator_build.py.
+// And every function of a library such as cuDNN; see python/fusecheck/toolchain/emulator_build.py.
 extern "C" cudaError_t fusecheck_library_call(const char* name) {
   return guarded([&]() -> cudaError_t {
     unsupported(std::string(name) +

@@ -5,7 +5,7 @@
 
 #include "harness/emulator/machine.h"
 
-// Reports a call of a library such as cuBLAS as unsupported.
+// Reports a call of a library such as cuDNN as unsupported.
 extern "C" cudaError_t fusecheck_library_call(const char* name);
 
 namespace fusecheck::emulator {

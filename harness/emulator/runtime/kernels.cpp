@@ -9,7 +9,7 @@ using namespace fusecheck::emulator;
 
 namespace {
 
-// More than this, the emulator does not keep resident together.
+// Callers size their grids by it, and a small grid has loops that turn.
 constexpr uint32_t kReportedResidentBlocks = 2;
 
 void apply_attribute(const cudaLaunchAttribute& attribute, Launch& launch) {
@@ -88,10 +88,6 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
   });
 }
 
-cudaError_t cudaFuncSetCacheConfig(const void* /*kernel*/, cudaFuncCache /*preference*/) {
-  return cudaSuccess;
-}
-
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   return guarded([&] {
     const Symbol& symbol = symbol_at(kernel);
@@ -114,9 +110,8 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, 
                                                                    int threads, size_t bytes,
                                                                    unsigned /*flags*/) {
   return guarded([&] {
-    *blocks = static_cast<int>(
-        std::min(kReportedResidentBlocks,
-                 resident_blocks(symbol_at(kernel).kernel(), machine().profile, threads, bytes)));
+    *blocks = static_cast<int>(resident_blocks(symbol_at(kernel).kernel(), machine().profile,
+                                               threads, bytes, kReportedResidentBlocks));
     return cudaSuccess;
   });
 }

@@ -10,6 +10,7 @@ using namespace fusecheck::emulator;
 namespace {
 
 constexpr size_t kAlignment = 256;
+constexpr size_t kPitchUnit = 512;
 
 // `height` rows of `width` bytes.
 struct Rows {
@@ -40,6 +41,18 @@ void add_rows(Footprint& footprint, const char* what, const Rows& rows, bool on_
   if (writes) machine().note_host_write(rows.start);
 }
 
+void copy_rows(const Rows& to, const Rows& from, cudaMemcpyKind kind, uintptr_t stream) {
+  const bool both = kind == cudaMemcpyDeviceToDevice;
+  Footprint footprint;
+  add_rows(footprint, "a cudaMemcpy", to, both || kind == cudaMemcpyHostToDevice, true);
+  add_rows(footprint, "a cudaMemcpy", from, both || kind == cudaMemcpyDeviceToHost, false);
+  for (size_t row = 0; row < to.height && to.is_worth_writing(); ++row)
+    std::memmove(to.row(row), from.row(row), to.width);
+  machine().note_work(stream, "a cudaMemcpy", footprint);
+  if (const uint64_t first = host_address(from.start); machine().audit && to.start == to.row(0))
+    machine().audit->note_copy({first, first + from.extent()}, true);
+}
+
 void* allocate(size_t bytes) {
   if (bytes > properties_of(machine().profile.gpu).memory_bytes()) return nullptr;
   // The spare bytes keep an overrun out of the next allocation.
@@ -53,10 +66,12 @@ cudaError_t allocate_on_host(void** pointer, size_t bytes, const char* name) {
   return cudaSuccess;
 }
 
-void forbid_in_capture(const std::string& function) {
+bool is_forbidden_in_capture(const std::string& function) {
   const std::scoped_lock lock(machine().mutex);
-  machine().streams.refuse_in_capture("it calls " + function +
-                                      " while the stream is being recorded");
+  std::optional<Capture>& capture = machine().capture;
+  if (!capture || capture->is_relaxed) return false;
+  capture->refuse("it calls " + function + " while the stream is being recorded");
+  return true;
 }
 
 cudaError_t release(void* pointer) {
@@ -80,17 +95,28 @@ cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t /*stream*
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  forbid_in_capture("cudaMalloc");
+  if (is_forbidden_in_capture("cudaMalloc")) return remember(cudaErrorStreamCaptureUnsupported);
   return cudaMallocAsync(pointer, bytes, nullptr);
 }
 
+cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t /*pool*/,
+                                    cudaStream_t stream) {
+  return cudaMallocAsync(pointer, bytes, stream);
+}
+
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  *pitch = (width + kPitchUnit - 1) / kPitchUnit * kPitchUnit;
+  return cudaMalloc(pointer, *pitch * height);
+}
+
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
-  forbid_in_capture("cudaMallocManaged");
+  if (is_forbidden_in_capture("cudaMallocManaged"))
+    return remember(cudaErrorStreamCaptureUnsupported);
   return allocate_on_host(pointer, bytes, "managed memory");
 }
 
 cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
-  forbid_in_capture("cudaHostAlloc");
+  if (is_forbidden_in_capture("cudaHostAlloc")) return remember(cudaErrorStreamCaptureUnsupported);
   return allocate_on_host(pointer, bytes, "pinned memory");
 }
 
@@ -99,7 +125,9 @@ cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
 }
 
 cudaError_t cudaFree(void* pointer) {
-  if (pointer != nullptr) cudaDeviceSynchronize();
+  if (pointer == nullptr) return cudaSuccess;
+  if (is_forbidden_in_capture("cudaFree")) return remember(cudaErrorStreamCaptureUnsupported);
+  if (!machine().capture) machine().synchronize_device();
   return release(pointer);
 }
 
@@ -108,7 +136,13 @@ cudaError_t cudaFreeHost(void* pointer) { return cudaFree(pointer); }
 // Work on other streams has to be over by then, as for a write.
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   return guarded([&] {
+    if (std::optional<Capture>& capture = machine().capture;
+        capture && capture->records(handle_of(stream))) {
+      capture->graph.memory.emplace_back(pointer, release);  // each replay uses it again
+      return cudaSuccess;
+    }
     if (const Range* range = machine().memory.find(host_address(pointer))) {
+      const Streams::OnDevice working(machine().streams);
       Footprint footprint;
       machine().add_to(footprint, pointer, range->end - range->begin, true);
       machine().note_work(handle_of(stream), "a cudaFreeAsync", footprint);
@@ -152,14 +186,20 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemset2DAsync(void* pointer, size_t pitch, int value, size_t width, size_t height,
                               cudaStream_t stream) {
   return guarded([&] {
-    const Rows rows{pointer, pitch, width, height};
-    Footprint footprint;
-    add_rows(footprint, "a cudaMemset", rows, true, true);
-    for (size_t row = 0; row < height && rows.is_worth_writing(); ++row)
-      std::memset(rows.row(row), value, width);
-    machine().note_work(handle_of(stream), "a cudaMemset", footprint);
+    machine().submit(handle_of(stream),
+                     [=, rows = Rows{pointer, pitch, width, height}](uintptr_t on) {
+                       Footprint footprint;
+                       add_rows(footprint, "a cudaMemset", rows, true, true);
+                       for (size_t row = 0; row < height && rows.is_worth_writing(); ++row)
+                         std::memset(rows.row(row), value, width);
+                       machine().note_work(on, "a cudaMemset", footprint);
+                     });
     return cudaSuccess;
   });
+}
+
+cudaError_t cudaMemset2D(void* pointer, size_t pitch, int value, size_t width, size_t height) {
+  return cudaMemset2DAsync(pointer, pitch, value, width, height, nullptr);
 }
 
 cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t stream) {
@@ -178,18 +218,29 @@ cudaError_t cudaMemcpy2DAsync(void* destination, size_t destination_pitch, const
   return guarded([&] {
     const Rows to{destination, destination_pitch, width, height};
     const Rows from{source, source_pitch, width, height};
-    const bool both = kind == cudaMemcpyDeviceToDevice;
-    Footprint footprint;
-    add_rows(footprint, "a cudaMemcpy", to, both || kind == cudaMemcpyHostToDevice, true);
-    add_rows(footprint, "a cudaMemcpy", from, both || kind == cudaMemcpyDeviceToHost, false);
-    for (size_t row = 0; row < height && to.is_worth_writing(); ++row)
-      std::memmove(to.row(row), from.row(row), width);
-    machine().note_work(handle_of(stream), "a cudaMemcpy", footprint);
-    // A copy to pageable memory returns only when it is done.
-    if (!machine().is_device_memory(destination, 0))
-      machine().streams.synchronize_stream(handle_of(stream));
+    machine().submit(handle_of(stream), std::bind_front(copy_rows, to, from, kind));
+    const bool is_pageable = !machine().is_device_memory(destination, 0);
+    if (std::optional<Capture>& capture = machine().capture;
+        capture && capture->records(handle_of(stream))) {
+      capture->note_host_memory(source);
+      capture->note_host_memory(destination);
+    } else if (is_pageable) {  // such a copy returns only when it is done
+      machine().synchronize_stream(handle_of(stream));
+    }
     return cudaSuccess;
   });
+}
+
+cudaError_t cudaMemcpy2D(void* destination, size_t destination_pitch, const void* source,
+                         size_t source_pitch, size_t width, size_t height, cudaMemcpyKind kind) {
+  const cudaError_t error = cudaMemcpy2DAsync(destination, destination_pitch, source, source_pitch,
+                                              width, height, kind, nullptr);
+  return error != cudaSuccess ? error : cudaStreamSynchronize(nullptr);
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* destination, int /*to*/, const void* source, int /*from*/,
+                                size_t bytes, cudaStream_t stream) {
+  return cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDeviceToDevice, stream);
 }
 
 cudaError_t cudaMemcpyAsync(void* destination, const void* source, size_t bytes,

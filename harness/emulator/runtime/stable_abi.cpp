@@ -51,10 +51,6 @@ int32_t aoti_torch_cuda_caching_allocator_raw_delete(void* pointer) {
   return cudaFreeAsync(pointer, static_cast<cudaStream_t>(current_stream()));
 }
 
-int32_t torch_get_current_cuda_blas_handle(void** /*handle*/) {
-  return fusecheck_library_call("cuBLAS");
-}
-
 int32_t torch_c10_cuda_check_msg(cudaError_t error, const char* /*file*/, const char* /*function*/,
                                  uint32_t /*line*/, bool /*assertions*/, char** message) {
   *message = nullptr;

@@ -1,5 +1,5 @@
 // The CUDA runtime's streams and events. Work is done when its call returns, so these only tell the
-// stream checker what is ordered.
+// stream checker, or a graph that is being recorded, what is ordered.
 #include "harness/emulator/runtime/errors.h"
 
 using namespace fusecheck::emulator;
@@ -16,24 +16,56 @@ cudaError_t new_handle(Handle* handle) {
 template <class F>
 cudaError_t tell(F event) {
   return guarded([&] {
-    event(machine().streams);
+    event(machine());
     return error_code(machine().sticky_fault());
+  });
+}
+
+template <class F>
+cudaError_t wait_with(F wait) {
+  return guarded([&] {
+    return wait() ? error_code(machine().sticky_fault()) : cudaErrorStreamCaptureUnsupported;
   });
 }
 
 }  // namespace
 
 cudaError_t cudaDeviceSynchronize() {
-  return tell([](Streams& all) { all.synchronize_device(); });
+  return wait_with([] { return machine().synchronize_device(); });
 }
+cudaError_t cudaDeviceReset() { return cudaDeviceSynchronize(); }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return tell([&](Streams& all) { all.synchronize_stream(handle_of(stream)); });
+  return wait_with([&] { return machine().synchronize_stream(handle_of(stream)); });
+}
+
+// The function may tell any thread that the work before it is done.
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
+  return tell([&](Machine& gpu) {
+    gpu.submit(handle_of(stream), [=](uintptr_t on) {
+      machine().streams.synchronize_stream(on);
+      function(data);
+    });
+  });
+}
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data,
+                                  unsigned /*flags*/) {
+  const cudaError_t error = cudaStreamSynchronize(stream);
+  callback(stream, error, data);
+  return error;
+}
+cudaError_t cudaStreamGetPriority(cudaStream_t /*stream*/, int* priority) {
+  *priority = 0;
+  return cudaSuccess;
+}
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  *id = handle_of(stream);
+  return cudaSuccess;
 }
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   new_handle(stream);
   if ((flags & cudaStreamNonBlocking) != 0) return cudaSuccess;
-  return tell([&](Streams& all) { all.add_blocking(handle_of(*stream)); });
+  return tell([&](Machine& gpu) { gpu.streams.add_blocking(handle_of(*stream)); });
 }
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int /*priority*/) {
@@ -42,12 +74,7 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, i
 // Its work may go on, and the default stream still waits for that.
 cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return cudaSuccess; }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
-  return tell([&](Streams& all) { all.wait(handle_of(stream), handle_of(event)); });
-}
-cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
-  *status =
-      machine().streams.capturing ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
-  return cudaSuccess;
+  return tell([&](Machine& gpu) { gpu.wait_for_event(handle_of(stream), handle_of(event)); });
 }
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   *least = 0;
@@ -60,10 +87,10 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   return new_handle(event);
 }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  return tell([&](Streams& all) { all.record(handle_of(event), handle_of(stream)); });
+  return tell([&](Machine& gpu) { gpu.record_event(handle_of(event), handle_of(stream)); });
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return tell([&](Streams& all) { all.synchronize_event(handle_of(event)); });
+  return wait_with([&] { return machine().synchronize_event(handle_of(event)); });
 }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned /*flags*/) {

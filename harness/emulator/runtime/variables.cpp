@@ -27,6 +27,15 @@ cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
   });
 }
 
+cudaError_t cudaGetSymbolSize(size_t* bytes, const void* address) {
+  return guarded([&] {
+    const Symbol& symbol = symbol_at(address);
+    const Range& range = symbol.binary->module().variable(symbol.name);
+    *bytes = range.end - range.begin;
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* source, size_t bytes, size_t offset,
                                cudaMemcpyKind kind) {
   return with_variable(symbol, offset, bytes,

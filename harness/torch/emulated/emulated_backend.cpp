@@ -19,7 +19,17 @@ class Allocator : public c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
     void* start = current_device().allocator.allocate(bytes);
     TORCH_CHECK_WITH(OutOfMemoryError, start != nullptr || bytes == 0, "CUDA out of memory");
-    return {start, start, raw_deleter(), gpu()};
+    emulator::Machine& machine = emulator::machine();
+    const std::scoped_lock lock(machine.mutex);
+    const auto stream = std::bit_cast<uintptr_t>(emulator::current_stream());
+    if (!machine.capture || !machine.capture->records(stream)) {
+      if (start != nullptr) streams().note_cached(emulator::host_address(start), bytes, stream);
+      return {start, start, raw_deleter(), gpu()};
+    }
+    // Each replay of the graph uses it again.
+    using Owner = std::shared_ptr<void>;
+    const Owner& owner = machine.capture->graph.memory.emplace_back(start, raw_deleter());
+    return {start, new Owner(owner), [](void* own) { delete static_cast<Owner*>(own); }, gpu()};
   }
   c10::DeleterFnPtr raw_deleter() const override {
     return [](void* start) { current_device().allocator.free(start); };
@@ -48,7 +58,18 @@ class PinnedAllocator : public Allocator {
 // One device. A stream's id is its handle.
 class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
  public:
-  c10::Device exchangeDevice(c10::Device /*device*/) const override { return gpu(); }
+  c10::Device exchangeDevice(c10::Device device) const override {
+    setDevice(device);
+    return gpu();
+  }
+  void setDevice(c10::Device device) const override { require_emulated_device(device); }
+  c10::Stream getNewStream(c10::Device /*device*/, int /*priority*/) const override {
+    return wrap(new char);  // an address that no other stream has
+  }
+  void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
+    const std::scoped_lock lock(emulator::machine().mutex);
+    streams().note_recorded_use(emulator::host_address(data.get()), stream.id());
+  }
   c10::Device getDevice() const override { return gpu(); }
   c10::Stream getStream(c10::Device /*device*/) const noexcept override {
     return wrap(emulator::current_stream());
@@ -63,23 +84,23 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
               c10::EventFlag /*flag*/) const override {
     *event = static_cast<void*>(event);  // its own address is as good a handle as any
-    streams().record(std::bit_cast<uintptr_t>(*event), stream.id());
+    emulator::machine().record_event(std::bit_cast<uintptr_t>(*event), stream.id());
   }
   void block(void* event, const c10::Stream& stream) const override {
-    streams().wait(stream.id(), std::bit_cast<uintptr_t>(event));
+    emulator::machine().wait_for_event(stream.id(), std::bit_cast<uintptr_t>(event));
   }
   void synchronizeEvent(void* event) const override {
-    streams().synchronize_event(std::bit_cast<uintptr_t>(event));
+    require_wait(emulator::machine().synchronize_event(std::bit_cast<uintptr_t>(event)));
   }
   bool queryEvent(void* event) const override {
     synchronizeEvent(event);
     return true;
   }
   void synchronizeStream(const c10::Stream& stream) const override {
-    streams().synchronize_stream(stream.id());
+    require_wait(emulator::machine().synchronize_stream(stream.id()));
   }
   void synchronizeDevice(c10::DeviceIndex /*device*/) const override {
-    streams().synchronize_device();
+    require_wait(emulator::machine().synchronize_device());
   }
 
  private:
@@ -160,6 +181,14 @@ class Backend {
 };
 
 }  // namespace
+
+void require_emulated_device(c10::Device device) {
+  TORCH_CHECK(device.index() <= 0, "CUDA error: invalid device ordinal");
+}
+
+void require_wait(bool was_allowed) {
+  TORCH_CHECK(was_allowed, "CUDA error: operation not permitted when stream is capturing");
+}
 
 Installation emulate_backend() { return std::make_shared<Backend>(); }
 

@@ -19,6 +19,7 @@ class ExecutorUnderTorch : public EmulatorExecutor {
 
   void finish() override {
     emulator::current_stream() = nullptr;
+    emulator::machine().on_fault = nullptr;
     operators_.reset();
     backend_.reset();
   }

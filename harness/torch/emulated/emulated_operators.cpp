@@ -9,48 +9,15 @@
 #include "harness/common/names.h"
 #include "harness/emulator/machine.h"
 #include "harness/torch/boxed.h"
+#include "harness/torch/emulated/aliases.h"
 #include "harness/torch/emulated/cuda_rules.h"
 #include "harness/torch/emulated/dry_operators.h"
 #include "harness/torch/emulated/emulated_torch.h"
 #include "harness/torch/emulated/fused_attention.h"
+#include "harness/torch/emulated/recorded_operators.h"
 
 namespace fusecheck {
 namespace {
-
-constexpr c10::DispatchKeySet kCpu(c10::DispatchKey::CPU);
-constexpr c10::DispatchKeySet kCuda(c10::DispatchKey::CUDA);
-
-// A tensor with the geometry of `model` over another storage.
-at::Tensor view_like(const at::Tensor& model, c10::DataPtr data, c10::DispatchKeySet keys) {
-  c10::Allocator* allocator = c10::GetAllocator(data.device().type());
-  c10::Storage storage(c10::Storage::use_byte_size_t(), model.storage().nbytes(), std::move(data),
-                       allocator, /*resizable=*/true);
-  auto tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, model.dtype());
-  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(model.sizes(), model.strides(),
-                                                      model.storage_offset());
-  tensor._set_neg(model.is_neg());
-  tensor._set_conj(model.is_conj());
-  return tensor;
-}
-
-at::Tensor as_cpu(const at::Tensor& tensor) {
-  if (!tensor.is_cuda()) return tensor;
-  if (emulator::machine().is_on_real_gpu(std::bit_cast<uint64_t>(tensor.storage().data()))) {
-    emulator::machine().report({emulator::FaultKind::unsupported, emulator::Machine::kOnRealGpu});
-    TORCH_CHECK(false, "the emulator does not support ", emulator::Machine::kOnRealGpu);
-  }
-  return view_like(
-      tensor, {emulator::host_view(tensor.storage().mutable_data()), c10::Device(c10::kCPU)}, kCpu);
-}
-
-at::Tensor copy_to_device(const at::Tensor& tensor) {
-  const size_t bytes = tensor.storage().nbytes();
-  c10::DataPtr data = c10::GetAllocator(c10::kCUDA)->allocate(bytes);
-  if (bytes != 0)
-    std::memcpy(emulator::host_view(data.mutable_get()), tensor.storage().data(), bytes);
-  emulator::machine().note_host_write(data.get());
-  return view_like(tensor, std::move(data), kCuda);
-}
 
 // An `out` argument may have been resized, and so have moved.
 void write_back(const at::Tensor& original, const at::Tensor& alias) {
@@ -76,7 +43,8 @@ void call_cpu_kernel(const c10::OperatorHandle& op, c10::Stack* stack) {
 }
 
 void add_tensor(emulator::Footprint& footprint, const at::Tensor& tensor, bool writes) {
-  if (!tensor.is_cuda() || tensor.numel() == 0) return;
+  if (tensor.numel() == 0 || !(tensor.is_cuda() || (tensor.dim() > 0 && tensor.is_pinned())))
+    return;
   const auto* start = static_cast<const std::byte*>(tensor.const_data_ptr());
   const size_t size = tensor.itemsize();
   const size_t extent = at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), size);
@@ -85,10 +53,11 @@ void add_tensor(emulator::Footprint& footprint, const at::Tensor& tensor, bool w
   if (!dense) emulator::machine().add_to(footprint, start + extent - size, size, writes);
 }
 
-bool copies_from_host_and_waits(const c10::FunctionSchema& schema,
-                                std::span<const c10::IValue> arguments) {
-  return schema.name() == "aten::copy_" && !arguments[1].toTensor().is_cuda() &&
-         !arguments[2].toBool();
+// A copy between the host and the device, unless it was told not to and can do without.
+bool copy_waits(std::span<const c10::IValue> arguments) {
+  const at::Tensor& to = arguments[0].toTensor();
+  return !(to.is_cuda() && arguments[1].toTensor().is_cuda()) &&
+         !(arguments[2].toBool() && (to.is_cuda() || to.is_pinned()));
 }
 
 // An operation that gives the host something, if only a size, waits for its stream.
@@ -103,8 +72,12 @@ void note_work(const c10::OperatorHandle& op, const emulator::Footprint& footpri
     return result.isScalar() ||
            (result.isTensor() && result.toTensor().defined() && !result.toTensor().is_cuda());
   };
-  if (waits || op.hasTag(at::Tag::dynamic_output_shape) || std::ranges::any_of(results, is_on_host))
-    emulator::machine().streams.synchronize_stream(stream);
+  if (op.schema().name() != "aten::copy_")
+    waits = op.hasTag(at::Tag::dynamic_output_shape) || std::ranges::any_of(results, is_on_host);
+  if (!waits) return;
+  emulator::machine().synchronize_stream(stream);
+  if (sync_debug_level() == 1) TORCH_WARN("called a synchronizing CUDA operation");
+  TORCH_CHECK(sync_debug_level() < 2, "called a synchronizing CUDA operation");
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
@@ -112,7 +85,11 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
   const std::span arguments = last(*stack, schema.arguments().size());
   require_one_device(schema, arguments);
-  const bool waits = copies_from_host_and_waits(schema, arguments);
+  const std::scoped_lock lock(emulator::machine().mutex);
+  if (emulator::machine().is_recording(std::bit_cast<uintptr_t>(emulator::current_stream())))
+    return record_operator(op, stack, run_on_cpu);
+  const emulator::Streams::OnDevice working(emulator::machine().streams);
+  const bool waits = schema.name() == "aten::copy_" && copy_waits(arguments);
   // An operator that takes indices touches only some of a tensor.
   const bool is_selective =
       std::ranges::any_of(schema.arguments(), [](const c10::Argument& argument) {
@@ -187,16 +164,18 @@ void resize(const c10::OperatorHandle& op, c10::Stack* stack) {
 }
 
 at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
-                 std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> /*device*/,
+                 std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> device,
                  std::optional<bool> /*pinned*/, std::optional<c10::MemoryFormat> format) {
+  require_emulated_device(device.value_or(c10::kCUDA));
   return at::detail::empty_generic(sizes, c10::GetAllocator(c10::kCUDA), kCuda,
                                    c10::dtype_or_default(dtype), format);
 }
 
 at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
                          std::optional<c10::ScalarType> dtype,
-                         std::optional<c10::Layout> /*layout*/,
-                         std::optional<c10::Device> /*device*/, std::optional<bool> /*pinned*/) {
+                         std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> device,
+                         std::optional<bool> /*pinned*/) {
+  require_emulated_device(device.value_or(c10::kCUDA));
   return at::detail::empty_strided_generic(sizes, strides, c10::GetAllocator(c10::kCUDA), kCuda,
                                            c10::dtype_or_default(dtype));
 }
@@ -211,6 +190,11 @@ class Silence : public c10::WarningHandler {
 };
 
 }  // namespace
+
+int& sync_debug_level() {
+  static int level = 0;
+  return level;
+}
 
 void emulate_copy_routine() {
   at::native::copy_stub.set_cuda_dispatch_ptr([](at::TensorIterator& tensors, bool non_blocking) {
@@ -240,7 +224,10 @@ Installation emulate_operators() {
       library->impl(name.c_str(), TORCH_FN(fused_attention));
       with_autograd->impl(name.c_str(), TORCH_FN(fused_attention));
     } else if (name == "aten::record_stream") {
-      library->impl(name.c_str(), [](at::Tensor&, c10::Stream) {});
+      library->impl(name.c_str(), [](at::Tensor& tensor, c10::Stream stream) {
+        c10::impl::getDeviceGuardImpl(c10::kCUDA)
+            ->recordDataPtrOnStream(tensor.storage().data_ptr(), stream);
+      });
     } else if (name == "aten::resize_") {
       library->impl(name.c_str(), torch::CppFunction::makeFromBoxedFunction<resize>());
     } else if (contains(kChooseByDevice, name) || needs_own_kernel(op)) {

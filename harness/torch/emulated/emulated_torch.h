@@ -17,6 +17,12 @@ Installation emulate_operators();
 // For a library that overrides copy_, and falls back on PyTorch's own. It cannot be undone.
 void emulate_copy_routine();
 
+// As for torch.cuda.set_sync_debug_mode.
+int& sync_debug_level();
+// Both raise as CUDA does: for another device, and for a wait that a recording has forbidden.
+void require_emulated_device(c10::Device device);
+void require_wait(bool was_allowed);
+
 // A CUDA generator has a seed and an offset, which kernels read. Operators draw from a CPU
 // generator that is made of those.
 at::Generator make_emulated_generator();

@@ -107,7 +107,10 @@ void bind_machine(py::module_& module) {
     machine().real_memory = {};
     for (const auto& [start, bytes] : segments) machine().real_memory.add({start, start + bytes});
   });
-  module.def("is_capturing", [] { return machine().streams.capturing; });
+  module.def("is_capturing",
+             [] { return machine().is_recording(std::bit_cast<uintptr_t>(current_stream())); });
+  module.def("sync_debug_level", [] { return sync_debug_level(); });
+  module.def("set_sync_debug_level", [](int level) { sync_debug_level() = level; });
   module.def("default_generator", [] {
     return py::reinterpret_steal<py::object>(THPGenerator_Wrap(emulated_generator()));
   });
@@ -151,6 +154,8 @@ void bind_audit(py::module_& module) {
   // In a fork that goes on as a worker.
   module.def("leave_audit", [] {
     machine().sanitizer.snapshot = nullptr;
+    machine().sanitizer.forgives = false;
+    machine().streams.on_problem = nullptr;
     machine().audit.reset();
     machine().streams.synchronize_device();
   });

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from fusecheck.adapters import gaps, torch_streams
+from fusecheck.adapters import gaps, torch_collectives, torch_graphs, torch_streams
 from fusecheck.adapters.changes import Changes, expect_doubled
 from fusecheck.base import patching
 
@@ -18,7 +18,7 @@ _FOLLOW_FROM_STAND_INS = [
     *(f"{most}memory_{kind}" for most in ("", "max_") for kind in ("allocated", "reserved")),
 ]
 # These hold copies of some names of torch.cuda.
-_MODULES = torch.cuda, torch.cuda.memory, torch.cuda.random, torch.cuda.streams
+_MODULES = torch.cuda, torch.cuda.memory, torch.cuda.random, torch.cuda.streams, torch.cuda.graphs
 
 
 def _is_users_call(depth: int = 1) -> bool:
@@ -75,6 +75,27 @@ def _cloning(clone: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return clone_anywhere
 
 
+def _with_restorer(registry: list[Any]) -> list[Any]:
+    """For `torch.load`, for the same reason."""
+
+    def restore(storage: Any, location: str) -> Any:
+        if not location.startswith("cuda"):
+            return None
+        return torch.empty(0, dtype=torch.uint8).set_(storage).to(location).untyped_storage()
+
+    return [(0, lambda _: None, restore), *registry]
+
+
+def _without_cupti(start: Callable[..., None]) -> Callable[..., None]:
+    """A profile then has the operators, and no kernels."""
+
+    def start_for_cpu(*args: Any, **kwargs: Any) -> None:
+        kwargs.pop("use_cuda", None)
+        start(*args, **kwargs | {"use_device": None, "use_cpu": True})
+
+    return start_for_cpu
+
+
 def _always(value: object) -> Any:
     return lambda *_, **__: value
 
@@ -122,6 +143,7 @@ def install(changes: Changes) -> None:
         None: ["init", "_lazy_init", "ipc_collect", "_sleep"],
     }
     stand_ins = {name: _always(value) for value, names in constants.items() for name in names} | {
+        "_initialized": True,
         "device_count": _always(1),
         "set_device": _set_device,
         "_lazy_call": lambda call, **_: call(),
@@ -131,6 +153,7 @@ def install(changes: Changes) -> None:
         "get_device_name": lambda device=None: _gpu().product,
         "get_device_properties": _properties,
         **torch_streams.stand_ins(),
+        **torch_graphs.stand_ins(),
     }
     for name in stand_ins:
         patching.require(torch.cuda, name)
@@ -149,7 +172,9 @@ def install(changes: Changes) -> None:
     raw_stream = "_cuda_getCurrentRawStream"
     patching.provide(changes.stack, torch._C, raw_stream, lambda device: engine.stream())
     changes.wrap(torch.UntypedStorage, "clone", _cloning)
-    changes.replace(torch.Tensor, "record_stream", _always(None))
+    changes.wrap(torch.serialization, "_package_registry", _with_restorer)
+    changes.wrap(torch.autograd.profiler.profile, "__init__", _without_cupti)
+    torch_collectives.install(changes)
     gaps.note_calls(changes, modelled={*stand_ins, *memory, *_FOLLOW_FROM_STAND_INS})
     changes.note_use()
 

@@ -11,12 +11,18 @@ from fusecheck.base import paths
 from fusecheck.toolchain import engines
 
 _NON_BLOCKING = 1
+_OF_RECORDINGS = {401, *range(900, 909)}
+_CUDA = 1  # as a c10::DeviceType
 
 
 def call_runtime(name: str, *arguments: Any) -> None:
-    """Faults are reported by the engine, so the error code is of no use here."""
+    """Faults are reported by the engine, so only the errors of a recording are raised."""
     words = (ctypes.c_void_p(word) if isinstance(word, int) else word for word in arguments)
-    getattr(paths.emulator_runtime(), name)(*words)
+    runtime = paths.emulator_runtime()
+    if (error := getattr(runtime, name)(*words)) in _OF_RECORDINGS:
+        runtime.cudaGetLastError()
+        runtime.cudaGetErrorString.restype = ctypes.c_char_p
+        raise RuntimeError(f"CUDA error: {runtime.cudaGetErrorString(error).decode()}")
 
 
 def _new_handle(function: str, flags: int) -> int:
@@ -30,8 +36,9 @@ def engine() -> ModuleType:
 
 
 class Event:
-    def __init__(self, *_: Any, **__: Any) -> None:
+    def __init__(self, enable_timing: bool = False, *_: Any, **__: Any) -> None:
         self.cuda_event = _new_handle("cudaEventCreateWithFlags", 0)
+        self.enable_timing = enable_timing
 
     def record(self, stream: "Stream | None" = None) -> None:
         call_runtime("cudaEventRecord", self.cuda_event, (stream or current_stream()).cuda_stream)
@@ -48,28 +55,31 @@ class Event:
         self.synchronize()
         return True
 
-    def elapsed_time(self, _: "Event") -> float:
+    def elapsed_time(self, end: "Event") -> float:
         """So long that a benchmark which runs for a given time makes few calls."""
+        if not (self.enable_timing and end.enable_timing):
+            raise ValueError("Both events must be created with argument 'enable_timing=True'.")
         return 1000.0
 
 
-class Stream:
-    device = torch.device("cuda", 0)
-    device_index = 0
-    priority = 0
+class Stream(torch.Stream):  # type: ignore[misc]
+    priority: int
+    cuda_stream: int
+    _outer: list[int]
 
-    def __init__(self, *_: Any, handle: int | None = None, **__: Any) -> None:
-        self.cuda_stream = (
-            _new_handle("cudaStreamCreateWithFlags", _NON_BLOCKING) if handle is None else handle
+    def __new__(
+        cls, device: object = None, priority: int = 0, stream_id: int | None = None, **_: Any
+    ) -> "Stream":
+        if stream_id is None:
+            stream_id = _new_handle("cudaStreamCreateWithFlags", _NON_BLOCKING)
+        stream: Stream = super().__new__(
+            cls, stream_id=stream_id, device_index=0, device_type=_CUDA
         )
-        self.stream_id = self.cuda_stream
-        self._outer: list[int] = []
+        stream.priority, stream.cuda_stream, stream._outer = priority, stream_id, []
+        return stream
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
-
-    def __hash__(self) -> int:
-        return self.cuda_stream
+    def __init__(self, *_: Any, **__: Any) -> None:
+        pass
 
     def __enter__(self) -> "Stream":
         self._outer.append(engine().stream())
@@ -99,17 +109,21 @@ class Stream:
 
 
 def current_stream(device: object = None) -> Stream:
-    return Stream(handle=engine().stream())
+    return Stream(stream_id=engine().stream())
 
 
 def stand_ins() -> dict[str, Any]:
     return {
+        "get_sync_debug_mode": lambda: engine().sync_debug_level(),
+        "set_sync_debug_mode": lambda mode: engine().set_sync_debug_level(
+            ["default", "warn", "error"].index(mode) if isinstance(mode, str) else mode
+        ),
         "synchronize": lambda device=None: call_runtime("cudaDeviceSynchronize"),
         "Event": Event,
         "Stream": Stream,
-        "ExternalStream": lambda handle, device=None: Stream(handle=handle),
+        "ExternalStream": lambda handle, device=None: Stream(stream_id=handle),
         "current_stream": current_stream,
-        "default_stream": lambda device=None: Stream(handle=0),
+        "default_stream": lambda device=None: Stream(stream_id=0),
         "set_stream": lambda stream: engine().set_stream(stream.cuda_stream),
         "stream": lambda stream: stream or contextlib.nullcontext(),
     }

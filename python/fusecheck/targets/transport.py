@@ -32,6 +32,7 @@ class Payload:
     extensions: list[bytes]
     libraries: list[str]
     operators: set[str]  # that the target may name
+    has_triton_allocator: bool  # which tensor descriptors need, and the caller may have set
     target: bytes
 
 
@@ -120,6 +121,11 @@ def _imports(scope: dict[str, Any]) -> list[str]:
     ]
 
 
+def _has_triton_allocator() -> bool:
+    allocation = sys.modules.get("triton.runtime._allocation")
+    return allocation is not None and type(allocation._allocator.get()).__name__ != "NullAllocator"
+
+
 def pack(target: object, scope: dict[str, Any]) -> bytes:
     """`scope` is the caller's globals."""
     import torch
@@ -149,6 +155,7 @@ def pack(target: object, scope: dict[str, Any]) -> bytes:
             if all(part.encode() in pickled for part in name.split("::"))
         },
         target=pickled,
+        has_triton_allocator=_has_triton_allocator(),
     )
     return pickle.dumps(payload)
 
@@ -179,6 +186,10 @@ def unpack(payload: Payload) -> Any:
         for library in payload.libraries:
             torch.ops.load_library(library)
         target = pickle.loads(payload.target)
+        if payload.has_triton_allocator:
+            importlib.import_module("triton").set_allocator(
+                lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda")
+            )
     except UsageError:
         raise
     except BaseException as error:

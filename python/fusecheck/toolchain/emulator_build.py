@@ -23,7 +23,7 @@ _NVCC_FLAGS = [
 # The emulator takes the place of these.
 _CUDA_LIBRARIES = ("-lcudart", "-lcuda", "-lc10_cuda", "-ltorch_cuda")
 # Their kernels have no PTX, so each of their functions becomes one that says so.
-_CLOSED_LIBRARIES = "cublas|cudnn|cusparse|cusolver|cufft|curand"
+_CLOSED_LIBRARIES = "cudnn|cusparse|cusolver|cufft|curand"
 
 
 def _is_cuda(source: str) -> bool:

@@ -38,7 +38,7 @@ def require_match() -> None:
         import torch
     except (ImportError, OSError) as error:
         raise UsageError(f"fusecheck needs {wanted}, which does not import: {error}") from error
-    if (found := _describe(torch.__version__, torch.version.cuda)) != wanted:
+    if (found := _describe(torch.__version__, paths.torch_version()["cuda"])) != wanted:
         raise UsageError(
             f"fusecheck was built for {wanted}, and {sys.executable} has {found}; "
             f"install that PyTorch, or {REBUILD}"

@@ -23,14 +23,6 @@ _MAX_GRID = (1 << 32) - 1
 _TRITON_ITSELF = ("triton.runtime.", "triton.compiler.", "triton.backends.", "torch.")
 
 
-def _scratch(size: int, alignment: int, stream: int) -> Any:
-    """From the allocator that the target has set. A caller's is not in its worker."""
-    allocate = _allocation._allocator.get()
-    if isinstance(allocate, _allocation.NullAllocator):
-        return torch.empty(size, dtype=torch.uint8, device="cuda")
-    return allocate(size, alignment, stream)
-
-
 class _Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self.types = list(source.signature.values())
@@ -44,7 +36,7 @@ class _Launcher:
             return
         x *= about.num_ctas
         if size := about.global_scratch_size * x * y * z:
-            scratch = _scratch(size, about.global_scratch_align, stream)
+            scratch = _allocation._allocator.get()(size, about.global_scratch_align, stream)
             arguments.append(scratch.data_ptr())
         kernel.launch(
             [min(extent, _MAX_GRID) for extent in (x, y, z)],

@@ -1,4 +1,4 @@
-// The device's properties. Asking for a cuBLAS handle makes the run inconclusive.
+// The device's properties, and cuBLAS's handles.
 #pragma once
 
 #include <c10/core/Allocator.h>
@@ -10,7 +10,7 @@
 
 struct cublasContext;
 struct cublasLtContext;
-extern "C" cudaError_t fusecheck_library_call(const char* name);
+extern "C" int32_t torch_get_current_cuda_blas_handle(void** handle);
 
 namespace at::cuda {
 inline namespace emulated_context {
@@ -29,12 +29,12 @@ inline cudaDeviceProp* getDeviceProperties(c10::DeviceIndex /*device*/) {
 inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(0); }
 
 inline cublasContext* getCurrentCUDABlasHandle() {
-  C10_CUDA_CHECK(fusecheck_library_call("cuBLAS"));
-  return nullptr;
+  void* handle = nullptr;
+  torch_get_current_cuda_blas_handle(&handle);
+  return static_cast<cublasContext*>(handle);
 }
 inline cublasLtContext* getCurrentCUDABlasLtHandle() {
-  C10_CUDA_CHECK(fusecheck_library_call("cuBLASLt"));
-  return nullptr;
+  return reinterpret_cast<cublasLtContext*>(getCurrentCUDABlasHandle());
 }
 
 }  // namespace emulated_context

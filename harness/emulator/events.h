@@ -1,0 +1,67 @@
+// What instructions announce as they run. They know no checker and no clock but through these.
+#pragma once
+
+#include "harness/emulator/checkers/accumulators.h"
+#include "harness/emulator/checkers/neighbours.h"
+#include "harness/emulator/checkers/sanitizer.h"
+
+namespace fusecheck::emulator::announce {
+
+inline Sanitizer& checkers_of(const Warp& warp) { return warp.block->grid->sanitizer; }
+
+// Once its bounds have been checked. An experiment may point lanes elsewhere.
+inline void access(Warp& warp, const Instruction& instruction, Access& made) {
+  checkers_of(warp).observe(warp, instruction, made);
+  if (!instruction.mode.polls) return;
+  warp.polled = true;
+  const uint64_t address = made.addresses[std::countr_zero(made.lanes)];
+  warp.spun |= std::exchange(warp.last_polled, address) == address;
+}
+
+// An atomic has changed a value, and tells its thread the old one.
+inline void turn(const Warp& warp, uint32_t lane, uint64_t old) {
+  checkers_of(warp).contention.note_turn(thread_of(warp, lane), old);
+}
+
+inline void acquire(Warp& warp, Scope scope) { acquire_fence(warp, scope); }
+inline void release(Warp& warp, Scope scope) { release_fence(warp, scope); }
+inline void proxy_fence(Warp& warp) { fence_async_proxy(warp); }
+
+// ---- Asynchronous operations
+
+// Gives the first thread of a new unit that does them.
+inline uint32_t unit(const Block& block) { return block.grid->sanitizer.order.add_unit(block); }
+// The operation comes after all that the warp has done and learnt.
+inline void issue(const Warp& warp, AsyncIssue& operation) { publish(warp, operation.known); }
+// A mark for all that has been issued so far, which a later completion names.
+inline uint32_t mark(const Warp& warp) { return checkers_of(warp).now; }
+inline void completion(Warp& warp, uint32_t of_unit, uint32_t up_to_mark) {
+  warp.known.raise(warp_of(of_unit), up_to_mark);
+}
+inline void completion(Warp& warp, const OpenCopy& copy, const Access& lanes) {
+  checkers_of(warp).complete_copy(warp, lanes, copy.pc, copy.issued);
+}
+
+// ---- mbarriers
+
+inline void visit(const Warp& warp, uint32_t lane, Block& neighbour) {
+  note_visitor(neighbour, {mark(warp), thread_of(warp, lane), warp.pc});
+}
+// Before the arrivals of one instruction.
+inline void step(const Warp& warp) { ++checkers_of(warp).now; }
+inline void release(const Warp& warp, MBarrier& barrier) { publish(warp, barrier.arriving); }
+inline void acquire(Warp& warp, const MBarrier& barrier) { warp.known.join(barrier.completed); }
+
+// ---- Programmatic dependent launches
+
+inline void wait_for_dependency(Warp& warp) {
+  warp.known.raise(Actor::dependency_wait, mark(warp));
+}
+inline void start_of_dependents(const Warp& warp) {
+  checkers_of(warp).launches.note_trigger(warp, mark(warp));
+}
+
+// What an experiment puts in place of an undefined byte.
+inline uint8_t undefined_byte(const Warp& warp) { return checkers_of(warp).fill(); }
+
+}  // namespace fusecheck::emulator::announce
