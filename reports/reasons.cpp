@@ -39,6 +39,7 @@ const char* sentence_for(Why why) {
     case Why::unsupported: return "{}";
     case Why::others: return "other reasons";
     case Why::all_zeros: return "every result is zero";
+    case Why::nothing_finite: return "no result is a finite number other than zero";
     case Why::zeros_would_pass: return "zeros would pass";
     case Why::near_bound: return "the error is within three times its bound";
     case Why::prepare_raises: return "prepare raises: {}";

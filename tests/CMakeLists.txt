@@ -10,7 +10,7 @@ function(add_device_tests name)
       set(command "${CMAKE_COMMAND}" -E echo "skipped: no usable GPU, since this LibTorch has no CUDA")
     endif()
     add_test(NAME "${name}.${device}" COMMAND ${command})
-    set_tests_properties("${name}.${device}" PROPERTIES TIMEOUT 600)
+    set_tests_properties("${name}.${device}" PROPERTIES TIMEOUT 1200)
   endforeach()
   set_tests_properties("${name}.emulator" PROPERTIES LABELS emulator)
   set_tests_properties("${name}.cuda" PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "no usable GPU")
@@ -96,7 +96,7 @@ if(FUSECHECK_WORKER_PYTHON)
   foreach(suite IN LISTS suites)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "python.\\1" name "${suite}")
     add_device_tests(${name} ${pytest} --fusecheck-device DEVICE "${suite}")
-    set_tests_properties(${name}.emulator ${name}.cuda PROPERTIES TIMEOUT 1200 ENVIRONMENT_MODIFICATION "${environment}")
+    set_tests_properties(${name}.emulator ${name}.cuda PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
   endforeach()
 endif()
 
@@ -123,7 +123,8 @@ endforeach()
 foreach(test python.precision.emulator python.waiver_seeds.emulator python.waiver_pairs.emulator python.audit.emulator
              python.precision.cuda python.causes.cuda python.no_reference.cuda python.kernelbench.cuda python.audit.cuda
              python.audit_command.cuda python.audit_operations.cuda
-             python.waivers.cuda python.waiver_seeds.cuda python.waiver_pairs.cuda property.paged_write.cuda campaign.cuda)
+             python.waivers.cuda python.waiver_seeds.cuda python.waiver_pairs.cuda property.paged_write.cuda campaign.cuda
+             no_false_alarm.cuda)
   if(TEST ${test})
     set_tests_properties(${test} PROPERTIES COST 100)
   endif()

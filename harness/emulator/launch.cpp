@@ -79,7 +79,7 @@ class GridRunner {
         last_change_ = grid_.executed;
       }
       if (polled_) admit_awaited();
-      if (grid_.executed - last_change_ > grid_.profile.instruction_budget) throw hang();
+      if (grid_.executed - last_change_ > patience()) throw hang();
       if (grid_.profile.heartbeat != nullptr) {
         grid_.profile.heartbeat->fetch_add(1, std::memory_order_relaxed);
       }
@@ -116,13 +116,25 @@ class GridRunner {
     while (resident_.size() < wanted && admit()) last_change_ = grid_.executed;
   }
 
+  bool is_crowded() const { return polled_ && started_ < count_clusters(grid_); }
+
+  // In warp instructions. A crowded launch on a pretended count of multiprocessors is judged again
+  // on the real one, so there is little to lose by giving it up.
+  uint64_t patience() const {
+    const Profile& profile = grid_.profile;
+    const bool is_retried =
+        spun_ && is_crowded() &&
+        std::cmp_less(profile.multiprocessors, properties_of(profile.gpu).multiprocessors);
+    return std::min(profile.instruction_budget, is_retried ? kPollingInstructions : UINT64_MAX);
+  }
+
   Fault hang() const {
     const auto spins = [](const Cluster& cluster) {
       return std::ranges::any_of(cluster.blocks[0].warps, &Warp::spun);
     };
     const auto spinning = std::ranges::find_if(resident_, spins);
     Fault fault = hang_of(spinning != resident_.end() ? *spinning : resident_.front());
-    if (!polled_ || started_ >= count_clusters(grid_)) return fault;
+    if (!is_crowded()) return fault;
     fault.extend(", and only " + std::to_string(resident_.size() * grid_.cluster.volume()) +
                  " of its " + std::to_string(grid_.launch.grid.volume()) +
                  " blocks can be resident at once");

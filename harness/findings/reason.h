@@ -14,7 +14,8 @@ enum class Why : uint8_t {
   // The bounds.
   all_zeros,  // says nothing against them: a loss whose labels are all ignored
   zeros_would_pass,
-  near_bound,  // speaks against the kernel, if it is common
+  nothing_finite,  // where the kernel is its own reference
+  near_bound,      // speaks against the kernel, if it is common
   // The reference.
   prepare_raises,
   reference_raises,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cmath>
 
 #include "harness/checks/checks.h"
 #include "harness/judge/exact_bits.h"
@@ -32,6 +33,12 @@ uint64_t digest_of(const Results& results) {
     for (const double value : array.values) hash = mix(hash + std::bit_cast<uint64_t>(value));
   }
   return hash;
+}
+
+bool shows_no_number(const Results& results) {
+  return std::ranges::all_of(results, [](const Array& array) {
+    return std::ranges::none_of(array.values, [](double x) { return x != 0 && std::isfinite(x); });
+  });
 }
 
 class CallJudge {
@@ -160,6 +167,9 @@ class CallJudge {
     }
     if (clean && judgement.discard != Why::none) set_status(Status::discarded, judgement.discard);
     if (clean && judgement.loose != Why::none) set_status(Status::loose, judgement.loose);
+    if (is_clean() && trial_.space.info.own_reference && !results.empty() &&
+        shows_no_number(results))
+      set_status(Status::loose, Why::nothing_finite);
     return false;
   }
 

@@ -77,7 +77,7 @@ def kernel(family, types, depth):
             1, 1, 1{", 0" * (depth == 16)};
           wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"""
     return f""".version 8.7
-        .target {"sm_80" if family == "mma" else "sm_90a"}
+        .target {"sm_90a" if family != "mma" else "sm_89" if depth == 32 else "sm_80"}
         .address_size 64
         .visible .entry test(.param .u64 given, .param .u64 made) {{
           .reg .b32 a<4>, b<2>, c<4>, t, at; .reg .b64 from, to, described; .reg .pred first;

@@ -97,6 +97,114 @@ LAUNCHER(allocation_in_a_graph) {
   cudaFreeAsync(own, stream);
 }
 
+__global__ void add_from(const float* x, float* y, const float* amount) {
+  y[threadIdx.x] = x[threadIdx.x] + *amount;
+}
+
+LAUNCHER(stack_in_a_graph) {
+  static const float lasting = 1;
+  const float local = 1;
+  cudaMemcpyAsync(spare, wrong ? &local : &lasting, sizeof(float), cudaMemcpyDefault, stream);
+  add_from<<<1, kCount, 0, stream>>>(x, y, spare);
+}
+
+LAUNCHER(event_in_a_graph) {
+  cudaEvent_t event = nullptr;
+  cudaEventCreate(&event);
+  add<<<1, kCount, 0, stream>>>(x, y, 1);
+  cudaEventRecord(event, stream);
+  if (wrong) cudaEventSynchronize(event);
+}
+
+LAUNCHER(branch_in_a_graph) {
+  cudaStream_t side = new_stream();
+  cudaStreamCaptureStatus status{};
+  cudaStreamIsCapturing(stream, &status);
+  follow(side, stream);
+  add<<<1, kCount, 0, side>>>(x, y, 1);
+  if (!wrong || status == cudaStreamCaptureStatusNone) follow(stream, side);
+}
+
+LAUNCHER(pinned_read_too_early) {
+  float* host = nullptr;
+  cudaMallocHost(&host, kBytes);
+  cudaMemcpyAsync(host, x, kBytes, cudaMemcpyDefault, stream);
+  if (!wrong) cudaStreamSynchronize(stream);
+  add<<<1, kCount, 0, stream>>>(x, y, host[3] >= 1 ? 1 : 0);
+  cudaFreeHost(host);
+}
+
+LAUNCHER(managed_written_too_early) {
+  float* amount = nullptr;
+  cudaMallocManaged(&amount, sizeof(float));
+  *amount = 1;
+  add_from<<<1, kCount, 0, stream>>>(x, y, amount);
+  if (!wrong) cudaStreamSynchronize(stream);
+  *amount = 5;
+  cudaFree(amount);
+}
+
+// Each stream adds to every other element, twice.
+__global__ void add_alternate(const float* x, float* y, int first, int step) {
+  const int i = first + step * threadIdx.x;
+  y[i] = x[i] + 1;
+}
+
+LAUNCHER(interleaved_on_two_streams) {
+  cudaStream_t side = new_stream();
+  follow(side, stream);
+  add_alternate<<<1, wrong ? kCount : kCount / 2, 0, stream>>>(x, y, 0, wrong ? 1 : 2);
+  add_alternate<<<1, kCount / 2, 0, side>>>(x, y, 1, 2);
+  follow(stream, side);
+}
+
+LAUNCHER(refusal_that_is_handled) {
+  add<<<1, 2048, 0, stream>>>(x, y, 1);
+  if (wrong || cudaGetLastError() != cudaSuccess) add<<<1, kCount, 0, stream>>>(x, y, 1);
+}
+
+LAUNCHER(exit_on_an_error) {
+  add<<<1, kCount + (wrong ? 1 : 0), 0, stream>>>(x, y, 1);
+  if (cudaStreamSynchronize(stream) != cudaSuccess) exit(1);
+}
+
+template <int Block>
+__global__ void add_after_all_arrive(const float* x, float* y, unsigned* arrived) {
+  if (threadIdx.x == 0) {
+    atomicAdd(arrived, 1);
+    while (atomicAdd(arrived, 0) < gridDim.x) {
+    }
+  }
+  __syncthreads();
+  if (blockIdx.x == 0) y[threadIdx.x] = x[threadIdx.x] + 1;
+}
+
+// Shared memory lets five blocks share a multiprocessor, and the real GPU has 132.
+LAUNCHER(barrier_across_the_grid) {
+  cudaMemsetAsync(spare, 0, sizeof(unsigned), stream);
+  add_after_all_arrive<kCount>
+      <<<wrong ? 661 : 40, kCount, 40 << 10, stream>>>(x, y, reinterpret_cast<unsigned*>(spare));
+}
+
+extern "C" {
+int cublasCreate_v2(void**);
+int cublasSetStream_v2(void*, cudaStream_t);
+int cublasSgemm_v2(void*, int, int, int, int, int, const float*, const float*, int, const float*,
+                   int, const float*, float*, int);
+}
+
+LAUNCHER(product_of_cublas) {
+  const float one = 1;
+  static void* handle = nullptr;
+  if (handle == nullptr) cublasCreate_v2(&handle);
+  cublasSetStream_v2(handle, stream);
+  cudaMemsetAsync(spare, 0, kBytes, stream);
+  add<<<1, kCount, 0, stream>>>(spare, y, 1);
+  add<<<1, kCount, 0, stream>>>(spare, spare, 1);
+  cublasSgemm_v2(handle, 0, 0, kCount, 1, wrong ? 2 : 1, &one, x, kCount, spare, 2, &one, y,
+                 kCount);
+}
+
 __global__ void hold_many(const float* x, float* y, int held) {
   float values[100];
 #pragma unroll
@@ -153,6 +261,7 @@ __global__ void second_block_copies(const float* x, float* y, float* spare, bool
   narrow ? __threadfence_block() : __threadfence();
   __syncthreads();
   if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(&finished, 1) == 1)) return;
+  __threadfence();
   for (int j = threadIdx.x; j < kCount; j += blockDim.x) y[j] = spare[j];
 }
 

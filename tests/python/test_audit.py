@@ -180,11 +180,37 @@ def test_a_launch_s_finding_names_its_line_and_test_and_can_be_waived(shell, aud
     assert (len(run["results"]), len(run["properties"]["waived"])) == (0, 1)
 
 
-def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
+def build_program(source, runtime="shared"):
     nvcc = compilers.nvcc()
-    flags = ["-cudart", "shared", "-lineinfo", "-arch=compute_80", "-Xlinker"]
+    flags = ["-cudart", runtime, "-lineinfo", "-arch=compute_80", "-Xlinker"]
     flags += [f"-rpath={nvcc.parents[1]}/lib64:{nvcc.parents[1]}/lib"]
-    subprocess.run([nvcc, *flags, HERE / "audited.cu", "-o", "program"], check=True)
+    subprocess.run([nvcc, *flags, HERE / source, "-o", "program"], check=True)
+
+
+def test_a_cuda_program_is_followed_across_its_launches(shell, audit, emulator):
+    def only_error(mode):
+        (finding,) = [
+            f for record in audit(1, "./program", mode).values() for f in record["findings"]
+        ]
+        return finding["details"]["error"]
+
+    build_program("audited_host.cu")
+    for mode in ("plain", "handled", "padding"):
+        audit(0, "./program", mode)
+    assert "add reads a cudaMalloc allocation, without waiting for fill" in only_error("streams")
+    assert "is then copied to the host" in only_error("unwritten")
+    assert "a block of (4096, 1, 1)" in only_error("refused")
+    assert "launch 2, of fill<128>, with a grid of (1, 1, 1) and blocks of (65," in only_error(
+        "overrun"
+    )
+    assert "it gives 14" in shell.output
+    assert "an earlier launch" in audit(3, "./program", "spoiled")["follow"]["reason"]
+    build_program("audited_host.cu", "static")
+    assert "linked into ./program" in audit(3, "./program", "plain")["host code"]["reason"]
+
+
+def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
+    build_program("audited.cu")
     assert audit(0, "./program", 0)["reverse"]["cases"] == 5
     for mode, kind in ((1, "race"), (2, "bounds")):
         (finding,) = audit(1, "sh", "-c", f"./program {mode}")["reverse"]["findings"]

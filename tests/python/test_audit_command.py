@@ -177,3 +177,44 @@ def test_a_finding_needs_no_file(shell, audit, emulator):
         """,
     )
     assert audit(1, "--cases", 0, "python", "main.py")["scale_dense"]["verdict"] == "fail"
+
+
+def test_variations_share_no_lock_with_the_command_and_keep_its_database(shell, audit, emulator):
+    shell.write(
+        "main.py",
+        """
+        import multiprocessing, os, sqlite3, tempfile
+        from audited_ops import *
+        lock = multiprocessing.Lock()
+        settings = sqlite3.connect("settings.db", isolation_level=None)
+        settings.execute("create table factors as select 2.0")
+        (scratch := tempfile.TemporaryFile(buffering=0)).write(b"1")
+
+        def forward(ctx, x, _):
+            settings.execute("pragma shrink_memory")
+            (factor,) = settings.execute("select * from factors").fetchone()
+            with lock:
+                if x.storage_offset() > 0:
+                    os.abort()
+                return scale(x, factor * int(os.pread(scratch.fileno(), 1, 0)))
+
+        function("Locks", forward)(leaf(4, 8), None)
+        """,
+    )
+    (finding,) = audit(1, "--cases", 60, "python", "main.py")["Locks"]["findings"]
+    assert finding["kind"] == "crash"
+
+
+def test_a_fault_that_operations_share_is_shown_in_full_once(shell, audit, emulator):
+    source = """
+        from audited_ops import *
+        backward = lambda ctx, grad: 2 * grad.view(-1).view_as(grad)
+        for name in "AB":
+            function(name, lambda ctx, x, _: scale(x), backward)(leaf(4, 8), None)
+    """
+    shell.write("main.py", source)
+    records = audit(1, "--cases", 30, "python", "main.py")
+    assert records["A"]["findings"] and len(records["A"]["findings"]) == len(
+        records["B"]["findings"]
+    )
+    assert "at the same line as in A" in shell.output

@@ -237,3 +237,70 @@ def test_an_emitted_file_parses_or_is_explained(shell, run):
     shell(0, "check", "targets.py", "--cases", 20, path=["."])
     run(3, "", "--emit", "none.py")
     assert "--emit wrote no none.py: no call" in shell.output
+
+
+def test_a_call_that_only_indexes_a_large_table_is_varied(shell, run):
+    library = """
+        from audited_ops import *
+        def look_up(table, rows):
+            return (scale if rows.stride(0) == 1 else ignores_strides)(table[rows].T)
+        def overwrite(table, rows):
+            table[rows] = scale(table[rows])
+            return table[rows]
+    """
+    shell.write("tables.py", library)
+    source = """
+        import tables
+        for operation in (tables.look_up, tables.overwrite):
+            operation(torch.randn(1 << 20, 5, device="cuda"), torch.tensor([3, 1 << 19, 8]).cuda())
+    """
+    found = run(1, source)
+    assert found["tables.look_up"] == "output 0 is wrong"
+    assert found["tables.overwrite"] == "inconclusive"
+
+
+def test_code_that_is_generated_for_one_layout_is_generated_again_for_another(run, tmp_path):
+    package = tmp_path / "helion" / "runtime"
+    package.mkdir(parents=True)
+    (package / "kernel.py").write_text(
+        textwrap.dedent("""
+            from torch._inductor.codecache import PyCodeCache
+            class BoundKernel:
+                def __init__(self, args=()):
+                    self.kernel, self.args = self, args
+                def bind(self, args):
+                    return BoundKernel(args)
+                def compile_config(self, name):
+                    x = "x" if self.args[0].is_contiguous() or name == "wrong" else "x.contiguous()"
+                    code = f"def {name}(x):\\n    return audited_ops.ignores_strides({x})"
+                    return getattr(PyCodeCache.load("import audited_ops\\n" + code), name)
+        """)
+    )
+    source = """
+        from helion.runtime.kernel import BoundKernel
+        x = leaf(4, 8).detach()
+        for name in ("right", "wrong"):
+            BoundKernel().bind((x,)).compile_config(name)(x)
+    """
+    assert run(1, source) == {"right": "pass", "wrong": "output 0 is wrong"}
+
+
+def test_results_that_are_all_nan_are_no_pass(run):
+    assert run(3, "ignores_strides(leaf(4, 8).detach(), float('nan'))") == {
+        "audited_ops.ignores_strides": "inconclusive"
+    }
+
+
+def test_a_nested_tensor_stays_the_object_that_it_is(shell, run):
+    library = """
+        from audited_ops import scale
+        def beside(rows, x):
+            return scale(x) + rows.to_padded_tensor(0.0).sum()
+    """
+    shell.write("ragged.py", library)
+    source = """
+        import ragged
+        rows = torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], device="cuda")
+        ragged.beside(rows, leaf(8).detach())
+    """
+    assert run(0, source) == {"ragged.beside": "pass"}

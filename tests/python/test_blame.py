@@ -16,17 +16,11 @@ def check(shell, status, group, names, *options):
 
 
 def test_what_the_device_lacks_is_inconclusive_by_name(shell):
-    lacks = {
-        "graph": "CUDAGraph",
-        "statistics": "torch.cuda.memory_stats",
-        "counter": "torch.cuda.memory_reserved",
-        "snapshot": "snapshot",
-        "property": "Properties.pci_bus_id",
-        "seed": "initial_seed",
-    }
-    if shell.device == "cuda":
-        lacks = {"snapshot": "snapshot"}
-        check(shell, 0, "asking", ["graph"], "--cases", 20)
+    lacks = {"snapshot": "snapshot"}
+    if shell.device == "emulator":
+        lacks["property"] = "Properties.pci_bus_id"
+        check(shell, 0, "asking", ["statistics", "counter", "seed"], "--cases", 20)
+    check(shell, 0, "asking", ["graph"], "--cases", 20)
     for name, record in check(shell, 3, "asking", lacks, "--cases", 20).items():
         assert record["verdict"] == "inconclusive" and lacks[name] in record["reason"]
 

@@ -15,6 +15,19 @@ FINDINGS = {
     "default_stream_waits_for_blocking_ones": ("stream", "which uses it on another stream"),
     "per_thread_stream": ("stream", "the thread's default stream"),
     "allocation_in_a_graph": ("stream", "cudaMalloc while the stream is being recorded"),
+    "stack_in_a_graph": ("stream", "a local variable"),
+    "event_in_a_graph": ("stream", "it waits for an event"),
+    "branch_in_a_graph": ("stream", "it leaves work on another stream"),
+    "pinned_read_too_early": ("race", "it reads pinned memory while a cudaMemcpy writes it"),
+    "managed_written_too_early": ("stream", "the host writes managed memory while add_from reads"),
+    "interleaved_on_two_streams": ("stream", "which uses it on another stream"),
+    "refusal_that_is_handled": ("launch", "a block of (2048, 1, 1)"),
+    "exit_on_an_error": ("bounds", "runtime_targets.cu:"),
+    "barrier_across_the_grid": (
+        "hang",
+        "only 660 of its 661 blocks can be resident at once; in add_after_all_arrive<256>",
+    ),
+    "product_of_cublas": ("bounds", "cublasSgemm_v2 reads 2048 bytes of A"),
     "too_many_registers": ("launch", "registers each"),
     "packed_shared_memory": ("misaligned", "shared variable row"),
     "wmma_pitch": ("misaligned", "68 bytes apart"),
@@ -23,6 +36,12 @@ FINDINGS = {
     "cooperative_grid": ("launch", "at most 4224 can be resident"),
     "managed_variable": ("output", ""),
     "driver_api": ("bounds", "add_one"),
+}
+
+OF_HOPPER = {
+    "registers_of_the_block": ("sync", "waits for threads"),
+    "overwritten_barrier": ("sync", "has overwritten"),
+    "dependent_two_back": ("race", "no griddepcontrol.wait"),
 }
 
 
@@ -55,6 +74,31 @@ targets = [fusecheck.Target("ones", kernel, torch.ones_like, "x[1]", dtypes="flo
 """
 
 
+def test_hopper_s_own_rules(shell):
+    records = shell.report(1, "check", HERE / "hopper_rules.py", "--cases", 30)
+    assert len(records) == 2 * len(OF_HOPPER)
+    for name, (kind, words) in OF_HOPPER.items():
+        [finding] = records[f"{name}/wrong"]["findings"]
+        assert finding["kind"] == kind and words in str(finding["details"]), name
+        assert records[name]["verdict"] == "pass", shell.output
+
+
+def test_an_instruction_that_the_gpu_lacks_is_named(shell):
+    source = """
+        import fusecheck, torch, triton, triton.language as tl
+        @triton.jit
+        def copy(x, y):
+            tl.extra.cuda.gdc_launch_dependents()
+            tl.store(y, tl.load(x))
+        def kernel(x):
+            copy[(1,)](x, y := torch.empty_like(x))
+            return y
+        target = fusecheck.Target("op", kernel, torch.clone, "x[1]: float32", backward=False)
+    """
+    shell(0, "check", shell.write("op.py", source), "--cases", 20)
+    assert "which ptxas refuses: it needs sm_90" in shell(3, "check", "op.py", "--gpu", "rtx4090")
+
+
 def test_a_static_runtime_is_inconclusive_with_the_remedy(shell):
     shell.write(
         "own.cu",
@@ -69,7 +113,7 @@ def test_a_static_runtime_is_inconclusive_with_the_remedy(shell):
     assert "linked into libown.so (build it with -cudart shared" in said
 
 
-def test_cublas_is_inconclusive_by_name(shell):
+def test_the_rest_of_cublas_is_inconclusive_by_name(shell):
     shell.write(
         "blas.cpp",
         """

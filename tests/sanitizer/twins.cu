@@ -143,6 +143,7 @@ KERNEL(no_fence) {
   if (!Faulty) __threadfence();
   __syncthreads();
   if (threadIdx.x == 0) is_last = atomicInc(&finished[Faulty], gridDim.x - 1) == gridDim.x - 1;
+  if (threadIdx.x == 0) __threadfence();
   __syncthreads();
   for (int i = threadIdx.x; is_last && i < kCount; i += blockDim.x) y[i] = scratch[kLast - i];
 }

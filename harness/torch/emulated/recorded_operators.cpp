@@ -17,8 +17,19 @@ void refuse_wait() {
       emulator::machine().synchronize_stream(std::bit_cast<uintptr_t>(emulator::current_stream())));
 }
 
+// PyTorch's tag says only that this may be so.
+bool has_shape_from_values(const c10::OperatorHandle& op, std::span<const c10::IValue> arguments) {
+  if (!op.hasTag(at::Tag::dynamic_output_shape)) return false;
+  if (const auto size = op.schema().argumentIndexWithName("output_size"))
+    return arguments[*size].isNone();
+  if (op.schema().name() != "aten::index") return true;
+  return std::ranges::any_of(arguments[1].toListRef(), [](const c10::IValue& index) {
+    return index.isTensor() && index.toTensor().defined() && index.toTensor().element_size() == 1;
+  });
+}
+
 bool must_wait(const c10::OperatorHandle& op, std::span<const c10::IValue> arguments) {
-  if (op.schema().name() != "aten::copy_") return op.hasTag(at::Tag::dynamic_output_shape);
+  if (op.schema().name() != "aten::copy_") return has_shape_from_values(op, arguments);
   return std::ranges::any_of(arguments.first(2), [&](const c10::IValue& side) {
     const at::Tensor& tensor = side.toTensor();
     return !tensor.is_cuda() && !(arguments[2].toBool() && tensor.is_pinned());

@@ -23,6 +23,7 @@ from fusecheck.audit import arguments
 from fusecheck.audit.interception import is_users
 from fusecheck.audit.recorder import Recorder
 from fusecheck.audit.recording import Operation, Recording, Writes, digest
+from fusecheck.audit.specialized import general_form
 
 _OF_PROGRAMS = (
     torch.nn.Module._call_impl.__code__,
@@ -31,17 +32,11 @@ _OF_PROGRAMS = (
 )
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _TEST_CODE = re.compile(r"^__main__$|(^|[._])(tests?|testing|conftest)([._]|$)")
-_LOADED_BY_PYTORCH = "torch._inductor.runtime.compile_tasks."  # and then a hash
 _MOST_IDLE_FORMS = 32  # of a function that launches nothing, which are copied in case it does
 _MOST_WAITING = 16
 _WRAPPED = ("__wrapped__", "fn", "func", "kernel")  # where an object keeps its function
 # Of a function. The lower goes first.
 _NAMED, _LIBRARY, _HELPER, _NONE = range(4)
-
-
-def _is_generated(names: dict[str, Any]) -> bool:
-    """By a kernel language that has PyTorch load its code, as Helion does, and not by Inductor."""
-    return names["__name__"].startswith(_LOADED_BY_PYTORCH) and "async_compile" not in names
 
 
 def _arguments_of(frame: FrameType, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -132,7 +127,7 @@ class Watcher:
             return True
         if not isinstance(module, str) or code.co_flags & _RESUMABLE:
             return False
-        if not is_users(module) and not _is_generated(frame.f_globals):
+        if not is_users(module) and general_form(code) is None:
             return False
         is_test = code.co_name.startswith("test") and _TEST_CODE.search(module)
         return not is_test and code.co_name not in (
@@ -168,13 +163,14 @@ class Watcher:
         module, code = shown.__module__ or "__main__", function.__code__
         own = getattr(shown.__code__, "co_qualname", shown.__qualname__)
         own = own.rpartition("<locals>.")[2]
-        has_name = module != "__main__" and not module.startswith(_LOADED_BY_PYTORCH)
+        general = general_form(code)
+        has_name = module != "__main__" and general is None
         name = f"{module}.{own}" if has_name else own
         importable = has_name and shown.__globals__.get(own) is function
         importable |= has_name and shown is not function and own in shown.__globals__
         operation = Operation(
             name,
-            function,
+            general or function,
             [module, function.__globals__["__name__"]],
             Writes.FREELY,
             (module, own)

@@ -78,6 +78,11 @@ def _bytes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().reshape(-1).view(torch.uint8)
 
 
+def _shows_a_number(tensor: torch.Tensor) -> bool:
+    """One other than zero, and finite."""
+    return bool(tensor.detach().double().nan_to_num(0, 0, 0).any())
+
+
 def _version(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
@@ -198,7 +203,7 @@ class Recording:
                 free = self.operation.writes is Writes.FREELY
                 if marked or (free and not torch.equal(_bytes(before), _bytes(self._copy(tensor)))):
                     call.roles[name] = "consumed" if before.requires_grad else "inout"
-            if not call.roles and not any(_bytes(self._copy(t)).any() for t in outputs):
+            if not call.roles and not any(_shows_a_number(self._copy(t)) for t in outputs):
                 self.cost = _ONLY_ZEROS, self.cost[1]
             for at, tensor in enumerate([*outputs, *(tensors[name] for name in call.roles)]):
                 if self.cut and tensor.shape[: len(self.cut)] == self.cut:

@@ -32,7 +32,7 @@ def _intercept_named(name: str, module: ModuleType) -> None:
 
 
 def _set_up(_: ModuleType) -> None:
-    from fusecheck.audit import interception, offering, plain_functions, serving
+    from fusecheck.audit import interception, offering, plain_functions, serving, specialized
     from fusecheck.audit.launches import Launches
     from fusecheck.audit.recorder import Recorder
     from fusecheck.worker import host
@@ -51,6 +51,7 @@ def _set_up(_: ModuleType) -> None:
     recorder = Recorder(outlet, launches, _OPTIONS)
     _recorders.append(recorder)
     interception.install(_changes, recorder)
+    specialized.install(_changes)
     plain_functions.install(engine, recorder)
 
 

@@ -1,0 +1,34 @@
+// A program for `fusecheck audit`, whose faults lie between its launches. Its argument chooses one.
+#include <cstdio>
+#include <string>
+
+template <int Count>
+__global__ void fill(int* y) {
+  y[threadIdx.x % Count] = 7;
+}
+__global__ void add(const int* x, int* y) { y[threadIdx.x] += x[threadIdx.x]; }
+__global__ void allocate(int** table) { *table = static_cast<int*>(malloc(128)); }
+__global__ void follow(int** table) { (*table)[threadIdx.x] = 1; }
+
+int main(int /*count*/, char** words) {
+  const std::string mode = words[1];
+  int* x = nullptr;
+  int* y = nullptr;
+  cudaStream_t side = nullptr;
+  if (cudaMalloc(&x, 64 * sizeof(int)) != cudaSuccess) return 0;
+  cudaMalloc(&y, 64 * sizeof(int));
+  cudaStreamCreateWithFlags(&side, mode == "streams" ? cudaStreamNonBlocking : 0);
+  fill<64><<<1, mode == "unwritten" || mode == "padding" ? 32 : 64>>>(x);
+  fill<128><<<1, mode == "overrun" ? 65 : 64>>>(y);
+  if (mode == "refused" || mode == "handled") add<<<1, 4096>>>(x, y);
+  if (mode == "handled") cudaGetLastError();
+  add<<<1, 64, 0, side>>>(x, y);
+  if (mode == "spoiled") {
+    allocate<<<1, 1>>>(reinterpret_cast<int**>(x));
+    follow<<<1, 32>>>(reinterpret_cast<int**>(x));
+  }
+  int host[64];
+  cudaDeviceSynchronize();
+  cudaMemcpy(host, y, (mode == "padding" ? 32 : 64) * sizeof(int), cudaMemcpyDeviceToHost);
+  std::printf("it gives %d\n", host[0]);
+}
