@@ -37,8 +37,9 @@ void add_path(CLI::App& verb, const char* name, std::optional<std::string>& stor
 }
 
 void add_shared_options(CLI::App& app, Arguments& arguments) {
-  app.add_option("--device", arguments.device, "auto takes the GPU if there is one")
-      ->transform(CLI::IsMember({"auto", "cuda", "emulator"}, CLI::ignore_case));
+  app.add_option("--device", arguments.device,
+                 "auto takes the GPU if there is one, and all takes both")
+      ->transform(CLI::IsMember({"auto", "cuda", "emulator", "all"}, CLI::ignore_case));
   const auto read_gpu = [&](const std::string& text) {
     arguments.gpus.clear();
     for (const std::string name : names_of(Gpu{})) {
@@ -253,6 +254,9 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
       throw CLI::ValidationError("--gpu", arguments.verb + " takes one GPU");
     if ((arguments.against || !arguments.also.empty()) && arguments.ray)
       throw CLI::ValidationError("--ray", "it takes neither --against nor --also");
+    if (arguments.device == "all" &&
+        (!contains(std::array{"check", "fuzz"}, arguments.verb) || arguments.ray))
+      throw CLI::ValidationError("--device", "only check, and fuzz without --ray, take all");
     if (!arguments.gpus.empty() && arguments.device == "auto") arguments.device = "emulator";
     if (arguments.device == "cuda") arguments.gpus.clear();
   } catch (const CLI::ParseError& error) {

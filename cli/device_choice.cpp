@@ -43,7 +43,7 @@ std::string choose_device(const std::string& wanted) {
     return "cuda";
   const std::string reason =
       gpu ? "this PyTorch was built without CUDA" : "the CUDA driver is missing or sees none";
-  if (wanted == "cuda") throw InputError("no usable GPU: " + reason + "; try --device emulator");
+  if (wanted != "auto") throw InputError("no usable GPU: " + reason + "; try --device emulator");
   if (gpu)
     fmt::print(stderr, "fusecheck: using the emulator although there is a GPU, since {}\n", reason);
   return "emulator";

@@ -103,7 +103,10 @@ std::vector<Gpu> Session::gpus(Gpu otherwise) const {
 }
 
 void Session::emulate(Gpu gpu) {
-  if (std::exchange(gpu_, gpu) == gpu) return;
+  if (std::exchange(gpu_, gpu) != gpu) end_workers();
+}
+
+void Session::end_workers() {
   workers_.clear();
   spare_workers_.clear();
   starters_.clear();
@@ -285,8 +288,14 @@ std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_searches() {
 }
 
 std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_next_gpu() {
+  if (was_interrupted()) return {};
+  if (arguments.device == "all" && run.device == "cuda") {
+    run.device = "emulator";
+    end_workers();
+    return plan_searches();
+  }
   const auto next = std::ranges::upper_bound(arguments.gpus, gpu_);
-  if (was_interrupted() || next == arguments.gpus.end()) return {};
+  if (next == arguments.gpus.end()) return {};
   emulate(*next);
   return plan_searches();
 }
@@ -297,6 +306,8 @@ void Session::report(TargetRecord record, const std::string& plugin) {
 
 TargetRecord& Session::add(TargetRecord record, const std::string& plugin) {
   if (run.device == "emulator") record.gpu = gpu_;
+  if (run.device == "cuda" && arguments.device != "all" && record.account.kept)
+    record.account.left_out.emplace_back("the race checker, which only the emulator has");
   if (Reason& reason = record.cut_short.reason; reason.why == Why::unusable) {
     fmt::print(stderr, "fusecheck: {}\n", reason.arguments[0]);
     reason.arguments[0] = in_one_line(reason.arguments[0]);
@@ -305,7 +316,7 @@ TargetRecord& Session::add(TargetRecord record, const std::string& plugin) {
   std::vector<std::string> stale = excuses_.apply(record);
   // One case, or a search that judged too little, says nothing about the other waivers.
   const bool searched = contains(std::array{"check", "fuzz", "audit"}, arguments.verb);
-  if (searched && !arguments.first && arguments.gpus.size() < 2 &&
+  if (searched && !arguments.first && arguments.gpus.size() < 2 && arguments.device != "all" &&
       record.verdict != Verdict::inconclusive)
     record.stale_waivers = std::move(stale);
   // A check that passes leaves no trace, unless an older record would then mislead.
@@ -318,6 +329,7 @@ TargetRecord& Session::add(TargetRecord record, const std::string& plugin) {
 }
 
 int Session::finish() {
+  if (arguments.device == "all" && run.device == "emulator") run.device = "cuda, emulator";
   // For a campaign, that is a usual way to end.
   if (was_interrupted() && arguments.verb != "fuzz")
     run.problems.emplace_back("the run was interrupted");

@@ -78,7 +78,8 @@ class Session {
   // Each chosen target with its options and stored cases. Every name and file is checked now, and
   // a target that does not load is reported.
   std::vector<std::pair<FoundTarget, CheckOptions>> plan_searches();
-  // The same for the next GPU of --gpu all. It is empty after the last, and after an interrupt.
+  // The same for the next GPU of --gpu all or --device all. It is empty after the last, and after
+  // an interrupt.
   std::vector<std::pair<FoundTarget, CheckOptions>> plan_next_gpu();
 
   // Applies the baseline to the record, prints it, and keeps it.
@@ -103,6 +104,7 @@ class Session {
                std::vector<FoundTarget>& targets);
   std::vector<FoundTarget> chosen_targets(const OnUnusable& on_unusable);
 
+  void end_workers();
   WorkerSetup setup_for(const std::string& plugin);
   // A call's process on a GPU is its one worker.
   int most_workers(const std::string& plugin, int wanted) const;

@@ -60,6 +60,10 @@ function(fusecheck_add_test)
 endfunction()
 
 function(_fusecheck_test name verb)
+  # With its whole path, so that a finding's replay line works from any folder.
+  if(NOT "${ARGN}" MATCHES "(^|;)--corpus[;=]")
+    list(APPEND ARGN --corpus "${CMAKE_CURRENT_BINARY_DIR}/corpus")
+  endif()
   foreach(device emulator cuda)
     add_test(NAME "${name}.${device}" COMMAND fusecheck::fusecheck ${verb} --device ${device} ${ARGN})
   endforeach()

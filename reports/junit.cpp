@@ -70,6 +70,12 @@ Suite suite_of(const TargetRecord& target) {
   return suite;
 }
 
+// A run on both devices names both.
+std::string device_of(const TargetRecord& target, const RunRecord& run) {
+  if (run.device.find(',') == std::string::npos) return run.device;
+  return target.gpu ? "emulator" : "cuda";
+}
+
 void add_suite(Suite& all, const Suite& suite, const TargetRecord& target,
                const std::string& device) {
   all.body += fmt::format(
@@ -91,7 +97,7 @@ void add_suite(Suite& all, const Suite& suite, const TargetRecord& target,
 std::string render_junit(const RunRecord& run) {
   Suite all;
   for (const TargetRecord& target : run.targets)
-    add_suite(all, suite_of(target), target, run.device);
+    add_suite(all, suite_of(target), target, device_of(target, run));
   if (!run.problems.empty()) {
     const TargetRecord whole{.name = "fusecheck"};
     Suite suite{.errors = static_cast<int>(run.problems.size())};

@@ -87,3 +87,13 @@ def test_every_report_has_the_account(shell):
     for text in (shown, Path("a.html").read_text(), Path("again.html").read_text()):
         for part in (f"N to {account['sizes']['N']:,}, D to 256", "a steady error of", "copy_rows"):
             assert part in text
+
+
+def test_both_devices_get_a_record_and_a_gpu_says_that_no_race_checker_ran(shell):
+    if shell.device != "cuda":
+        pytest.skip("it needs a real GPU beside the emulator")
+    [alone] = shell.report(0, "check", "rms_norm", "--cases", 30).values()
+    assert any("race checker" in phrase for phrase in alone["account"]["not_tried"])
+    said = shell.on("all")(0, "check", "rms_norm", "--cases", 30)
+    assert said.count("PASS rms_norm") == 2 and said.count("on the emulator") == 1
+    assert "device cuda, emulator: 2 pass" in said

@@ -304,3 +304,17 @@ def test_a_nested_tensor_stays_the_object_that_it_is(shell, run):
         ragged.beside(rows, leaf(8).detach())
     """
     assert run(0, source) == {"ragged.beside": "pass"}
+
+
+def test_a_large_square_call_is_cut_to_its_first_rows(shell, run):
+    library = """
+        from audited_ops import scale
+        def weighted(x, weight):
+            return scale(x * weight)
+    """
+    shell.write("square.py", library)
+    source = """
+        import square
+        square.weighted(torch.randn(2100, 2100, device="cuda"), torch.randn(2100, device="cuda"))
+    """
+    assert run(0, source) == {"square.weighted": "pass"}

@@ -93,9 +93,10 @@ def test_cmake_package_from_a_prefix(shell, tmp_path):
     assert "PASS row_sum   300 cases" in shell.run(
         0, ["ctest", "--test-dir", "out", "-V", "-R", shell.device]
     )
-    shell.run(0, ["prefix/bin/fusecheck", "fuzz", "out/librow_sum.so", "--cases", "20"])
+    shell.run(0, ["prefix/bin/fusecheck", "fuzz", tmp_path / "out/librow_sum.so", "--cases", "20"])
     case = min(tmp_path.glob("corpus/*/coverage/*.json"))
     shell.run(0, ["prefix/bin/fusecheck", "keep", case, "--corpus", "project/cases"])
+    assert str(tmp_path) not in next(tmp_path.glob("project/cases/*/*.json")).read_text()
     shell.run(0, ["cmake", "--build", "out"])
     kept = ["ctest", "--test-dir", "out", "-V", "-R", f"json.{shell.device}"]
     assert "PASS row_sum   1 case " in shell.run(0, kept)

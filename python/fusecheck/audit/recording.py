@@ -146,6 +146,9 @@ class Recording:
         elements, gradients = _elements(tensors), sum(tensor.requires_grad for tensor in tensors)
         self.cost: Cost = (-gradients, elements) if 0 < elements <= _MAX_ELEMENTS else UNUSABLE
         self.cut = _lengths_to_cut(tensors) if elements > _MAX_ELEMENTS else ()
+        # Beside a square matrix, such a vector more likely goes with its columns than its rows.
+        width = max(tensors, key=torch.numel).shape[1:][-1:] if self.cut else None
+        self.whole = {id(t) for t in tensors if t.shape == width != () and t.is_floating_point()}
         if self.cut:  # it may prove useless, and so comes after every whole call
             self.cost = 0, _MAX_ELEMENTS * (4 if gradients else 16)
         if arguments.tables and self.cost != UNUSABLE:  # a whole call shows more
@@ -156,7 +159,7 @@ class Recording:
         self.first_parts: dict[int, torch.Tensor] = {}
 
     def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
-        part = _first_part(tensor, self.cut)
+        part = _first_part(tensor, () if id(tensor) in self.whole else self.cut)
         dense = part.to("cpu", copy=True, memory_format=torch.contiguous_format)
         return dense.resolve_neg().requires_grad_(tensor.requires_grad)
 
