@@ -68,6 +68,11 @@ std::pair<std::string, std::string> split_spec(const std::string& spec) {
   return {file, ""};
 }
 
+void note_emulator_s_checks(Account& account) {
+  if (!contains(account.left_out, kOtherDevice)) account.left_out.emplace_back(kOtherDevice);
+  account.left_out.emplace_back("the race checker, which only the emulator has");
+}
+
 bool is_unusable(const TargetRecord& record) {
   return record.holds_up_run() && record.doubt.reason.why == Why::unusable;
 }
@@ -306,8 +311,7 @@ void Session::report(TargetRecord record, const std::string& plugin) {
 
 TargetRecord& Session::add(TargetRecord record, const std::string& plugin) {
   if (run.device == "emulator") record.gpu = gpu_;
-  if (run.device == "cuda" && arguments.device != "all" && record.account.kept)
-    record.account.left_out.emplace_back("the race checker, which only the emulator has");
+  if (run.device == "cuda" && record.account.kept) note_emulator_s_checks(record.account);
   if (Reason& reason = record.cut_short.reason; reason.why == Why::unusable) {
     fmt::print(stderr, "fusecheck: {}\n", reason.arguments[0]);
     reason.arguments[0] = in_one_line(reason.arguments[0]);

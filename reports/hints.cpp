@@ -20,6 +20,7 @@ const char* hint_for(const CircumstanceNeed& need, const Finding& finding) {
   if (finding.cause.effect != Effect::results) return "";
   switch (need.circumstance) {
     case Circumstance::tiled: return "an offset or a count in 32 bits";
+    case Circumstance::other_device: return "a missing device guard";
     case Circumstance::tunes:
       return "a kernel that updates its arguments, with no reset_to_zero or restore_value";
     case Circumstance::backward_twice: return "backward overwrites what forward saved";

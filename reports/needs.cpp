@@ -105,6 +105,7 @@ std::string words_for(const CircumstanceNeed& need) {
     case Circumstance::autocast:
       return run.autocast == Autocast::all ? "autocast, with float32 arguments"
                                            : "autocast, with float32 arguments after the first";
+    case Circumstance::other_device: return "tensors on another device than the current one";
     case Circumstance::tiled: return "more than 2^31 elements";
     case Circumstance::autotune: return "another autotune configuration than the first";
     case Circumstance::tunes:

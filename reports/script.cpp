@@ -183,6 +183,7 @@ class Script {
     const Circumstances& run = subject_.circumstances;
     set("backwards", run.backward_twice ? "2" : "1");
     set("dry", literal(run.dry));
+    if (run.other_device) set("device", R"("cuda:1")");
     if (symptom_ && !symptom_->configurations.empty()) {
       parts_.emplace_back("autotune");
       set("autotune", literal(run.autotune));

@@ -14,7 +14,7 @@ reference: Any = ...  # and a plain PyTorch reference here
 CASE: dict[str, Any] = {}
 
 # part: calls
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DEVICE = CASE.get("device", "cuda") if torch.cuda.is_available() else "cpu"
 
 
 def on_host(values: list[float], dtype: Any, shape: list[int], *layout: Any) -> Any:

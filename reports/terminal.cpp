@@ -284,13 +284,13 @@ std::string render_case_file(const CaseFile& file) {
          labelled(
              "run",
              fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
-                         "multiprocessors, autotune {}{}{}{}{}",
+                         "multiprocessors, autotune {}{}{}{}{}{}",
                          name_of(run.calls), run.backward_twice ? "twice" : "once",
                          name_of(run.placement), run.schedule, run.multiprocessors, run.autotune,
                          run.tunes ? " after tuning" : "",
                          run.autocast != Autocast::off ? ", under autocast" : "",
                          run.tiled ? ", tiled along " + size_name(file.subject, *run.tiled) : "",
-                         run.dry ? ", launches only" : ""));
+                         run.dry ? ", launches only" : "", run.other_device ? ", on cuda:1" : ""));
 }
 
 std::string printable(std::string text) {

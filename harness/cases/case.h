@@ -152,6 +152,7 @@ struct Circumstances {
   Autocast autocast = Autocast::off;
   std::optional<int64_t> tiled;  // the size along which the arguments repeat past 2^31 elements
   bool dry = false;              // too large to judge, so only its launches are checked
+  bool other_device = false;     // the tensors are on cuda:1, while device 0 is current
   bool operator==(const Circumstances&) const = default;
 };
 

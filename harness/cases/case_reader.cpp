@@ -120,7 +120,7 @@ void check_references(const JsonReader& json, const std::vector<TensorCase>& ten
 
 Circumstances read_circumstances(const JsonReader& json) {
   json.allow_only({"calls", "backward_twice", "placement", "schedule", "multiprocessors",
-                   "autotune", "tunes", "autocast", "tiled", "dry"});
+                   "autotune", "tunes", "autocast", "tiled", "dry", "other_device"});
   return {json["calls"].choice<Calls>(),
           json["backward_twice"].boolean(),
           json["placement"].choice<Placement>(),
@@ -130,7 +130,8 @@ Circumstances read_circumstances(const JsonReader& json) {
           flag(json, "tunes", false),
           json.has("autocast") ? json["autocast"].choice<Autocast>() : Autocast::off,
           json.has("tiled") ? std::optional(json["tiled"].integer(0, kMaxTensors)) : std::nullopt,
-          flag(json, "dry", false)};
+          flag(json, "dry", false),
+          flag(json, "other_device", false)};
 }
 
 std::vector<TensorCase> read_tensors(const JsonReader& json) {

@@ -93,6 +93,7 @@ Json to_json(const Case& subject) {
     json["circumstances"]["autocast"] = name_of(circumstances.autocast);
   if (circumstances.tiled) json["circumstances"]["tiled"] = *circumstances.tiled;
   if (circumstances.dry) json["circumstances"]["dry"] = true;
+  if (circumstances.other_device) json["circumstances"]["other_device"] = true;
   if (subject.misuse) {
     json["misuse"] = {{"argument", subject.misuse->argument}};
     if (subject.misuse->dim) json["misuse"]["dim"] = *subject.misuse->dim;

@@ -63,6 +63,7 @@ int oldest_format(const Case& subject) {
            });
   };
   const Circumstances& run = subject.circumstances;
+  if (run.other_device) return 3;
   constexpr std::array newer_calls{Calls::refilled, Calls::bit_for_bit, Calls::row_alone};
   return run.dry || contains(newer_calls, run.calls) || any_tensor(subject, is_newer) ? 2 : 1;
 }

@@ -90,6 +90,7 @@ void choose_circumstances(const Space& space, Choices& choices, Circumstances& c
   circumstances.tunes = choices.one_in(12);
   if (space.info.autocast)
     circumstances.autocast = static_cast<Autocast>(choices.weighted({4, 1, 1}));
+  if (space.info.other_device) circumstances.other_device = choices.one_in(3);
 }
 
 void choose_arguments(const Space& space, Choices& choices, Case& subject) {

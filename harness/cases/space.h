@@ -60,6 +60,7 @@ struct TargetInfo {
   Judging judging;
   bool deterministic = false;
   bool batch_invariant = false;
+  bool other_device = false;
   bool own_kernels = false;    // a call that launches only PyTorch's is a finding
   bool own_reference = false;  // the kernel on dense copies stands in for one
   std::string error;           // why it cannot be used, if it cannot

@@ -120,7 +120,8 @@ Case case_for(const Space& space, const SweepStep& step, const Sizes& sizes) {
                            .schedule = step.purpose == Purpose::options ? 0 : drawn.schedule,
                            .multiprocessors = drawn.multiprocessors,
                            .autotune = step.purpose == Purpose::options ? 0 : drawn.autotune % 4,
-                           .dry = step.purpose == Purpose::dry};
+                           .dry = step.purpose == Purpose::dry,
+                           .other_device = drawn.other_device};
   if (step.purpose == Purpose::tiled) subject.circumstances.tiled = step.turn;
   resolve(space, subject);
   if (!step.plain) choose_odd_layouts(space, choices, subject);

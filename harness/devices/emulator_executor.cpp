@@ -28,6 +28,7 @@ void EmulatorExecutor::configure() {
   machine().sanitizer.begin_run(settings.experiment);
   machine().capture.reset();  // that a call has left open
   recorded_.reset();
+  emulator::current_ordinal() = 0;
   machine().on_fault = [kept = settings.last_fault](const emulator::Fault* fault) {
     if (kept != nullptr)
       kept->keep(fault != nullptr ? std::optional(as_data(*fault)) : std::nullopt);

@@ -76,6 +76,8 @@ class Executor {
   // leaves.
   virtual bool holds_leftovers() const { return false; }
   virtual void* stream() = 0;
+  // Of the device that the case's tensors are on.
+  virtual int ordinal() const { return 0; }
   // Since the last call.
   virtual Emulated take_emulated() { return {}; }
   virtual Trace take_trace() { return {}; }

@@ -41,6 +41,7 @@ struct Range {
   bool read_only = false;
   uint32_t run = 0;  // when it was allocated
   uint32_t born = 0;
+  int device = -1;  // whose kernels alone may use it, if it belongs to one
   // In an audited command.
   Run written;           // from the first byte that a launch has written to the last
   bool spoiled = false;  // it holds, or may hold, what a launch that did not run has left

@@ -16,8 +16,10 @@ Machine::Machine() {
   };
   const char* named = std::getenv(kGpuVariable);
   profile.gpu = from_name<Gpu>(named != nullptr ? named : "").value_or(kDefaultGpu);
-  if (const char* folder = std::getenv(kAuditVariable))
+  if (const char* folder = std::getenv(kAuditVariable)) {
     audit = std::make_unique<Audit>(*this, folder);
+    devices = 1;
+  }
 }
 
 void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
@@ -28,7 +30,8 @@ void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
               .name = std::move(name),
               .fresh = true,
               .run = sanitizer.run,
-              .born = sanitizer.now});
+              .born = sanitizer.now,
+              .device = current_ordinal()});
 }
 
 void Machine::add_host_memory(const void* start, uint64_t bytes, std::string name) {
@@ -37,6 +40,7 @@ void Machine::add_host_memory(const void* start, uint64_t bytes, std::string nam
   if (Range* range = memory.find(host_address(start))) {
     range->fresh = false;
     range->on_host = true;
+    range->device = -1;
   }
 }
 
@@ -124,14 +128,17 @@ void Machine::record_launch(const Program& program, const Launch& launch) {
     values.emplace_back(given, given + (parameter.end - parameter.begin));
   }
   submit(launch.stream, [this, &program, alive = std::weak_ptr(program.alive), again = launch,
-                         values = std::move(values)](uintptr_t stream) mutable {
+                         values = std::move(values),
+                         device = current_ordinal()](uintptr_t stream) mutable {
     if (alive.expired())
       return report({FaultKind::unsupported, "a graph whose kernel has been unloaded"});
     std::vector<void*> arguments(values.size());
     std::ranges::transform(values, arguments.begin(), [](auto& value) { return value.data(); });
     again.arguments = arguments.data();
     again.stream = stream;
+    const int outer = std::exchange(current_ordinal(), device);
     this->launch(program, again);
+    current_ordinal() = outer;
   });
 }
 
@@ -156,6 +163,18 @@ std::optional<FaultKind> Machine::launch(const Program& given, Launch launch) {
   return fault;
 }
 
+// After a launch. No device has access to a peer.
+void Machine::require_own_memory() const {
+  for (const Extent& extent : sanitizer.footprint) {
+    const Range* range = memory.find(extent.allocation);
+    if (range == nullptr || range->device < 0 || range->device == current_ordinal()) continue;
+    throw Fault(FaultKind::bounds, "it is launched on device " + std::to_string(current_ordinal()) +
+                                       (extent.writes ? ", and writes " : ", and reads ") +
+                                       range->name + ", which is on device " +
+                                       std::to_string(range->device));
+  }
+}
+
 std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch) {
   const Program* mutant = mutants.mutant_of(given);
   const Program& program = mutant != nullptr ? *mutant : given;
@@ -167,6 +186,7 @@ std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch
     const Stopwatch clock;
     executed += audit ? audit->run(program, launch)
                       : run_grid(program, launch, memory, profile, sanitizer, coverage);
+    require_own_memory();
     coverage.end_launch(program);
     mutants.note_launch(program, coverage);
     seconds += clock.seconds();
@@ -254,6 +274,11 @@ Machine& machine() {
 void*& current_stream() {
   thread_local void* stream = nullptr;
   return stream;
+}
+
+int& current_ordinal() {
+  thread_local int ordinal = 0;
+  return ordinal;
 }
 
 int& last_error() {

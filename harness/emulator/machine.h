@@ -71,6 +71,7 @@ class Machine {
   std::recursive_mutex mutex;
   AddressMap memory;
   AddressMap real_memory;
+  int devices = 2;  // an audited command sees one, so that it does not try to spread its work
   Profile profile;
   Sanitizer sanitizer;
   Coverage coverage;
@@ -91,6 +92,7 @@ class Machine {
 
   std::optional<FaultKind> run(const Program& given, const Launch& launch);
 
+  void require_own_memory() const;
   void record_launch(const Program& program, const Launch& launch);
   void note_failure(const Program& program, const Launch& launch, Fault fault);
   void forgive_refusal();
@@ -106,6 +108,9 @@ Machine& machine();
 
 // The cudaStream_t that PyTorch calls current on this thread.
 void*& current_stream();
+
+// The device that is current on this thread. All devices share the streams.
+int& current_ordinal();
 
 // The cudaError_t that cudaGetLastError would give on this thread.
 int& last_error();

@@ -119,6 +119,7 @@ std::vector<std::string> left_out_by_options(const Space& space) {
   if (!info.non_finite) phrases.emplace_back("non-finite values");
   if (!info.autocast) phrases.emplace_back("autocast");
   if (!info.graphs) phrases.emplace_back("graphs");
+  if (!info.other_device) phrases.emplace_back(kOtherDevice);
   if (info.batch_invariant && !has_batch(space))
     phrases.emplace_back(
         "a row alone, since the first tensor's first dimension cannot be cut to 1");

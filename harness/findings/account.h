@@ -30,6 +30,9 @@ struct Facet {
 
 using NamedSizes = std::vector<std::pair<std::string, int64_t>>;
 
+// Among what is left out.
+constexpr const char* kOtherDevice = "another device than the current one";
+
 struct Account {
   bool kept = false;  // a replay has none
   // The leading dimensions count as one size, "...".

@@ -128,11 +128,12 @@ enum class Circumstance : uint8_t {
   refilled,
   bit_for_bit,
   row_alone,
+  other_device,
 };
 constexpr auto names_of(Circumstance /*tag*/) {
   return std::array{"backward_twice",  "other_calls", "first_call",  "graph",     "autocast",
                     "tiled",           "autotune",    "tunes",       "placement", "schedule",
-                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone"};
+                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone", "other_device"};
 }
 
 struct CircumstanceNeed {

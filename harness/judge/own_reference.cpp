@@ -120,7 +120,7 @@ class OwnReference : public Reference {
     });
     if (is_noisy) add_sum_noise(results, inputs.subject, plan.rerun);
     if (plan.aim == ReferencePlan::Aim::truth || plan.aim == ReferencePlan::Aim::metered_truth) {
-      require_repeat(results, inputs.subject);
+      require_repeat(results, given);
       may_race_ = std::ranges::any_of(run.remarks.suspects, [](const emulator::Suspect& suspect) {
         return !suspect.reversals.empty() || suspect.hold;
       });
@@ -158,10 +158,14 @@ class OwnReference : public Reference {
     return run;
   }
 
-  void require_repeat(const Results& results, const Case& subject) {
-    if (!wants_gradient(subject) || poison_ != kOtherPoison) return;
-    if (std::optional<Symptom> symptom = check_recomputation(first_, results))
-      fail({.symptoms = {std::move(*symptom)}}, subject);
+  void require_repeat(const Results& results, const Inputs& given) {
+    if (!wants_gradient(given.subject) || poison_ != kOtherPoison) return;
+    std::optional<Symptom> symptom = check_recomputation(first_, results);
+    if (!symptom) return;
+    // Every case ends here, and so would hide the faults that need no reference.
+    KernelRun as_given = run_kernel(trial_, given, {.any_outputs = true});
+    if (as_given.symptoms.empty()) as_given = {.symptoms = {std::move(*symptom)}};
+    fail(std::move(as_given), given.subject);
   }
 
   // Asks for every gradient if the kernel allows that, and sends a multiple of the upstream ones.

@@ -137,6 +137,7 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
   };
   add(&Circumstances::placement, Circumstance::placement);
   add(&Circumstances::calls, circumstance_of(now.calls));
+  add(&Circumstances::other_device, Circumstance::other_device);
   add(&Circumstances::autocast, Circumstance::autocast);
   add(&Circumstances::tiled, Circumstance::tiled);
   add(&Circumstances::backward_twice, Circumstance::backward_twice);

@@ -67,14 +67,16 @@ void DeviceTensors::build(size_t root, const std::vector<Elements>& elements, Po
   const bool sparse = bytes >= kSparseFrom;
   const std::vector<ByteRange> used =
       sparse ? used_pages(described_, members(root), bytes) : std::vector<ByteRange>{{0, bytes}};
+  const c10::Device device(c10::kCUDA,
+                           static_cast<c10::DeviceIndex>(current_device().executor.ordinal()));
+  const c10::OptionalDeviceGuard guard(device.index() > 0 ? std::optional(device) : std::nullopt);
   Buffer& buffer = buffers_[root];
   buffer.start = sparse ? current_device().allocator.allocate_sparse(bytes, owner.name, used)
                         : current_device().allocator.allocate(bytes, owner.name);
   if (buffer.start == nullptr && bytes > 0) throw std::bad_alloc();
-  const c10::Storage storage(
-      c10::Storage::use_byte_size_t(), bytes,
-      {buffer.start, buffer.start, [](void* start) { current_device().allocator.free(start); },
-       c10::Device(c10::kCUDA, 0)});
+  const c10::Storage storage(c10::Storage::use_byte_size_t(), bytes,
+                             {buffer.start, buffer.start,
+                              [](void* start) { current_device().allocator.free(start); }, device});
   for (const ByteRange& range : used) {
     buffer.segments.push_back(
         {range.begin, std::vector(range.end - range.begin, std::byte{poison.gaps})});

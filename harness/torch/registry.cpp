@@ -80,6 +80,7 @@ TargetInfo describe_target(const Declared& declared) {
   info.error = declared.error;
   info.deterministic = options.deterministic;
   info.batch_invariant = options.batch_invariant;
+  info.other_device = options.other_device;
   info.own_kernels = declared.own_kernels;
   info.own_reference = declared.own_reference;
   try {

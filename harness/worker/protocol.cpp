@@ -14,7 +14,7 @@ namespace fusecheck {
 FUSECHECK_WIRE(Judging, consumes_grads, differentiable, sees_outputs, wider, precision, rtol)
 FUSECHECK_WIRE(TargetInfo, name, signature, dtypes, layouts, skip, backward, non_finite, optional,
                compiles, notes, autocast, graphs, constants, table_keys, judging, deterministic,
-               batch_invariant, own_kernels, own_reference, error)
+               batch_invariant, other_device, own_kernels, own_reference, error)
 FUSECHECK_WIRE(Reason, why, arguments)
 
 FUSECHECK_WIRE(Place, part, file, line, kernel)

@@ -150,6 +150,16 @@ def test_random_operations_are_judged_with_their_seeds_held_still(run):
     assert found == expected | {"NumPy": unrepeatable, "System": unrepeatable}
 
 
+def test_a_forward_that_does_not_repeat_hides_no_fault_of_backward(shell, run):
+    source = """
+        import random
+        forward = lambda ctx, x, _: scale(x, random.uniform(1, 1000))
+        function("Both", forward, lambda ctx, grad: ignores_strides(grad))(leaf(8, 32), None)
+    """
+    run(1, source)
+    assert "does not repeat" in shell.output and "backward touches memory" in shell.output
+
+
 def test_gradients_are_compared_with_slopes_in_the_half_types(run):
     found = run(
         1,

@@ -1,4 +1,6 @@
-"""Autocast and graph replay, for kernels that promise them."""
+"""Autocast, graph replay and another device, for kernels that promise them."""
+
+import pytest
 
 TARGETS = """
     import fusecheck, torch
@@ -35,3 +37,69 @@ def test_each_promise_is_checked_only_where_it_is_made(shell):
     finding = records["buffer/autocast"]["findings"][0]
     assert "autocast" in finding["needs"][0]
     assert "torch.autocast(" in shell(0, "show", "--python", finding["case_file"])
+
+
+GUARDS = """
+import torch, triton, triton.language as tl
+import fusecheck
+
+@triton.jit
+def twice(x, y, n):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    tl.store(y + i, 2 * tl.load(x + i, i < n), i < n)
+
+def unguarded(x, **placed):
+    y = torch.empty_like(x := x.contiguous(), **placed)
+    twice[(triton.cdiv(x.numel(), 64),)](x, y, x.numel())
+    return y
+
+def guarded(x):
+    with torch.cuda.device(x.device):
+        return unguarded(x)
+
+def workspace_elsewhere(x):
+    with torch.cuda.device_of(x):
+        return unguarded(x, device="cuda:0").to(x.device)
+
+class Function(torch.autograd.Function):  # autograd sets the device for backward
+    forward = staticmethod(lambda ctx, x: guarded(x))
+    backward = staticmethod(lambda ctx, grad: unguarded(grad))
+
+extension = fusecheck.load("guards", "guards.cu")
+kernels = {f.__name__: f for f in (unguarded, guarded, workspace_elsewhere)}
+kernels |= {"cpp_guarded": lambda x: extension.twice(x, True), "function": Function.apply}
+kernels |= {"cpp_unguarded": lambda x: extension.twice(x, False)}
+kernels |= {"mixed": lambda x: guarded(x) + torch.zeros(1, device="cuda")}
+targets = [
+    fusecheck.Target(name, kernel, lambda x: 2 * x, "x[N]: float32", other_device=True,
+                     backward=name == "function")
+    for name, kernel in kernels.items()
+]
+"""
+
+GUARDS_IN_CUDA = """
+#include <c10/cuda/CUDAGuard.h>
+#include <torch/csrc/utils/pybind.h>
+__global__ void add(float* y, int n) { for (int i = 0; i < n; ++i) y[i] += y[i]; }
+at::Tensor twice(at::Tensor x, bool guards) {
+  c10::cuda::OptionalCUDAGuard guard(guards ? std::optional(x.device()) : std::nullopt);
+  at::Tensor y = x.clone(at::MemoryFormat::Contiguous);
+  add<<<1, 1, 0, c10::cuda::getCurrentCUDAStream()>>>(y.data_ptr<float>(), y.numel());
+  return y;
+}
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) { module.def("twice", twice); }
+"""
+
+
+def test_a_missing_device_guard_is_found(shell):
+    if shell.device != "emulator":
+        pytest.skip("only the emulator has a second device")
+    shell.write("guards.cu", GUARDS_IN_CUDA)
+    records = shell.report(1, "check", shell.write("guards.py", GUARDS), "--cases", 60)
+    needs = {name: [f["needs"] for f in record["findings"]] for name, record in records.items()}
+    right = dict.fromkeys(("guarded", "cpp_guarded", "function"), [])
+    wrong = ("unguarded", "cpp_unguarded", "workspace_elsewhere", "mixed")
+    elsewhere = [["tensors on another device than the current one"]]
+    assert needs == right | dict.fromkeys(wrong, elsewhere), shell.output
+    assert "launched on device 0, and reads x, which is on device 1" in shell.output
+    shell(1, "replay", records["unguarded"]["findings"][0]["case_file"])

@@ -52,6 +52,8 @@ struct Options {
   // Whether it promises the same bits for a row whatever else is in the batch, which is the first
   // tensor's first dimension.
   bool batch_invariant = false;
+  // Whether it promises to work on tensors of another device than the current one.
+  bool other_device = false;
 };
 
 struct Target {

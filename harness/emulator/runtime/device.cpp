@@ -149,17 +149,19 @@ cudaError_t describe_device(void* properties, bool as_in_12) {
 }  // namespace
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+  *count = machine().devices;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  *device = 0;
+  *device = current_ordinal();
   return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
-  return remember(device == 0 ? cudaSuccess : cudaErrorInvalidDevice);
+  if (device < 0 || device >= machine().devices) return remember(cudaErrorInvalidDevice);
+  current_ordinal() = device;
+  return cudaSuccess;
 }
 
 cudaError_t cudaRuntimeGetVersion(int* version) {

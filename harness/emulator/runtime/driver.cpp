@@ -69,7 +69,10 @@ CUresult cuDriverGetVersion(int* version) {
 CUresult cuDeviceGetCount(int* count) {
   return as_driver([&] { return cudaGetDeviceCount(count); });
 }
-CUresult cuDeviceGet(CUdevice* device, int /*ordinal*/) { return cuCtxGetDevice(device); }
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  *device = ordinal;
+  return ordinal >= 0 && ordinal < machine().devices ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
 CUresult cuCtxGetDevice(CUdevice* device) {
   return as_driver([&] { return cudaGetDevice(device); });
 }

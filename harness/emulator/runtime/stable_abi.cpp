@@ -26,7 +26,7 @@ int32_t torch_cuda_stream_synchronize(cudaStream_t stream, int32_t /*device*/) {
   return cudaStreamSynchronize(stream);
 }
 
-// A stream's guard is the stream that it puts back.
+// A guard is the stream or the device that it puts back.
 int32_t aoti_torch_create_cuda_stream_guard(void* stream, int32_t /*device*/, void** guard) {
   *guard = std::exchange(current_stream(), stream);
   return 0;
@@ -36,13 +36,15 @@ int32_t aoti_torch_delete_cuda_stream_guard(void* guard) {
 }
 
 int32_t aoti_torch_create_cuda_guard(int32_t device, void** guard) {
-  *guard = nullptr;
+  *guard = std::bit_cast<void*>(intptr_t{current_ordinal()});
   return cudaSetDevice(device);
 }
 int32_t aoti_torch_cuda_guard_set_index(void* /*guard*/, int32_t device) {
   return cudaSetDevice(device);
 }
-int32_t aoti_torch_delete_cuda_guard(void* /*guard*/) { return 0; }
+int32_t aoti_torch_delete_cuda_guard(void* guard) {
+  return cudaSetDevice(static_cast<int>(std::bit_cast<intptr_t>(guard)));
+}
 
 int32_t aoti_torch_cuda_caching_allocator_raw_alloc(uint64_t bytes, void** pointer) {
   return cudaMallocAsync(pointer, bytes, static_cast<cudaStream_t>(current_stream()));

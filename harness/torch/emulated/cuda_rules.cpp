@@ -190,23 +190,31 @@ void multiply_in_out_dtype(const c10::FunctionSchema& schema, c10::Stack* stack)
 
 }  // namespace
 
-void require_one_device(const c10::FunctionSchema& schema, std::span<const c10::IValue> arguments) {
-  bool on_cuda = false;
-  bool on_cpu = false;
+c10::Device one_device_of(const c10::FunctionSchema& schema,
+                          std::span<const c10::IValue> arguments) {
+  std::optional<c10::Device> first;
+  std::optional<c10::Device> other;
+  c10::Device named = c10::kCUDA;
   for (size_t i = 0; i < arguments.size(); ++i) {
     c10::IValue argument = arguments[i];
+    if (argument.isDevice() && argument.toDevice().is_cuda()) named = argument.toDevice();
     // Indices may be on the CPU, and so may a number.
     const bool indexes = argument.isOptionalTensorList();
     map_tensors(argument, [&](const at::Tensor& tensor) {
-      on_cuda = on_cuda || tensor.is_cuda();
-      on_cpu = on_cpu || (tensor.is_cpu() && !indexes && tensor.numel() > 0 &&
-                          (tensor.dim() > 0 || is_written(schema.arguments()[i])));
+      if (tensor.is_cuda() && !first) first = tensor.device();
+      if (tensor.is_cuda() ? tensor.device() != first
+                           : tensor.is_cpu() && !indexes && tensor.numel() > 0 &&
+                                 (tensor.dim() > 0 || is_written(schema.arguments()[i])))
+        other = tensor.device();
       return tensor;
     });
   }
-  TORCH_CHECK(!on_cuda || !on_cpu || takes_cpu_tensors(schema.name()),
-              "Expected all tensors to be on the same device, but found at least two devices, "
-              "cuda:0 and cpu!");
+  if (first && other) {
+    TORCH_CHECK(takes_cpu_tensors(schema.name()),
+                "Expected all tensors to be on the same device, but found at least two devices, ",
+                *first, " and ", *other, "!");
+  }
+  return named.has_index() ? named : first.value_or(named);
 }
 
 void call_as_cuda_does(const c10::OperatorHandle& op, c10::Stack* stack) {

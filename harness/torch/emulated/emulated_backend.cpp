@@ -11,7 +11,11 @@
 namespace fusecheck {
 namespace {
 
-c10::Device gpu() { return {c10::kCUDA, 0}; }
+c10::DeviceIndex ordinal() { return static_cast<c10::DeviceIndex>(emulator::current_ordinal()); }
+c10::DeviceIndex count_devices() {
+  return static_cast<c10::DeviceIndex>(emulator::machine().devices);
+}
+c10::Device gpu() { return {c10::kCUDA, ordinal()}; }
 emulator::Streams& streams() { return emulator::machine().streams; }
 
 class Allocator : public c10::Allocator {
@@ -55,28 +59,37 @@ class PinnedAllocator : public Allocator {
   }
 };
 
-// One device. A stream's id is its handle.
+// A stream's id is its handle.
 class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
  public:
   c10::Device exchangeDevice(c10::Device device) const override {
+    const c10::Device before = gpu();
     setDevice(device);
-    return gpu();
+    return before;
   }
-  void setDevice(c10::Device device) const override { require_emulated_device(device); }
-  c10::Stream getNewStream(c10::Device /*device*/, int /*priority*/) const override {
-    return wrap(new char);  // an address that no other stream has
+  void setDevice(c10::Device device) const override {
+    TORCH_CHECK(device.index() < count_devices(), "CUDA error: invalid device ordinal");
+    uncheckedSetDevice(device);
+  }
+  void uncheckedSetDevice(c10::Device device) const noexcept override {
+    if (device.has_index()) emulator::current_ordinal() = static_cast<uint8_t>(device.index());
+  }
+  c10::DeviceIndex deviceCount() const noexcept override { return count_devices(); }
+  c10::Stream getNewStream(c10::Device device, int /*priority*/) const override {
+    return wrap(new char, device);  // an address that no other stream has
   }
   void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
     const std::scoped_lock lock(emulator::machine().mutex);
     streams().note_recorded_use(emulator::host_address(data.get()), stream.id());
   }
   c10::Device getDevice() const override { return gpu(); }
-  c10::Stream getStream(c10::Device /*device*/) const noexcept override {
-    return wrap(emulator::current_stream());
+  c10::Stream getStream(c10::Device device) const noexcept override {
+    return wrap(emulator::current_stream(), device);
   }
-  c10::Stream getDefaultStream(c10::Device /*device*/) const override { return wrap(nullptr); }
+  c10::Stream getDefaultStream(c10::Device device) const override { return wrap(nullptr, device); }
   c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
-    return wrap(std::exchange(emulator::current_stream(), std::bit_cast<void*>(stream.id())));
+    return wrap(std::exchange(emulator::current_stream(), std::bit_cast<void*>(stream.id())),
+                stream.device());
   }
   void* getStreamNativeHandle(const c10::Stream stream) const override {
     return std::bit_cast<void*>(stream.id());
@@ -104,8 +117,9 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   }
 
  private:
-  static c10::Stream wrap(void* handle) {
-    return c10::Stream(c10::Stream::UNSAFE, gpu(), std::bit_cast<c10::StreamId>(handle));
+  static c10::Stream wrap(void* handle, c10::Device device) {
+    return c10::Stream(c10::Stream::UNSAFE, device.has_index() ? device : gpu(),
+                       std::bit_cast<c10::StreamId>(handle));
   }
 };
 
@@ -116,9 +130,9 @@ class Hooks : public at::CUDAHooksInterface {
   bool isAvailable() const override { return true; }
   bool hasCUDA() const override { return true; }
   bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override { return true; }
-  c10::DeviceIndex deviceCount() const override { return 1; }
-  c10::DeviceIndex getCurrentDevice() const override { return 0; }
-  c10::DeviceIndex current_device() const override { return 0; }
+  c10::DeviceIndex deviceCount() const override { return count_devices(); }
+  c10::DeviceIndex getCurrentDevice() const override { return ordinal(); }
+  c10::DeviceIndex current_device() const override { return ordinal(); }
   c10::Allocator* getPinnedMemoryAllocator() const override {
     static auto* allocator = new PinnedAllocator;
     return allocator;
@@ -181,10 +195,6 @@ class Backend {
 };
 
 }  // namespace
-
-void require_emulated_device(c10::Device device) {
-  TORCH_CHECK(device.index() <= 0, "CUDA error: invalid device ordinal");
-}
 
 void require_wait(bool was_allowed) {
   TORCH_CHECK(was_allowed, "CUDA error: operation not permitted when stream is capturing");

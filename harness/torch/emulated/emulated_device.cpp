@@ -24,6 +24,10 @@ class ExecutorUnderTorch : public EmulatorExecutor {
     backend_.reset();
   }
 
+  int ordinal() const override {
+    return settings.circumstances.other_device && emulator::machine().devices > 1 ? 1 : 0;
+  }
+
   void* stream() override { return emulator::current_stream(); }
 
  private:

@@ -84,7 +84,7 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
   if (emulator::machine().profile.dry && skip_if_large(op, *stack)) return;
   const c10::FunctionSchema& schema = op.schema();
   const std::span arguments = last(*stack, schema.arguments().size());
-  require_one_device(schema, arguments);
+  const c10::DeviceGuard guard(one_device_of(schema, arguments));
   const std::scoped_lock lock(emulator::machine().mutex);
   if (emulator::machine().is_recording(std::bit_cast<uintptr_t>(emulator::current_stream())))
     return record_operator(op, stack, run_on_cpu);
@@ -147,6 +147,7 @@ bool ignores_device(const c10::FunctionSchema& schema) {
 void resize(const c10::OperatorHandle& op, c10::Stack* stack) {
   const std::span arguments = last(*stack, 3);
   const at::Tensor& tensor = arguments[0].toTensor();
+  const c10::DeviceGuard guard(tensor.device());
   const std::vector<int64_t> sizes = arguments[1].toIntVector();
   const c10::Storage& storage = tensor.storage();
   const size_t bytes =
@@ -166,7 +167,7 @@ void resize(const c10::OperatorHandle& op, c10::Stack* stack) {
 at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
                  std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> device,
                  std::optional<bool> /*pinned*/, std::optional<c10::MemoryFormat> format) {
-  require_emulated_device(device.value_or(c10::kCUDA));
+  const c10::DeviceGuard guard(device.value_or(c10::kCUDA));
   return at::detail::empty_generic(sizes, c10::GetAllocator(c10::kCUDA), kCuda,
                                    c10::dtype_or_default(dtype), format);
 }
@@ -175,7 +176,7 @@ at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
                          std::optional<c10::ScalarType> dtype,
                          std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> device,
                          std::optional<bool> /*pinned*/) {
-  require_emulated_device(device.value_or(c10::kCUDA));
+  const c10::DeviceGuard guard(device.value_or(c10::kCUDA));
   return at::detail::empty_strided_generic(sizes, strides, c10::GetAllocator(c10::kCUDA), kCuda,
                                            c10::dtype_or_default(dtype));
 }

@@ -1,4 +1,4 @@
-// Makes LibTorch, whether or not it was built with CUDA, hold tensors that say cuda:0 in host
+// Makes LibTorch, whether or not it was built with CUDA, hold tensors that say cuda in host
 // memory. Both steps override what libtorch_cuda has brought, so they come after it has loaded.
 #pragma once
 
@@ -19,8 +19,7 @@ void emulate_copy_routine();
 
 // As for torch.cuda.set_sync_debug_mode.
 int& sync_debug_level();
-// Both raise as CUDA does: for another device, and for a wait that a recording has forbidden.
-void require_emulated_device(c10::Device device);
+// Raises as CUDA does for a wait that a recording has forbidden.
 void require_wait(bool was_allowed);
 
 // A CUDA generator has a seed and an offset, which kernels read. Operators draw from a CPU

@@ -126,6 +126,12 @@ void bind_machine(py::module_& module) {
   });
   module.def("reset_peak_memory", [] { linked_device().allocator.reset_peak(); });
   module.def("multiprocessors", [] { return machine().multiprocessors(); });
+  module.def("devices", [] { return machine().devices; });
+  module.def("ordinal", [] { return emulator::current_ordinal(); });
+  module.def("exchange_ordinal", [](c10::DeviceIndex ordinal) {
+    return int{
+        c10::impl::getDeviceGuardImpl(c10::kCUDA)->exchangeDevice({c10::kCUDA, ordinal}).index()};
+  });
   module.def("stream", [] { return std::bit_cast<uintptr_t>(current_stream()); });
   module.def("set_stream",
              [](uintptr_t stream) { current_stream() = std::bit_cast<void*>(stream); });

@@ -69,7 +69,7 @@ def _cloning(clone: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def clone_anywhere(storage: Any) -> Any:
         if storage.device.type != "cuda":
             return clone(storage)
-        whole = torch.empty(0, dtype=torch.uint8, device="cuda").set_(storage)
+        whole = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
         return whole.clone().untyped_storage()
 
     return clone_anywhere
@@ -124,9 +124,12 @@ def _memory_stand_ins(engine: ModuleType) -> dict[str, Any]:
     }
 
 
+def _exchange_device(index: int) -> int:
+    return int(torch_streams.engine().exchange_ordinal(index)) if index >= 0 else -1
+
+
 def _set_device(device: Any) -> None:
-    if torch.cuda._get_device_index(device) > 0:
-        raise RuntimeError("CUDA error: invalid device ordinal")
+    _exchange_device(torch.cuda._get_device_index(device))
 
 
 def _replace_in(changes: Changes, modules: Sequence[ModuleType], values: dict[str, Any]) -> None:
@@ -139,16 +142,18 @@ def install(changes: Changes) -> None:
     engine = changes.engine
     constants = {
         True: ["is_available", "is_initialized", "is_bf16_supported", "is_tf32_supported"],
-        0: ["current_device", "_exchange_device", "_maybe_exchange_device"],
         None: ["init", "_lazy_init", "ipc_collect", "_sleep"],
     }
     stand_ins = {name: _always(value) for value, names in constants.items() for name in names} | {
         "_initialized": True,
-        "device_count": _always(1),
+        "device_count": _always(engine.devices()),
+        "current_device": lambda: engine.ordinal(),
+        "_exchange_device": _exchange_device,
+        "_maybe_exchange_device": _exchange_device,
         "set_device": _set_device,
         "_lazy_call": lambda call, **_: call(),
         "is_current_stream_capturing": engine.is_capturing,
-        "default_generators": (engine.default_generator(),),
+        "default_generators": (engine.default_generator(),) * engine.devices(),
         "get_device_capability": lambda device=None: divmod(_gpu().architecture, 10),
         "get_device_name": lambda device=None: _gpu().product,
         "get_device_properties": _properties,

@@ -65,15 +65,16 @@ class Event:
 class Stream(torch.Stream):  # type: ignore[misc]
     priority: int
     cuda_stream: int
-    _outer: list[int]
+    _outer: list[tuple[int, int]]
 
     def __new__(
-        cls, device: object = None, priority: int = 0, stream_id: int | None = None, **_: Any
+        cls, device: Any = None, priority: int = 0, stream_id: int | None = None, **given: Any
     ) -> "Stream":
         if stream_id is None:
             stream_id = _new_handle("cudaStreamCreateWithFlags", _NON_BLOCKING)
+        index = given.get("device_index", torch.cuda._get_device_index(device, optional=True))
         stream: Stream = super().__new__(
-            cls, stream_id=stream_id, device_index=0, device_type=_CUDA
+            cls, stream_id=stream_id, device_index=index, device_type=_CUDA
         )
         stream.priority, stream.cuda_stream, stream._outer = priority, stream_id, []
         return stream
@@ -82,12 +83,14 @@ class Stream(torch.Stream):  # type: ignore[misc]
         pass
 
     def __enter__(self) -> "Stream":
-        self._outer.append(engine().stream())
+        self._outer.append((engine().stream(), engine().exchange_ordinal(self.device_index)))
         engine().set_stream(self.cuda_stream)
         return self
 
     def __exit__(self, *_: object) -> None:
-        engine().set_stream(self._outer.pop())
+        stream, device = self._outer.pop()
+        engine().set_stream(stream)
+        engine().exchange_ordinal(device)
 
     def record_event(self, event: Event | None = None) -> Event:
         event = event or Event()
@@ -109,7 +112,7 @@ class Stream(torch.Stream):  # type: ignore[misc]
 
 
 def current_stream(device: object = None) -> Stream:
-    return Stream(stream_id=engine().stream())
+    return Stream(device, stream_id=engine().stream())
 
 
 def stand_ins() -> dict[str, Any]:
@@ -121,9 +124,9 @@ def stand_ins() -> dict[str, Any]:
         "synchronize": lambda device=None: call_runtime("cudaDeviceSynchronize"),
         "Event": Event,
         "Stream": Stream,
-        "ExternalStream": lambda handle, device=None: Stream(stream_id=handle),
+        "ExternalStream": lambda handle, device=None: Stream(device, stream_id=handle),
         "current_stream": current_stream,
-        "default_stream": lambda device=None: Stream(stream_id=0),
+        "default_stream": lambda device=None: Stream(device, stream_id=0),
         "set_stream": lambda stream: engine().set_stream(stream.cuda_stream),
         "stream": lambda stream: stream or contextlib.nullcontext(),
     }

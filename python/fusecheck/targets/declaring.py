@@ -229,6 +229,7 @@ def declare(
         non_finite=bool(target.non_finite),
         autocast=bool(target.autocast),
         graphs=bool(target.graphs),
+        other_device=bool(target.other_device),
         wider_reference=bool(target.wider_reference),
         deterministic=bool(target.deterministic),
         batch_invariant=bool(target.batch_invariant),

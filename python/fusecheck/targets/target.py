@@ -90,6 +90,7 @@ class Target:
     wider_reference: bool = False
     deterministic: bool = False
     batch_invariant: bool = False
+    other_device: bool = False
     _of_modules: bool = dataclasses.field(default=False, init=False)
     # For an answer in KernelBench's form: its class, which must launch kernels of its own.
     _answer: type | None = dataclasses.field(default=None, init=False)

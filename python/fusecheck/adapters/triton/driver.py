@@ -79,16 +79,16 @@ class _Driver:
         return divmod(int(self.gpu.architecture), 10)
 
     def get_current_device(self) -> int:
-        return 0
+        return int(self.engine.ordinal())
 
-    def set_current_device(self, device: object) -> None:
-        pass
+    def set_current_device(self, device: Any) -> None:
+        torch.cuda.set_device(device)
 
     def get_current_stream(self, device: object = None) -> int:
         return int(self.engine.stream())
 
     def get_active_torch_device(self) -> torch.device:
-        return torch.device("cuda", 0)
+        return torch.device("cuda", self.get_current_device())
 
     def get_device_interface(self) -> Any:
         return torch.cuda

@@ -1,4 +1,4 @@
-// The one emulated device. An inline namespace keeps these names apart from libc10_cuda's.
+// The emulated devices. An inline namespace keeps these names apart from libc10_cuda's.
 #pragma once
 
 #include <c10/core/Device.h>
@@ -7,13 +7,21 @@
 namespace c10::cuda {
 inline namespace emulated {
 
-inline DeviceIndex device_count() noexcept { return 1; }
-inline DeviceIndex current_device() { return 0; }
+inline DeviceIndex device_count() noexcept {
+  int count = 0;
+  cudaGetDeviceCount(&count);
+  return static_cast<DeviceIndex>(count);
+}
+inline DeviceIndex current_device() {
+  int device = 0;
+  cudaGetDevice(&device);
+  return static_cast<DeviceIndex>(device);
+}
 inline void set_device(DeviceIndex device) { C10_CUDA_CHECK(cudaSetDevice(device)); }
 inline void device_synchronize() { C10_CUDA_CHECK(cudaDeviceSynchronize()); }
 inline cudaError_t SetDevice(DeviceIndex device) { return cudaSetDevice(device); }
 inline cudaError_t GetDevice(DeviceIndex* device) {
-  *device = 0;
+  *device = current_device();
   return cudaSuccess;
 }
 

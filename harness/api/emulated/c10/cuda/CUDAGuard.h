@@ -9,28 +9,45 @@
 namespace c10::cuda {
 inline namespace emulated {
 
-class CUDAGuard {
+class CUDAGuard : public DeviceGuard {
  public:
-  explicit CUDAGuard(DeviceIndex /*device*/) {}
-  explicit CUDAGuard(Device device) { set_device(device); }
+  explicit CUDAGuard(DeviceIndex device) : CUDAGuard(Device(kCUDA, device)) {}
+  explicit CUDAGuard(Device device) : DeviceGuard(checked(device)) {}
 
-  void set_device(Device device) {
+  void set_device(Device device) { reset_device(checked(device)); }
+
+  static Device checked(Device device) {
     TORCH_CHECK(device.is_cuda(), "CUDAGuard needs a CUDA device, and got ", device);
+    return device;
   }
-  void reset_device(Device device) { set_device(device); }
-  void set_index(DeviceIndex /*device*/) {}
-  Device original_device() const { return {kCUDA, 0}; }
-  Device current_device() const { return {kCUDA, 0}; }
 };
 
-class OptionalCUDAGuard : public CUDAGuard {
+class OptionalCUDAGuard {
  public:
-  OptionalCUDAGuard() : CUDAGuard(0) {}
-  explicit OptionalCUDAGuard(std::optional<Device> device)
-      : CUDAGuard(device.value_or(Device(kCUDA, 0))) {}
-  explicit OptionalCUDAGuard(std::optional<DeviceIndex> /*device*/) : CUDAGuard(0) {}
+  OptionalCUDAGuard() = default;
+  explicit OptionalCUDAGuard(std::optional<Device> device) {
+    if (device) set_device(*device);
+  }
+  explicit OptionalCUDAGuard(std::optional<DeviceIndex> device) {
+    if (device) set_index(*device);
+  }
 
-  void reset() {}
+  void set_device(Device device) {
+    if (!guard_) guard_.emplace(device);
+    guard_->set_device(device);
+  }
+  void reset_device(Device device) { set_device(device); }
+  void set_index(DeviceIndex device) { set_device({kCUDA, device}); }
+  void reset() { guard_.reset(); }
+  std::optional<Device> original_device() const {
+    return guard_ ? std::optional(guard_->original_device()) : std::nullopt;
+  }
+  std::optional<Device> current_device() const {
+    return guard_ ? std::optional(guard_->current_device()) : std::nullopt;
+  }
+
+ private:
+  std::optional<CUDAGuard> guard_;
 };
 
 using CUDAStreamGuard = StreamGuard;

@@ -30,16 +30,17 @@ class CUDAStream {
   Stream stream_;
 };
 
-inline CUDAStream getStreamFromExternal(cudaStream_t stream, DeviceIndex /*device*/) {
-  return CUDAStream(Stream(Stream::UNSAFE, Device(kCUDA, 0), reinterpret_cast<StreamId>(stream)));
+inline CUDAStream getStreamFromExternal(cudaStream_t stream, DeviceIndex device) {
+  const Device owner(kCUDA, device < 0 ? current_device() : device);
+  return CUDAStream(Stream(Stream::UNSAFE, owner, reinterpret_cast<StreamId>(stream)));
 }
 
 inline CUDAStream getDefaultCUDAStream(DeviceIndex device = -1) {
   return getStreamFromExternal(nullptr, device);
 }
 
-inline CUDAStream getCurrentCUDAStream(DeviceIndex /*device*/ = -1) {
-  return CUDAStream(c10::impl::getDeviceGuardImpl(kCUDA)->getStream(Device(kCUDA, 0)));
+inline CUDAStream getCurrentCUDAStream(DeviceIndex device = -1) {
+  return CUDAStream(c10::impl::getDeviceGuardImpl(kCUDA)->getStream(Device(kCUDA, device)));
 }
 
 inline void setCurrentCUDAStream(CUDAStream stream) {
