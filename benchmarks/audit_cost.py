@@ -27,11 +27,13 @@ class Double(torch.autograd.Function):
     backward = staticmethod(lambda ctx, grad: grad + grad)
 def peak():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-weights = [torch.ones(1 << 26, device="cuda") for _ in range(8)]
 large, small = (torch.ones(n, device="cuda", requires_grad=True) for n in (1 << 22, 8))
 began = time.process_time()
 Double.apply(large)
-seconds, before = time.process_time() - began, peak()
+seconds = time.process_time() - began
+weights = [torch.ones(1 << 26, device="cuda") for _ in range(8)]
+Double.apply(small.half())
+before = peak()
 for _ in range(1_000_000):
     Double.apply(small)
 open(sys.argv[1], "w").write(f"{seconds} {before} {peak() - before}")

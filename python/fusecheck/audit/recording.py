@@ -80,7 +80,9 @@ def _bytes(tensor: torch.Tensor) -> torch.Tensor:
 
 def _shows_a_number(tensor: torch.Tensor) -> bool:
     """One other than zero, and finite."""
-    return bool(tensor.detach().double().nan_to_num(0, 0, 0).any())
+    whole = tensor.detach()
+    corner = whole[tuple(slice(8) for _ in whole.shape)]  # nearly always has one
+    return any(part.cpu().double().nan_to_num(0, 0, 0).any() for part in (corner, whole))
 
 
 def _version(tensor: torch.Tensor) -> int:
@@ -206,7 +208,9 @@ class Recording:
                 free = self.operation.writes is Writes.FREELY
                 if marked or (free and not torch.equal(_bytes(before), _bytes(self._copy(tensor)))):
                     call.roles[name] = "consumed" if before.requires_grad else "inout"
-            if not call.roles and not any(_shows_a_number(self._copy(t)) for t in outputs):
+            if not call.roles and not any(
+                _shows_a_number(_first_part(tensor, self.cut)) for tensor in outputs
+            ):
                 self.cost = _ONLY_ZEROS, self.cost[1]
             for at, tensor in enumerate([*outputs, *(tensors[name] for name in call.roles)]):
                 if self.cut and tensor.shape[: len(self.cut)] == self.cut:
