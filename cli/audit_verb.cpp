@@ -50,6 +50,7 @@ class Auditor {
     }
     while (!varied_.empty()) report_operation(std::string(varied_.begin()->first), launches);
     report_the_rest(std::move(launches));
+    if (!launches_.repeated().empty()) print(printable(about_repeats(launches_.repeated())) + "\n");
     if (arguments_.emit && !interrupted_) emit();
     if (own_status != 0)
       session_.run.problems.push_back(fmt::format("the command ended with status {}", own_status));

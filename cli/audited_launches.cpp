@@ -38,6 +38,11 @@ Finding finding_of(const AuditEvent& event, Kind kind, bool strict) {
 
 }  // namespace
 
+std::string about_repeats(const std::set<std::string>& kernels) {
+  return "launches of " + join(std::vector(kernels.begin(), kernels.end())) +
+         " that repeated clean ones on the same bytes were not run again";
+}
+
 void Launches::receive(const std::string& packet) {
   std::istringstream log(packet);
   if (AuditEvent event; read_event(log, event)) {
@@ -53,6 +58,9 @@ void Launches::receive(const std::string& packet) {
       record.notes.push_back(fmt::format(
           "{} got incomplete results, since a launch of {} passed the budget of --timeout",
           test_of(event), event.kernel));
+    } else if (event.what == AuditEvent::kRepeated) {
+      repeated_.insert(event.kernel);
+      record.notes.push_back(about_repeats({event.kernel}));
     } else if (event.what == AuditEvent::kHandled) {
       const Finding handled = finding_of(event, Kind::launch, strict_);
       std::erase_if(record.findings,

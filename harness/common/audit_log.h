@@ -27,6 +27,7 @@ inline sockaddr_un audit_socket_in(int folder) {
 struct AuditEvent {
   static constexpr const char* kRan = "ran";  // the message is a number of launches
   static constexpr const char* kUnchecked = "unchecked";
+  static constexpr const char* kRepeated = "repeated";  // a launch did not have to run again
   static constexpr const char* kUnsupported = "unsupported";
   static constexpr const char* kHandled = "handled";  // takes a refused launch back
   static constexpr const char* kReachesHost = "host";

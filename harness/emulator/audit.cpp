@@ -81,6 +81,13 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
   // A process that is killed has then logged at least half of its launches.
   if (std::has_single_bit(++counts_[{operation, kernel_}].all)) flush();
   before_.clear();
+  if (const Footprint* known = repeats_.begin(program, launch, machine_.memory, reachable_)) {
+    machine_.sanitizer.footprint = *known;
+    log({AuditEvent::kRepeated});
+    kernel_.clear();
+    return 0;
+  }
+  const int64_t earlier_faults = faults;
   const uint64_t executed = launches_.run(
       machine_, program, launch, [this](const Suspect& suspect) { return is_open(suspect); });
   if (std::exchange(machine_.sanitizer.shadow_full, false))
@@ -92,6 +99,8 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
     fault.reword(kernel_ + ": " + fault.what());
     note(fault);
   }
+  if (faults == earlier_faults)
+    repeats_.note_clean(program, machine_.memory, machine_.sanitizer.footprint, executed);
   kernel_.clear();
   return executed;
 }

@@ -9,6 +9,7 @@
 #include "harness/emulator/fault.h"
 #include "harness/emulator/launch.h"
 #include "harness/emulator/long_launch.h"
+#include "harness/emulator/repeats.h"
 
 namespace fusecheck::emulator {
 
@@ -55,6 +56,7 @@ class Audit {
   Machine& machine_;
   Snapshot before_;
   LongLaunches launches_;
+  Repeats repeats_;
   std::string folder_;
   std::string kernel_;  // that is running
   std::string launch_;  // the same in words

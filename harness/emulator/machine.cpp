@@ -184,14 +184,16 @@ std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch
     used_tf32 = used_tf32 || program.uses_tf32;
     used_fp8 = used_fp8 || program.uses_fp8;
     const Stopwatch clock;
-    executed += audit ? audit->run(program, launch)
-                      : run_grid(program, launch, memory, profile, sanitizer, coverage);
+    const uint64_t more = audit ? audit->run(program, launch)
+                                : run_grid(program, launch, memory, profile, sanitizer, coverage);
+    executed += more;
     require_own_memory();
     coverage.end_launch(program);
     mutants.note_launch(program, coverage);
     seconds += clock.seconds();
     note_work(launch.stream, program.name, sanitizer.footprint);
-    streams.note_launch(launch.stream);
+    // The checkers know nothing of one that did not have to run.
+    if (more > 0) streams.note_launch(launch.stream);
     if (std::exchange(has_taken_refusal_, false)) forgive_refusal();
     has_refused_ = false;
     return std::nullopt;

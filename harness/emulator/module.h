@@ -18,6 +18,8 @@ class Module {
   Module& operator=(const Module&) = delete;
 
   const Program& kernel(const std::string& name);
+  // Those that have been used so far.
+  const std::map<std::string_view, Range>& variables() const { return variables_; }
   // The host memory of a __device__ or __constant__ variable.
   const Range& variable(std::string_view name);
   const ptx::Module& syntax() const { return syntax_; }

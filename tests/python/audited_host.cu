@@ -10,6 +10,19 @@ __global__ void add(const int* x, int* y) { y[threadIdx.x] += x[threadIdx.x]; }
 __global__ void allocate(int** table) { *table = static_cast<int*>(malloc(128)); }
 __global__ void follow(int** table) { (*table)[threadIdx.x] = 1; }
 
+__global__ void copy(const int* x, int* y) {
+  for (int i = 0; i < 64; ++i) y[i] = x[i];
+}
+
+// Half-way, another launch changes what the repeated one reads.
+void repeat(int* x, int* y) {
+  for (int i = 0; i < 40; ++i) {
+    if (i == 20) add<<<1, 64>>>(y, x);
+    copy<<<1, 1>>>(x, y);
+  }
+  for (int i = 0; i < 40; ++i) add<<<1, 64>>>(x, y);
+}
+
 int main(int /*count*/, char** words) {
   const std::string mode = words[1];
   int* x = nullptr;
@@ -27,6 +40,7 @@ int main(int /*count*/, char** words) {
     allocate<<<1, 1>>>(reinterpret_cast<int**>(x));
     follow<<<1, 32>>>(reinterpret_cast<int**>(x));
   }
+  if (mode == "repeats") repeat(x, y);
   int host[64];
   cudaDeviceSynchronize();
   cudaMemcpy(host, y, (mode == "padding" ? 32 : 64) * sizeof(int), cudaMemcpyDeviceToHost);

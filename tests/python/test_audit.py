@@ -204,6 +204,10 @@ def test_a_cuda_program_is_followed_across_its_launches(shell, audit, emulator):
         "overrun"
     )
     assert "it gives 14" in shell.output
+    audit(0, "./program", "repeats")
+    assert f"it gives {14 * 41}" in shell.output
+    assert "launches of copy that repeated" in shell.output
+    assert "launches of add" not in shell.output
     assert "an earlier launch" in audit(3, "./program", "spoiled")["follow"]["reason"]
     build_program("audited_host.cu", "static")
     assert "linked into ./program" in audit(3, "./program", "plain")["host code"]["reason"]
