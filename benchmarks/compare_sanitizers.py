@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The twins under compute-sanitizer's four tools and in the emulator. It needs a GPU.
 
-With the argument `hopper`, it takes the twins of sm_90a.
+With the argument `hopper`, it takes the twins of sm_90a, and with `litmus` the handovers.
 """
 
 import re
@@ -16,10 +16,10 @@ TWINS = "hopper_twins" if sys.argv[1:] == ["hopper"] else "twins"
 ERRORS = re.compile(r"SUMMARY: [1-9]")
 
 
-def reports(tool: str, name: str) -> bool:
+def reports(tool: str, name: str, program: str = f"run_{TWINS}") -> bool:
     # `timeout` ends the program too, which the sanitizer would leave in its deadlock.
     command = ["timeout", "10", "compute-sanitizer", "--tool", tool]
-    command += [f"{BUILD}/tests/run_{TWINS}", name]
+    command += [f"{BUILD}/tests/{program}", name]
     output = subprocess.run(command, capture_output=True, text=True).stdout
     return ERRORS.search(output) is not None
 
@@ -35,7 +35,21 @@ def reports_in_pytorch(name: str) -> bool:
     return reported
 
 
+def compare_litmus() -> int:
+    records = fusecheck("emulator", "audit", f"{BUILD}/tests/litmus")
+    ours = {record["name"]: bool(record["findings"]) for record in records}
+    with ThreadPoolExecutor(16) as pool:
+        theirs = list(pool.map(lambda name: reports("racecheck", name, "litmus"), ours))
+    header("Tests", "Count", "compute-sanitizer reports", "The emulator reports")
+    for sort in ("racy", "ordered"):
+        both = [(seen, ours[n]) for n, seen in zip(ours, theirs, strict=True) if n.startswith(sort)]
+        row(sort, len(both), *map(sum, zip(*both, strict=True)))
+    return 0 if all(found == name.startswith("racy") for name, found in ours.items()) else 1
+
+
 def main() -> int:
+    if sys.argv[1:] == ["litmus"]:
+        return compare_litmus()
     records = fusecheck("emulator", "check", f"{BUILD}/tests/lib{TWINS}.so", "--cases", 24)
     ours = {r["name"]: sorted({finding["kind"] for finding in r["findings"]}) for r in records}
     faulty = [name for name in ours if "/" in name]

@@ -328,3 +328,21 @@ def test_a_large_square_call_is_cut_to_its_first_rows(shell, run):
         square.weighted(torch.randn(2100, 2100, device="cuda"), torch.randn(2100, device="cuda"))
     """
     assert run(0, source) == {"square.weighted": "pass"}
+
+
+def test_a_tensor_whose_stride_is_an_argument_keeps_its_layout(shell, run):
+    library = """
+        from audited_ops import scale
+        def first_column(x, row_stride):
+            return scale(x.as_strided((len(x),), (row_stride,)))
+        def in_options(x, y, options):
+            return first_column(x, options["strides"][0]) + y
+    """
+    shell.write("told.py", library)
+    source = """
+        import told
+        x, y = leaf(6, 8).detach(), leaf(6).detach()
+        told.first_column(x, 8)
+        told.in_options(x[:, :3], y, {"strides": x.stride(), "unused": y + 1})
+    """
+    assert run(0, source) == {"told.first_column": "pass", "told.in_options": "pass"}

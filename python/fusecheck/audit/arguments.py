@@ -116,13 +116,21 @@ class Arguments:
     ) -> None:
         self.tables = tables  # tensors that stay the objects that they are
         self.leaves: dict[str, Any] = {}
-        self.inner: set[str] = set()  # of a subclass, which decides their layout
+        # Those whose layout is decided by a subclass, or by strides among the arguments.
+        self.inner: set[str] = set()
+        self.told_strides: set[int] = set()
         self.settings: list[str] = []  # the other arguments, as far as words tell them apart
         self.tensors: dict[str, torch.Tensor] = {}
         names = [*names, *(f"arg{i}" for i in range(len(names), len(args)))]
         positional = [self._split(value, name) for value, name in zip(args, names, strict=False)]
         keywords = {key: self._split(value, key) for key, value in kwargs.items()}
         self.shape = "tuple", [("tuple", positional), ("dict", keywords)]
+        told = {
+            n: t for n, t in self.tensors.items() if self.told_strides & set(t.stride()[:-1][:1])
+        }
+        self.inner |= told.keys()
+        # A dense copy of one of these would not have those strides.
+        self.irreplaceable = [tensor for tensor in told.values() if not tensor.is_contiguous()]
 
     def _add(self, value: Any, name: str) -> int:
         name = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
@@ -134,6 +142,9 @@ class Arguments:
         return len(self.leaves) - 1
 
     def _split(self, value: Any, name: str, depth: int = 0) -> Any:
+        if "stride" in name.lower():
+            numbers = value if isinstance(value, (tuple, list)) else [value]
+            self.told_strides |= {n for n in numbers if type(n) is int and n > 1}
         if depth == 0 and _is_scalar(value):
             return self._add(value, name)
         if not tensors_in(value, depth) or len(self.tensors) == MAX_TENSORS:

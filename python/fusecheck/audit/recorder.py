@@ -81,7 +81,7 @@ class Recorder:
         arguments = Arguments(args, kwargs, operation.parameters)
         if not arguments.tensors:
             return None
-        if tables := large_tables(arguments.tensors.values()):
+        if tables := large_tables(arguments.tensors.values()) + arguments.irreplaceable:
             arguments = Arguments(args, kwargs, operation.parameters, tables)
         if (test := os.getenv("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]) != self.test:
             self.test, self.counts = test, collections.Counter()
