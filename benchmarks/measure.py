@@ -29,13 +29,14 @@ def fusecheck(
         report = Path(folder) / "report.json"
         command = [
             BUILD / "bin/fusecheck",
-            *arguments,
+            arguments[0],
             "--device",
             device,
             "--corpus",
             corpus or folder,
             "--json",
             report,
+            *arguments[1:],
         ]
         result = subprocess.run(
             [str(part) for part in command],

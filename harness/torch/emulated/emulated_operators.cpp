@@ -76,7 +76,9 @@ void note_work(const c10::OperatorHandle& op, const emulator::Footprint& footpri
     waits = op.hasTag(at::Tag::dynamic_output_shape) || std::ranges::any_of(results, is_on_host);
   if (!waits) return;
   emulator::machine().synchronize_stream(stream);
-  if (sync_debug_level() == 1) TORCH_WARN("called a synchronizing CUDA operation");
+  if (sync_debug_level() == 1) {
+    TORCH_WARN("called a synchronizing CUDA operation");
+  }
   TORCH_CHECK(sync_debug_level() < 2, "called a synchronizing CUDA operation");
 }
 
