@@ -86,7 +86,12 @@ void serve(Host& host, int socket, int progress_page) {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   prepare_process(host, progress_page);
   const auto fork = [&] { return host.fork(); };
-  const auto run = [&] { answer_requests(socket, *page); };
+  const auto run = [&] {
+    // After a fork, this call rebuilds a thread pool with no lock. Autograd's threads, one for each
+    // device, would all make it at once.
+    at::init_num_threads();
+    answer_requests(socket, *page);
+  };
   supervise(socket, *page, fork, [&] {
     if (!load(host, socket)) return;
     c10::AutogradState::get_tls_state().set_grad_mode(true);

@@ -63,7 +63,9 @@ Process::Process(const std::function<pid_t(int, int, int)>& start, std::array<in
     : socket_(sockets[0]), log_(memfd_create("fusecheck-log", MFD_CLOEXEC)) {
   const Descriptor theirs(sockets[1]);
   const Descriptor page(memfd_create("fusecheck-progress", MFD_CLOEXEC));
-  checked(ftruncate(page.get(), sizeof(Progress)));
+  // A mapping shares all of the page that the file ends in, and `ulimit -f` may allow few bytes.
+  static_assert(sizeof(Progress) <= 4096);
+  checked(ftruncate(page.get(), 1));
   checked(fcntl(log_.get(), F_SETFL, O_APPEND));
   pid_ = start(theirs.get(), page.get(), log_.get());
   progress_ = &map_progress(page.get());

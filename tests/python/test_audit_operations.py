@@ -150,7 +150,7 @@ def test_random_operations_are_judged_with_their_seeds_held_still(run):
     assert found == expected | {"NumPy": unrepeatable, "System": unrepeatable}
 
 
-def test_a_forward_that_does_not_repeat_hides_no_fault_of_backward(shell, run):
+def test_a_forward_that_does_not_repeat_hides_no_fault_of_backward(shell, run, emulator):
     source = """
         import random
         forward = lambda ctx, x, _: scale(x, random.uniform(1, 1000))
