@@ -346,3 +346,20 @@ def test_a_tensor_whose_stride_is_an_argument_keeps_its_layout(shell, run):
         told.in_options(x[:, :3], y, {"strides": x.stride(), "unused": y + 1})
     """
     assert run(0, source) == {"told.first_column": "pass", "told.in_options": "pass"}
+
+
+def test_a_combination_of_flags_is_varied_however_late_it_comes(shell, run):
+    library = """
+        from audited_ops import *
+        def norm(x, training, tracks, mode):
+            return (ignores_strides if tracks and not training else scale)(x)
+    """
+    shell.write("flags.py", library)
+    source = """
+        import flags
+        for mode in "abcd":
+            for training, tracks in ((True, True), (False, False)):
+                flags.norm(leaf(4, 8).detach(), training, tracks, mode)
+        flags.norm(leaf(4, 8).detach(), False, True, "a")
+    """
+    assert run(1, source) == {"flags.norm": "output 0 is wrong"}

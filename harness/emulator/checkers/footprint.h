@@ -29,6 +29,7 @@ struct Extent {
   }
 
   void add(Run more) {
+    if (runs.size() == kMaxRuns && more.begin > runs.back().end) return;
     const auto first = std::ranges::lower_bound(runs, more.begin, {}, &Run::end);
     const auto after = std::ranges::upper_bound(first, runs.end(), more.end, {}, &Run::begin);
     if (first != after) {
@@ -43,17 +44,22 @@ struct Extent {
 using Footprint = std::vector<Extent>;
 
 // Gives the extent that now holds it.
-inline Extent& add_extent(Footprint& footprint, const Extent& more) {
+inline Extent& add_span(Footprint& footprint, uint64_t allocation, bool writes, bool atomic,
+                        Run span) {
   for (Extent& known : footprint) {
-    if (known.allocation != more.allocation || known.writes != more.writes ||
-        known.atomic != more.atomic)
+    if (known.allocation != allocation || known.writes != writes || known.atomic != atomic)
       continue;
-    known.begin = std::min(known.begin, more.begin);
-    known.end = std::max(known.end, more.end);
-    for (const Run& run : more.runs) known.add(run);
+    known.begin = std::min(known.begin, span.begin);
+    known.end = std::max(known.end, span.end);
     return known;
   }
-  return footprint.emplace_back(more);
+  return footprint.emplace_back(Extent{allocation, writes, atomic, span.begin, span.end});
+}
+
+inline void add_extent(Footprint& footprint, const Extent& more) {
+  Extent& known =
+      add_span(footprint, more.allocation, more.writes, more.atomic, {more.begin, more.end});
+  for (const Run& run : more.runs) known.add(run);
 }
 
 }  // namespace fusecheck::emulator

@@ -142,8 +142,7 @@ void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Ac
   if (access.writes && access.issue == nullptr) note_global_store(warp, instruction);
   if (!access.writes) launches.note_read({warp, access.issue}, *place_.range, access.lowest);
   const auto add = [&](const Range& range, Run span, bool is_whole) {
-    Extent& extent = add_extent(
-        footprint, {range.begin, access.writes, instruction.mode.strong, span.begin, span.end});
+    Extent& extent = add_span(footprint, range.begin, access.writes, instruction.mode.strong, span);
     if (is_whole && (access.writes || range.on_host)) extent.add(span);
   };
   if (access.lowest != 0) {

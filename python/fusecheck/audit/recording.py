@@ -145,6 +145,9 @@ class Recording:
         self.form = digest(repr([_form(self.summary), self.settings]))
         self.features = {(name, _feature(part)) for name, part in self.summary.items()}
         self.features |= {("", setting) for setting in self.settings}
+        flags = tuple(part for part in self.summary.values() if isinstance(part, bool))
+        self.flags = "flags", flags  # together, since code often asks for two at once
+        self.features.add(self.flags)
         elements, gradients = _elements(tensors), sum(tensor.requires_grad for tensor in tensors)
         self.cost: Cost = (-gradients, elements) if 0 < elements <= _MAX_ELEMENTS else UNUSABLE
         self.cut = _lengths_to_cut(tensors) if elements > _MAX_ELEMENTS else ()

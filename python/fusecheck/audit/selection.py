@@ -5,7 +5,8 @@ from typing import Any
 from fusecheck.audit.recording import Cost, Recording
 
 _USUAL_CALLS = 3
-_MOST_CALLS = 6  # if each brings a dtype, a flag or a mode that no other has
+_MORE_CALLS = 6  # if each brings a dtype, a flag or a mode that no other has
+_MOST_CALLS = 10  # if each brings a combination of booleans that no other has
 
 
 class Selection:
@@ -18,8 +19,9 @@ class Selection:
     def rival_of(self, call: Recording) -> str | None:
         """The form whose call this one replaces: its own if there is room, and None for none."""
         if call.form not in self.kept:
-            has_news = call.cost[0] <= 0 and not call.features <= self._features_without("")
-            if len(self.kept) < (_MOST_CALLS if has_news else _USUAL_CALLS):
+            news = call.features - self._features_without("") if call.cost[0] <= 0 else set()
+            most = _MOST_CALLS if call.flags in news else _MORE_CALLS if news else _USUAL_CALLS
+            if len(self.kept) < most:
                 return call.form
         # Only a much cheaper call, so that few are ever copied.
         rivals = [
