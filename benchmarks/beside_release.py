@@ -49,7 +49,7 @@ def main() -> int:
         )
         ratios.append(now / before)
         row(f"`{name}`", runs[0][1]["cases"], f"{before:.1f}", f"{now:.1f}", f"{now / before:.2f}")
-    return 0 if min(ratios) > 0.8 else 1
+    return 0 if min(ratios) >= 0.9 else 1
 
 
 if __name__ == "__main__":

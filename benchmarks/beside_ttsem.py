@@ -16,7 +16,7 @@ from measure import BUILD, ROOT, header, row
 SCRIPT = f"{ROOT}/benchmarks/three_launches.py"
 CORES = sorted(os.sched_getaffinity(0))
 ROUNDS = 5  # the fastest counts, since other work on the machine only ever adds time
-WANTED = {"add": 40, "matmul": 15, "softmax": 30}  # times ttsem's speed
+WANTED = {"add": 80, "matmul": 30, "softmax": 60}  # times ttsem's speed
 
 
 class Spent(NamedTuple):

@@ -124,8 +124,11 @@ void absorb(Finding& general, const Finding& special) {
 // Of two findings that each cover the other, the one that tells more.
 bool is_clearer(const Finding& one, const Finding& other) {
   const auto vagueness = [](const Finding& finding) {
+    // With equal needs, an odd layout that is left in a case belongs to some other bug.
+    const bool is_odd = any_tensor(finding.subject,
+                                   [](const TensorCase& tensor) { return !tensor.traits.empty(); });
     return std::tuple(finding.symptom.kind == Kind::nondeterministic, finding.cause.needs.size(),
-                      largest_argument(finding.subject));
+                      is_odd, largest_argument(finding.subject));
   };
   return vagueness(one) < vagueness(other);
 }

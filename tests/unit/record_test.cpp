@@ -49,6 +49,19 @@ TEST(Record, MergesShardsByCauseThroughTheirJson) {
   EXPECT_FALSE(has_kind(record.findings[0], Kind::bounds));
 }
 
+TEST(Record, ShowsACauseWithNoNeedsOnACaseWithNoOddLayout) {
+  const Space space = space_of("x[D], w[D]");
+  const Finding plain{
+      {Kind::uninitialized}, resized(space, simplest_case(space), 0, 3).value(), {}, {}, true};
+  Finding odd = strided(space, Kind::bounds, 0);
+  odd.needs = odd.cause.needs = {};
+  std::vector<Finding> findings{plain};
+  add_finding(findings, odd);
+  add_finding(findings, strided(space, Kind::bounds, 0));
+  ASSERT_EQ(findings.size(), 2);
+  EXPECT_EQ(findings[0].symptom.kind, Kind::uninitialized);
+}
+
 TEST(Record, TakesAFarStrideThatWasNotShrunkAsAnyOtherStride) {
   const Space space = space_of("x[D], w[D]");
   const Finding general = strided(space, Kind::output, 0);
