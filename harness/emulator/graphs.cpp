@@ -22,6 +22,7 @@ void Graph::replay(Streams& streams, Streams::Handle stream) const {
       streams.record(step.event | kInGraph, on);
     }
   }
+  for (const Streams::Handle event : ends) streams.wait(stream, event | kInGraph);
 }
 
 Capture::Capture(Handle origin, bool relaxed)

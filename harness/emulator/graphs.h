@@ -1,4 +1,4 @@
-// CUDA graphs: work that is recorded from streams and not done, and its replays.
+// CUDA graphs: work that is recorded and not done, and its replays.
 #pragma once
 
 #include <memory>
@@ -21,6 +21,7 @@ struct Graph {
 
   Streams::Handle origin = 0;
   std::vector<Step> steps;
+  std::vector<Streams::Handle> ends;          // events that a replay waits for last
   std::vector<std::shared_ptr<void>> memory;  // that was allocated while it was recorded
 
   // Its branches get streams of their own, so that they are checked as the recorded ones would be.

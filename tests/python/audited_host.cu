@@ -23,6 +23,21 @@ void repeat(int* x, int* y) {
   for (int i = 0; i < 40; ++i) add<<<1, 64>>>(x, y);
 }
 
+// Adds x to y twice. The second node depends on the first, or on nothing.
+void add_in_graph(int* x, int* y, bool has_edge) {
+  void* arguments[] = {&x, &y};
+  const cudaKernelNodeParams launch{reinterpret_cast<void*>(add), 1, 64, 0, arguments};
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t first = nullptr;
+  cudaGraphNode_t second = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  cudaGraphCreate(&graph, 0);
+  cudaGraphAddKernelNode(&first, graph, nullptr, 0, &launch);
+  cudaGraphAddKernelNode(&second, graph, &first, has_edge ? 1 : 0, &launch);
+  cudaGraphInstantiate(&runnable, graph);
+  for (int i = 0; i < 3; ++i) cudaGraphLaunch(runnable, nullptr);
+}
+
 int main(int /*count*/, char** words) {
   const std::string mode = words[1];
   int* x = nullptr;
@@ -41,6 +56,7 @@ int main(int /*count*/, char** words) {
     follow<<<1, 32>>>(reinterpret_cast<int**>(x));
   }
   if (mode == "repeats") repeat(x, y);
+  if (mode == "nodes" || mode == "no_edge") add_in_graph(x, y, mode == "nodes");
   int host[64];
   cudaDeviceSynchronize();
   cudaMemcpy(host, y, (mode == "padding" ? 32 : 64) * sizeof(int), cudaMemcpyDeviceToHost);

@@ -204,6 +204,9 @@ def test_a_cuda_program_is_followed_across_its_launches(shell, audit, emulator):
         "overrun"
     )
     assert "it gives 14" in shell.output
+    audit(0, "./program", "nodes")
+    assert f"it gives {14 + 6 * 7}" in shell.output
+    assert "without waiting for add" in only_error("no_edge")
     audit(0, "./program", "repeats")
     assert f"it gives {14 * 41}" in shell.output
     assert "launches of copy that repeated" in shell.output
