@@ -69,6 +69,10 @@ Runner SearchState::runner(Worker& worker, const Planned& planned) const {
 // The run's end stops some case or other, which is no news unless it has taken long.
 void SearchState::note_stop(const Reason& reason, double seconds, bool expected) {
   if (!reason || (out_of_time() && seconds < 0.1 * clock_.seconds())) return;
+  // A worker that an interrupt has found starting says nothing against the kernel.
+  if (options_.interrupted != nullptr && *options_.interrupted &&
+      reason.arguments == Names{kStartOfWorker})
+    return;
   count(record_.discarded, reason);
   if (!expected) lost_.add(reason, seconds, clock_.seconds());
 }

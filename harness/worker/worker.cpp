@@ -49,7 +49,7 @@ std::string last_line(std::string_view log) {
 // The argument of a reason that says what was stopped.
 std::string work_of(const Progress& progress, Activity activity) {
   if (progress.compiling > 0) return "a compile";
-  if (activity == Activity::starting) return "the start of a worker";
+  if (activity == Activity::starting) return kStartOfWorker;
   return activity == Activity::reference ? "the reference" : "the kernel";
 }
 

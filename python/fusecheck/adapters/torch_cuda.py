@@ -149,7 +149,7 @@ def install(changes: Changes) -> None:
         "device_count": _always(engine.devices()),
         "current_device": lambda: engine.ordinal(),
         "_exchange_device": _exchange_device,
-        "_maybe_exchange_device": _exchange_device,
+        "_maybe_exchange_device": lambda index: _exchange_device(index),  # Dynamo needs two
         "set_device": _set_device,
         "_lazy_call": lambda call, **_: call(),
         "is_current_stream_capturing": engine.is_capturing,
