@@ -184,22 +184,36 @@ __device__ void look_back(Memory* memory) {
 #define UNFENCED(F, pattern, scope) \
   ORDERED(F, pattern, scope)        \
   F(racy, pattern, scope, no_release) F(racy, pattern, scope, no_acquire)
-#define AT(F, scope)                                                                            \
-  UNFENCED(F, message, scope)                                                                   \
-  UNFENCED(F, lock, scope)                                                                      \
-  UNFENCED(F, ticket, scope) UNFENCED(F, relay, scope) UNFENCED(F, look_back, scope)            \
-      F(racy, message, scope, no_barrier_before) F(racy, message, scope, no_barrier_after)      \
-          F(racy, message, scope, early_signal) F(racy, message, scope, other_flag)             \
-              F(racy, message, scope, overwritten_flag) F(racy, lock, scope, no_barrier_before) \
-                  F(racy, lock, scope, no_barrier_after) F(racy, lock, scope, early_signal)     \
-                      F(racy, ticket, scope, no_barrier_before)                                 \
-                          F(racy, ticket, scope, early_signal)                                  \
-                              F(racy, relay, scope, no_barrier_before)                          \
-                                  F(racy, relay, scope, no_barrier_after)                       \
-                                      F(racy, look_back, scope, one_slot)
+// clang-format off
+#define AT(F, scope) \
+  UNFENCED(F, message, scope) \
+  UNFENCED(F, lock, scope) \
+  UNFENCED(F, ticket, scope) \
+  UNFENCED(F, relay, scope) \
+  UNFENCED(F, look_back, scope) \
+  F(racy, message, scope, no_barrier_before) \
+  F(racy, message, scope, no_barrier_after) \
+  F(racy, message, scope, early_signal) \
+  F(racy, message, scope, other_flag) \
+  F(racy, message, scope, overwritten_flag) \
+  F(racy, lock, scope, no_barrier_before) \
+  F(racy, lock, scope, no_barrier_after) \
+  F(racy, lock, scope, early_signal) \
+  F(racy, ticket, scope, no_barrier_before) \
+  F(racy, ticket, scope, early_signal) \
+  F(racy, relay, scope, no_barrier_before) \
+  F(racy, relay, scope, no_barrier_after) \
+  F(racy, look_back, scope, one_slot)
 #define BETWEEN_BLOCKS(F, scope) \
-  AT(F, scope) F(racy, message, scope, small_release) F(racy, message, scope, small_acquire)
-#define ALL(F) AT(F, cta) BETWEEN_BLOCKS(F, cluster) BETWEEN_BLOCKS(F, gpu) BETWEEN_BLOCKS(F, sys)
+  AT(F, scope) \
+  F(racy, message, scope, small_release) \
+  F(racy, message, scope, small_acquire)
+#define ALL(F) \
+  AT(F, cta) \
+  BETWEEN_BLOCKS(F, cluster) \
+  BETWEEN_BLOCKS(F, gpu) \
+  BETWEEN_BLOCKS(F, sys)
+// clang-format on
 
 #define DEFINE(verdict, pattern, scope, way)                              \
   __global__ void verdict##_##pattern##_##scope##_##way(Memory* memory) { \
