@@ -70,11 +70,13 @@ Audit::Audit(Machine& machine, std::string folder)
 uint64_t Audit::run(const Program& program, const Launch& launch) {
   kernel_ = program.name;
   launched.insert(kernel_);
+  ++launches_so_far_;
+  launch_.clear();
   // Python's users know a launch by its test.
-  const bool is_compiled = program.function->name.starts_with("_Z");
-  launch_ =
-      "; in launch " + std::to_string(++launches_so_far_) + ", of " + describe(program, launch);
-  if (!is_compiled) launch_.clear();
+  if (program.function->name.starts_with("_Z")) {
+    launch_ =
+        "; in launch " + std::to_string(launches_so_far_) + ", of " + describe(program, launch);
+  }
   reachable_ = allocations_among(program, launch, machine_.memory);
   machine_.coverage.take();
   machine_.sanitizer.begin_run();
