@@ -27,10 +27,13 @@ class Double(torch.autograd.Function):
     backward = staticmethod(lambda ctx, grad: grad + grad)
 def peak():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def spent():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 large, small = (torch.ones(n, device="cuda", requires_grad=True) for n in (1 << 22, 8))
-began = time.process_time()
+torch.set_num_threads(1)  # the others would spin as they wait, and be counted
+began = spent()
 Double.apply(large)
-seconds = time.process_time() - began
+seconds = spent() - began
 weights = [torch.ones(1 << 26, device="cuda") for _ in range(8)]
 Double.apply(small.half())
 before = peak()

@@ -71,7 +71,7 @@ class Auditor {
     return std::ranges::count(session_.run.targets, name, &TargetRecord::name) > 0;
   }
 
-  AuditSetting setting() const { return {session_.run.device, session_.gpu(), arguments_.timeout}; }
+  AuditSetting setting() const { return {session_.device, session_.gpu(), arguments_.timeout}; }
 
   Offers::Policy policy() const {
     return {[this](const std::string& name) { return is_chosen(name); },
@@ -89,9 +89,9 @@ class Auditor {
                                                  {"varies", arguments_.cases != 0},
                                                  {"emits", arguments_.emit.has_value()}});
     if (words[0] == "python" || words[0] == "python3") {
-      compile_for_pytorch(session_.run.device);
+      compile_for_pytorch(session_.device);
       words[0] = python_worker()[0];
-    } else if (session_.run.device == "emulator") {
+    } else if (session_.device == "emulator") {
       environment["LD_PRELOAD"] = before_own(
           "LD_PRELOAD", fmt::format("{0}/libfusecheck_emulator.so:{0}/libfusecheck_driver.so",
                                     library_folder().string()));
@@ -167,7 +167,7 @@ class Auditor {
     if (record.verdict != Verdict::pass) varied.passed.clear();
     if (!varied.is_reused && !interrupted_) passes_.store(name, varied.passed);
     if (auto launched = launches.extract(name)) add_launches(record, launched.mapped());
-    if (session_.run.device == "cuda")
+    if (session_.device == "cuda")
       record.notes.emplace_back("on a GPU, no checker watches the command's own launches");
     report(std::move(record));
     if (varied.record && varied.is_reused)
@@ -211,7 +211,7 @@ class Auditor {
   const Arguments& arguments_ = session_.arguments;
   const std::atomic<bool>& interrupted_ = catch_interrupt();
   Scratch scratch_;
-  Passes passes_{arguments_, session_.run.device + " " + name_of(session_.gpu())};
+  Passes passes_{arguments_, session_.device + " " + name_of(session_.gpu())};
   Launches launches_{arguments_.strict};
   Offers offers_{policy()};
   std::map<std::string, Varied> varied_;  // and not yet reported

@@ -163,7 +163,7 @@ template <class F>
 int run_cases(const Arguments& arguments, F follow_up) {
   const std::vector<Loaded> files = load_all(arguments);
   Session session(arguments);
-  if (arguments.sanitize && session.run.device != "cuda") {
+  if (arguments.sanitize && session.device != "cuda") {
     throw InputError("--sanitize needs a GPU; the emulator's own checkers are always on");
   }
   const std::atomic<bool>& interrupted = catch_interrupt();

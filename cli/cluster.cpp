@@ -125,7 +125,8 @@ void fuzz_on_cluster(Session& session,
     conclude(record, options);
     records.push_back(std::move(record));
   }
-  if (!devices.empty()) session.run.device = devices.contains("cuda") ? "cuda" : "emulator";
+  if (!devices.empty())
+    session.device = session.run.device = devices.contains("cuda") ? "cuda" : "emulator";
   for (TargetRecord& record : records) {
     if (devices.size() > 1)
       record.notes.emplace_back("the cluster ran it on GPUs and on the emulator");

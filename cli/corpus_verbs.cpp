@@ -64,7 +64,7 @@ int keep_verb(const Arguments& arguments) {
   for (const std::string& path : arguments.operands) {
     CaseFile file = load_case_file(path);
     // It is to be committed, and ctest gives a plugin's whole path.
-    if (const fs::path plugin = file.plugin.substr(0, file.plugin.find("::")); plugin.is_absolute())
+    if (const fs::path plugin = file_of(file.plugin); plugin.is_absolute())
       file.plugin.replace(0, plugin.string().size(), fs::proximate(plugin));
     // Beside the findings, even if it is none, since `check` runs only those.
     const fs::path kept =

@@ -48,7 +48,7 @@ struct Score {
 
 void hunt(Session& session, const Specimen& specimen, const std::string& corpus, Score& score) {
   const Arguments& arguments = session.arguments;
-  const bool on_gpu = session.run.device == "cuda";
+  const bool on_gpu = session.device == "cuda";
   if (on_gpu && specimen.hidden_on_gpu)
     return print(fmt::format("SKIPPED {}: it needs the emulator\n", specimen.name));
   const auto expected = [&](const Finding& finding) {
@@ -107,7 +107,7 @@ int selftest_verb(const Arguments& arguments) {
   const bool passed = found.problems.empty() && correct.problems.empty();
   print(fmt::format(
       "\nselftest {} on device {}: {} of {} specimens found, {} of {} correct kernels pass\n",
-      passed ? "passed" : "failed", session.run.device, found.right, found.all, correct.right,
+      passed ? "passed" : "failed", session.device, found.right, found.all, correct.right,
       correct.all));
   write_reports(arguments, session.run);
   return passed ? kExitClean : kExitFindings;

@@ -96,6 +96,7 @@ TargetRecord unusable_record(const std::string& name, const std::string& error) 
 Session::Session(Arguments given)
     : arguments(std::move(given)),
       run{choose_device(arguments.device), arguments.seed},
+      device(run.device),
       gpu_(gpus()[0]),
       excuses_(arguments) {
   require_writable_reports(arguments);
@@ -104,7 +105,7 @@ Session::Session(Arguments given)
 
 std::vector<Gpu> Session::gpus(Gpu otherwise) const {
   if (!arguments.gpus.empty()) return arguments.gpus;
-  return {run.device == "cuda" ? kDefaultGpu : otherwise};
+  return {device == "cuda" ? kDefaultGpu : otherwise};
 }
 
 void Session::emulate(Gpu gpu) {
@@ -131,18 +132,17 @@ void Session::dismiss(const std::string& plugin) {
 }
 
 WorkerSetup Session::setup_for(const std::string& plugin) {
-  if (!is_address(plugin)) return worker_setup(arguments, run.device, plugin, gpu_);
+  if (!is_address(plugin)) return worker_setup(arguments, device, plugin, gpu_);
   const CallAddress address = address_of(plugin);
   std::shared_ptr<Starter>& starter = starters_[plugin];
   if (!starter)
-    starter =
-        std::make_shared<LiveCall>(address, AuditSetting{run.device, gpu_, arguments.timeout});
+    starter = std::make_shared<LiveCall>(address, AuditSetting{device, gpu_, arguments.timeout});
   return {
       .plugin = describe(address), .starter = starter, .timeout = arguments.timeout, .gpu = gpu_};
 }
 
 int Session::most_workers(const std::string& plugin, int wanted) const {
-  return is_address(plugin) && run.device == "cuda" ? 1 : wanted;
+  return is_address(plugin) && device == "cuda" ? 1 : wanted;
 }
 
 std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
@@ -226,7 +226,7 @@ CheckOptions Session::check_options(const FoundTarget& target) {
       .strict = arguments.strict,
       .archive = archive(target),
       .waivers = excuses_.waivers_for(target.name, test_file_of(target.plugin)),
-      .on_gpu = run.device == "cuda",
+      .on_gpu = device == "cuda",
       .traced = arguments.html.has_value(),
       .in_full = !bounded && arguments.verb != "fuzz",
       .interrupted = &was_interrupted(),
@@ -294,8 +294,9 @@ std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_searches() {
 
 std::vector<std::pair<FoundTarget, CheckOptions>> Session::plan_next_gpu() {
   if (was_interrupted()) return {};
-  if (arguments.device == "all" && run.device == "cuda") {
-    run.device = "emulator";
+  if (arguments.device == "all" && device == "cuda") {
+    device = "emulator";
+    run.device += ", emulator";
     end_workers();
     return plan_searches();
   }
@@ -310,8 +311,8 @@ void Session::report(TargetRecord record, const std::string& plugin) {
 }
 
 TargetRecord& Session::add(TargetRecord record, const std::string& plugin) {
-  if (run.device == "emulator") record.gpu = gpu_;
-  if (run.device == "cuda" && record.account.kept) note_emulator_s_checks(record.account);
+  if (device == "emulator") record.gpu = gpu_;
+  if (device == "cuda" && record.account.kept) note_emulator_s_checks(record.account);
   if (Reason& reason = record.cut_short.reason; reason.why == Why::unusable) {
     fmt::print(stderr, "fusecheck: {}\n", reason.arguments[0]);
     reason.arguments[0] = in_one_line(reason.arguments[0]);
@@ -333,7 +334,6 @@ TargetRecord& Session::add(TargetRecord record, const std::string& plugin) {
 }
 
 int Session::finish() {
-  if (arguments.device == "all" && run.device == "emulator") run.device = "cuda, emulator";
   // For a campaign, that is a usual way to end.
   if (was_interrupted() && arguments.verb != "fuzz")
     run.problems.emplace_back("the run was interrupted");

@@ -91,6 +91,7 @@ class Session {
 
   const Arguments arguments;
   RunRecord run;
+  std::string device;     // in use now; the record names all that have been
   bool is_quiet = false;  // another program has the terminal
 
  private:

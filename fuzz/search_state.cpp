@@ -70,8 +70,7 @@ Runner SearchState::runner(Worker& worker, const Planned& planned) const {
 void SearchState::note_stop(const Reason& reason, double seconds, bool expected) {
   if (!reason || (out_of_time() && seconds < 0.1 * clock_.seconds())) return;
   // A worker that an interrupt has found starting says nothing against the kernel.
-  if (options_.interrupted != nullptr && *options_.interrupted &&
-      reason.arguments == Names{kStartOfWorker})
+  if (options_.interrupted != nullptr && *options_.interrupted && reason.why == Why::still_starting)
     return;
   count(record_.discarded, reason);
   if (!expected) lost_.add(reason, seconds, clock_.seconds());

@@ -71,6 +71,7 @@ const char* sentence_for(Why why) {
     case Why::needs_own_process: return "a dry run needs a process of its own";
     case Why::dry_run_fails: return "in a dry run, {} fails the {} check";
     case Why::time_up: return "{} had not finished when the time was up";
+    case Why::still_starting: return "the start of a worker had not finished when the time was up";
     case Why::too_slow: return "{} takes too long on a large case";
     case Why::host_memory: return "a large case takes too much memory";
     case Why::parent_lost: return "the worker's parent process was lost";

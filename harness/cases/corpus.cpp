@@ -68,9 +68,6 @@ int oldest_format(const Case& subject) {
   return run.dry || contains(newer_calls, run.calls) || any_tensor(subject, is_newer) ? 2 : 1;
 }
 
-// A plugin may be followed by "::" and the test that makes the target.
-fs::path file_of(const std::string& plugin) { return plugin.substr(0, plugin.find("::")); }
-
 // The path as the user gave it holds only in the folder where that was.
 void locate_plugin(CaseFile& file, const Json& json, const fs::path& folder) {
   const JsonReader root(json);
@@ -130,6 +127,8 @@ CaseFile read_case_file(const Json& json) {
 }
 
 }  // namespace
+
+fs::path file_of(const std::string& plugin) { return plugin.substr(0, plugin.find("::")); }
 
 std::string format_case_file(const CaseFile& file, const fs::path& folder) {
   Json json{{"format", oldest_format(file.subject)}, {"target", file.target}};

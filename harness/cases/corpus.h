@@ -22,6 +22,9 @@ struct CaseFile {
   Gpu gpu = Gpu::a100;  // that the emulator replays it on; this one if the file names none
 };
 
+// A plugin may be followed by "::" and the test that makes the target.
+std::filesystem::path file_of(const std::string& plugin);
+
 // A file that is to stand in `folder` also says how to get from there to its plugin.
 std::string format_case_file(const CaseFile& file, const std::filesystem::path& folder = {});
 // Both throw an InputError. The second names the file, and gives a path to its plugin that holds

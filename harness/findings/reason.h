@@ -47,6 +47,7 @@ enum class Why : uint8_t {
   dry_run_fails,
   // The worker.
   time_up,
+  still_starting,
   too_slow,
   host_memory,
   parent_lost,

@@ -1,6 +1,8 @@
 #include "harness/torch/host.h"
 
+#include <ATen/Parallel.h>
 #include <dlfcn.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "harness/common/error.h"
@@ -16,6 +18,13 @@ Device* device_in_use = nullptr;
 }  // namespace
 
 pid_t Host::fork() { return ::fork(); }
+
+void drop_openmp_claim() {
+  const std::string path = fmt::format("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", getpid(), getuid());
+  unlink(path.c_str());
+  at::get_num_threads();  // after a fork, the first such call makes the file
+  unlink(path.c_str());
+}
 
 void set_current_host(Host& host) { host_in_use = &host; }
 Host& current_host() { return *host_in_use; }

@@ -32,6 +32,11 @@ class Host {
   }
 };
 
+// LLVM's OpenMP, which conda's PyTorch uses, makes a file for each process and each fork. It
+// removes that only at a regular exit, and a stale one can kill a later process with the same
+// number.
+void drop_openmp_claim();
+
 // Set while a worker serves.
 void set_current_host(Host& host);
 Host& current_host();

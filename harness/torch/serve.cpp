@@ -63,6 +63,7 @@ void prepare_process(Host& host, int progress_page) {
   page = &map_progress(progress_page);
   // Cases are small, and a thread pool would not survive a fork.
   at::set_num_threads(1);
+  drop_openmp_claim();
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   c10::AutogradState::get_tls_state().set_grad_mode(true);
   static std::once_flag once;
@@ -85,7 +86,11 @@ void serve(Host& host, int socket, int progress_page) {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   prepare_process(host, progress_page);
-  const auto fork = [&] { return host.fork(); };
+  const auto fork = [&] {
+    const pid_t child = host.fork();
+    if (child == 0) drop_openmp_claim();
+    return child;
+  };
   const auto run = [&] {
     // After a fork, this call rebuilds a thread pool with no lock. Autograd's threads, one for each
     // device, would all make it at once.

@@ -49,7 +49,7 @@ std::string last_line(std::string_view log) {
 // The argument of a reason that says what was stopped.
 std::string work_of(const Progress& progress, Activity activity) {
   if (progress.compiling > 0) return "a compile";
-  if (activity == Activity::starting) return kStartOfWorker;
+  if (activity == Activity::starting) return "the start of a worker";
   return activity == Activity::reference ? "the reference" : "the kernel";
 }
 
@@ -181,8 +181,11 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, const CaseLimit
     if (hangs) {
       ending.hung = true;
     } else if (limits.deadline.passed()) {
+      if (activity == Activity::starting) {
+        ending.stopped = {Why::still_starting};
+        return std::nullopt;  // its answer is passed over later
+      }
       ending.stopped = {Why::time_up, {work_of(progress, activity)}};
-      if (activity == Activity::starting) return std::nullopt;  // its answer is passed over later
     } else if (activity != Activity::starting && clock.seconds() > limits.seconds &&
                (!in_kernel || silence.seconds() < 1)) {
       ending.stopped = {Why::too_slow, {work_of(progress, activity)}};

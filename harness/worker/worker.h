@@ -12,9 +12,6 @@
 
 namespace fusecheck {
 
-// Among the arguments of a reason that says what was stopped.
-constexpr const char* kStartOfWorker = "the start of a worker";
-
 struct WorkerSetup {
   std::vector<std::string> command;
   std::string plugin;  // what it loads, for messages

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from support import Test, command, descendants, faulty, is_running
 
@@ -31,6 +32,17 @@ class Isolation(Test):
         for name, kind in (("writes_far_away", "bounds"), ("traps", "crash")):
             record = self.expect_finding(faulty(name), kind, "^D ≥ 3$", 3, "--cases", "50")
             self.assertEqual(record["cases"], 50)
+
+    def test_workers_leave_nothing_in_shared_memory(self):
+        arguments = command("check", faulty("segfaults"), "--cases", "200")
+        seen = set()
+        with subprocess.Popen(arguments, cwd=self.folder, stdout=subprocess.DEVNULL) as driver:
+            while driver.poll() is None:
+                seen.update(descendants(driver.pid))
+                time.sleep(0.01)
+        self.assertGreater(len(seen), 2)
+        left = [path for pid in seen for path in Path("/dev/shm").glob(f"__KMP_*_{pid}_*")]
+        self.assertEqual(left, [])
 
     def test_a_killed_driver_leaves_no_worker(self):
         arguments = command("check", faulty("sleeps"), "--timeout", "600")

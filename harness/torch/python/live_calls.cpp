@@ -2,6 +2,8 @@
 // put back to what a worker expects.
 #include <ATen/ThreadLocalState.h>
 #include <frameobject.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <unordered_map>
 
@@ -59,9 +61,31 @@ int watch_call(PyObject* watcher, PyFrameObject* frame, int event, PyObject* res
   }
 }
 
+// As os.fork, but the new process is no child of this one, and leads a group in a new session. The
+// process between the two borrows our memory, since a copy would take longer than all else.
+pid_t fork_orphan() {
+  PyOS_BeforeFork();
+  volatile pid_t orphan = -1;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t between = vfork();
+  if (between == 0) {
+    setsid();
+    orphan = fork();
+    setpgid(orphan, orphan);  // both do, so that it holds whichever runs first
+    if (orphan != 0) _exit(0);
+    PyOS_AfterFork_Child();
+    return 0;
+  }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  PyOS_AfterFork_Parent();
+  if (between > 0) waitpid(between, nullptr, 0);  // fails if the command has collected it
+  return orphan;
+}
+
 }  // namespace
 
 void bind_live_calls(pybind11::module_& module) {
+  module.def("fork_orphan", fork_orphan);
   module.def("watch_calls", [](const pybind11::object& watcher) {
     PyEval_SetProfile(watcher.is_none() ? nullptr : watch_call,
                       watcher.is_none() ? nullptr : watcher.ptr());

@@ -223,6 +223,7 @@ void bind_worker(py::module_& module) {
   module.def("begin_declaring", begin_declaring);
   module.def("declare", declare);
   module.def("declare_unusable", declare_unusable);
+  module.def("drop_openmp_claim", drop_openmp_claim);
   module.def("load_plugin", load_plugin);
   module.def("serve", [](py::object python, int socket, int page) {
     PythonHost host(std::move(python));

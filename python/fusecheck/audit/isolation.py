@@ -15,6 +15,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 
 _IN_MEMORY = ("/memfd:", "/dev/", "/proc/", "/sys/")  # CUDA may need these
 _MAX_COPIED_BYTES = 64 << 20
@@ -23,32 +24,18 @@ _SHARED_MAPPING = re.compile(r"^(\w+)-(\w+) rw-s \S+ \S+ \d+ +(/(?!dev/nvidia).*
 _MAP_FIXED = 0x10
 
 
-def fork_away(run: Callable[[], None]) -> int:
+def fork_away(engine: ModuleType, run: Callable[[], None]) -> int:
     """Runs it in a process that leads a group, and is no child of this one. Returns its number."""
-    ours, theirs = os.pipe()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about the command's threads
-        between = os.fork()
-    if between == 0:
-        try:
-            os.setsid()
-            gc.freeze()  # collecting would copy every page, and run the command's finalizers
-            warnings.simplefilter("ignore")
-            if os.fork() == 0:
-                os.setpgid(0, 0)
-                os.write(theirs, str(os.getpid()).encode())
-                run()
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(0)
-    os.close(theirs)
+    if process := engine.fork_orphan():
+        return max(int(process), 0)
     try:
-        with contextlib.suppress(ChildProcessError):  # the command may collect its children itself
-            os.waitpid(between, 0)
-        return int(os.read(ours, 16) or 0)
+        gc.freeze()  # collecting would copy every page, and run the command's finalizers
+        warnings.simplefilter("ignore")
+        run()
+    except BaseException:
+        traceback.print_exc()
     finally:
-        os.close(ours)
+        os._exit(0)
 
 
 def drop_signals() -> None:

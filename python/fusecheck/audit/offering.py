@@ -6,6 +6,7 @@ cannot fork. There, the driver runs a test again, and a script keeps its calls u
 
 import atexit
 import contextlib
+import functools
 import importlib
 import json
 import os
@@ -88,7 +89,8 @@ class Outlet:
                 return
             if on_gpu:
                 self._hold(connection.dup(), recording)
-            fork = 0 if on_gpu else isolation.fork_away(lambda: self._park(connection, recording))
+            park = functools.partial(self._park, connection, recording)
+            fork = 0 if on_gpu else isolation.fork_away(self.server.engine, park)
             connection.send(str(fork).encode())
 
     def _park(self, connection: socket.socket, recording: Recording) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -165,8 +166,10 @@ class Recording:
 
     def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
         part = _first_part(tensor, () if id(tensor) in self.whole else self.cut)
-        dense = part.to("cpu", copy=True, memory_format=torch.contiguous_format)
-        return dense.resolve_neg().requires_grad_(tensor.requires_grad)
+        # NumPy asks for huge pages, and small ones would cost more than the copy itself.
+        memory = torch.from_numpy(numpy.empty(part.nbytes + part.itemsize, numpy.uint8))
+        dense = memory.new_empty(0, dtype=part.dtype).set_(memory.untyped_storage(), 0, part.shape)
+        return dense.copy_(part).requires_grad_(tensor.requires_grad)
 
     def copy_arguments(self) -> None:
         """Before the call."""

@@ -118,7 +118,7 @@ class Server:
             host.serve_forked(self.adapters, channel, page)
 
         if self.device == "emulator":
-            connection.send(str(isolation.fork_away(serve_in_fork)).encode())
+            connection.send(str(isolation.fork_away(self.engine, serve_in_fork)).encode())
             return
         connection.send(b"0")
         with contextlib.ExitStack() as stack:

@@ -39,6 +39,7 @@ def _set_up(_: ModuleType) -> None:
 
     device = state.device = os.environ["FUSECHECK_AUDIT_DEVICE"]
     engine = engines.engine(device)
+    os.register_at_fork(after_in_child=engine.drop_openmp_claim)
     adapters = None
     if device == "emulator":
         engine.start_autograd_without_threads()

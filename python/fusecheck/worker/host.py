@@ -61,6 +61,7 @@ class Host:
 
     def serve(self) -> None:
         """Never returns."""
+        os.register_at_fork(after_in_child=self.engine.drop_openmp_claim)
         with contextlib.ExitStack() as stack:
             self.adapters = install(stack, self.engine, self.device, builds=True)
             self.fakes = Fakes(stack)
