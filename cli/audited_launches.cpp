@@ -40,7 +40,7 @@ Finding finding_of(const AuditEvent& event, Kind kind, bool strict) {
 
 std::string about_repeats(const std::set<std::string>& kernels) {
   return "launches of " + join(std::vector(kernels.begin(), kernels.end())) +
-         " that repeated clean ones on the same bytes were not run again";
+         " that repeated earlier ones were left out where the command could not tell";
 }
 
 void Launches::receive(const std::string& packet) {

@@ -45,6 +45,11 @@ struct Range {
   // In an audited command.
   Run written;           // from the first byte that a launch has written to the last
   bool spoiled = false;  // it holds, or may hold, what a launch that did not run has left
+
+  // Whether it has `bytes` bytes at both addresses.
+  bool holds(uint64_t lowest, uint64_t highest, uint64_t bytes) const {
+    return lowest >= begin && highest <= end && bytes <= end - highest;
+  }
 };
 
 class AddressMap {
@@ -66,12 +71,14 @@ class AddressMap {
     ranges_.erase(next - 1);
   }
 
-  // Whether one range holds `bytes` bytes at both addresses.
-  bool holds(uint64_t lowest, uint64_t highest, uint64_t bytes) const {
+  // The one range that holds `bytes` bytes at both addresses, or null.
+  const Range* holder(uint64_t lowest, uint64_t highest, uint64_t bytes) const {
     const auto next = after(lowest);
-    if (next == ranges_.begin()) return false;
-    const uint64_t end = (next - 1)->end;
-    return highest <= end && bytes <= end - highest;
+    return next != ranges_.begin() && (next - 1)->holds(lowest, highest, bytes) ? &*(next - 1)
+                                                                                : nullptr;
+  }
+  bool holds(uint64_t lowest, uint64_t highest, uint64_t bytes) const {
+    return holder(lowest, highest, bytes) != nullptr;
   }
 
   // The range that holds the address, or null.

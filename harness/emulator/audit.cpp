@@ -60,7 +60,7 @@ Audit::Audit(Machine& machine, std::string folder)
   };
   // A worker that was forked from this process has none.
   std::atexit([] {
-    if (emulator::machine().audit) emulator::machine().audit->flush();
+    if (emulator::machine().audit) emulator::machine().audit->finish();
   });
   pthread_atfork(nullptr, nullptr, [] {
     if (emulator::machine().audit) emulator::machine().audit->counts_.clear();
@@ -246,6 +246,13 @@ void Audit::flush() {
            .message = std::to_string(count.all - logged),
            .operation = names.first,
            .kernel = names.second});
+  }
+}
+
+void Audit::finish() {
+  flush();
+  for (const std::string& name : machine_.backlog.names()) {
+    if (launched.contains(name)) log({.what = AuditEvent::kRepeated, .kernel = name});
   }
 }
 

@@ -45,6 +45,7 @@ class Audit {
 
   static std::string key_of(const AuditEvent& event);
   AuditEvent in_context(AuditEvent event) const;
+  void finish();
   std::string key_of(const Suspect& suspect) const;
   bool is_open(const Suspect& suspect) const;
   void decide_suspects(const Program& program, const Launch& launch);

@@ -62,6 +62,7 @@ void Decoder::decode() {
     emit_statement();
     if (linker_.has_wgmma() && program.code.size() > instructions) {
       use_.moves = opcode_ == "mov" || opcode_ == "selp" || opcode_ == "prmt";
+      use_.stores_locally = opcode_ == "st" && mode.space == Space::local;
       program.uses.resize(program.code.size());
       program.uses[instructions] = std::move(use_);
     }

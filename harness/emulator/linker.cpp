@@ -159,6 +159,7 @@ const Frame& Linker::link_function(const ptx::Function& function) {
 void Linker::finish() {
   lay_out_shared(program_, shared_variables_);
   mark_uses_of_accumulators(program_);
+  program_.orders_blocks = program_.prints;
   for (const Instruction& instruction : program_.code) {
     const Mode& mode = instruction.mode;
     program_.orders_blocks |= mode.strong && window_of(mode.space) != kSharedWindow;

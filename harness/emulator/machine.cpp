@@ -19,6 +19,8 @@ Machine::Machine() {
   if (const char* folder = std::getenv(kAuditVariable)) {
     audit = std::make_unique<Audit>(*this, folder);
     devices = 1;
+  } else {
+    backlog.forbid();
   }
 }
 
@@ -36,6 +38,7 @@ void Machine::add_memory(const void* start, uint64_t bytes, std::string name) {
 
 void Machine::add_host_memory(const void* start, uint64_t bytes, std::string name) {
   const std::scoped_lock lock(mutex);
+  backlog.forbid();
   add_memory(start, bytes, std::move(name));
   if (Range* range = memory.find(host_address(start))) {
     range->fresh = false;
@@ -72,15 +75,30 @@ void Machine::add_to(Footprint& footprint, const void* start, uint64_t bytes, bo
 
 void Machine::note_work(uintptr_t stream, const std::string& what, const Footprint& footprint) {
   const std::scoped_lock lock(mutex);
-  streams.work(stream, what, footprint, memory);
+  if (!backlog.is_catching_up()) streams.work(stream, what, footprint, memory);
+  backlog.note_done(what, footprint);
   if (audit) audit->note_work(footprint);
 }
 
-void Machine::submit(uintptr_t stream, Work work) {
+void Machine::submit(uintptr_t stream, Work work, std::optional<uint64_t> key) {
   const std::scoped_lock lock(mutex);
   if (capture && capture->records(stream)) return capture->add(stream, std::move(work));
+  if (const Backlog::Done* done = key ? backlog.repeat_of(*key) : nullptr)
+    return postpone(stream, *done, std::move(work));
   const Streams::OnDevice working(streams);
-  work(stream);
+  backlog.run(key, [&] { work(stream); });
+}
+
+void Machine::postpone(uintptr_t stream, const Backlog::Done& done, Work work) {
+  const Streams::OnDevice working(streams);
+  streams.work(stream, done.what, done.footprint, memory);
+  backlog.add(done.what, [this, stream, work = std::move(work)] {
+    try {
+      work(stream);
+    } catch (const Fault& fault) {
+      report(fault);
+    }
+  });
 }
 
 void Machine::record_event(uintptr_t event, uintptr_t stream) {
@@ -121,34 +139,45 @@ bool Machine::synchronize_device() {
 }
 
 // With copies of its arguments.
-void Machine::record_launch(const Program& program, const Launch& launch) {
+Work Machine::launch_for_later(const Program& program, const Launch& launch) {
   std::vector<std::vector<std::byte>> values;
   for (const Range& parameter : program.parameters.ranges()) {
     const auto* given = static_cast<const std::byte*>(launch.arguments[values.size()]);
     values.emplace_back(given, given + (parameter.end - parameter.begin));
   }
-  submit(launch.stream, [this, &program, alive = std::weak_ptr(program.alive), again = launch,
-                         values = std::move(values),
-                         device = current_ordinal()](uintptr_t stream) mutable {
+  return [this, &program, alive = std::weak_ptr(program.alive), again = launch,
+          values = std::move(values), device = current_ordinal()](uintptr_t stream) mutable {
     if (alive.expired())
-      return report({FaultKind::unsupported, "a graph whose kernel has been unloaded"});
+      return report({FaultKind::unsupported, "a launch that outlives its kernel's module"});
     std::vector<void*> arguments(values.size());
     std::ranges::transform(values, arguments.begin(), [](auto& value) { return value.data(); });
     again.arguments = arguments.data();
     again.stream = stream;
     const int outer = std::exchange(current_ordinal(), device);
-    this->launch(program, again);
+    if (!sticky_fault()) launch_now(program, again);
     current_ordinal() = outer;
-  });
+  };
 }
 
-std::optional<FaultKind> Machine::launch(const Program& given, Launch launch) {
+std::optional<FaultKind> Machine::launch(const Program& program, const Launch& launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
   if (is_recording(launch.stream)) {
-    record_launch(given, launch);
+    submit(launch.stream, launch_for_later(program, launch));
     return std::nullopt;
   }
+  const std::optional<uint64_t> key =
+      audit && !program.prints ? key_of_launch(program, launch) : std::nullopt;
+  std::optional<FaultKind> fault;
+  if (const Backlog::Done* done = key ? backlog.repeat_of(*key) : nullptr) {
+    postpone(launch.stream, *done, launch_for_later(program, launch));
+  } else {
+    backlog.run(key, [&] { fault = launch_now(program, launch); });
+  }
+  return fault;
+}
+
+std::optional<FaultKind> Machine::launch_now(const Program& given, Launch launch) {
   const Streams::OnDevice working(streams);
   // Older GPUs take the attribute, and wait all the same.
   if (properties_of(profile.gpu).architecture < 90) launch.overlaps = Launch::Overlaps::nothing;
@@ -193,7 +222,7 @@ std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch
     seconds += clock.seconds();
     note_work(launch.stream, program.name, sanitizer.footprint);
     // The checkers know nothing of one that did not have to run.
-    if (more > 0) streams.note_launch(launch.stream);
+    if (more > 0 && !backlog.is_catching_up()) streams.note_launch(launch.stream);
     if (std::exchange(has_taken_refusal_, false)) forgive_refusal();
     has_refused_ = false;
     return std::nullopt;

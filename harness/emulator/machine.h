@@ -7,6 +7,7 @@
 #include <string>
 
 #include "harness/emulator/audit.h"
+#include "harness/emulator/backlog.h"
 #include "harness/emulator/checkers/coverage.h"
 #include "harness/emulator/checkers/sanitizer.h"
 #include "harness/emulator/checkers/streams.h"
@@ -34,8 +35,11 @@ class Machine {
   void note_work(uintptr_t stream, const std::string& what, const Footprint& footprint);
 
   bool is_recording(uintptr_t stream) const { return capture && capture->records(stream); }
-  // Does the work now, or adds it to the graph that its stream is recorded into.
-  void submit(uintptr_t stream, Work work);
+  // Does the work, or adds it to the graph that its stream is recorded into. `key` is the
+  // backlog's.
+  void submit(uintptr_t stream, Work work, std::optional<uint64_t> key = std::nullopt);
+  // Leaves it to the backlog. The streams take it as done.
+  void postpone(uintptr_t stream, const Backlog::Done& done, Work work);
   void record_event(uintptr_t event, uintptr_t stream);
   void wait_for_event(uintptr_t stream, uintptr_t event);
   // The host waits. These return false if a recording forbids that.
@@ -45,7 +49,7 @@ class Machine {
 
   // Runs a kernel to its end. A fault is kept, and then nothing runs until it is taken, as after a
   // sticky CUDA error; a launch that CUDA would refuse does not stop later ones.
-  std::optional<FaultKind> launch(const Program& program, Launch launch);
+  std::optional<FaultKind> launch(const Program& program, const Launch& launch);
   // In a process that also uses a real GPU, a target may hold tensors that lie there.
   static constexpr const char* kOnRealGpu = "a tensor in a real GPU's memory";
   bool is_on_real_gpu(uint64_t address) const { return real_memory.find(address) != nullptr; }
@@ -76,6 +80,7 @@ class Machine {
   Sanitizer sanitizer;
   Coverage coverage;
   Streams streams;
+  Backlog backlog;
   std::optional<Capture> capture;
   Mutants mutants;
   // Gets the fault that is kept as soon as there is one, and null once there is none.
@@ -93,7 +98,8 @@ class Machine {
   std::optional<FaultKind> run(const Program& given, const Launch& launch);
 
   void require_own_memory() const;
-  void record_launch(const Program& program, const Launch& launch);
+  Work launch_for_later(const Program& program, const Launch& launch);
+  std::optional<FaultKind> launch_now(const Program& given, Launch launch);
   void note_failure(const Program& program, const Launch& launch, Fault fault);
   void forgive_refusal();
 

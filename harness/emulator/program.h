@@ -116,6 +116,7 @@ struct RegisterUse {
   std::vector<Slot> reads;
   std::vector<Slot> writes;
   bool moves = false;  // it only passes values on, and ptxas may remove it
+  bool stores_locally = false;
 };
 
 class Module;
@@ -136,10 +137,10 @@ struct Program {
   uint64_t max_threads = 1024;
   bool uses_tf32 = false;
   bool uses_fp8 = false;  // in tensor cores
-  bool orders_blocks =
-      false;                 // it prints, or has global atomics, so their order shows with no race
-  std::set<Type> types;      // that its instructions name
-  bool swaps_words = false;  // it has a 32-bit compare-and-swap
+  bool prints = false;
+  bool orders_blocks = false;     // by printing, or by global atomics, with no race
+  std::set<Type> types;           // that its instructions name
+  bool swaps_words = false;       // it has a 32-bit compare-and-swap
   bool has_strong_moves = false;  // loads or stores, as opposed to atomics
   bool has_small_scopes = false;  // a fence or a strong access is not for the whole grid
 

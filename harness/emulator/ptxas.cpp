@@ -102,6 +102,10 @@ uint32_t count_registers(const Program& program, const Profile& profile) {
   return registers;
 }
 
+bool keeps_arrays_in_registers(const Program& program, const Profile& profile) {
+  return remarks_of(program, profile).find(" 0 bytes stack frame") != std::string::npos;
+}
+
 std::optional<bool> guards_accumulators(const Program& program, const Profile& profile) {
   const std::string& said = remarks_of(program, profile);
   const auto says = [&](std::string_view words) { return said.find(words) != std::string::npos; };

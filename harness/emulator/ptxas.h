@@ -9,6 +9,9 @@ namespace fusecheck::emulator {
 // kernel, or if no ptxas is installed that takes this PTX.
 uint32_t count_registers(const Program& program, const Profile& profile);
 
+// Whether the kernel needs no local memory after all, so that its stores there are only moves.
+bool keeps_arrays_in_registers(const Program& program, const Profile& profile);
+
 // Whether ptxas itself adds a wait before a read of a wgmma's accumulator, or runs the kernel's
 // products one at a time, as it does when it sees such a read. Nothing if it cannot be asked.
 std::optional<bool> guards_accumulators(const Program& program, const Profile& profile);

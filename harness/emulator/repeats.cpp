@@ -19,7 +19,10 @@ uint64_t with_bytes(uint64_t hash, const void* start, uint64_t bytes) {
   return mix(hash + std::hash<std::string_view>{}({static_cast<const char*>(start), bytes}));
 }
 
-uint64_t hash_of_launch(const Program& program, const Launch& launch) {
+}  // namespace
+
+std::optional<uint64_t> key_of_launch(const Program& program, const Launch& launch) {
+  if (launch.cooperative || launch.overlaps != Launch::Overlaps::nothing) return std::nullopt;
   uint64_t hash = mix(program.variant + launch.dynamic_shared_bytes);
   for (const Dim3& sizes : {launch.grid, launch.block, launch.cluster.value_or(Dim3{})})
     hash = with_bytes(hash, &sizes, sizeof(sizes));
@@ -29,16 +32,14 @@ uint64_t hash_of_launch(const Program& program, const Launch& launch) {
   return hash;
 }
 
-}  // namespace
-
 const Footprint* Repeats::begin(const Program& program, const Launch& launch,
                                 const AddressMap& memory, const std::vector<uint64_t>& reachable) {
   present_ = nullptr;
   before_.reset();
-  if (program.orders_blocks || launch.cooperative || launch.overlaps != Launch::Overlaps::nothing)
-    return nullptr;
+  const std::optional<uint64_t> key = key_of_launch(program, launch);
+  if (!key || program.orders_blocks) return nullptr;
   if (known_.size() >= kMaxKnown) known_.clear();
-  present_ = &known_[hash_of_launch(program, launch)];
+  present_ = &known_[*key];
   reachable_ = reachable;
   // One that keeps changing its memory is asked more and more seldom.
   if (present_->settled || (present_->clean >= kCleanRuns && std::has_single_bit(present_->clean)))

@@ -10,6 +10,9 @@
 
 namespace fusecheck::emulator {
 
+// A hash of the kernel, the grid and the arguments. Nothing if it is tied to other launches.
+std::optional<uint64_t> key_of_launch(const Program& program, const Launch& launch);
+
 class Repeats {
  public:
   // Before each launch. Gives its footprint if it need not run. Its arguments point to `reachable`.
@@ -29,7 +32,7 @@ class Repeats {
 
   std::optional<uint64_t> digest(const Program& program, const AddressMap& memory) const;
 
-  std::map<uint64_t, Known> known_;  // by a hash of the kernel, the grid and the arguments
+  std::map<uint64_t, Known> known_;  // by key
   // Of the launch that has begun.
   Known* present_ = nullptr;
   std::vector<uint64_t> reachable_;

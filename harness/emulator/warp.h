@@ -45,8 +45,9 @@ struct Grid {
   Dim3 cluster;
   AddressMap shared;  // the program's, with this launch's dynamic part
   std::vector<std::byte> parameters;
-  uint64_t executed = 0;  // warp instructions
-  uint64_t printed = 0;   // bytes
+  uint64_t executed = 0;                       // warp instructions
+  uint64_t printed = 0;                        // bytes
+  std::array<const Range*, 64> last_ranges{};  // of the access at each pc, modulo the size
 };
 
 enum class Wait : uint8_t { none, yielded, collective, converge, barrier };
@@ -77,6 +78,7 @@ struct Access {
   // The lowest and highest host address, if all are in one allocation.
   uint64_t lowest = 0;
   uint64_t highest = 0;
+  const Range* allocation = nullptr;  // that one, in global memory
   Mask follows = 0;  // then also the lanes whose bytes come right after those of the lane before
   bool uniform = false;  // all lanes store one value at one address
 

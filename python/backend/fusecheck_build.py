@@ -22,7 +22,7 @@ get_requires_for_build_editable = build.get_requires_for_build_editable
 prepare_metadata_for_build_wheel = build.prepare_metadata_for_build_wheel
 prepare_metadata_for_build_editable = build.prepare_metadata_for_build_editable
 
-_LIBRARIES = ["cereal", "cli11", "fmt", "lz4-c", "nlohmann_json", "rapidcheck", "zstd"]
+_LIBRARIES = ["cereal", "cli11", "eigen", "fmt", "lz4-c", "nlohmann_json", "rapidcheck", "zstd"]
 _LIBRARIES += ["compiler-rt_linux-64 19.*"]  # for libFuzzer
 # The emulator implements what these declare.
 _LIBRARIES += ["cuda-cudart-dev 13.0.*", "cuda-crt-dev_linux-64 13.0.*"]

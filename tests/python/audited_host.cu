@@ -23,6 +23,20 @@ void repeat(int* x, int* y) {
   for (int i = 0; i < 40; ++i) add<<<1, 64>>>(x, y);
 }
 
+// As benchmarks do, after the results have been read.
+void time_it(int* x, int* y) {
+  for (int round = 0; round < 3; ++round) {
+    void* cache = nullptr;
+    cudaMalloc(&cache, 1 << 20);
+    for (int i = 0; i < 1000; ++i) {
+      cudaMemset(cache, 0, 1 << 20);
+      add<<<1, 64>>>(x, y);
+      cudaDeviceSynchronize();
+    }
+    cudaFree(cache);
+  }
+}
+
 // Adds x to y twice. The second node depends on the first, or on nothing.
 void add_in_graph(int* x, int* y, bool has_edge) {
   void* arguments[] = {&x, &y};
@@ -57,8 +71,12 @@ int main(int /*count*/, char** words) {
   }
   if (mode == "repeats") repeat(x, y);
   if (mode == "nodes" || mode == "no_edge") add_in_graph(x, y, mode == "nodes");
+  if (mode == "timed_first") time_it(x, y);
   int host[64];
   cudaDeviceSynchronize();
   cudaMemcpy(host, y, (mode == "padding" ? 32 : 64) * sizeof(int), cudaMemcpyDeviceToHost);
   std::printf("it gives %d\n", host[0]);
+  if (mode.find("timed_last") == 0) time_it(x, y);
+  cudaFree(x);
+  if (mode == "timed_last_and_freed") add<<<1, 64>>>(x, y);
 }

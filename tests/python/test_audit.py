@@ -216,6 +216,16 @@ def test_a_cuda_program_is_followed_across_its_launches(shell, audit, emulator):
     assert "linked into ./program" in audit(3, "./program", "plain")["host code"]["reason"]
 
 
+def test_a_benchmark_s_repeats_run_only_if_their_results_are_used(shell, audit, emulator):
+    build_program("audited_host.cu")
+    assert audit(0, "./program", "timed_first")["add"]["cases"] == 3001
+    assert f"it gives {14 + 3000 * 7}" in shell.output and "left out" not in shell.output
+    assert audit(0, "./program", "timed_last")["add"]["cases"] < 20
+    assert "launches of add that repeated" in shell.output
+    (finding,) = audit(1, "./program", "timed_last_and_freed")["add"]["findings"]
+    assert "which has been freed" in finding["details"]["error"]
+
+
 def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
     build_program("audited.cu")
     assert audit(0, "./program", 0)["reverse"]["cases"] == 5

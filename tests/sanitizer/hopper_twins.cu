@@ -161,6 +161,18 @@ KERNEL(accumulator_with_no_wait) {
   sums.wait();
 }
 
+// The array lies in local memory in the PTX, and in registers once ptxas is done.
+KERNEL(accumulator_through_an_array) {
+  __shared__ Ones ones;
+  ones.fill(t);
+  fence_proxy();
+  __syncthreads();
+  Sums sums{};
+  sums.add(describe(&ones), describe(&ones));
+  asm volatile("wgmma.wait_group.sync.aligned 0;");
+  y[t] = x[kLast - t] * sums.at[t % 4] / 32;
+}
+
 KERNEL(wgmma_without_proxy_fence) {
   __shared__ Ones ones;
   ones.fill(t);
@@ -308,6 +320,7 @@ std::vector<Twin> all() {
       TWIN(stored_only_as_far_as_read, "race", plain),
       TWIN(accumulator_before_its_wait, "race", plain),
       TWIN(accumulator_with_no_wait, "", plain),
+      TWIN(accumulator_through_an_array, "", plain),
       TWIN(wgmma_without_proxy_fence, "race", plain),
       TWIN(operand_reused_before_the_wait, "race", plain),
       TWIN(neighbour_not_awaited, "race", pair),

@@ -47,6 +47,7 @@ void check_accumulators(Warp& warp) {
     if (warp.results[slot / kWarpSize].time > newest.time) newest = warp.results[slot / kWarpSize];
   }
   if (newest.time > warp.products.done && !use.moves) {
+    if (use.stores_locally && keeps_arrays_in_registers(program, warp.block->grid->profile)) return;
     const std::optional<bool> guarded = guards_accumulators(program, warp.block->grid->profile);
     if (!guarded)
       unsupported(

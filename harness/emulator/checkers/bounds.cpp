@@ -111,6 +111,10 @@ void translate_lane(Warp& warp, Access& access, uint32_t lane) {
   access.addresses[lane] = address + region.host + lane * region.lane_stride;
 }
 
+[[gnu::noinline]] void translate_lanes(Warp& warp, Access& access) {
+  for_each_lane(access.lanes, [&](uint32_t lane) { translate_lane(warp, access, lane); });
+}
+
 // The span of a warp's addresses.
 struct Spread {
   uint64_t lowest = 0;
@@ -154,6 +158,16 @@ Mask following_lanes(const Access& access) {
   return follows;
 }
 
+// An instruction mostly stays with one allocation.
+const Range* holder_of(Warp& warp, const AddressMap& map, Run span, uint32_t bytes) {
+  Grid& grid = *warp.block->grid;
+  if (&map != &grid.global) return map.holder(span.begin, span.end, bytes);
+  const Range*& last = grid.last_ranges[warp.pc % grid.last_ranges.size()];
+  if (last == nullptr || !last->holds(span.begin, span.end, bytes))
+    last = map.holder(span.begin, span.end, bytes);
+  return last;
+}
+
 struct Translate {
   void operator()(Warp& warp, Access& access) const {
     // Lanes nearly always stay in one allocation, which one look-up for the warp confirms.
@@ -162,16 +176,17 @@ struct Translate {
         access.lanes == kAllLanes ? spread_of(access, kAllLanes) : spread_of(access, access.lanes);
     const Region region =
         region_of(warp, access.space, access.addresses[std::countr_zero(access.lanes)]);
+    const Range* holder = holder_of(
+        warp, *region.map, {lowest - region.window, highest - region.window}, access.bytes);
     if (std::cmp_less(static_cast<int64_t>(lowest), region.window) ||
-        (bits & (access.alignment - 1)) != 0 || region.lane_stride != 0 ||
-        !region.map->holds(lowest - region.window, highest - region.window, access.bytes)) {
-      for_each_lane(access.lanes, [&](uint32_t lane) { translate_lane(warp, access, lane); });
-      return;
+        (bits & (access.alignment - 1)) != 0 || region.lane_stride != 0 || holder == nullptr) {
+      return translate_lanes(warp, access);
     }
     access.follows = follows != 0 || lowest == highest ? follows : following_lanes(access);
     for (uint64_t& address : access.addresses) address += region.host - region.window;
     access.lowest = lowest + region.host - region.window;
     access.highest = highest + region.host - region.window;
+    if (region.map == &warp.block->grid->global) access.allocation = holder;
   }
 };
 

@@ -29,7 +29,14 @@ struct Extent {
   }
 
   void add(Run more) {
-    if (runs.size() == kMaxRuns && more.begin > runs.back().end) return;
+    if (!runs.empty() && more.begin >= runs.back().begin) {  // most accesses move forwards
+      if (more.begin <= runs.back().end) {
+        runs.back().end = std::max(runs.back().end, more.end);
+      } else if (runs.size() < kMaxRuns) {
+        runs.push_back(more);
+      }
+      return;
+    }
     const auto first = std::ranges::lower_bound(runs, more.begin, {}, &Run::end);
     const auto after = std::ranges::upper_bound(first, runs.end(), more.end, {}, &Run::begin);
     if (first != after) {

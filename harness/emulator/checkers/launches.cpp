@@ -44,8 +44,7 @@ void Launches::note_trigger(const Warp& warp, uint32_t now) {
   current_.triggers.try_emplace(warp_of(thread_of(warp)), now);
 }
 
-void Launches::note_read(const Observer& observer, const Range& range, uint64_t address) {
-  if (current_.launch.overlaps == Launch::Overlaps::nothing) return;
+void Launches::note_early(const Observer& observer, const Range& range, uint64_t address) {
   const bool opens_call =
       range.argument && current_.launch.overlaps == Launch::Overlaps::callers_work;
   if (observer.time_of(Actor::dependency_wait) != 0) {

@@ -28,7 +28,9 @@ class Launches {
   // griddepcontrol.launch_dependents
   void note_trigger(const Warp& warp, uint32_t now);
   // Throws a Fault for an early read of what an operator has just written.
-  void note_read(const Observer& observer, const Range& range, uint64_t address);
+  void note_read(const Observer& observer, const Range& range, uint64_t address) {
+    if (current_.launch.overlaps != Launch::Overlaps::nothing) note_early(observer, range, address);
+  }
   // For a visit of an earlier launch.
   bool may_overlap(const Visit& earlier, bool wrote, const Observer& observer) const;
 
@@ -49,6 +51,7 @@ class Launches {
     bool triggers_late = false;  // some warp has waited first, so all before this launch are done
   };
 
+  void note_early(const Observer& observer, const Range& range, uint64_t address);
   const Record& record_of(const Visit& visit) const;
 
   const Order& order_;

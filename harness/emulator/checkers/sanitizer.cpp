@@ -46,16 +46,18 @@ bool Sanitizer::add_site(SiteKey key, const std::function<Suspect()>& describe) 
   return false;
 }
 
-void Sanitizer::locate_place(const Warp& warp, uint64_t address, const Visit& visit, bool writes) {
+void Sanitizer::locate_place(const Warp& warp, const Access& access, uint64_t address,
+                             const Visit& visit) {
   const Block& block = *warp.block;
-  if (Block* owner = owner_of(*block.cluster, address)) {
+  const Range* range = access.allocation;
+  if (Block* owner = range != nullptr ? nullptr : owner_of(*block.cluster, address)) {
     const auto shared = reinterpret_cast<uint64_t>(owner->shared.data());
     const uint32_t settled = block.cluster->asynchronous ? block.started : block.ordered;
     place_ = {shared, shared + block.shared.size(), nullptr, block.started, settled, true, true};
     if (owner != &block) note_visitor(*owner, visit);
     return;
   }
-  const Range* range = block.grid->global.find(address);
+  if (range == nullptr) range = block.grid->global.find(address);
   if (range == nullptr) {  // local memory, or a parameter
     place_ = {address, address + 1};
     return;
@@ -70,7 +72,7 @@ void Sanitizer::locate_place(const Warp& warp, uint64_t address, const Visit& vi
     if (address >= written.begin) place_.begin = place_.fresh ? written.end : written.begin;
     if (address < written.end) place_.end = place_.fresh ? written.begin : written.end;
   }
-  if (range->read_only && writes && !input_writers.contains(range->begin)) {
+  if (range->read_only && access.writes && !input_writers.contains(range->begin)) {
     input_writers[range->begin] = source_of(block.grid->program, warp.pc);
   }
 }
@@ -98,7 +100,7 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
     if (!Writes && collects_ && first == previous[0] && first == previous[1]) continue;
     previous = {first, previous[0]};
     const Visit visit{now, first_thread + lane, code};
-    if (first - place_.begin >= place_.end - place_.begin) locate_place(warp, first, visit, Writes);
+    if (first - place_.begin >= place_.end - place_.begin) locate_place(warp, access, first, visit);
     if (!place_.tracked) continue;
     Shadow::Chunk* chunk = shadow_.chunk(first, shift);
     if (chunk == nullptr) {
@@ -138,9 +140,10 @@ void Sanitizer::visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t cod
   }
 }
 
-void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Access& access) {
+void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Access& access,
+                            const Range& last) {
   if (access.writes && access.issue == nullptr) note_global_store(warp, instruction);
-  if (!access.writes) launches.note_read({warp, access.issue}, *place_.range, access.lowest);
+  if (!access.writes) launches.note_read({warp, access.issue}, last, access.lowest);
   const auto add = [&](const Range& range, Run span, bool is_whole) {
     Extent& extent = add_span(footprint, range.begin, access.writes, instruction.mode.strong, span);
     if (is_whole && (access.writes || range.on_host)) extent.add(span);
@@ -149,7 +152,7 @@ void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Ac
     const Mask first = access.lanes & (0 - access.lanes);
     const bool is_unbroken = ((access.lanes + first) & access.lanes) == 0 &&
                              (access.lanes & ~first & ~access.follows) == 0;
-    return add(*place_.range, {access.lowest, access.highest + access.bytes},
+    return add(last, {access.lowest, access.highest + access.bytes},
                is_unbroken || access.lowest == access.highest);
   }
   for_each_lane(access.lanes, [&](uint32_t lane) {
@@ -173,6 +176,13 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
     return;
   if (!pending_.empty()) settle_writes();
   ++now;
+  const Range* allocation = access.allocation;
+  if (allocation != nullptr && allocation->read_only && !access.writes && !instruction.mode.polls)
+    return note_global(warp, instruction, access, *allocation);
+  follow(warp, instruction, access);
+}
+
+void Sanitizer::follow(Warp& warp, const Instruction& instruction, Access& access) {
   ordered_times_ = {};
   const Mode& mode = instruction.mode;
   noncoherent_ = mode.noncoherent;
@@ -188,7 +198,7 @@ void Sanitizer::observe(Warp& warp, const Instruction& instruction, Access& acce
                   : visit_lanes<false>(warp, access, left, code);
   }
   if (mode.polls || mode.signals) hand_over(warp, mode, access);
-  if (place_.range != nullptr) note_global(warp, instruction, access);
+  if (place_.range != nullptr) note_global(warp, instruction, access, *place_.range);
   if (!experiment_.reversals.empty()) reverse(warp, access);
 }
 

@@ -115,9 +115,11 @@ class Sanitizer {
     std::array<std::byte, 4> before;
   };
 
-  [[gnu::noinline]] void locate_place(const Warp& warp, uint64_t address, const Visit& visit,
-                                      bool writes);
-  void note_global(Warp& warp, const Instruction& instruction, const Access& access);
+  [[gnu::noinline]] void locate_place(const Warp& warp, const Access& access, uint64_t address,
+                                      const Visit& visit);
+  void note_global(Warp& warp, const Instruction& instruction, const Access& access,
+                   const Range& last);
+  [[gnu::noinline]] void follow(Warp& warp, const Instruction& instruction, Access& access);
   template <bool Writes>
   void visit_lanes(Warp& warp, Access& access, Mask lanes, uint32_t code);
   void hand_over(Warp& warp, const Mode& mode, const Access& access);

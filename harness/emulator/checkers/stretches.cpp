@@ -105,7 +105,7 @@ Mask Sanitizer::visit_stretches(Warp& warp, Access& access, uint32_t code) {
   code |= static_cast<uint32_t>(std::countr_zero(access.bytes)) << Visit::kLaneShiftAt;
   const auto first = static_cast<uint32_t>(std::countr_zero(access.lanes));
   if (access.lowest - place_.begin >= place_.end - place_.begin)
-    locate_place(warp, access.lowest, {now, first_thread + first, code}, access.writes);
+    locate_place(warp, access, access.lowest, {now, first_thread + first, code});
   if (!place_.tracked) return 0;
   // After a reduction all lanes often store its result. That is one write and no race, unless they
   // have read the place first, as each of them does for `++count`.

@@ -55,6 +55,17 @@ struct Load {
   }
 };
 
+template <class T>
+void fill_with_parameter(Warp& warp, const Instruction& instruction, uint64_t address) {
+  for (uint32_t element = 0; element < instruction.mode.count; ++element) {
+    T value;
+    std::memcpy(&value, &warp.block->grid->parameters[address + element * sizeof(T)], sizeof(T));
+    Values<T> values;
+    values.fill(to_word(value));
+    write_lanes<T>(warp, instruction.operands[element + 1], values);
+  }
+}
+
 // Kernel parameters are nearly always read at one address for the whole warp.
 template <class T>
 struct LoadParameter {
@@ -67,13 +78,15 @@ struct LoadParameter {
       Load<T>{}(warp, instruction);
       return;
     }
-    for (uint32_t element = 0; element < instruction.mode.count; ++element) {
-      T value;
-      std::memcpy(&value, &grid.parameters[address + element * sizeof(T)], sizeof(T));
-      Values<T> values;
-      values.fill(to_word(value));
-      write_lanes<T>(warp, instruction.operands[element + 1], values);
-    }
+    fill_with_parameter<T>(warp, instruction, address);
+  }
+};
+
+// The same where the statement names the parameter, and stays inside it.
+template <class T>
+struct LoadNamedParameter {
+  void operator()(Warp& warp, const Instruction& instruction) const {
+    fill_with_parameter<T>(warp, instruction, instruction.offset);
   }
 };
 
@@ -130,7 +143,12 @@ void decode_access(Decoder& decoder) {
     slots[i + 1] = stores ? decoder.source(values[i], type) : decoder.destination(values[i], type);
   }
   Handler run = stores ? for_element<Store>(type) : for_element<Load>(type);
-  if (!stores && decoder.mode.space == Space::param) run = for_element<LoadParameter>(type);
+  if (!stores && decoder.mode.space == Space::param) {
+    const bool is_named = pointer.base == decoder.literal(0, Type::u64) &&
+                          decoder.linker().program().parameters.holds(
+                              pointer.offset, pointer.offset, count * size_of(type));
+    run = is_named ? for_element<LoadNamedParameter>(type) : for_element<LoadParameter>(type);
+  }
   if (decoder.mode.strong) {
     decoder.linker().program().has_strong_moves = true;
     decoder.emit_flow(Flow::gate);

@@ -102,7 +102,7 @@ void decode_print(Decoder& decoder) {
     return decoder.literal(kLocalWindow + decoder.frame().variables[parameter.index].value,
                            Type::u64);
   };
-  decoder.linker().program().orders_blocks = true;
+  decoder.linker().program().prints = true;
   decoder.emit(print, {address(parameters[0]), address(parameters[1])});
 }
 

@@ -55,6 +55,8 @@ void copy_rows(const Rows& to, const Rows& from, cudaMemcpyKind kind, uintptr_t 
 
 void* allocate(size_t bytes) {
   if (bytes > properties_of(machine().profile.gpu).memory_bytes()) return nullptr;
+  const std::scoped_lock lock(machine().mutex);
+  machine().backlog.limit_memory();
   // The spare bytes keep an overrun out of the next allocation.
   return std::aligned_alloc(kAlignment, (bytes / kAlignment + 16) * kAlignment);
 }
@@ -76,9 +78,14 @@ bool is_forbidden_in_capture(const std::string& function) {
 
 cudaError_t release(void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
-  if (!machine().is_device_memory(pointer, 0)) return remember(cudaErrorInvalidValue);
-  machine().remove_memory(pointer);
-  std::free(host_view(pointer));
+  const std::scoped_lock lock(machine().mutex);
+  const Range* range = machine().memory.holder(host_address(pointer), host_address(pointer), 0);
+  if (range == nullptr || machine().backlog.is_freed(range->begin))
+    return remember(cudaErrorInvalidValue);
+  machine().backlog.free({range->begin, range->end}, [pointer] {
+    machine().remove_memory(pointer);
+    std::free(host_view(pointer));
+  });
   return cudaSuccess;
 }
 
@@ -186,14 +193,25 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemset2DAsync(void* pointer, size_t pitch, int value, size_t width, size_t height,
                               cudaStream_t stream) {
   return guarded([&] {
-    machine().submit(handle_of(stream),
-                     [=, rows = Rows{pointer, pitch, width, height}](uintptr_t on) {
-                       Footprint footprint;
-                       add_rows(footprint, "a cudaMemset", rows, true, true);
-                       for (size_t row = 0; row < height && rows.is_worth_writing(); ++row)
-                         std::memset(rows.row(row), value, width);
-                       machine().note_work(on, "a cudaMemset", footprint);
-                     });
+    const Rows rows{pointer, pitch, width, height};
+    const auto describe = [rows] {
+      Backlog::Done done{"a cudaMemset"};
+      add_rows(done.footprint, "a cudaMemset", rows, true, true);
+      return done;
+    };
+    const Work fill = [=](uintptr_t on) {
+      const Backlog::Done done = describe();
+      for (size_t row = 0; row < height && rows.is_worth_writing(); ++row)
+        std::memset(rows.row(row), value, width);
+      machine().note_work(on, done.what, done.footprint);
+    };
+    // Benchmarks clear the cache in this way between their launches.
+    const Range* range = machine().memory.find(host_address(pointer));
+    if (range != nullptr && machine().backlog.has_room_for(range->begin) && !machine().capture) {
+      machine().postpone(handle_of(stream), describe(), fill);
+    } else {
+      machine().submit(handle_of(stream), fill);
+    }
     return cudaSuccess;
   });
 }

@@ -1,14 +1,18 @@
 #include "harness/emulator/runtime/products.h"
 
 #include <cstring>
+#include <eigen3/Eigen/Core>
 #include <numbers>
 
+#include "harness/numbers/random.h"
 #include "harness/numbers/small_float.h"
 
 namespace fusecheck::emulator {
 namespace {
 
 using Values = std::vector<double>;  // column after column
+
+constexpr int64_t kColumnsAtOnce = 256;  // between signs of life
 
 size_t blas_bytes(int type) {
   switch (type) {
@@ -78,12 +82,13 @@ class Multiplier {
     const int64_t rows = product_.d.rows;
     const int64_t depth = product_.a.columns;
     Values sums(rows * product_.d.columns);
-    for (int64_t column = 0; column < product_.d.columns; ++column) {
-      double* __restrict sum = sums.data() + column * rows;
-      for (int64_t k = 0; k < depth; ++k) {
-        const double factor = b[column * depth + k];
-        for (int64_t row = 0; row < rows; ++row) sum[row] += factor * a[k * rows + row];
-      }
+    const int64_t columns = product_.d.columns;
+    const Eigen::Map<const Eigen::MatrixXd> left(a.data(), rows, depth);
+    const Eigen::Map<const Eigen::MatrixXd> right(b.data(), depth, columns);
+    Eigen::Map<Eigen::MatrixXd> result(sums.data(), rows, columns);
+    for (int64_t first = 0; first < columns; first += kColumnsAtOnce) {
+      const int64_t count = std::min(kColumnsAtOnce, columns - first);
+      result.middleCols(first, count).noalias() = left * right.middleCols(first, count);
       if (machine().profile.heartbeat != nullptr) ++*machine().profile.heartbeat;
     }
     return sums;
@@ -139,6 +144,17 @@ class Multiplier {
   Footprint footprint_;
 };
 
+uint64_t key_of(const BlasProduct& product) {
+  uint64_t key = product.batches;
+  for (const Matrices& m :
+       {product.a, product.b, product.c, product.d, product.bias, product.before_activation}) {
+    for (const int64_t part : {std::bit_cast<int64_t>(m.start), int64_t{m.type}, m.rows, m.columns,
+                               m.row_stride, m.column_stride, m.batch_stride})
+      key = mix(key + part);
+  }
+  return key;
+}
+
 // Its columns, or its rows, must not overlap.
 bool is_valid(const Matrices& m) {
   return m.rows >= 0 && m.columns >= 0 &&
@@ -170,10 +186,12 @@ int multiply(const BlasProduct& product, cudaStream_t stream) {
       };
     };
     blas_bytes(product.scale_type);
-    machine().submit(handle_of(stream), [product, alpha = factor(product.alpha),
-                                         beta = factor(product.beta)](uintptr_t on) {
-      machine().note_work(on, product.function, Multiplier(product).run(alpha(), beta()));
-    });
+    machine().submit(
+        handle_of(stream),
+        [product, alpha = factor(product.alpha), beta = factor(product.beta)](uintptr_t on) {
+          machine().note_work(on, product.function, Multiplier(product).run(alpha(), beta()));
+        },
+        key_of(product));
     return cudaSuccess;
   });
   if (error == cudaSuccess) return 0;

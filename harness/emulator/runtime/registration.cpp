@@ -49,6 +49,7 @@ void __cudaRegisterVar(void** handle, const void* address, char* /*unused*/, con
 
 void __cudaRegisterManagedVar(void** handle, void** pointer, char* /*unused*/, const char* name) {
   binary_of(handle)->managed.emplace_back(pointer, name);
+  machine().backlog.forbid();
 }
 
 // Host code calls this before it first uses a managed variable.

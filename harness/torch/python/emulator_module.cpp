@@ -170,6 +170,7 @@ void bind_audit(py::module_& module) {
     Device& device = linked_device();
     set_current_device(device);
     device.executor.prepare();
+    machine().backlog.forbid();  // operators read device memory directly
     device.allocator.allow_large();
     c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   });
