@@ -4,7 +4,8 @@
 #include <torch/library.h>
 
 #include "harness/cases/case_json.h"
-#include "harness/cases/generator.h"
+#include "harness/axes/generator.h"
+#include "harness/cases/work.h"
 #include "harness/judge/inputs.h"
 #include "harness/numbers/random.h"
 #include "harness/signature/solver.h"
@@ -42,7 +43,7 @@ Case case_of(const Space& space, at::IntArrayRef sizes, int64_t seed) {
   for (size_t i = 0; i < model.sizes.size(); ++i)
     model.sizes = with_size_near(space.signature, model.sizes, i, sizes[i]);
   SeededChoices choices(seed);
-  return generate_like(space, model, choices);
+  return generate_like(Axes(space), model, choices);
 }
 
 // Dense CPU tensors of normal values, or of the values that the signature asks for; and the

@@ -10,7 +10,7 @@
 #include <future>
 
 #include "benchmarks/builtins.h"
-#include "fuzz/property_driver.h"
+#include "fuzz/sources/random.h"
 #include "fuzz/survey.h"
 #include "harness/common/names.h"
 
@@ -24,9 +24,10 @@ constexpr int64_t kFirstCase = 100;  // those before it are all small
 void record_target(Worker& worker, Space space, int64_t cases) {
   Runner runner(worker, space, false);
   survey_space(runner, space);
+  const Axes axes(space);
   int hangs = 0;  // each costs the whole timeout
   for (int64_t number = kFirstCase; number < kFirstCase + cases && hangs < 2; ++number) {
-    const Case subject = property_case(space, kSeed, number);
+    const Case subject = property_case(axes, kSeed, number);
     const Outcome outcome = runner.run(subject);
     hangs += !outcome.symptoms.empty() && outcome.symptoms[0].kind == Kind::hang ? 1 : 0;
     const bool passed = outcome.status == Status::judged || outcome.status == Status::probed;

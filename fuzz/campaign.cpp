@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "fuzz/grown_corpus.h"
+#include "fuzz/sources/sweep.h"
 #include "harness/common/error.h"
 #include "harness/numbers/random.h"
 
@@ -12,6 +13,7 @@ namespace {
 constexpr int kLooksPerScan = 8;
 constexpr int64_t kLongSearch = 500;  // cases
 constexpr int kMaxDeathsInRow = 5;
+constexpr double kGuidedShares = 14;
 
 // Gives out the corpus's cases, the sweep's, and those that each job's guide proposes.
 class Campaign : public CaseSource {
@@ -21,7 +23,7 @@ class Campaign : public CaseSource {
         seed_(options.seed),
         corpus_(state.space, options.archive),
         jobs_(jobs),
-        sweep_(state.space, options.seed, options.cases, options.seconds) {
+        axes_(state.space), sweep_(axes_, options.seed, options.cases, kGuidedShares) {
     corpus_.look_for_files();
   }
 
@@ -49,11 +51,11 @@ class Campaign : public CaseSource {
       const std::scoped_lock lock(mutex_);
       sweep_.observe(planned, attempt);
     }
-    // The sweep's cases are too costly to keep and to mutate.
-    if (attempt == nullptr || planned.step) return;
+    // Large cases are too costly to keep and to mutate.
+    if (attempt == nullptr || planned.measures != Measures::none) return;
     Features features = features_of(attempt->subject, attempt->outcome);
     // The guide does not know the case that a declined one was turned into.
-    const bool is_guides = !planned.stored && attempt->declined.empty();
+    const bool is_guides = !planned.stored && !planned.step && attempt->declined.empty();
     corpus_.offer(attempt->subject, features, is_guides ? jobs_[job].name : GrownCorpus::kNoGuide,
                   planned.stored);
     if (is_guides) jobs_[job].feedback = {std::move(features), attempt->outcome.trace.comparisons};
@@ -116,6 +118,7 @@ class Campaign : public CaseSource {
   std::atomic<int64_t> run_so_far_ = 0;  // cases, with the stored ones
   std::atomic<size_t> guides_ = 0;
   int looks_ = 0;
+  Axes axes_;
   std::mutex mutex_;  // for the sweep
   Sweep sweep_;
 };

@@ -12,7 +12,7 @@ class Rounds : public CaseSource {
   Rounds(SearchState& state, const CheckOptions& options)
       : state_(state),
         options_(options),
-        schedule_(state.space, options.seed, options.cases, options.seconds) {}
+        schedule_(state.space, options.seed, options.cases) {}
 
   bool is_ordered() const override { return true; }
 

@@ -25,6 +25,7 @@ class Spending {
     running_ += seconds_spent(subject, outcome);
     variants_.insert(outcome.trace.compiled.begin(), outcome.trace.compiled.end());
   }
+  size_t variants() const { return variants_.size(); }
   double seconds() const {
     return running_ + kCompileSeconds * static_cast<double>(variants_.size());
   }
@@ -38,13 +39,17 @@ class CostModel {
  public:
   explicit CostModel(const Space& space) : space_(space) {}
 
-  void observe(const Case& subject, const Outcome& outcome);
+  // All sizes are as `flat_sizes` gives them. Returns whether some prediction has changed.
+  bool observe(const Sizes& sizes, const Case& subject, const Outcome& outcome);
+  // No case may reach this share of each of the large ones among these sizes.
+  void forbid(Sizes sizes, double share);
   // An upper bound, from the nearest case so far and the power with which each size counts.
   Cost predict(const Sizes& sizes) const;
 
  private:
   const Space& space_;
   std::vector<std::pair<Sizes, Cost>> seen_;
+  std::vector<Sizes> forbidden_;
 };
 
 }  // namespace fusecheck

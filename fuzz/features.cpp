@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "harness/cases/generator.h"
+#include "harness/cases/work.h"
 #include "harness/numbers/random.h"
 
 namespace fusecheck {

@@ -7,9 +7,9 @@
 
 #include <csignal>
 
-#include "fuzz/leads.h"
-#include "harness/cases/generator.h"
-#include "harness/cases/mutator.h"
+#include "fuzz/sources/leads.h"
+#include "harness/axes/generator.h"
+#include "harness/axes/mutator.h"
 #include "harness/common/error.h"
 #include "harness/numbers/random.h"
 #include "harness/worker/wire_case.h"
@@ -40,7 +40,7 @@ std::optional<Case> case_in(const uint8_t* data, size_t size) {
 
 class Fuzzer {
  public:
-  explicit Fuzzer(const Space& space) : space_(space), leads_(space) { await_feedback(); }
+  explicit Fuzzer(const Space& space) : space_(space), axes_(space), leads_(space) { await_feedback(); }
 
   size_t propose(const std::optional<Case>& parent, const std::optional<Case>& donor, unsigned seed,
                  std::span<uint8_t> out) {
@@ -89,12 +89,12 @@ class Fuzzer {
     if (!parent || parent->misuse || choices.one_in(space_.info.compiles ? 8 : 4))
       return fresh_case(choices);
     if (donor && !donor->misuse && choices.one_in(4))
-      return cross(space_, *parent, *donor, choices);
-    return mutate(space_, *parent, choices);
+      return cross(axes_, *parent, *donor, choices);
+    return mutate(axes_, *parent, choices);
   }
 
   Case fresh_case(Choices& choices) const {
-    Case subject = generate(space_, choices, proposed_ < kSmallCases);
+    Case subject = generate(axes_, choices, proposed_ < kSmallCases);
     if (proposed_ < kEarlyCases) return subject;
     make_seldom_costly(subject, choices);
     resolve(space_, subject);
@@ -102,6 +102,7 @@ class Fuzzer {
   }
 
   const Space& space_;
+  Axes axes_;
   Leads leads_;
   std::deque<Entry> arrived_;
   std::optional<Features> known_;  // of the input that is about to run

@@ -1,6 +1,7 @@
 #include "fuzz/investigation.h"
 
 #include "fuzz/survey.h"
+#include "harness/cases/history.h"
 #include "harness/shrink/shrinker.h"
 
 namespace fusecheck {
@@ -134,14 +135,13 @@ class Investigation {
   std::optional<Failure> find_sequence(const Failure& failure) {
     const Stopwatch clock;
     Case subject = failure.subject;
-    const size_t sizes = std::max<size_t>(subject.sizes.size(), 1);
-    for (const Calls calls : {Calls::after_smaller, Calls::interleaved}) {
-      subject.circumstances.calls = calls;
-      // The schedule also decides which size the other call changes.
-      for (size_t size = 0; size < sizes && clock.seconds() < 20; ++size) {
-        subject.circumstances.schedule = size;
-        if (std::optional<Failure> found = fails_afresh(subject, failure.symptom)) return found;
-      }
+    subject.circumstances.calls = Calls::once;
+    std::vector<History> histories = possible_histories(runner_.space(), subject.sizes.size());
+    if (!subject.history.empty()) histories.insert(histories.begin(), subject.history);
+    for (const History& history : histories) {
+      if (is_skipped(runner_.space(), history) || clock.seconds() > 20) continue;
+      subject.history = history;
+      if (std::optional<Failure> found = fails_afresh(subject, failure.symptom)) return found;
     }
     return std::nullopt;
   }
@@ -194,7 +194,7 @@ class Investigation {
     if (minimal && finding.explained)
       finding.level = level_of(space, finding.subject, finding.needs);
     if (!hangs) count_reproductions(how, finding);
-    if (how.fresh_worker && finding.subject.circumstances.calls == Calls::once) {
+    if (how.fresh_worker && finding.subject.circumstances.calls == Calls::once && finding.subject.history.empty()) {
       for (std::vector<Need>* needs : {&finding.needs, &finding.cause.needs})
         needs->emplace_back(CircumstanceNeed{Circumstance::first_call});
     }

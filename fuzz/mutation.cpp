@@ -9,6 +9,8 @@
 namespace fusecheck {
 namespace {
 
+constexpr double kUnchangedSeconds = 30;  // of the cost model
+
 struct Passed {
   Case subject;
   uint64_t digest = 0;
@@ -54,16 +56,17 @@ class Planting {
     });
   }
 
-  // The cases of a check, with the whole sweep.
+  // The cases of a check, with as much of the sweep as a default one has time for.
   void run_unchanged() {
-    Schedule schedule(state_.space, options_.seed, options_.cases, std::nullopt);
-    for (int64_t run = 0; run < *options_.cases || !schedule.sweep().finished();) {
+    Schedule schedule(state_.space, options_.seed, options_.cases);
+    const Sweep& sweep = schedule.sweep();
+    for (int64_t run = 0; run < *options_.cases || (!sweep.finished() && sweep.spending().seconds() < kUnchangedSeconds);) {
       const std::vector<Planned> round = schedule.next_round(run, run < *options_.cases);
       std::vector<Attempt> attempts(round.size());
       in_parallel(round.size(), [&](Worker& worker, size_t i) {
         Runner runner = state_.runner(worker, round[i]);
         runner.mutant = 0;
-        attempts[i] = run_steered(runner, round[i].subject, {.measures = measures_for(round[i])});
+        attempts[i] = run_steered(runner, round[i].subject, {.measures = round[i].measures});
       });
       for (size_t i = 0; i < round.size(); ++i, ++run) {
         schedule.observe(round[i], &attempts[i]);

@@ -15,7 +15,7 @@ std::vector<Oddity> excuses(const Space& space, const Case& subject) {
   std::erase_if(all, [&](const Oddity& oddity) {
     if (oddity.aspect == Aspect::layout) return oddity.is_gradient;
     return oddity.aspect != Aspect::dtype && oddity.aspect != Aspect::values &&
-           !is_circumstance(oddity.need, {Circumstance::tiled});
+           !is_circumstance(oddity.need, {Circumstance::tiled, Circumstance::fills_unused});
   });
   const auto is_empty = [](const TensorCase& t) {
     return t.present && element_count(t.shape) == 0;

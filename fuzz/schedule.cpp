@@ -1,6 +1,6 @@
 #include "fuzz/schedule.h"
 
-#include "fuzz/property_driver.h"
+#include "fuzz/sources/random.h"
 
 namespace fusecheck {
 
@@ -13,23 +13,23 @@ std::vector<Planned> Schedule::next_round(int64_t judged, bool draws) {
   std::vector<Planned> round;
   if (draws) round = variations_.next_round();
   for (size_t left = draws_in_round(); left > 0; --left) {
-    if (std::optional<Planned> step = sweep_.next(judged + std::ssize(round)))
+    if (std::optional<Planned> step = sweep_.next(judged + std::ssize(round), !draws))
       round.push_back(std::move(*step));
-    if (draws) round.push_back({property_case(space_, seed_, drawn_++)});
+    if (draws) round.push_back({property_case(axes_, seed_, drawn_++)});
   }
   return round;
 }
 
 void Schedule::observe(const Planned& planned, const Attempt* attempt) {
-  const size_t before = sweep_.compiled_variants();
+  const size_t before = sweep_.spending().variants();
   sweep_.observe(planned, attempt);
   if (attempt != nullptr)
-    variations_.observe(planned, *attempt, sweep_.compiled_variants() > before);
+    variations_.observe(planned, *attempt, sweep_.spending().variants() > before);
 }
 
 std::vector<Case> Schedule::upcoming() const {
   std::vector<Case> cases(draws_in_round());
-  for (size_t i = 0; i < cases.size(); ++i) cases[i] = property_case(space_, seed_, drawn_ + i);
+  for (size_t i = 0; i < cases.size(); ++i) cases[i] = property_case(axes_, seed_, drawn_ + i);
   return cases;
 }
 

@@ -1,8 +1,8 @@
 // The order of a check's cases: drawn ones, the sweep's, and variations that need no compile.
 #pragma once
 
-#include "fuzz/sweep.h"
-#include "fuzz/variations.h"
+#include "fuzz/sources/sweep.h"
+#include "fuzz/sources/variations.h"
 
 namespace fusecheck {
 
@@ -10,9 +10,8 @@ namespace fusecheck {
 // therefore run one, with the same result.
 class Schedule {
  public:
-  Schedule(const Space& space, uint64_t seed, std::optional<int64_t> cases,
-           std::optional<double> seconds)
-      : space_(space), seed_(seed), sweep_(space, seed, cases, seconds), variations_(space, seed) {}
+  Schedule(const Space& space, uint64_t seed, std::optional<int64_t> cases)
+      : axes_(space), seed_(seed), sweep_(axes_, seed, cases, kDrawnShares), variations_(axes_, seed) {}
 
   // Without `draws`, it has only the sweep's cases. `judged` counts towards `cases`.
   std::vector<Planned> next_round(int64_t judged, bool draws = true);
@@ -21,13 +20,15 @@ class Schedule {
 
   // The cases that the next round will draw.
   std::vector<Case> upcoming() const;
-  bool has_compiled() const { return sweep_.compiled_variants() > 0; }
+  bool has_compiled() const { return sweep_.spending().variants() > 0; }
   const Sweep& sweep() const { return sweep_; }
 
  private:
+  static constexpr double kDrawnShares = 6;
+
   size_t draws_in_round() const;
 
-  const Space& space_;
+  Axes axes_;
   uint64_t seed_;
   Sweep sweep_;
   Variations variations_;

@@ -20,11 +20,6 @@ void conclude(TargetRecord& record, const CheckOptions& options, bool has_spent_
   decide(record);
 }
 
-Measures measures_for(const Planned& planned) {
-  if (planned.measures_sight) return Measures::sight;
-  return planned.step ? Measures::effort : Measures::none;
-}
-
 SearchState::SearchState(Space searched, std::span<Worker> workers, const CheckOptions& options)
     : space(std::move(searched)),
       triage(space, options.strict, options.archive,
@@ -57,7 +52,7 @@ Runner SearchState::runner(Worker& worker) const {
 
 Runner SearchState::runner(Worker& worker, const Planned& planned) const {
   Runner limited = runner(worker);
-  if (planned.step) {
+  if (planned.measures != Measures::none) {
     limited.limits.memory = true;
     limited.limits.seconds =
         std::clamp(limits_.reference_seconds, kMostDrySeconds,

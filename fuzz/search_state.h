@@ -1,8 +1,9 @@
 // What `check` and `fuzz` both keep of a search: its clock, its record and its findings.
 #pragma once
 
+#include "fuzz/cost_model.h"
 #include "fuzz/lost_time.h"
-#include "fuzz/sweep.h"
+#include "fuzz/sources/planned.h"
 #include "fuzz/triage.h"
 
 namespace fusecheck {
@@ -37,8 +38,6 @@ struct CheckOptions {
 
 // Sets the verdict of a search that has ended.
 void conclude(TargetRecord& record, const CheckOptions& options, bool has_spent_effort = false);
-
-Measures measures_for(const Planned& planned);
 
 // Any thread may use it.
 class SearchState {

@@ -43,12 +43,16 @@ std::string name_dimension(const Signature& signature, const std::vector<Surveye
 
 std::optional<Survey> survey_space(Runner& runner, Space& space) {
   Case full = simplest_case(space);
-  for (TensorCase& tensor : full.arguments) tensor.present = true;
+  for (TensorCase& tensor : full.arguments) tensor.present = tensor.requires_grad = true;
+  if (space.signature.has_leading()) full.sizes.push_back(1);
   resolve(space, full);
   for (const Case& subject : {simplest_case(space), full}) {
     Survey found = runner.survey(subject);
     if (found.status == Status::stopped) return found;
-    space.outputs = std::max(space.outputs, found.output_shapes.size());
+    if (found.output_shapes.size() < space.outputs.size()) continue;
+    space.outputs.clear();
+    for (const TensorCase& gradient : found.gradients)
+      space.outputs.push_back({std::ssize(gradient.shape), !gradient.idle});
   }
   for (size_t size = 0; size < space.growth.size(); ++size) {
     Case small = full;

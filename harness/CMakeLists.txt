@@ -1,5 +1,5 @@
 # What driver and worker share. It needs neither LibTorch nor CUDA.
-file(GLOB core CONFIGURE_DEPENDS cases/*.cpp checks/*.cpp common/*.cpp findings/*.cpp judge/*.cpp
+file(GLOB core CONFIGURE_DEPENDS axes/*.cpp cases/*.cpp checks/*.cpp common/*.cpp findings/*.cpp judge/*.cpp
      numbers/*.cpp shrink/*.cpp signature/*.cpp tolerance/*.cpp worker/*.cpp)
 add_library(fusecheck_core STATIC ${core} devices/guarded_allocator.cpp)
 target_link_libraries(fusecheck_core PUBLIC deps::cereal deps::fmt deps::json)

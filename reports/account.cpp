@@ -1,5 +1,7 @@
 #include "reports/account.h"
 
+#include <span>
+
 #include "harness/common/gpu.h"
 #include "harness/common/names.h"
 #include "harness/common/numerals.h"
@@ -70,6 +72,19 @@ std::string describe_kernels(const Account& account) {
   return account.kernels.empty() ? "none but PyTorch's own" : join(account.kernels);
 }
 
+std::string describe_gaps(const PairCount& pairs) {
+  constexpr size_t shown = 3;
+  const std::string share =
+      with_commas(pairs.planned - pairs.reached) + " of the sweep's " + with_commas(pairs.planned);
+  if (pairs.gaps.empty()) return share + " shapes at their full size";  // as a report of format 1 has it
+  std::vector<std::string> examples;
+  for (const Gap& gap : std::span(pairs.gaps).first(std::min(shown, pairs.gaps.size()))) {
+    examples.push_back(gap.level + (gap.count > 0 ? " with " + gap.partners[0] : "") +
+                       (gap.count > 1 ? fmt::format(" or {} more", gap.count - 1) : ""));
+  }
+  return share + " pairs, such as " + join(examples, ", and ");
+}
+
 std::vector<std::string> not_tried(const Account& account) {
   std::vector<std::string> phrases;
   for (const Facet& facet : account.facets) {
@@ -82,11 +97,7 @@ std::vector<std::string> not_tried(const Account& account) {
                          : fmt::format(" in {} of {} cases", sort.tried - sort.judged, sort.tried);
     phrases.push_back(sort.name + share + " (" + describe(sort.reason) + ")");
   }
-  if (account.full_steps < account.planned_steps) {
-    phrases.push_back(fmt::format("{} of the sweep's {} shapes at their full size",
-                                  account.planned_steps - account.full_steps,
-                                  account.planned_steps));
-  }
+  if (account.pairs.reached < account.pairs.planned) phrases.push_back(describe_gaps(account.pairs));
   for (const auto& [source, repeated] : account.extent.loops) {
     if (!repeated)
       phrases.push_back("a second turn of the loop at " + source.substr(source.rfind('/') + 1));
@@ -149,6 +160,24 @@ std::vector<std::string> read_texts(const JsonReader& json) {
   return texts;
 }
 
+Json pairs_json(const PairCount& pairs) {
+  Json json{{"planned", pairs.planned}, {"at_full_size", pairs.reached}};
+  for (const auto& [level, count, partners] : pairs.gaps)
+    json["unreached"].push_back({{"level", level}, {"pairs", count}, {"with", partners}});
+  return json;
+}
+
+PairCount read_pairs(const JsonReader& json) {
+  PairCount pairs{json["planned"].integer(0, kMaxCases), json["at_full_size"].integer(0, kMaxCases)};
+  if (!json.has("unreached")) return pairs;
+  for (const JsonReader& entry : json["unreached"].items(kMaxEntries)) {
+    const Gap& gap = pairs.gaps.emplace_back(
+        Gap{entry["level"].text(), entry["pairs"].integer(0, kMaxCases), read_texts(entry["with"])});
+    entry["with"].require(gap.count == 0 || !gap.partners.empty(), "a level");
+  }
+  return pairs;
+}
+
 std::map<std::string, bool> read_flags(const JsonReader& json) {
   std::map<std::string, bool> flags;
   for (const auto& [name, value] : json.fields(kMaxEntries)) flags[name] = value.boolean();
@@ -179,7 +208,7 @@ Json account_json(const Account& account) {
             {"sorts", facets_json(account.sorts)},
             {"loops", account.extent.loops},
             {"grid_axes", account.extent.axes},
-            {"sweep", {{"planned", account.planned_steps}, {"at_full_size", account.full_steps}}},
+            {"sweep", pairs_json(account.pairs)},
             {"other_gpus",
              {{"queries", account.other_gpus.queries},
               {"guards", account.other_gpus.guards},
@@ -200,8 +229,7 @@ Account read_account(const JsonReader& json) {
                   .results = read_texts(json["judged"]),
                   .knows_kernels = json.has("kernels"),
                   .extent = {read_flags(json["loops"]), read_flags(json["grid_axes"])},
-                  .planned_steps = json["sweep"]["planned"].integer(0, kMaxCases),
-                  .full_steps = json["sweep"]["at_full_size"].integer(0, kMaxCases),
+                  .pairs = read_pairs(json["sweep"]),
                   .left_out = read_texts(json["left_out"]),
                   .ended_as_asked = json["ended_as_asked"].boolean()};
   if (json.has("other_gpus")) {

@@ -91,12 +91,11 @@ std::string words_for(const ArgumentNeed& need) {
 }
 
 std::string words_for(const CircumstanceNeed& need) {
-  const Circumstances& run = need.example;
+  const CircumstanceNeed::Example& run = need.example;
   switch (need.circumstance) {
     case Circumstance::backward_twice: return "a second backward on the same graph";
     case Circumstance::other_calls:
-      if (run.calls == Calls::after_smaller) return "a smaller call before it";
-      return run.calls == Calls::interleaved ? "another call in between" : "a second call";
+      return run.history.empty() ? "a second call" : run.history;
     case Circumstance::refilled: return "an earlier call with other values in the same tensors";
     case Circumstance::bit_for_bit: return "two calls, compared bit for bit";
     case Circumstance::row_alone: return "a row alone and in its batch, compared bit for bit";
@@ -111,10 +110,10 @@ std::string words_for(const CircumstanceNeed& need) {
     case Circumstance::tunes:
       return "a first call, in which the autotuner runs the kernel several times";
     case Circumstance::placement: return "unmapped memory right beside each allocation";
-    case Circumstance::schedule:
-      return run.calls == Calls::interleaved || run.calls == Calls::after_smaller
-                 ? "a certain schedule, which also sizes the other call"
-                 : "a certain order of warps and blocks";
+    case Circumstance::schedule: return "a certain order of warps and blocks";
+    case Circumstance::draws: return "certain random numbers";
+    case Circumstance::second_order: return "backward is differentiated";
+    case Circumstance::fills_unused: return "NaN in elements that the reference ignores";
     case Circumstance::multiprocessors: break;
   }
   return fmt::format("a GPU with {} multiprocessors", run.multiprocessors);

@@ -65,7 +65,6 @@ const char* sentence_for(Why why) {
       return "the case needs more address space than the {} MiB of ulimit -v";
     case Why::device_memory: return "the case needs too much device memory";
     case Why::earlier_call_fails: return "the call before it fails";
-    case Why::call_between_fails: return "the call in between fails";
     case Why::cannot_tile: return "it cannot be tiled";
     case Why::addresses_only: return "a dry run checks only addresses";
     case Why::needs_own_process: return "a dry run needs a process of its own";

@@ -202,7 +202,7 @@ class Script {
       set("in_float32", list_of(widened));
     }
     if (run.tiled) add_tiling(*run.tiled);
-    if (run.calls != Calls::once) parts_.emplace_back("earlier call");
+    if (run.calls != Calls::once || !subject_.history.empty()) parts_.emplace_back("earlier call");
   }
 
   void add_tiling(size_t size) {

@@ -45,6 +45,11 @@ void reorder(const Signature& signature, Case& subject) {
     tiled = std::ranges::find(sizes, *tiled) - sizes.begin();
   const auto scalars = match("scalars", names_in(stored.scalars), names_in(signature.scalars));
   for (size_t i = 0; i < scalars.size(); ++i) subject.scalars[i] = stored.scalars[scalars[i]];
+  for (auto& [differs, index, amount] : subject.history) {
+    if (differs == EarlierCall::Differs::size && index < std::ssize(sizes))
+      index = std::ranges::find(sizes, index) - sizes.begin();
+    if (differs == EarlierCall::Differs::scalar) index = std::ranges::find(scalars, index) - scalars.begin();
+  }
 }
 
 bool overlaps_itself(const TensorCase& tensor) {
@@ -86,7 +91,7 @@ void adopt(const Space& space, Case& subject) {
   }
   Case expected = subject;
   resolve(space, expected);
-  if (expected.circumstances != subject.circumstances)
+  if (expected.circumstances != subject.circumstances || expected.history != subject.history)
     throw InputError("its circumstances are skipped, or do not fit its dtype or sizes");
   for (size_t i = 0; i < subject.scalars.size(); ++i) {
     check_scalar(signature.scalars[i], expected.scalars[i].value, subject.scalars[i].value);

@@ -64,6 +64,8 @@ bool has_long_size(const Case& subject) {
 }
 
 bool has_ordinary_values(const Case& subject) {
+  if (std::ranges::count(subject.history, EarlierCall::Differs::state, &EarlierCall::differs) > 0)
+    return false;
   return !any_tensor(subject, [](const TensorCase& tensor) {
     const Values& values = tensor.values;
     return is_floating(tensor.dtype) &&
@@ -78,7 +80,7 @@ Case with_other_values(Case subject, uint64_t draw) {
     Values& values = tensor.values;
     if (!is_floating(tensor.dtype)) return;
     values.seed = mix(values.seed, draw) >> 32U;
-    if (values.family != Family::dominant && values.family != Family::non_finite)
+    if (values.family < Family::dominant || values.family == Family::zeros)
       values.family = Family::normal;
   });
   return subject;

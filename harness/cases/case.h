@@ -53,10 +53,17 @@ enum class Family : uint8_t {
   dominant,
   non_finite,
   zeros,  // in a range, its lowest value
+  heavy_tails,
+  outliers,  // a few columns are much larger
+  peaked,    // each row's top entry holds from a tenth to nearly all of a softmax's mass
 };
 constexpr auto names_of(Family /*tag*/) {
-  return std::array{"normal", "ones",      "constant", "small_integers", "ties",
-                    "ramp",   "zero_rows", "dominant", "non_finite",     "zeros"};
+  return std::array{"normal", "ones", "constant", "small_integers", "ties", "ramp", "zero_rows",
+                    "dominant", "non_finite", "zeros", "heavy_tails", "outliers", "peaked"};
+}
+// Whether one entry of each row stands out.
+constexpr bool has_leader(Family family) {
+  return family == Family::dominant || family == Family::peaked;
 }
 
 // An unbounded floating value is (the family's draw + shift) * 2^scale.
@@ -108,17 +115,43 @@ struct TensorCase {
 enum class Calls : uint8_t {
   once,
   twice,
-  interleaved,    // twice, with a larger call in between
-  after_smaller,  // once, after a smaller call
   replayed,       // once, then recorded in a graph, which is replayed after a larger call
   refilled,       // once, after a call with other values in the same tensors
   bit_for_bit,    // several times, on other schedules, for the same bits
   row_alone,      // once, then with the batch's last row alone, for the same bits
 };
 constexpr auto names_of(Calls /*tag*/) {
-  return std::array{"once",     "twice",    "interleaved", "after_smaller",
+  return std::array{"once",     "twice",
                     "replayed", "refilled", "bit_for_bit", "row_alone"};
 }
+
+// A call before the case's own. It is told by how it differs, so that it follows when that shrinks.
+struct EarlierCall {
+  // All but the first also have dense arguments with other values.
+  enum class Differs : uint8_t {
+    nothing,
+    values,
+    state,           // and its `inout` results are the arguments of the case's own call
+    size,            // `index` is larger by `amount`
+    dtype,           // is the `amount`-th next of the target's
+    argument_dtype,  // the same for argument `index`
+    scalar,          // `index` has the `amount`-th next of its values
+    presence,        // of argument `index`
+    layout,          // each argument is stepped
+    gradients,       // argument `index` is frozen where the case trains it, and the reverse
+  };
+  Differs differs = Differs::values;
+  int64_t index = 0;
+  int64_t amount = 0;
+  bool operator==(const EarlierCall&) const = default;
+};
+constexpr auto names_of(EarlierCall::Differs /*tag*/) {
+  return std::array{"nothing", "values", "state", "size", "dtype", "argument_dtype", "scalar",
+                    "presence", "layout", "gradients"};
+}
+
+using History = std::vector<EarlierCall>;  // the oldest first
+constexpr size_t kMaxEarlierCalls = 2;
 
 // Under autocast to the case's dtype, the arguments of that dtype that arrive as float32.
 enum class Autocast : uint8_t { off, all, all_but_first };
@@ -145,7 +178,7 @@ struct Circumstances {
   Calls calls = Calls::once;
   bool backward_twice = false;
   Placement placement = Placement::banded;
-  uint64_t schedule = 0;
+  uint64_t schedule = 0;  // decides the emulator's order of warps and blocks
   int64_t multiprocessors = 4;
   int64_t autotune = 0;  // each autotuned kernel takes this configuration, modulo how many it has
   bool tunes = false;    // and first runs others on the same arguments, as its tuner does
@@ -153,6 +186,10 @@ struct Circumstances {
   std::optional<int64_t> tiled;  // the size along which the arguments repeat past 2^31 elements
   bool dry = false;              // too large to judge, so only its launches are checked
   bool other_device = false;     // the tensors are on cuda:1, while device 0 is current
+  uint64_t draws = 0;  // the seed of the generators that a random kernel draws from
+  bool late = true;  // on a GPU, it is also run with inputs that arrive late on their stream
+  bool second_order = false;  // the gradients are those of a function of the first ones
+  bool fills_unused = false;  // elements that no true result depends on are NaN
   bool operator==(const Circumstances&) const = default;
 };
 
@@ -171,6 +208,7 @@ struct Case {
   std::vector<TensorCase> gradients;
   Circumstances circumstances;
   std::optional<Misuse> misuse;
+  History history;
 
   size_t leading_rank() const { return sizes.size() - size_names.size(); }
   bool operator==(const Case&) const = default;

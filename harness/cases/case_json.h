@@ -6,6 +6,9 @@
 
 namespace fusecheck {
 
+// For a file that does not say.
+constexpr bool is_late_by_default(uint64_t schedule) { return schedule % 8 == 0; }
+
 Json to_json(const Case& subject);
 // A dtype becomes its name, which `adopt` turns back.
 Json scalar_json(const Scalar& scalar);

@@ -3,6 +3,7 @@
 
 #include "harness/cases/case_json.h"
 #include "harness/cases/layout.h"
+#include "harness/common/names.h"
 
 namespace fusecheck {
 namespace {
@@ -118,20 +119,50 @@ void check_references(const JsonReader& json, const std::vector<TensorCase>& ten
   }
 }
 
-Circumstances read_circumstances(const JsonReader& json) {
+// Before format 3, these two values of `calls` stood for histories.
+std::optional<History> history_in_calls(const JsonReader& json, size_t sizes) {
+  using Differs = EarlierCall::Differs;
+  const std::string calls = lower_case(json["calls"].text());
+  const int64_t size = json["schedule"].integer(0, kExact) % std::max<int64_t>(static_cast<int64_t>(sizes), 1);
+  if (calls == "after_smaller") return History{{Differs::size, size, -1}};
+  if (calls == "interleaved") return History{{Differs::nothing}, {Differs::size, size, 1}};
+  return std::nullopt;
+}
+
+void read_circumstances(const JsonReader& json, Case& subject) {
   json.allow_only({"calls", "backward_twice", "placement", "schedule", "multiprocessors",
-                   "autotune", "tunes", "autocast", "tiled", "dry", "other_device"});
-  return {json["calls"].choice<Calls>(),
+                   "autotune", "tunes", "autocast", "tiled", "dry", "other_device", "draws", "late",
+                   "second_order", "fills_unused"});
+  const std::optional<History> history = history_in_calls(json, subject.sizes.size());
+  subject.history = history.value_or(History());
+  const auto schedule = static_cast<uint64_t>(json["schedule"].integer(0, kExact));
+  subject.circumstances = {history ? Calls::once : json["calls"].choice<Calls>(),
           json["backward_twice"].boolean(),
           json["placement"].choice<Placement>(),
-          static_cast<uint64_t>(json["schedule"].integer(0, kExact)),
+          schedule,
           json["multiprocessors"].integer(1, 1024),
           json.has("autotune") ? json["autotune"].integer(0, kMaxAutotune) : 0,
           flag(json, "tunes", false),
           json.has("autocast") ? json["autocast"].choice<Autocast>() : Autocast::off,
           json.has("tiled") ? std::optional(json["tiled"].integer(0, kMaxTensors)) : std::nullopt,
           flag(json, "dry", false),
-          flag(json, "other_device", false)};
+          flag(json, "other_device", false),
+          json.has("draws") ? json["draws"].integer(0, kExact) : schedule,
+          flag(json, "late", is_late_by_default(schedule)),
+          flag(json, "second_order", false),
+          flag(json, "fills_unused", false)};
+}
+
+EarlierCall read_earlier_call(const JsonReader& json, const Case& subject) {
+  using Differs = EarlierCall::Differs;
+  json.allow_only({"differs", "index", "amount"});
+  const auto differs = json["differs"].choice<Differs>();
+  int64_t count = kMaxTensors;
+  if (differs == Differs::scalar) count = std::ssize(subject.scalars);
+  if (contains(std::array{Differs::argument_dtype, Differs::presence, Differs::gradients}, differs))
+    count = std::ssize(subject.arguments);
+  return {differs, json["index"].integer(0, count - 1),
+          json["amount"].integer(differs == Differs::size ? -kMaxSize : 0, kMaxSize)};
 }
 
 std::vector<TensorCase> read_tensors(const JsonReader& json) {
@@ -156,7 +187,7 @@ Scalar read_scalar(const JsonReader& json) {
 
 Case read_case(const JsonReader& json) {
   json.allow_only({"dtype", "sizes", "leading", "scalars", "arguments", "gradients",
-                   "circumstances", "misuse"});
+                   "circumstances", "misuse", "history"});
   Case subject{.dtype = json["dtype"].choice<Dtype>()};
   json["dtype"].require(is_floating(subject.dtype), "a floating dtype");
   for (const auto& [name, size] : json["sizes"].fields(kMaxTensors)) {
@@ -176,7 +207,12 @@ Case read_case(const JsonReader& json) {
     if (!tensor.present) tensor.values.seed = plain_seed(false, i);
   }
   subject.gradients = read_tensors(json["gradients"]);
-  subject.circumstances = read_circumstances(json["circumstances"]);
+  read_circumstances(json["circumstances"], subject);
+  if (json.has("history")) {
+    subject.history.clear();
+    for (const JsonReader& call : json["history"].items(kMaxEarlierCalls))
+      subject.history.push_back(read_earlier_call(call, subject));
+  }
   if (json.has("misuse")) {
     const JsonReader misuse = json["misuse"];
     misuse.allow_only({"argument", "dim"});

@@ -49,6 +49,25 @@ Json to_json(const std::vector<TensorCase>& tensors) {
   return list;
 }
 
+Json to_json(const Circumstances& run) {
+  Json json{{"calls", name_of(run.calls)},
+            {"backward_twice", run.backward_twice},
+            {"placement", name_of(run.placement)},
+            {"schedule", run.schedule},
+            {"multiprocessors", run.multiprocessors}};
+  if (run.autotune != 0) json["autotune"] = run.autotune;
+  if (run.tunes) json["tunes"] = true;
+  if (run.autocast != Autocast::off) json["autocast"] = name_of(run.autocast);
+  if (run.tiled) json["tiled"] = *run.tiled;
+  if (run.dry) json["dry"] = true;
+  if (run.other_device) json["other_device"] = true;
+  if (run.draws != run.schedule) json["draws"] = run.draws;
+  if (run.late != is_late_by_default(run.schedule)) json["late"] = run.late;
+  if (run.second_order) json["second_order"] = true;
+  if (run.fills_unused) json["fills_unused"] = true;
+  return json;
+}
+
 }  // namespace
 
 Json scalar_json(const Scalar& scalar) {
@@ -81,19 +100,9 @@ Json to_json(const Case& subject) {
     json["scalars"][scalar.name] = scalar_json(scalar.value);
   json["arguments"] = to_json(subject.arguments);
   json["gradients"] = to_json(subject.gradients);
-  const Circumstances& circumstances = subject.circumstances;
-  json["circumstances"] = {{"calls", name_of(circumstances.calls)},
-                           {"backward_twice", circumstances.backward_twice},
-                           {"placement", name_of(circumstances.placement)},
-                           {"schedule", circumstances.schedule},
-                           {"multiprocessors", circumstances.multiprocessors}};
-  if (circumstances.autotune != 0) json["circumstances"]["autotune"] = circumstances.autotune;
-  if (circumstances.tunes) json["circumstances"]["tunes"] = true;
-  if (circumstances.autocast != Autocast::off)
-    json["circumstances"]["autocast"] = name_of(circumstances.autocast);
-  if (circumstances.tiled) json["circumstances"]["tiled"] = *circumstances.tiled;
-  if (circumstances.dry) json["circumstances"]["dry"] = true;
-  if (circumstances.other_device) json["circumstances"]["other_device"] = true;
+  json["circumstances"] = to_json(subject.circumstances);
+  for (const auto& [differs, index, amount] : subject.history)
+    json["history"].push_back({{"differs", name_of(differs)}, {"index", index}, {"amount", amount}});
   if (subject.misuse) {
     json["misuse"] = {{"argument", subject.misuse->argument}};
     if (subject.misuse->dim) json["misuse"]["dim"] = *subject.misuse->dim;

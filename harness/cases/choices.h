@@ -32,6 +32,22 @@ class Choices {
     return position;
   }
 
+  // One of these rows, by its `weight`. Null if none has any.
+  template <class Rows>
+  const typename Rows::value_type* by_weight(const Rows& rows) {
+    uint64_t total = 0;
+    for (const auto& row : rows) total += row.weight;
+    if (total == 0) return nullptr;
+    const auto* row = rows.data();
+    for (uint64_t draw = below(total); draw >= row->weight; ++row) draw -= row->weight;
+    return row;
+  }
+
+  template <class Range>
+  void shuffle(Range& items) {
+    for (size_t i = 0; i < items.size(); ++i) std::swap(items[i], items[i + below(items.size() - i)]);
+  }
+
   template <class Range>
   auto one_of(const Range& options) {
     return std::begin(options)[below(std::size(options))];

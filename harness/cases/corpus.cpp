@@ -63,7 +63,10 @@ int oldest_format(const Case& subject) {
            });
   };
   const Circumstances& run = subject.circumstances;
-  if (run.other_device) return 3;
+  if (run.other_device || run.second_order || run.fills_unused || run.draws != run.schedule ||
+      run.late != is_late_by_default(run.schedule) || !subject.history.empty() ||
+      any_tensor(subject, [](const TensorCase& t) { return t.values.family > Family::zeros; }))
+    return 3;
   constexpr std::array newer_calls{Calls::refilled, Calls::bit_for_bit, Calls::row_alone};
   return run.dry || contains(newer_calls, run.calls) || any_tensor(subject, is_newer) ? 2 : 1;
 }

@@ -17,7 +17,7 @@ bool is_link(const Trait& trait) {
 }
 
 // What a tensor's traits ask of one dimension.
-struct Axis {
+struct Spacing {
   int64_t step = 1;
   int64_t extra = 0;
   int64_t pitch = 0;
@@ -27,7 +27,7 @@ struct Axis {
 
 Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
   Layout layout{.strides = Shape(shape.size())};
-  std::vector<Axis> axes(shape.size());
+  std::vector<Spacing> axes(shape.size());
   std::vector<size_t> order(shape.size());  // outermost in memory first
   std::iota(order.begin(), order.end(), 0);
   for (const Trait& trait : traits) {
@@ -42,7 +42,7 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
       case TraitKind::far: axes[*axis].far = kPastInt32 * (1 + trait.amount); break;
       case TraitKind::permuted: std::swap(order[*axis], order[shape.size() + trait.amount]); break;
       case TraitKind::broadcast:
-        for (Axis& each : axes) each.expanded = true;
+        for (Spacing& each : axes) each.expanded = true;
         break;
       default: break;
     }
@@ -52,7 +52,7 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
   const int64_t start = layout.offset;
   int64_t extent = 1;
   for (size_t i = order.size(); i-- > 0;) {
-    const Axis& axis = axes[order[i]];
+    const Spacing& axis = axes[order[i]];
     const int64_t size = std::max<int64_t>(shape[order[i]], 1);
     if (axis.expanded) continue;
     int64_t stride = (extent + axis.pitch) * axis.step;

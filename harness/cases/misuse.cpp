@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/cases/generator.h"
+#include "harness/cases/work.h"
 #include "harness/signature/solver.h"
 
 namespace fusecheck {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harness/cases/history.h"
 #include "harness/cases/layout.h"
 #include "harness/cases/misuse.h"
 #include "harness/cases/promises.h"
@@ -74,6 +75,8 @@ void resolve_tensor(const Space& space, Case& subject, size_t index) {
 void drop_skipped_circumstances(const Space& space, Case& subject) {
   Circumstances& run = subject.circumstances;
   if (space.skips(run.calls)) run.calls = Calls::once;
+  if (is_skipped(space, subject.history)) subject.history.clear();
+  if (space.skips(Skippable::fills_unused)) run.fills_unused = false;
   if (space.skips(Skippable::backward_twice)) run.backward_twice = false;
   if (space.skips(Skippable::autotune)) run.autotune = 0;
   if (space.skips(Skippable::tunes)) run.tunes = false;

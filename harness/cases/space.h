@@ -34,10 +34,11 @@ enum class Skippable : uint8_t {
   tunes,
   frozen,
   unused_output,
+  fills_unused,
 };
 constexpr auto names_of(Skippable /*tag*/) {
   return std::array{"backward_twice", "twice", "interleaved", "after_smaller", "refilled",
-                    "autotune",       "tunes", "frozen",      "unused_output"};
+                    "autotune",       "tunes", "frozen",      "unused_output", "fills_unused"};
 }
 
 // A target as the driver knows it.
@@ -61,9 +62,15 @@ struct TargetInfo {
   bool deterministic = false;
   bool batch_invariant = false;
   bool other_device = false;
+  bool second_order = false;
   bool own_kernels = false;    // a call that launches only PyTorch's is a finding
   bool own_reference = false;  // the kernel on dense copies stands in for one
   std::string error;           // why it cannot be used, if it cannot
+};
+
+struct OutputForm {
+  int64_t rank = 2;  // with one leading dimension
+  bool takes_gradient = true;
 };
 
 struct Space {
@@ -81,9 +88,9 @@ struct Space {
 
   TargetInfo info;
   Signature signature;
-  // Measured on the reference: its number of outputs, and for each size the power with which its
+  // Measured on the reference: its outputs, and for each size the power with which its
   // largest tensor grows, or zero where that is unknown.
-  size_t outputs = 1;
+  std::vector<OutputForm> outputs = {OutputForm()};
   std::vector<int> growth;
   bool large = false;  // some cases are tiled past 2^31 elements
 };

@@ -3,6 +3,7 @@
 #include "harness/cases/values.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <unordered_map>
@@ -20,6 +21,7 @@ struct Draw {
   uint64_t element = 0;
   int64_t row_index = 0;  // in the second-last dimension
   int64_t column = 0;
+  int64_t width = 1;  // of the row
   bool dominant = false;
 };
 
@@ -42,6 +44,15 @@ double real_value(const Values& values, const Draw& draw) {
     case Family::ramp: return static_cast<double>(draw.column % 64 + draw.row_index % 64) / 16 - 1;
     case Family::zero_rows: return draw.row % 2 == 0 ? 0 : bell(draw.element);
     case Family::dominant: return bell(draw.element) + (draw.dominant ? 24 : 0);
+    case Family::heavy_tails:
+      return bell(draw.element) / std::sqrt(unit_interval(mix(draw.element)) + 0x1p-12);
+    case Family::outliers:
+      return bell(draw.element) * (mix(draw.tensor, draw.column) % 16 == 0 ? 48 : 1);
+    case Family::peaked:
+      if (!draw.dominant) break;
+      // The others' mass is near the row's width, whose logarithm this begins with.
+      return 0.7 * static_cast<double>(std::bit_width(static_cast<uint64_t>(draw.width))) - 2 +
+             7 * unit_interval(draw.row);
     case Family::non_finite:
       if (draw.row % 8 != 0 && mix(draw.element) % 16 != 0) break;
       return std::array{std::numeric_limits<double>::quiet_NaN(), infinity,
@@ -131,6 +142,7 @@ class Builder {
     }
     draw_.row = mix(draw_.tensor ^ row);
     if (index.empty()) return;
+    draw_.width = tensor_.shape.back();
     dominant_place_ = static_cast<double>(draw_.row % static_cast<uint64_t>(tensor_.shape.back()));
     if (const size_t at = row_number * size_of(place_dtype_); at < places_.size()) {
       dominant_place_ = load_number(&places_[at], place_dtype_);

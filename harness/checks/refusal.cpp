@@ -22,7 +22,7 @@ bool may_decline(const Space& space, const Case& subject) {
       return true;
     }
   }
-  return has_extreme_values(subject) || has_long_size(subject) || subject.circumstances.tiled;
+  return has_extreme_values(subject) || has_long_size(subject) || subject.circumstances.tiled || subject.circumstances.fills_unused;
 }
 
 }  // namespace fusecheck

@@ -251,10 +251,4 @@ std::optional<std::string> GuardedAllocator::find_damage() {
   return damage_;
 }
 
-bool GuardedAllocator::is_from_earlier_run(const void* start) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = live_.find(start);
-  return found != live_.end() && found->second.earlier;
-}
-
 }  // namespace fusecheck

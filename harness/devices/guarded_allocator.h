@@ -33,8 +33,6 @@ class GuardedAllocator {
   void fetch_ahead();
   // Reads device memory. What `find_damage` has fetched needs no second trip to the device.
   void read(std::span<std::byte> to, const std::byte* from);
-  // Whether an earlier run has made the allocation that starts here.
-  bool is_from_earlier_run(const void* start);
   bool exhausted() const { return exhausted_; }
 
   // Of dense allocations, in bytes.

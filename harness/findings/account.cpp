@@ -78,6 +78,8 @@ std::vector<std::string> sorts_of(const Case& subject) {
   if (has_extreme_values(subject)) names.emplace_back("extreme values");
   if (has_long_size(subject)) names.emplace_back("sizes above 16,384");
   if (run.calls != Calls::once) names.push_back("the calls " + name_of(run.calls));
+  if (!subject.history.empty()) names.emplace_back("earlier calls");
+  if (run.second_order) names.emplace_back("second derivatives");
   if (run.backward_twice) names.emplace_back("a second backward");
   if (run.autocast != Autocast::off) names.emplace_back("autocast");
   if (run.tiled) return {"over 2^31 elements"};
@@ -119,6 +121,7 @@ std::vector<std::string> left_out_by_options(const Space& space) {
   if (!info.non_finite) phrases.emplace_back("non-finite values");
   if (!info.autocast) phrases.emplace_back("autocast");
   if (!info.graphs) phrases.emplace_back("graphs");
+  if (info.backward && !info.second_order) phrases.emplace_back("second derivatives");
   if (!info.other_device) phrases.emplace_back(kOtherDevice);
   if (info.batch_invariant && !has_batch(space))
     phrases.emplace_back(
@@ -263,8 +266,7 @@ void merge(Account& account, const Account& other) {
   account.knows_kernels = account.knows_kernels || other.knows_kernels;
   account.other_gpus.add(other.other_gpus);
   account.shadow_full = account.shadow_full || other.shadow_full;
-  account.planned_steps += other.planned_steps;
-  account.full_steps += other.full_steps;
+  if (other.pairs.reached > account.pairs.reached) account.pairs = other.pairs;
 }
 
 Doubt shortfall(const Account& account) {

@@ -30,6 +30,20 @@ struct Facet {
 
 using NamedSizes = std::vector<std::pair<std::string, int64_t>>;
 
+// A level of an axis, and the others that it was never judged with.
+struct Gap {
+  std::string level;
+  int64_t count = 0;                  // of pairs; zero for a level that is only tried alone
+  std::vector<std::string> partners;  // the first few
+};
+
+// What the sweep has covered. A size that is tried alone counts as a pair.
+struct PairCount {
+  int64_t planned = 0;
+  int64_t reached = 0;
+  std::vector<Gap> gaps;  // the widest first
+};
+
 // Among what is left out.
 constexpr const char* kOtherDevice = "another device than the current one";
 
@@ -51,8 +65,7 @@ struct Account {
   KernelExtent extent;
   OtherGpus other_gpus;
   bool shadow_full = false;
-  int64_t planned_steps = 0;          // of the sweep
-  int64_t full_steps = 0;             // that were judged at their full sizes
+  PairCount pairs;
   std::vector<std::string> left_out;  // by the target's options and the run's
   bool ended_as_asked = false;        // after its number of cases, which may be too few for all
 };

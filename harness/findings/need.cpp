@@ -115,6 +115,8 @@ bool is_met(const CircumstanceNeed& need, const Case& subject) {
     case Circumstance::tiled: return is_past_int32(subject);
     case Circumstance::autotune: return run.autotune != 0;
     case Circumstance::other_device: return run.other_device;
+    case Circumstance::second_order: return run.second_order;
+    case Circumstance::fills_unused: return run.fills_unused;
     case Circumstance::tunes: return run.tunes;
     case Circumstance::placement: return run.placement != Placement::banded;
     case Circumstance::multiprocessors: return run.multiprocessors == need.example.multiprocessors;

@@ -129,16 +129,22 @@ enum class Circumstance : uint8_t {
   bit_for_bit,
   row_alone,
   other_device,
+  second_order,
+  fills_unused,
+  draws,
 };
 constexpr auto names_of(Circumstance /*tag*/) {
   return std::array{"backward_twice",  "other_calls", "first_call",  "graph",     "autocast",
                     "tiled",           "autotune",    "tunes",       "placement", "schedule",
-                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone", "other_device"};
+                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone", "other_device", "second_order", "fills_unused", "draws"};
 }
 
 struct CircumstanceNeed {
   Circumstance circumstance = Circumstance::backward_twice;
-  Circumstances example;
+  struct Example : Circumstances {
+    std::string history;  // as `describe` words it
+    bool operator==(const Example&) const = default;
+  } example;
   bool operator==(const CircumstanceNeed&) const = default;
 };
 

@@ -39,7 +39,6 @@ enum class Why : uint8_t {
   device_memory,
   address_space,
   earlier_call_fails,
-  call_between_fails,
   // Cases that are too large to compute.
   cannot_tile,
   addresses_only,

@@ -97,7 +97,6 @@ struct OutputInfo {
   bool differentiable = false;
   std::vector<std::string> aliases;  // the read-only arguments whose storage it shares
   uint64_t address = 0;              // zero if it is empty
-  bool kept = false;                 // its memory was allocated before this call
 };
 
 struct BadOutput {

@@ -15,8 +15,6 @@
 namespace fusecheck {
 namespace {
 
-constexpr uint64_t kCasesPerDelay = 8;
-constexpr uint64_t kCasesPerDelayInLongSearch = 256;
 // On a busy machine a delay may end before the kernel is launched, and a replay has no other case.
 constexpr int kDelaysInReplay = 4;
 
@@ -53,7 +51,8 @@ class CallJudge {
 
   Outcome run(int64_t tiles) && {
     const Calls calls = sees_outputs() ? Calls::once : subject_.circumstances.calls;
-    if (calls == Calls::after_smaller && !call_neighbour(trial_, subject_, -1))
+    const EarlierCalls history(trial_, subject_);
+    if (!subject_.history.empty() && !trial_.kernel.usable())
       return {Status::discarded, {Why::earlier_call_fails}};
     const std::optional<Inputs> earlier = calls == Calls::refilled && tiles == 0
                                               ? with_earlier_values(trial_, subject_)
@@ -62,23 +61,18 @@ class CallJudge {
         {.expected = &truth_.outputs(), .tiles = tiles, .earlier = earlier ? &*earlier : nullptr});
     if (is_clean() && truth_.results().empty())
       set_status(Status::discarded, Why::nothing_to_compare);
-    if (!is_clean() ||
-        contains(std::array{Calls::once, Calls::after_smaller, Calls::refilled}, calls))
-      return std::move(outcome_);
+    if (is_clean() && trial_.kernel.usable()) add(history.find_overwritten());
+    if (!is_clean() || calls == Calls::once || calls == Calls::refilled) return std::move(outcome_);
     if (calls == Calls::replayed) {
       if (tiles == 0) add(try_replay(trial_, truth_, tolerance_));
     } else if (calls == Calls::bit_for_bit || calls == Calls::row_alone) {
       const auto compare = calls == Calls::row_alone ? try_row_alone : try_same_bits;
       if (tiles == 0 && first.results) add(compare(trial_, truth_, *first.results));
-    } else if (calls == Calls::interleaved && !call_neighbour(trial_, subject_, 1)) {
-      set_status(Status::discarded, Why::call_between_fails);
     } else {
-      const KernelRun second = judge_call({.expected = &truth_.outputs(),
-                                           .poison = {kOtherPoison, kOtherPoison, kOtherPoison},
-                                           .attempt = 1,
-                                           .tiles = tiles});
-      if (is_clean() && tiles == 0 && std::ranges::any_of(second.outputs, &OutputInfo::kept))
-        add(try_held_outputs(trial_, truth_));
+      judge_call({.expected = &truth_.outputs(),
+                  .poison = {kOtherPoison, kOtherPoison, kOtherPoison},
+                  .attempt = 1,
+                  .tiles = tiles});
     }
     return std::move(outcome_);
   }
@@ -212,10 +206,7 @@ class CallJudge {
     const Control control{trial_, truth_.inputs(), plan, run, tolerance_, wrong || faulted};
     std::optional<Symptom> found = try_suspects(control);
     if (!trial_.kernel.is_emulated()) {
-      const uint64_t period =
-          options_.occasion == Occasion::long_search ? kCasesPerDelayInLongSearch : kCasesPerDelay;
-      const bool delays =
-          subject_.circumstances.schedule % period == 0 && run.results && !control.wrong;
+      const bool delays = subject_.circumstances.late && run.results && !control.wrong;
       const int tries = options_.occasion == Occasion::replay ? kDelaysInReplay : 1;
       for (int i = 0; delays && i < tries && !found; ++i) found = try_delay(control);
       if (wrong) found = try_default_stream(control);

@@ -1,6 +1,6 @@
 #include "harness/judge/judge.h"
 
-#include "harness/cases/generator.h"
+#include "harness/cases/work.h"
 #include "harness/cases/tiling.h"
 #include "harness/judge/calls.h"
 #include "harness/judge/large.h"

@@ -25,6 +25,7 @@ struct RunPlan {
   // The arguments first hold these values, which have the same layouts, for an unjudged forward.
   const Inputs* earlier = nullptr;
   bool waits_once = false;  // as in JudgeOptions
+  bool holds = false;  // the run keeps its call
 };
 
 // What became of a forward or a backward, once the device has finished it.
@@ -50,6 +51,8 @@ class KernelCall {
   // gradients are those of the oldest backward that has not been read.
   virtual void read_outputs(Results& results) const = 0;
   virtual void read_gradients(Results& results) = 0;
+  // The outputs and the last gradients, as they are now.
+  virtual Results held_results() const = 0;
   // What has changed since the last look, and must not have.
   virtual std::vector<Change> changed_arguments() = 0;
   virtual std::vector<Change> changed_gradients() = 0;

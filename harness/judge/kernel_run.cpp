@@ -58,6 +58,7 @@ class KernelRunner {
     }
     run_.largest_allocation = call_->largest_allocation();
     if (!comparable_) run_.results.reset();
+    if (plan_.holds) run_.call = std::move(call_);
     return std::move(run_);
   }
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "harness/cases/generator.h"
+#include "harness/cases/work.h"
 #include "harness/cases/layout.h"
 #include "harness/cases/promises.h"
 #include "harness/checks/checks.h"

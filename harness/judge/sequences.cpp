@@ -2,22 +2,12 @@
 
 #include <bit>
 
-#include "harness/cases/generator.h"
+#include "harness/cases/history.h"
+#include "harness/cases/work.h"
 #include "harness/judge/kernel_run.h"
 
 namespace fusecheck {
 namespace {
-
-Case unrelated(const Space& space, Case other) {
-  other.gradients.clear();
-  other.circumstances.tiled.reset();
-  for (TensorCase& tensor : other.arguments) {
-    tensor.traits.clear();
-    tensor.values = {.seed = tensor.values.seed + 1000};
-  }
-  resolve(space, other);
-  return other;
-}
 
 // With every size doubled, as far as that stays cheap.
 Case enlarged(const Space& space, Case other) {
@@ -34,35 +24,53 @@ bool have_same_bits(const Array& a, const Array& b) {
                             std::bit_cast<uint64_t, double>);
 }
 
-// The first output of a call that is different after another call.
-std::optional<size_t> overwritten_output(const Trial& trial, const Inputs& first,
-                                         const Inputs& second, const RunPlan& plan) {
-  const auto call = trial.kernel.begin(first, plan, trial.instruction_budget);
-  trial.progress.begin(Activity::unjudged);
-  if (const Step step = call->forward(true); step.raised || step.fault) return std::nullopt;
-  Results before;
-  call->read_outputs(before);
-  if (!run_kernel(trial, second, plan).results) return std::nullopt;
-  Results after;
-  call->read_outputs(after);
-  for (size_t i = 0; i < call->describe_outputs().size(); ++i) {
-    if (!have_same_bits(before[i], after[i])) return i;
+}  // namespace
+
+EarlierCalls::EarlierCalls(const Trial& trial, const Case& subject) {
+  for (const EarlierCall& call : subject.history) {
+    if (!trial.kernel.usable() || trial.judging().reference_sees_outputs) return;
+    OrReason<Truth> truth = Truth::of(trial, earlier_case(trial.space, subject, call));
+    if (!truth) continue;
+    Held& held = held_.emplace_back(Held{std::move(*truth)});
+    const KernelRun run = run_kernel(trial, held.truth.inputs(),
+                                     {.expected = &held.truth.outputs(), .unjudged = true, .holds = true});
+    if (!run.results || !run.symptoms.empty() || run.status != Status::judged) continue;
+    held.call = run.call;
+    held.results = run.call->held_results();
+  }
+}
+
+std::optional<Symptom> EarlierCalls::find_overwritten() const {
+  for (const auto& [truth, call, before] : held_) {
+    if (!call) continue;
+    const Results after = call->held_results();
+    const auto changed = std::ranges::mismatch(before, after, have_same_bits).in1;
+    if (changed == before.end()) continue;
+    return Symptom{.kind = Kind::metadata,
+                   .phase = changed->is_gradient ? Phase::backward : Phase::forward,
+                   .tensors = {changed->is_gradient ? gradient_name(changed->name) : changed->name},
+                   .evidence = BadOutput{BadOutput::Flaw::reused}};
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-bool call_neighbour(const Trial& trial, const Case& subject, int64_t step) {
-  Case other = unrelated(trial.space, subject);
-  if (!other.sizes.empty()) {
-    const size_t size = subject.circumstances.schedule % other.sizes.size();
-    other = resized(trial.space, other, size, std::max<int64_t>(other.sizes[size] + step, 1))
-                .value_or(other);
+// The state is the reference's, so that a wrong one is blamed on the call that has left it.
+void carry_state(const Trial& trial, Inputs& inputs) {
+  const Case& subject = inputs.subject;
+  if (subject.history.empty() || subject.history.back().differs != EarlierCall::Differs::state) return;
+  const OrReason<Truth> truth = Truth::of(trial, earlier_case(trial.space, subject, subject.history.back()));
+  for (size_t i = 0; i < subject.arguments.size() && truth; ++i) {
+    const TensorCase& tensor = subject.arguments[i];
+    const auto left = std::ranges::find(truth->results(), tensor.name, &Array::name);
+    if (trial.space.signature.tensors[i].role != Role::inout || left == truth->results().end() ||
+        left->shape != tensor.shape || tensor.domain.kind != DomainKind::real)
+      continue;
+    const double largest = limits_of(tensor.dtype).largest;
+    for (size_t n = 0; n < left->values.size(); ++n) {
+      if (std::fabs(left->values[n]) <= largest)
+        store_number(left->values[n], tensor.dtype, &inputs.arguments[i][n * size_of(tensor.dtype)]);
+    }
   }
-  if (const OrReason<Truth> truth = Truth::of(trial, other))
-    run_kernel(trial, truth->inputs(), {.expected = &truth->outputs(), .unjudged = true});
-  return trial.kernel.usable();
 }
 
 std::optional<Inputs> with_earlier_values(const Trial& trial, const Case& subject) {
@@ -77,7 +85,7 @@ std::optional<Inputs> with_earlier_values(const Trial& trial, const Case& subjec
 
 std::optional<Symptom> try_replay(const Trial& trial, const Truth& truth, Tolerance& tolerance) {
   const OrReason<Inputs> larger =
-      prepare_inputs(trial, enlarged(trial.space, unrelated(trial.space, truth.subject())));
+      prepare_inputs(trial, enlarged(trial.space, earlier_case(trial.space, truth.subject(), {})));
   if (!larger) return std::nullopt;
   trial.progress.begin(Activity::forward);
   Replay replay;
@@ -93,23 +101,6 @@ std::optional<Symptom> try_replay(const Trial& trial, const Truth& truth, Tolera
     return std::nullopt;
   return Symptom{
       .kind = Kind::stream, .evidence = BadReplay{replay.error}, .costly = !trial.kernel.usable()};
-}
-
-std::optional<Symptom> try_held_outputs(const Trial& trial, const Truth& truth) {
-  const OrReason<Inputs> second = prepare_inputs(trial, unrelated(trial.space, truth.subject()));
-  std::optional<size_t> output;
-  try {
-    if (second)
-      output = overwritten_output(trial, truth.inputs(), *second,
-                                  {.expected = &truth.outputs(), .unjudged = true});
-  } catch (const std::bad_alloc&) {
-    output.reset();  // two sets of arguments do not fit
-  }
-  trial.progress.begin(Activity::reference);
-  if (!output) return std::nullopt;
-  return Symptom{.kind = Kind::metadata,
-                 .tensors = {output_name(*output)},
-                 .evidence = BadOutput{BadOutput::Flaw::reused}};
 }
 
 }  // namespace fusecheck

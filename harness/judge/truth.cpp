@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "harness/common/error.h"
+#include "harness/judge/sequences.h"
+#include "harness/judge/unused.h"
 
 namespace fusecheck {
 namespace {
@@ -23,12 +25,14 @@ bool is_too_large(const OutputInfo& output) {
 
 OrReason<Inputs> prepare_inputs(const Trial& trial, const Case& subject) {
   Inputs inputs(subject);
+  carry_state(trial, inputs);
   try {
     if (std::optional<std::vector<Elements>> prepared = trial.reference.prepare(inputs))
-      return with_arguments(trial.space.signature, std::move(inputs), std::move(*prepared));
+      inputs = with_arguments(trial.space.signature, std::move(inputs), std::move(*prepared));
   } catch (const TargetError& error) {
     return raises(Why::prepare_raises, error);
   }
+  if (subject.circumstances.fills_unused) fill_unused(trial, inputs);
   return inputs;
 }
 

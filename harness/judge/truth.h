@@ -14,7 +14,7 @@ struct OrReason : std::optional<T> {
   Reason reason;
 };
 
-// With the target's `prepare` applied.
+// With the state that an earlier call leaves, the target's `prepare`, and NaN in unused elements.
 OrReason<Inputs> prepare_inputs(const Trial& trial, const Case& subject);
 
 class Truth {

@@ -1,5 +1,5 @@
 // The tasks that give no verdict on the kernel.
-#include "harness/cases/generator.h"
+#include "harness/cases/work.h"
 #include "harness/judge/judge.h"
 #include "harness/judge/setup.h"
 

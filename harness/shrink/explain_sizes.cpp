@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "harness/cases/generator.h"
+#include "harness/cases/work.h"
 #include "harness/shrink/inquiry.h"
 #include "harness/signature/solver.h"
 

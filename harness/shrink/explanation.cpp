@@ -71,7 +71,7 @@ std::vector<Need> needs_to_tell(const Inquiry& inquiry, const Symptom& symptom) 
 // These differ between devices, and only make a failure likelier.
 bool is_luck(const Need& need) {
   return is_circumstance(
-      need, {Circumstance::placement, Circumstance::schedule, Circumstance::multiprocessors});
+      need, {Circumstance::placement, Circumstance::schedule, Circumstance::draws, Circumstance::multiprocessors});
 }
 
 // What one call leaves behind depends on that call as much as on this one, the sizes of a tiled
@@ -172,9 +172,7 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
   if (!has_found<LayoutNeed>(inquiry)) explain_indices(inquiry);
   explain_options(inquiry);
   // A new size would change the other call too, and each such question may take a new process.
-  const bool has_neighbour =
-      contains(std::array{Calls::interleaved, Calls::after_smaller}, subject.circumstances.calls);
-  if (!subject.circumstances.tiled && !has_neighbour) explain_sizes(inquiry);
+  if (!subject.circumstances.tiled && subject.history.empty()) explain_sizes(inquiry);
 
   Explanation explanation{needs_to_tell(inquiry, symptom), cause_from(inquiry, symptom)};
   // A gradual failure shows sooner in some of its tensors than in others.

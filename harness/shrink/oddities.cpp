@@ -1,5 +1,6 @@
 #include "harness/shrink/oddities.h"
 
+#include "harness/cases/history.h"
 #include "harness/cases/layout.h"
 #include "harness/findings/symptom.h"
 
@@ -132,16 +133,25 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
   const Circumstances& now = subject.circumstances;
   const auto add = [&](auto member, Circumstance circumstance) {
     if (now.*member == Circumstances{}.*member) return;
-    oddities.push_back({Aspect::circumstance, CircumstanceNeed{circumstance, now},
+    oddities.push_back({Aspect::circumstance, CircumstanceNeed{circumstance, {now}},
                         [member](Case& c) { c.circumstances.*member = Circumstances{}.*member; }});
   };
   add(&Circumstances::placement, Circumstance::placement);
   add(&Circumstances::calls, circumstance_of(now.calls));
+  if (!subject.history.empty()) {
+    oddities.push_back({Aspect::circumstance,
+                        CircumstanceNeed{Circumstance::other_calls, {now, describe(subject.history, subject)}},
+                        [](Case& c) { c.history.clear(); }});
+  }
+  add(&Circumstances::fills_unused, Circumstance::fills_unused);
+  add(&Circumstances::second_order, Circumstance::second_order);
   add(&Circumstances::other_device, Circumstance::other_device);
   add(&Circumstances::autocast, Circumstance::autocast);
   add(&Circumstances::tiled, Circumstance::tiled);
   add(&Circumstances::backward_twice, Circumstance::backward_twice);
   add(&Circumstances::schedule, Circumstance::schedule);
+  add(&Circumstances::late, Circumstance::schedule);
+  add(&Circumstances::draws, Circumstance::draws);
   add(&Circumstances::multiprocessors, Circumstance::multiprocessors);
   add(&Circumstances::autotune, Circumstance::autotune);
   add(&Circumstances::tunes, Circumstance::tunes);

@@ -9,7 +9,7 @@
 #include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/common/overloaded.h"
-#include "harness/torch/device.h"
+#include "harness/numbers/random.h"
 #include "harness/torch/host.h"
 #include "harness/torch/tensors.h"
 
@@ -31,6 +31,28 @@ bool has_checkpoint(const Tensors& roots) {
     for (const torch::autograd::Edge& edge : node->next_edges()) reach(edge.function.get());
   }
   return false;
+}
+
+// Leaves in the leaves the gradients of a weighted sum of their first gradients. The seeds keep their
+// values and come to depend on the outputs, as a real loss's do.
+void differentiate_twice(const Tensors& roots, Tensors seeds, const Tensors& leaves) {
+  for (size_t i = 0; i < seeds.size(); ++i) seeds[i] = seeds[i] * (roots[i] - roots[i].detach() + 1);
+  Tensors firsts = torch::autograd::grad(roots, leaves, seeds, /*retain_graph=*/true,
+                                         /*create_graph=*/true, /*allow_unused=*/true);
+  Tensors differentiable;
+  Tensors weights;
+  for (size_t i = 0; i < firsts.size(); ++i) {
+    const at::Tensor& first = firsts[i];
+    if (!first.defined() || !first.requires_grad()) continue;
+    // They are exact in every dtype.
+    Array pattern{.shape = first.sizes().vec(), .values = std::vector<double>(first.numel())};
+    for (size_t n = 0; n < pattern.values.size(); ++n)
+      pattern.values[n] = std::array{1.0, -0.5, 0.75, -1.25, 0.25}[mix(i, n) % 5];
+    differentiable.push_back(first);
+    weights.push_back(to_tensor(pattern).to(first.scalar_type()).to(first.device()));
+  }
+  // With a list of leaves, autograd would pass over the node by which `once_differentiable` raises.
+  if (!weights.empty()) torch::autograd::backward(differentiable, weights, /*retain_graph=*/true);
 }
 
 }  // namespace
@@ -81,7 +103,6 @@ std::vector<OutputInfo> Call::describe_outputs() const {
       const void* start = output.storage().data();
       infos[i].address =
           std::bit_cast<uint64_t>(start) + output.storage_offset() * output.itemsize();
-      infos[i].kept = output.is_cuda() && current_device().allocator.is_from_earlier_run(start);
     }
     for (size_t a = 0; a < arguments_.size(); ++a) {
       if (arguments_[a].defined() && space_.signature.tensors[a].role == Role::input &&
@@ -125,6 +146,7 @@ void Call::backward(const Tensors& upstream) {
   Tensors& gradients = gradients_.emplace_back(leaves_.size());
   if (roots.empty()) return;
   current_host().translating_errors([&] {
+    if (subject_.circumstances.second_order) return differentiate_twice(roots, seeds, leaves_);
     if (has_checkpoint(roots))
       return torch::autograd::backward(roots, seeds, /*retain_graph=*/true);
     gradients = torch::autograd::grad(roots, leaves_, seeds, /*retain_graph=*/true,
@@ -137,8 +159,16 @@ void Call::backward(const Tensors& upstream) {
   }
 }
 
-void Call::read_gradients(Results& results) {
-  const Tensors& gradients = gradients_.at(read_++);
+void Call::read_gradients(Results& results) { append_gradients(gradients_.at(read_++), results); }
+
+Results Call::held_results() const {
+  Results results;
+  read_outputs(results);
+  if (!gradients_.empty()) append_gradients(gradients_.back(), results);
+  return results;
+}
+
+void Call::append_gradients(const Tensors& gradients, Results& results) const {
   for (size_t i = 0; i < gradients.size(); ++i) {
     const TensorCase& tensor = subject_.arguments[differentiated_[i]];
     const bool missing = !gradients[i].defined();

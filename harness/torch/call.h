@@ -30,8 +30,12 @@ class Call {
   void backward(const Tensors& upstream);
   // Appends those of the oldest backward that has not been read.
   void read_gradients(Results& results);
+  // The outputs, the written arguments and the last gradients, as they are now.
+  Results held_results() const;
 
  private:
+  void append_gradients(const Tensors& gradients, Results& results) const;
+
   const Space& space_;
   const Case& subject_;
   Tensors arguments_;

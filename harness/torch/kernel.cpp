@@ -91,6 +91,7 @@ class TorchCall : public KernelCall {
   std::vector<OutputInfo> describe_outputs() const override { return call_.describe_outputs(); }
   void read_outputs(Results& results) const override { call_.read_outputs(results); }
   void read_gradients(Results& results) override { call_.read_gradients(results); }
+  Results held_results() const override { return call_.held_results(); }
   std::vector<Change> changed_arguments() override { return arguments_.find_changes(); }
   std::vector<Change> changed_gradients() override { return upstream_.find_changes(); }
   uint64_t digest() const override { return mix(arguments_.digest(), upstream_.digest()); }
@@ -201,7 +202,7 @@ class TorchKernel : public Kernel {
   void set_up(Circumstances circumstances, const RunPlan& plan, uint64_t instruction_budget) {
     // A kernel that is its own reference must draw what that has drawn.
     const bool keeps_seed = plan.keeps_seed || (space_.info.own_reference && !plan.any_outputs);
-    const uint64_t seed = circumstances.schedule + (keeps_seed ? 0 : plan.attempt);
+    const uint64_t seed = circumstances.draws + (keeps_seed ? 0 : plan.attempt);
     circumstances.schedule += plan.attempt;
     Executor& executor = device_.executor;
     executor.settings = {circumstances,

@@ -81,6 +81,7 @@ TargetInfo describe_target(const Declared& declared) {
   info.deterministic = options.deterministic;
   info.batch_invariant = options.batch_invariant;
   info.other_device = options.other_device;
+  info.second_order = options.second_order;
   info.own_kernels = declared.own_kernels;
   info.own_reference = declared.own_reference;
   try {

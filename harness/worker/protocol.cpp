@@ -14,14 +14,14 @@ namespace fusecheck {
 FUSECHECK_WIRE(Judging, consumes_grads, differentiable, sees_outputs, wider, precision, rtol)
 FUSECHECK_WIRE(TargetInfo, name, signature, dtypes, layouts, skip, backward, non_finite, optional,
                compiles, notes, autocast, graphs, constants, table_keys, judging, deterministic,
-               batch_invariant, other_device, own_kernels, own_reference, error)
+               batch_invariant, other_device, second_order, own_kernels, own_reference, error)
 FUSECHECK_WIRE(Reason, why, arguments)
 
 FUSECHECK_WIRE(Place, part, file, line, kernel)
 FUSECHECK_WIRE(WrongElement, tensor, is_gradient, index, got, expected, bound, wrong, all)
 FUSECHECK_WIRE(Spoiled, worst, error, non_finite, unusual_values)
 FUSECHECK_WIRE(ErrorMap, name, shape, columns, cells)
-FUSECHECK_WIRE(OutputInfo, defined, shape, dtype, on_gpu, differentiable, aliases, address, kept)
+FUSECHECK_WIRE(OutputInfo, defined, shape, dtype, on_gpu, differentiable, aliases, address)
 FUSECHECK_WIRE(BadOutput, flaw, got, expected, alias)
 FUSECHECK_WIRE(Change, tensor, name, part, index, was, is, source)
 FUSECHECK_WIRE(DeviceReport, message, barrier, kernel, writes)

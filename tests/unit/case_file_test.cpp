@@ -21,8 +21,9 @@ CaseFile parse(const Json& json) { return parse_case_file(json.dump()); }
 
 TEST(CaseFile, RoundTrips) {
   const Space space = space_of(kEverything);
+  const Axes axes(space);
   for (uint64_t number = 0; number < 400; ++number) {
-    const Case subject = property_case(space, 2, number);
+    const Case subject = property_case(axes, 2, number);
     const std::string text =
         format_case_file({"test", "a b.so", kEverything, Kind::bounds, "\"<x>\"", subject});
     CaseFile file = parse_case_file(text);

@@ -56,6 +56,7 @@ struct FakeCall : KernelCall {
   void read_gradients(Results& results) override {
     results.push_back(++reads > 1 ? second_gradient : gradient);
   }
+  Results held_results() const override { return {output, gradient}; }
   std::vector<Change> changed_arguments() override { return std::exchange(changes, {}); }
   std::vector<Change> changed_gradients() override { return {}; }
   uint64_t digest() const override { return 0; }

@@ -1,10 +1,10 @@
 // Mutated cases are as valid as generated ones, and comparisons lead to the right ones.
-#include "harness/cases/mutator.h"
+#include "harness/axes/mutator.h"
 
 #include "fuzz/features.h"
-#include "fuzz/leads.h"
+#include "fuzz/sources/leads.h"
 #include "harness/cases/corpus.h"
-#include "harness/cases/generator.h"
+#include "harness/axes/generator.h"
 #include "tests/unit/support.h"
 
 namespace fusecheck {
@@ -12,13 +12,14 @@ namespace {
 
 TEST(Mutator, EveryDescendantIsValidAndCanBeStored) {
   const Space space = space_of(kEverything);
+  const Axes axes(space);
   SeededChoices choices(1);
-  Case subject = generate_like(space, simplest_case(space), choices);
+  Case subject = generate_like(axes, simplest_case(space), choices);
   std::set<Sizes> sizes;
   for (int i = 0; i < 400; ++i) {
-    const Case donor = generate(space, choices);
-    const Case child = i % 4 == 0 && !donor.misuse ? cross(space, subject, donor, choices)
-                                                   : mutate(space, subject, choices);
+    const Case donor = generate(axes, choices);
+    const Case child = i % 4 == 0 && !donor.misuse ? cross(axes, subject, donor, choices)
+                                                   : mutate(axes, subject, choices);
     if (child.misuse) continue;
     subject = child;
     sizes.insert(subject.sizes);

@@ -3,7 +3,7 @@
 
 #include "harness/cases/corpus.h"
 #include "harness/cases/layout.h"
-#include "harness/cases/mutator.h"
+#include "harness/axes/mutator.h"
 #include "tests/unit/support.h"
 
 namespace fusecheck {
@@ -11,11 +11,12 @@ namespace {
 
 template <class F>
 void for_many_cases(const Space& space, F look) {
+  const Axes axes(space);
   SeededChoices choices(7);
   for (uint64_t number = 0; number < 1500; ++number) {
-    const Case drawn = property_case(space, 7, number);
+    const Case drawn = property_case(axes, 7, number);
     if (drawn.misuse) continue;
-    for (const Case& subject : {drawn, mutate(space, drawn, choices)}) {
+    for (const Case& subject : {drawn, mutate(axes, drawn, choices)}) {
       if (subject.misuse) continue;  // the mutator falls back on a fresh case
       look(subject);
       Case stored = parse_case_file(
@@ -85,7 +86,7 @@ TEST(Promises, SkippedCircumstancesNeverComeUp) {
   bool twice = false;
   for_many_cases(space, [&](const Case& subject) {
     ASSERT_FALSE(subject.circumstances.backward_twice);
-    ASSERT_NE(subject.circumstances.calls, Calls::interleaved);
+    ASSERT_LT(subject.history.size(), 2U);
     ASSERT_TRUE(subject.arguments[0].requires_grad);
     twice = twice || subject.circumstances.calls == Calls::twice;
   });

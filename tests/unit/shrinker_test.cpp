@@ -27,9 +27,10 @@ void expect_minimum(const std::function<bool(const Case&)>& fails, const Sizes& 
   const RunCase run = [&](const Case& subject) {
     return fails(subject) ? Outcome{.symptoms = {symptom}} : Outcome{};
   };
+  const Axes axes(space);
   int starts = 0;
   for (uint64_t number = 100; number < 20'000 && starts < 10; ++number) {
-    const Case start = property_case(space, 3, number);
+    const Case start = property_case(axes, 3, number);
     if (start.misuse || !fails(start)) continue;
     ++starts;
     Probe probe(run, symptom, {});
@@ -80,9 +81,10 @@ TEST(Explanation, NamesWhatAnIndexTensorHolds) {
   const RunCase run = [&](const Case& c) {
     return fails(c) ? Outcome{.symptoms = {{Kind::bounds}}} : Outcome{};
   };
+  const Axes axes(space);
   int starts = 0;
   for (uint64_t number = 100; starts < 10; ++number) {
-    const Case start = property_case(space, 3, number);
+    const Case start = property_case(axes, 3, number);
     if (start.misuse || !fails(start)) continue;
     ++starts;
     Probe probe(run, {Kind::bounds}, {});

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "fuzz/property_driver.h"
+#include "fuzz/sources/random.h"
 #include "harness/common/error.h"
 
 namespace fusecheck {

@@ -1,144 +1,149 @@
-// What the sweep plans, and how it keeps to its budget.
-#include "fuzz/sweep.h"
-
+// What the sweep covers, and how it keeps to its budget, against a model of a kernel.
+#include "fuzz/schedule.h"
 #include "harness/cases/corpus.h"
-#include "harness/signature/solver.h"
+#include "harness/cases/layout.h"
 #include "tests/unit/support.h"
 
 namespace fusecheck {
 namespace {
 
-std::vector<Case> swept_cases(const Space& space, uint64_t seed) {
-  SeededChoices choices(seed);
+struct Swept {
   std::vector<Case> cases;
-  for (const SweepStep& step : plan_sweep(space, choices, true))
-    cases.push_back(case_for(space, step, sizes_at(space, step, kMaxSize)));
-  return cases;
-}
+  double longest = 0;  // seconds of one case
+  Account account;
 
-bool is_run_in_full(const Case& subject) { return !subject.circumstances.dry; }
-
-TEST(Sweep, TakesEachTriplePastTwoTilesWithARemainder) {
-  const Space space = space_of("x[A, B], y[C, D]");
-  for (uint64_t seed = 0; seed < 5; ++seed) {
-    const std::vector<Case> cases = swept_cases(space, seed);
-    for (size_t left_out = 0; left_out < 4; ++left_out) {
-      EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& subject) {
-        for (size_t size = 0; size < 4; ++size) {
-          const bool is_large = subject.sizes[size] > 256 && subject.sizes[size] % 64 != 0;
-          if (is_large != (size != left_out)) return false;
-        }
-        return is_run_in_full(subject);
-      }));
-    }
+  template <class F>
+  bool has(F holds) const {
+    return std::ranges::any_of(cases, [&](const Case& c) { return !c.circumstances.dry && holds(c); });
   }
-}
+};
 
-TEST(Sweep, MakesEachSizeLongInEachDtypeWithBackward) {
-  const Space space = space_of("x[..., D], weight[D]");
-  const std::vector<Case> cases = swept_cases(space, 1);
-  for (const Dtype dtype : space.info.dtypes) {
-    for (size_t size = 0; size < 2; ++size) {
-      EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& subject) {
-        return is_run_in_full(subject) && subject.dtype == dtype && subject.sizes[size] > 65535 &&
-               subject.arguments[1].requires_grad && subject.gradients[0].present;
-      }));
-    }
-  }
-}
-
-TEST(Sweep, MakesEachSizeLongBothDenseAndStrided) {
-  Space space = space_of("a[N, D], b[N, D]");
-  for (uint64_t seed = 0; seed < 12; ++seed) {
-    space.info.dtypes.resize(3 - seed / 4);
-    const std::vector<Case> cases = swept_cases(space, seed);
-    for (size_t size = 0; size < 2; ++size) {
-      for (const bool strided : {false, true}) {
-        EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& subject) {
-          return is_run_in_full(subject) && subject.sizes[size] > 65535 &&
-                 std::ranges::all_of(subject.arguments, [&](const TensorCase& tensor) {
-                   return strided ? has_trait(tensor, TraitKind::stepped) : tensor.traits.empty();
-                 });
-        }));
+// The output has the first argument's shape. The kernel takes so many instructions for each of its
+// elements, and `status` says what becomes of a case.
+Swept sweep(const Space& space, uint64_t seed, double instructions = 0.1,
+            const std::function<Status(const Case&)>& status = {}) {
+  Schedule schedule(space, seed, std::nullopt);
+  Swept swept;
+  while (!schedule.sweep().finished()) {
+    for (const Planned& planned : schedule.next_round(0, false)) {
+      Attempt attempt{planned.subject};
+      const Shape& shape = planned.subject.arguments[0].shape;
+      for (TensorCase& gradient : attempt.subject.gradients) {
+        gradient.shape = shape;
+        fit_traits(gradient);
       }
+      lay_out(attempt.subject.gradients);
+      attempt.outcome.status = status ? status(attempt.subject) : Status::judged;
+      attempt.outcome.effort = {.operations = 1, .runs = 1};
+      if (planned.subject.circumstances.dry) attempt.outcome = {Status::probed};
+      attempt.outcome.emulated.instructions =
+          static_cast<uint64_t>(instructions * static_cast<double>(element_count(shape)));
+      schedule.observe(planned, &attempt);
+      swept.longest = std::max(swept.longest, seconds_spent(attempt.subject, attempt.outcome));
+      swept.cases.push_back(attempt.subject);
+    }
+  }
+  schedule.sweep().describe(swept.account);
+  return swept;
+}
+
+TEST(Sweep, CrossesALongSizeWithEachLayoutDtypeFamilyAndChoiceOfGradients) {
+  const Space space = space_of("x[N, D], weight[D] where N >= 0");
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    const Swept swept = sweep(space, seed);
+    const auto expect_wide = [&](const std::string& what, auto holds) {
+      EXPECT_TRUE(swept.has([&](const Case& c) { return c.sizes[1] > 20000 && holds(c); })) << what;
+    };
+    for (const TraitKind kind : {TraitKind::offset, TraitKind::pitch, TraitKind::stepped, TraitKind::sliced,
+                                 TraitKind::permuted, TraitKind::expanded, TraitKind::broadcast}) {
+      expect_wide(name_of(kind), [&](const Case& c) { return has_trait(c.arguments[0], kind); });
+      expect_wide(name_of(kind), [&](const Case& c) { return has_trait(c.gradients[0], kind); });
+    }
+    for (const Family family : {Family::zeros, Family::ties, Family::heavy_tails, Family::peaked})
+      expect_wide(name_of(family), [&](const Case& c) { return c.arguments[1].values.family == family; });
+    for (const Dtype dtype : space.info.dtypes) {
+      expect_wide("ordinary", [&](const Case& c) { return c.dtype == dtype && has_ordinary_values(c); });
+      expect_wide("a mean", [&](const Case& c) {
+        return c.dtype == dtype && c.arguments[0].values.shift > 0 && c.gradients[0].values.shift > 0;
+      });
+    }
+    expect_wide("empty", [](const Case& c) { return c.sizes[0] == 0; });
+    expect_wide("an earlier call", [](const Case& c) { return !c.history.empty(); });
+    for (const size_t frozen : {0, 1}) {
+      expect_wide("frozen", [&](const Case& c) {
+        return !c.arguments[frozen].requires_grad && c.arguments[1 - frozen].requires_grad;
+      });
     }
   }
 }
 
-TEST(Sweep, LetsLongSumsGrowInEachHalfType) {
-  const std::vector<Case> cases = swept_cases(space_of("x[..., D], weight[D]"), 1);
-  for (const Dtype dtype : {Dtype::float16, Dtype::bfloat16}) {
-    for (size_t size = 0; size < 2; ++size) {
-      EXPECT_TRUE(std::ranges::any_of(cases, [&](const Case& subject) {
-        return is_run_in_full(subject) && subject.dtype == dtype && subject.sizes[size] > 65535 &&
-               subject.arguments[0].values.shift > 0 && subject.gradients[0].values.shift > 0;
-      }));
-    }
+TEST(Sweep, TriesAHidingLevelWithNoOtherBesideIt) {
+  const Swept swept = sweep(space_of("q[N, D], k[N, D]"), 1);
+  EXPECT_TRUE(swept.has([](const Case& c) {
+    const auto mean = [&](size_t i) { return c.arguments[i].values.shift << std::max<int64_t>(c.arguments[i].values.scale, 0); };
+    return mean(0) < -40 && mean(1) > 40 && !has_overlap(c) && c.arguments[0].values.family == Family::normal &&
+           c.arguments[1].values.family == Family::normal;
+  }));
+}
+
+TEST(Sweep, TakesEachTriplePastATileWithARemainder) {
+  const Swept swept = sweep(space_of("x[A, B], y[C, D]"), 2);
+  for (size_t left_out = 0; left_out < 4; ++left_out) {
+    EXPECT_TRUE(swept.has([&](const Case& subject) {
+      Sizes others = subject.sizes;
+      others.erase(others.begin() + static_cast<int64_t>(left_out));
+      return std::ranges::all_of(others, [](int64_t size) { return size > 128 && size % 16 != 0; });
+    }));
   }
 }
 
 TEST(Sweep, PassesAGridsLimitWithSizesThatCannotAlone) {
-  const Space space = space_of("x[B, H, D] where B <= 4096, H <= 64");
-  EXPECT_TRUE(std::ranges::any_of(swept_cases(space, 1), [](const Case& subject) {
+  const Swept swept = sweep(space_of("x[B, H, D] where B <= 4096, H <= 64"), 1, 100);
+  EXPECT_TRUE(std::ranges::any_of(swept.cases, [](const Case& subject) {
     return subject.sizes[0] * subject.sizes[1] > 65535 && subject.circumstances.dry;
   }));
 }
 
-TEST(Sweep, FreezesEachArgumentThatHasAGradientAlone) {
-  std::set<std::string> frozen;
-  for (const Case& subject :
-       swept_cases(space_of("x[N, D], t[N]: int64 in 0..D, w[D], b[D]?"), 1)) {
-    std::string names;
-    for (const TensorCase& tensor : subject.arguments) {
-      if (tensor.present && is_floating(tensor.dtype) && !tensor.requires_grad)
-        names += tensor.name;
-    }
-    frozen.insert(names);
-  }
-  EXPECT_EQ(frozen, (std::set<std::string>{"", "b", "w", "x"}));
-}
-
-TEST(Sweep, GivesCasesThatSurviveAFile) {
+TEST(Sweep, GivesValidCasesThatSurviveAFile) {
   const Space space = space_of(kEverything);
-  SeededChoices choices(3);
-  for (const SweepStep& step : plan_sweep(space, choices, true)) {
-    const CaseFile file{.target = "test",
-                        .signature = kEverything,
-                        .subject = case_for(space, step, sizes_at(space, step, 8))};
-    const std::string text = format_case_file(file);
-    EXPECT_EQ(format_case_file(parse_case_file(text)), text);
+  Schedule schedule(space, 3, std::nullopt);
+  for (int count = 0; count < 300;) {
+    for (const Planned& planned : schedule.next_round(0, false)) {
+      const std::string text = format_case_file({.target = "test", .signature = kEverything, .subject = planned.subject});
+      CaseFile file = parse_case_file(text);
+      EXPECT_EQ(format_case_file(file), text);
+      EXPECT_EQ(error_of([&] { adopt(space, file.subject); }), "no error");
+      Attempt attempt{planned.subject};
+      attempt.outcome.effort = {.operations = 1, .runs = 1};
+      schedule.observe(planned, &attempt);
+      ++count;
+    }
   }
 }
 
-// Returns the modelled seconds, for a kernel that takes so many instructions for each element.
-double run_sweep(const Space& space, double instructions, Account& account) {
-  Sweep sweep(space, 1, std::nullopt, 60);
-  double seconds = 0;
-  const auto observe = [&](const Planned& planned) {
-    Attempt attempt{planned.subject};
-    const auto elements = static_cast<double>(element_count(planned.subject.sizes));
-    attempt.outcome.effort.runs = 1;
-    if (is_run_in_full(planned.subject))
-      attempt.outcome.emulated.instructions = static_cast<uint64_t>(instructions * elements);
-    sweep.observe(planned, &attempt);
-    return seconds_spent(attempt.subject, attempt.outcome);
-  };
-  while (!sweep.finished()) {
-    if (const std::optional<Planned> planned = sweep.next(0)) seconds += observe(*planned);
-    observe({simplest_case(space)});
-  }
-  sweep.describe(account);
-  return seconds;
-}
-
-TEST(Sweep, LowersSizesToKeepToItsBudgetAndSaysSo) {
+TEST(Sweep, KeepsCasesAffordableAndSaysWhatItHasNotReached) {
   const Space space = space_of("x[N, D]");
-  Account cheap;
-  Account costly;
-  EXPECT_LT(run_sweep(space, 1, cheap), 21);
-  EXPECT_LT(run_sweep(space, 3000, costly), 21);
-  EXPECT_GT(cheap.full_steps, cheap.planned_steps * 3 / 4);
-  EXPECT_LT(costly.full_steps, costly.planned_steps / 2);
+  const Swept cheap = sweep(space, 1);
+  const Swept costly = sweep(space, 1, 3000);
+  EXPECT_LE(costly.longest, 3);
+  EXPECT_GT(cheap.account.pairs.reached, costly.account.pairs.reached);
+  EXPECT_TRUE(std::ranges::any_of(costly.account.pairs.gaps, [](const Gap& gap) {
+    return gap.level.starts_with("D > ") && gap.count > 10;
+  }));
+}
+
+TEST(Sweep, CoversTheOtherPairsAroundALevelThatIsNeverJudged) {
+  const Space space = space_of("x[N, D], weight[D] where N <= 64, D <= 64");
+  const Swept swept = sweep(space, 1, 0.1, [](const Case& subject) {
+    return has_trait(subject.arguments[0], TraitKind::offset) ? Status::discarded : Status::judged;
+  });
+  const PairCount& pairs = swept.account.pairs;
+  ASSERT_EQ(pairs.gaps.size(), 1U);
+  EXPECT_EQ(pairs.gaps[0].level, "x offset");
+  EXPECT_EQ(pairs.planned - pairs.reached, pairs.gaps[0].count + 1);
+  EXPECT_LT(std::ranges::count_if(swept.cases, [](const Case& subject) {
+              return has_trait(subject.arguments[0], TraitKind::offset);
+            }), 40);
 }
 
 }  // namespace

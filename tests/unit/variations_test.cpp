@@ -1,5 +1,5 @@
 // The cases that follow a compile, against a model of what a kernel is compiled for.
-#include "fuzz/variations.h"
+#include "fuzz/sources/variations.h"
 
 #include "tests/unit/support.h"
 
@@ -14,8 +14,9 @@ auto variant_of(const Case& subject) {
 
 TEST(Variations, StopChangingASizeThatTheKernelIsCompiledFor) {
   const Space space = space_of("x[N, D], weight[D]");
+  const Axes axes(space);
   for (uint64_t seed = 0; seed < 5; ++seed) {
-    Variations variations(space, seed);
+    Variations variations(axes, seed);
     std::set<decltype(variant_of({}))> compiled;
     const auto compiles = [&](const Planned& planned) {
       const bool is_new = compiled.insert(variant_of(planned.subject)).second;

@@ -54,6 +54,8 @@ struct Options {
   bool batch_invariant = false;
   // Whether it promises to work on tensors of another device than the current one.
   bool other_device = false;
+  // Backward is differentiated too.
+  bool second_order = false;
 };
 
 struct Target {

@@ -1,5 +1,5 @@
 // The signature language, for Python.
-#include "harness/cases/generator.h"
+#include "harness/axes/generator.h"
 #include "harness/common/error.h"
 #include "harness/torch/call.h"
 #include "harness/torch/python/bindings.h"
@@ -29,10 +29,11 @@ std::vector<std::tuple<std::string, bool, bool>> parameters(const std::string& t
 // The sizes and the scalars of `count` small cases, always the same ones.
 py::list sample(const std::string& text, size_t count) {
   const Space space({.signature = text, .dtypes = {Dtype::float32}});
+  const Axes axes(space);
   SeededChoices choices(1);
   py::list all;
   while (all.size() < count) {
-    const Case subject = generate(space, choices, true);
+    const Case subject = generate(axes, choices, true);
     py::dict sizes;
     py::dict scalars;
     for (size_t i = 0; i < subject.size_names.size(); ++i)

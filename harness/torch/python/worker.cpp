@@ -131,6 +131,7 @@ void declare(const py::kwargs& given) {
   read("autocast", options.autocast);
   read("graphs", options.graphs);
   read("other_device", options.other_device);
+  read("second_order", options.second_order);
   read("wider_reference", options.wider_reference);
   read("deterministic", options.deterministic);
   read("batch_invariant", options.batch_invariant);

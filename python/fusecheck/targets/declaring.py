@@ -230,6 +230,7 @@ def declare(
         autocast=bool(target.autocast),
         graphs=bool(target.graphs),
         other_device=bool(target.other_device),
+        second_order=bool(target.second_order),
         wider_reference=bool(target.wider_reference),
         deterministic=bool(target.deterministic),
         batch_invariant=bool(target.batch_invariant),

@@ -91,6 +91,7 @@ class Target:
     deterministic: bool = False
     batch_invariant: bool = False
     other_device: bool = False
+    second_order: bool = False
     _of_modules: bool = dataclasses.field(default=False, init=False)
     # For an answer in KernelBench's form: its class, which must launch kernels of its own.
     _answer: type | None = dataclasses.field(default=None, init=False)

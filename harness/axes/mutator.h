@@ -1,17 +1,16 @@
 // Changes one thing about a case, and keeps it valid.
 #pragma once
 
-#include "harness/cases/choices.h"
-#include "harness/cases/space.h"
+#include "harness/axes/axes.h"
 
 namespace fusecheck {
 
-Case mutate(const Space& space, Case subject, Choices& choices);
-// Takes one part of `donor`.
-Case cross(const Space& space, Case subject, const Case& donor, Choices& choices);
+Case mutate(const Axes& axes, Case subject, Choices& choices);
+// Takes the level that `donor` has on one axis.
+Case cross(const Axes& axes, Case subject, const Case& donor, Choices& choices);
 
-// Far strides, tiles and graphs each cost a hundred ordinary cases. This mostly takes them out, and
-// the case must then be resolved.
+// Far strides, tiles, graphs and late inputs each cost a hundred ordinary cases. This mostly takes
+// them out, and the case must then be resolved.
 void make_seldom_costly(Case& subject, Choices& choices);
 
 // Lowers sizes other than `kept` until the case's work is within `budget`. Returns whether it is.

@@ -1,6 +1,9 @@
-#include "fuzz/variations.h"
+#include "fuzz/sources/variations.h"
 
-#include "harness/cases/generator.h"
+#include <bit>
+
+#include "fuzz/cost_model.h"
+#include "harness/axes/generator.h"
 #include "harness/numbers/random.h"
 
 namespace fusecheck {
@@ -15,6 +18,37 @@ constexpr uint64_t kGrowth = 8;
 // A wrapper may pass on a count or a maximum of an index tensor. Other things are sizes, of which
 // the leading ones count as one.
 constexpr size_t kIndices = SIZE_MAX;
+
+// With the same next power of two, and the same answer to "a multiple of 16?".
+int64_t choose_similar_size(Choices& choices, int64_t size) {
+  const auto top = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
+  const int64_t other = choices.between(top / 2 + 1, top);
+  if (size % 16 == 0) return (other + 15) / 16 * 16;
+  return other % 16 == 0 ? other - 1 : other;
+}
+
+// Keeps all that Triton usually compiles for: dtypes, scalars, layouts, which tensors have
+// gradients, the tuning and the count of multiprocessors.
+Case with_other_numbers(const Axes& axes, Case model, Choices& choices, bool keeps_indices) {
+  const Case before = model;
+  for_each_tensor(model, [](TensorCase& tensor, bool, size_t) { tensor.values = {}; });
+  for (const Topic topic : {Topic::values, Topic::indices, Topic::circumstance})
+    draw_topic(axes, topic, choices, model);
+  draw_seeds(choices, model);
+  for (size_t i = 0; i < model.arguments.size() && keeps_indices; ++i) {
+    if (!is_floating(model.arguments[i].dtype)) model.arguments[i].values = before.arguments[i].values;
+  }
+  Circumstances& run = model.circumstances;
+  run.multiprocessors = before.circumstances.multiprocessors;
+  run.autotune = before.circumstances.autotune;
+  run.tunes = before.circumstances.tunes;
+  run.autocast = before.circumstances.autocast;
+  run.other_device = before.circumstances.other_device;
+  if (run.calls == Calls::replayed) run.calls = Calls::twice;
+  if (!model.history.empty()) model.history = {{EarlierCall::Differs::values}};
+  resolve(axes.space, model);
+  return model;
+}
 
 }  // namespace
 
@@ -41,12 +75,12 @@ Planned Variations::vary(const Case& model) {
       planned.varied = thing;
     } else {
       const int64_t similar = choose_similar_size(choices, model.sizes[thing]);
-      planned.subject = resized(space_, model, thing, similar).value_or(model);
+      planned.subject = resized(axes_.space, model, thing, similar).value_or(model);
       if (planned.subject.sizes != model.sizes) planned.varied = std::min(thing, leading);
     }
   }
   planned.subject =
-      generate_variation(space_, std::move(planned.subject), choices, planned.varied != kIndices);
+      with_other_numbers(axes_, std::move(planned.subject), choices, planned.varied != kIndices);
   return planned;
 }
 
@@ -68,7 +102,7 @@ void Variations::observe(const Planned& planned, const Attempt& attempt, bool co
     ++tries.all;
     tries.compiled += compiled ? 1 : 0;
   }
-  if (compiled && !planned.variation && attempt.outcome.status == Status::judged &&
+  if (compiled && !planned.variation && !attempt.subject.circumstances.tiled && attempt.outcome.status == Status::judged &&
       seconds_spent(attempt.subject, attempt.outcome) <= kMostVariedSeconds)
     models_.emplace_back(attempt.subject, kPerCompile);
 }

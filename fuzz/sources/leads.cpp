@@ -1,10 +1,10 @@
-#include "fuzz/leads.h"
+#include "fuzz/sources/leads.h"
 
 #include <algorithm>
 #include <bit>
 
+#include "harness/axes/mutator.h"
 #include "harness/cases/layout.h"
-#include "harness/cases/mutator.h"
 
 namespace fusecheck {
 namespace {

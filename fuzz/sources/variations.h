@@ -3,14 +3,16 @@
 
 #include <deque>
 
-#include "fuzz/sweep.h"
+#include "fuzz/runner.h"
+#include "fuzz/sources/planned.h"
+#include "harness/axes/axes.h"
 
 namespace fusecheck {
 
 // It depends only on the seed and on what it is told, in that order.
 class Variations {
  public:
-  Variations(const Space& space, uint64_t seed) : space_(space), seed_(seed) {}
+  Variations(const Axes& axes, uint64_t seed) : axes_(axes), seed_(seed) {}
 
   std::vector<Planned> next_round();
   // For every case of the run. `compiled` says that it launched a variant that none had before.
@@ -25,7 +27,7 @@ class Variations {
   Planned vary(const Case& model);
   bool is_free(size_t thing);
 
-  const Space& space_;
+  const Axes& axes_;
   uint64_t seed_;
   uint64_t made_ = 0;
   std::deque<std::pair<Case, int>> models_;  // with how many variations each is still due

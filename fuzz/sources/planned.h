@@ -1,0 +1,19 @@
+// A case that a source proposes.
+#pragma once
+
+#include "harness/judge/tasks.h"
+
+namespace fusecheck {
+
+struct Planned {
+  Case subject;
+  std::optional<size_t> step;  // of the sweep
+  // A case whose effort is measured may be large, and is stopped if it is too large.
+  Measures measures = Measures::none;
+  std::optional<Kind> known_steady;  // as in JudgeOptions
+  bool variation = false;            // of a case that Triton has compiled for
+  std::optional<size_t> varied;      // which of the things that might need a compile it changes
+  bool stored = false;               // it comes from the corpus
+};
+
+}  // namespace fusecheck
