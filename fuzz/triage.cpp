@@ -51,6 +51,7 @@ double Triage::seconds_for(bool warning) const {
         {kMostWarningSeconds, kShareForWarnings * run_seconds_ - spent_on_warnings_, left});
   if (run_seconds_ == kForever)
     return kForever;  // only counts of runs bound it, so that it repeats
+  if (ends_at_first_) return run_seconds_ - spent_;
   const double most = std::max(kMostSeconds, kShareForOne * run_seconds_);
   return std::min(most, 0.75 * left);  // the next failure needs some too
 }

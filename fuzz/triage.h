@@ -15,11 +15,12 @@ class Triage {
   using Announce = std::function<void(const Finding&)>;
 
   // Of the run's `seconds`, it takes less than a third.
-  Triage(const Space& space, bool strict, Archive archive, double seconds, Announce announce)
+  Triage(const Space& space, bool strict, Archive archive, double seconds, bool ends_at_first, Announce announce)
       : space_(space),
         strict_(strict),
         archive_(std::move(archive)),
         run_seconds_(seconds),
+        ends_at_first_(ends_at_first),
         announce_(std::move(announce)) {}
 
   // `number` is the case's, or zero for a stored one; `seconds` is the time so far.
@@ -52,6 +53,7 @@ class Triage {
   bool strict_;
   Archive archive_;
   double run_seconds_;
+  bool ends_at_first_;  // so that its failure may have all the time that is left
   Announce announce_;
   std::mutex investigating_;
   mutable std::mutex mutex_;  // for the rest

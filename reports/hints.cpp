@@ -24,19 +24,11 @@ const char* hint_for(const CircumstanceNeed& need, const Finding& finding) {
     case Circumstance::tunes:
       return "a kernel that updates its arguments, with no reset_to_zero or restore_value";
     case Circumstance::backward_twice: return "backward overwrites what forward saved";
-    case Circumstance::other_calls: return "something that one call leaves behind for the next";
     case Circumstance::refilled: return "a cache whose key is a tensor's address";
     case Circumstance::bit_for_bit: return "floating atomics, whose order decides the rounding";
     case Circumstance::row_alone: return "a sum that is split by the size of the batch";
     default: return "";
   }
-}
-
-const char* hint_for(const SizeNeed& need, const Finding& finding) {
-  const bool misses_a_tail =
-      need.rule == SizeNeed::Rule::remainder &&
-      (has_kind(finding, Kind::bounds) || has_kind(finding, Kind::uninitialized));
-  return misses_a_tail ? "a last, partial block that is not masked or not computed" : "";
 }
 
 }  // namespace

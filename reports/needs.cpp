@@ -111,6 +111,7 @@ std::string words_for(const CircumstanceNeed& need) {
       return "a first call, in which the autotuner runs the kernel several times";
     case Circumstance::placement: return "unmapped memory right beside each allocation";
     case Circumstance::schedule: return "a certain order of warps and blocks";
+    case Circumstance::not_simplest: return "more than the simplest case, though no rule was found";
     case Circumstance::draws: return "certain random numbers";
     case Circumstance::second_order: return "backward is differentiated";
     case Circumstance::fills_unused: return "NaN in elements that the reference ignores";
@@ -138,11 +139,16 @@ std::string words_for(const SizeNeed& need) {
     case Rule::remainder: return product + " % " + number + " ≠ 0";
     case Rule::not_power_of_two: return product + " is not a power of two";
     case Rule::any_at_least: return join(sizes, " or ") + " ≥ " + number;
-    case Rule::same: return join(sizes, " = ");
-    case Rule::different: return join(sizes, " ≠ ");
-    case Rule::greater: break;
+    default: break;
   }
-  return join(sizes, " > ") + (need.number > 0 ? " + " + number : "");
+  const bool equates = need.rule == Rule::same || need.rule == Rule::different;
+  const char* equals = need.rule == Rule::same ? " = " : " ≠ ";
+  if (sizes.size() <= 2)
+    return join(sizes, equates ? equals : " > ") + (need.number > 0 ? " + " + number : "");
+  const char* below = need.number == 0 ? " < " : " ≤ ";
+  const char* above = need.number == 0 ? " > " : " ≥ ";
+  return join(Names(sizes.begin() + 1, sizes.end()), " × ") +
+         (equates ? equals : (need.rule == Rule::greater ? below : above)) + sizes[0];
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ using State = PairTable::State;
 
 // In the cost model's seconds.
 constexpr double kQuickSeconds = 0.06;  // a bug is best met in a case that shrinks quickly
+constexpr double kMostCaseSeconds = 3;
 constexpr double kSmallSeconds = 0.004;
 constexpr double kAheadPerCase = 0.02;
 constexpr double kMostAhead = 20;
@@ -43,10 +44,10 @@ Sweep::Sweep(const Axes& axes, uint64_t seed, std::optional<int64_t> cases, doub
     : axes_(axes), choices_(mix(seed, 1)), cases_(cases), others_share_(others), table_(axes), costs_(axes.space) {
   lanes_[small] = {1.5};
   lanes_[small_dull] = {1.5};
-  lanes_[reach] = {3, kQuickSeconds, 3};
-  lanes_[crossed] = {2.5, kQuickSeconds, 1};
-  lanes_[crossed_dull] = {1.5, kQuickSeconds / 4, 0.25};
-  lanes_[shapes] = {2, kQuickSeconds, 3};
+  lanes_[reach] = {3, kQuickSeconds};
+  lanes_[crossed] = {2.5, kQuickSeconds};
+  lanes_[crossed_dull] = {1.5, kQuickSeconds / 4};
+  lanes_[shapes] = {2, kQuickSeconds};
   Packer packer{axes, table_, choices_};
   planned_ = table_.plan([&](LevelId id) { return packer.pack({id, id}, true).has_value(); });
   plan_opening();
@@ -140,7 +141,7 @@ std::optional<Planned> Sweep::propose(Lane& lane, Pair pair) {
   lane.spent += step.reserved;
   ++lane.under_way;
   steps_[step_count_] = std::move(step);
-  return Planned{std::move(*subject), step_count_++, lane.most > 0 ? Measures::effort : Measures::none};
+  return Planned{std::move(*subject), step_count_++, lane.is_large() ? Measures::effort : Measures::none};
 }
 
 std::optional<Planned> Sweep::advance(Lane& lane) {
@@ -156,8 +157,8 @@ std::optional<Planned> Sweep::advance(Lane& lane) {
     lane.cursor = 0;
     std::erase_if(lane.pairs, [&](Pair pair) { return !table_.is_open(pair) && table_[pair] != State::claimed; });
     if (std::exchange(lane.has_proposed, false)) continue;
-    lane.done = lane.allowance >= lane.most;
-    lane.allowance = std::min(4 * lane.allowance, lane.most);
+    lane.done = !lane.is_large() || lane.allowance >= kMostCaseSeconds;
+    lane.allowance = std::min(4 * lane.allowance, kMostCaseSeconds);
   }
   return std::nullopt;
 }
@@ -175,7 +176,7 @@ std::optional<Planned> Sweep::next(int64_t judged, bool alone) {
   const double ahead = std::min(kMostAhead, kAheadPerCase * cases) * progress * progress / kLargeShares;
   std::vector<Lane*> due;
   for (Lane& lane : lanes_) {
-    if (lane.spent / lane.share <= std::max(clock, lane.most > 0 ? ahead : 0)) due.push_back(&lane);
+    if (lane.spent / lane.share <= std::max(clock, lane.is_large() ? ahead : 0)) due.push_back(&lane);
   }
   std::ranges::stable_sort(due, {}, [](const Lane* lane) { return lane->spent / lane->share; });
   for (Lane* lane : due) {
@@ -200,7 +201,7 @@ bool Sweep::credit(const Attempt& attempt) {
   for (const Pair& pair : table_.shown_by(ids)) table_[pair] = State::reached;
   if (outcome.effort.operations > 0 && !dull && outcome.status == Status::judged && !subject.circumstances.tiled &&
       costs_.observe(flat_sizes(axes_.space, subject), subject, outcome)) {
-    for (Lane& lane : lanes_) lane.cursor = lane.most > 0 ? 0 : lane.cursor;
+    for (Lane& lane : lanes_) lane.cursor = lane.is_large() ? 0 : lane.cursor;
   }
   return true;
 }
@@ -241,7 +242,7 @@ void Sweep::observe(const Planned& planned, const Attempt* attempt) {
   } else if (const auto step = steps_.extract(*planned.step)) {
     Lane& lane = *step.mapped().lane;
     const bool stopped = attempt != nullptr && attempt->outcome.status == Status::stopped;
-    lane.spent += seconds + (stopped ? lane.most : 0) - step.mapped().reserved;
+    lane.spent += seconds + (stopped ? kMostCaseSeconds : 0) - step.mapped().reserved;
     --lane.under_way;
     settle(step.mapped(), planned, attempt, credited);
   } else {

@@ -32,14 +32,16 @@ class Sweep {
   // Pairs of one sort, which get a share of the cost whatever the others need.
   struct Lane {
     double share = 1;
-    double allowance = 0;  // seconds for one case, which grow once all that fit have run
-    double most = 0;       // zero for a lane of small cases
+    // Seconds for one case, which grow once all that fit have run. Small cases need none.
+    double allowance = 0;
     std::vector<Pair> pairs;
     size_t cursor = 0;
     bool has_proposed = false;  // since the cursor was at the start
     int under_way = 0;
     double spent = 0;
     bool done = false;
+
+    bool is_large() const { return allowance > 0; }
   };
 
   struct Step {

@@ -104,6 +104,18 @@ bool shows_fault_at_same_line(const Finding& known, const Symptom& seen) {
   return is_same(known.symptom) || std::ranges::any_of(known.other_symptoms, is_same);
 }
 
+// The message often quotes the sizes.
+bool is_raised_by_one_check(const Symptom& known, const Symptom& seen) {
+  const auto* one = std::get_if<Raised>(&known.evidence);
+  const auto* other = std::get_if<Raised>(&seen.evidence);
+  const auto words = [](std::string message) {
+    std::erase_if(message, [](char letter) { return letter >= '0' && letter <= '9'; });
+    return message;
+  };
+  return one != nullptr && other != nullptr && known.phase == seen.phase && !one->source.empty() &&
+         one->source == other->source && words(one->message) == words(other->message);
+}
+
 // What a waiver covers never takes in anything else, and what is worse never takes in that.
 bool are_parted_by_a_waiver(const Symptom& known, const Symptom& seen) {
   return known.waived != Waived::by_none &&
@@ -146,6 +158,7 @@ bool is_same_finding(const Finding& known, const Finding& seen) {
   if (known.subject == seen.subject && known.symptom.kind == seen.symptom.kind &&
       known.symptom.tensors == seen.symptom.tensors)
     return known.explained || !seen.explained;
+  if (is_raised_by_one_check(known.symptom, seen.symptom) && (known.explained || !seen.explained)) return true;
   const bool same_effect = known.cause.effect == seen.cause.effect;
   if (!seen.explained &&
       ((is_stateful(known) && same_effect) || is_alias_of_overwritten(known.cause, seen.symptom)))

@@ -1,6 +1,7 @@
 #include "harness/findings/need.h"
 
 #include <bit>
+#include <numeric>
 #include <set>
 
 #include "harness/cases/layout.h"
@@ -143,6 +144,7 @@ bool is_met(const SizeNeed& need, const Case& subject) {
     product *= sizes.emplace_back(size_named(subject, name));
   if (sizes.empty()) return false;
   const auto number = static_cast<double>(need.number);
+  const double others = std::reduce(sizes.begin() + 1, sizes.end(), 1.0, std::multiplies());
   switch (need.rule) {
     case Rule::at_least: return product >= number;
     case Rule::at_most: return product <= number;
@@ -151,11 +153,12 @@ bool is_met(const SizeNeed& need, const Case& subject) {
     case Rule::remainder: return std::fmod(product, number) != 0;
     case Rule::not_power_of_two: return !std::has_single_bit(static_cast<uint64_t>(sizes[0]));
     case Rule::any_at_least: return std::ranges::max(sizes) >= number;
-    case Rule::same: return sizes.front() == sizes.back();
-    case Rule::different: return sizes.front() != sizes.back();
+    case Rule::same: return sizes[0] == others;
+    case Rule::different: return sizes[0] != others;
+    case Rule::less: return sizes[0] < others + number;
     case Rule::greater: break;
   }
-  return sizes.front() > sizes.back() + number;
+  return sizes[0] > others + number;
 }
 
 bool has_row_of(double value, const std::vector<double>& values, const TensorCase& tensor) {

@@ -132,11 +132,12 @@ enum class Circumstance : uint8_t {
   second_order,
   fills_unused,
   draws,
+  not_simplest,  // nothing else is known, but the simplest case does not show it
 };
 constexpr auto names_of(Circumstance /*tag*/) {
   return std::array{"backward_twice",  "other_calls", "first_call",  "graph",     "autocast",
                     "tiled",           "autotune",    "tunes",       "placement", "schedule",
-                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone", "other_device", "second_order", "fills_unused", "draws"};
+                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone", "other_device", "second_order", "fills_unused", "draws", "not_simplest"};
 }
 
 struct CircumstanceNeed {
@@ -162,10 +163,11 @@ struct SizeNeed {
     remainder,
     not_power_of_two,
     any_at_least,  // of each of `sizes` alone
-    // Of two sizes.
+    // Of the first size and the product of the others.
     same,
     different,
-    greater,  // by more than `number`
+    greater,  // than that plus `number`
+    less,
   };
   Names sizes;
   Rule rule = Rule::at_least;
@@ -174,7 +176,7 @@ struct SizeNeed {
 };
 constexpr auto names_of(SizeNeed::Rule /*tag*/) {
   return std::array{"at_least",         "at_most",      "equal", "multiple",  "remainder",
-                    "not_power_of_two", "any_at_least", "same",  "different", "greater"};
+                    "not_power_of_two", "any_at_least", "same",  "different", "greater", "less"};
 }
 
 using Need = std::variant<LayoutNeed, ValuesNeed, IndexNeed, DtypeNeed, ScalarNeed, ArgumentNeed,

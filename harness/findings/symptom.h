@@ -58,7 +58,7 @@ struct Deviation {
     slope,     // the share by which all values are too large
     band,      // the same for the true values from `low` to `high`
     norm,      // the error's norm over the truth's
-    rounding,  // the share of an fp8 result's values that are not the nearest
+    rounding,  // the share of a quantized result's codes that are not the nearest
     edge,      // the worst error over its bound
   };
   size_t array = 0;  // among the results

@@ -39,6 +39,23 @@ bool shows_no_number(const Results& results) {
   });
 }
 
+// Steps in the half type explain it, but cancellation has left few digits in much of a result. With
+// short rows or values that repeat, the truth itself may be all cancellation, and with large ones a
+// function may be as steep.
+bool is_magnified(const Case& subject, const Array& result, const Mismatch& mismatch) {
+  constexpr double roundings = 32;
+  constexpr int64_t shortest_row = 16;
+  const bool is_generic = !any_tensor(subject, [](TensorCase tensor) {
+    if (!is_floating(tensor.dtype)) return false;
+    const bool is_mild = std::abs(tensor.values.scale) <= 2;
+    tensor.values.scale = tensor.values.shift = 0;
+    return !is_mild || !has_ordinary_values({.arguments = {tensor}}) ||
+           (tensor.shape.size() > 1 && tensor.shape.back() < shortest_row);
+  });
+  return is_generic && mismatch.error > roundings * limits_of(subject.dtype).epsilon &&
+         mismatch.count >= std::max<int64_t>(shortest_row, std::ssize(result.values) / 2);
+}
+
 class CallJudge {
  public:
   CallJudge(const Trial& trial, const Truth& truth, const JudgeOptions& options)
@@ -141,7 +158,9 @@ class CallJudge {
   bool judge_results(Results& results, const Truth& truth, Tolerance& tolerance,
                      const RunPlan& plan) {
     fill_optional_gradients(trial_, tolerance, results);
-    const Judgement judgement = tolerance.judge(results);
+    Judgement judgement = tolerance.judge(results);
+    for (Mismatch& mismatch : judgement.mismatches)
+      mismatch.imprecise = mismatch.imprecise && !is_magnified(subject_, results[mismatch.array], mismatch);
     outcome_.nearness = std::max(outcome_.nearness, judgement.nearness);
     const bool clean = is_clean();
     if (plan.attempt == 0) {

@@ -201,10 +201,7 @@ class SizeExplainer {
   }
 
  private:
-  std::string name(size_t size) const {
-    const bool is_leading = size >= subject_.size_names.size();
-    return is_leading && subject_.leading_rank() == 1 ? kLeading : size_name(subject_, size);
-  }
+  std::string name(size_t size) const { return name_in_needs(subject_, size); }
   int64_t least(size_t size) const { return simplest_size(inquiry_.space.signature, size); }
 
   // Whether the case fails with these two sizes; nothing if they are not valid, or it is not known.

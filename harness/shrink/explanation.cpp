@@ -6,6 +6,7 @@ namespace fusecheck {
 namespace {
 
 constexpr uint64_t kChanceDraws = 2;
+constexpr int64_t kRealMultiprocessors = 108;
 constexpr int64_t kTellingSize = 16;
 constexpr int64_t kWidestVector = 16;  // bytes
 
@@ -22,6 +23,23 @@ void explain_oddities(Inquiry& inquiry, const OutputDimensions& outputs) {
         inquiry.needs.back().incidental = false;
     }
   }
+}
+
+// The simplest count is no oddity, but it is a pretence too.
+void explain_multiprocessors(Inquiry& inquiry) {
+  const Circumstances& run = inquiry.subject.circumstances;
+  if (run.multiprocessors != Circumstances().multiprocessors || inquiry.by_chance) return;
+  Case real = inquiry.subject;
+  real.circumstances.multiprocessors = kRealMultiprocessors;
+  if (inquiry.ask(real) == Answer::passes)
+    inquiry.claim(CircumstanceNeed{Circumstance::multiprocessors, {run}}, Answer::passes);
+}
+
+bool simplest_fails(Inquiry& inquiry) {
+  const Case simplest = simplest_case(inquiry.space);
+  const Case& subject = inquiry.subject;
+  return (subject.sizes == simplest.sizes && find_oddities(inquiry.space, subject).empty()) ||
+         inquiry.fails(simplest);
 }
 
 template <class T>
@@ -172,9 +190,15 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
   if (!has_found<LayoutNeed>(inquiry)) explain_indices(inquiry);
   explain_options(inquiry);
   // A new size would change the other call too, and each such question may take a new process.
-  if (!subject.circumstances.tiled && subject.history.empty()) explain_sizes(inquiry);
+  if (!subject.circumstances.tiled && subject.history.empty()) {
+    explain_sizes(inquiry);
+    explain_products(inquiry);
+  }
+  explain_multiprocessors(inquiry);
 
   Explanation explanation{needs_to_tell(inquiry, symptom), cause_from(inquiry, symptom)};
+  if (explanation.needs.empty() && !simplest_fails(inquiry))
+    explanation.needs.emplace_back(CircumstanceNeed{Circumstance::not_simplest});
   // A gradual failure shows sooner in some of its tensors than in others.
   const Names others = explanation.cause.elements > 0 ? Names() : probe.wrong_anyway();
   std::erase_if(explanation.cause.tensors,

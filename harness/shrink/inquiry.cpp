@@ -38,6 +38,11 @@ Answer Inquiry::ask_about_option(const Case& changed) {
   return ask_thoroughly(with_more_room(space, changed)) == Answer::fails ? Answer::fails : answer;
 }
 
+std::string name_in_needs(const Case& subject, size_t size) {
+  const bool is_leading = size >= subject.size_names.size();
+  return is_leading && subject.leading_rank() == 1 ? kLeading : size_name(subject, size);
+}
+
 Case with_more_room(const Space& space, Case subject) {
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
     if (subject.sizes[size] < kRoomySize)

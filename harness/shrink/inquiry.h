@@ -40,6 +40,7 @@ inline bool is_pass(Answer answer) {
   return answer == Answer::passes || answer == Answer::all_zeros;
 }
 
+std::string name_in_needs(const Case& subject, size_t size);
 // With each small size one larger.
 Case with_more_room(const Space& space, Case subject);
 
@@ -48,6 +49,7 @@ void explain_layout(Inquiry& inquiry, const Oddity& oddity);
 void explain_options(Inquiry& inquiry);
 void explain_indices(Inquiry& inquiry);
 void explain_sizes(Inquiry& inquiry);
+void explain_products(Inquiry& inquiry);  // after the sizes
 
 // The case with other values in one integer tensor, which have the pattern or lack it. `from` picks
 // among such cases.

@@ -89,6 +89,10 @@ void simplify_numbers(Shrinking& shrinking) {
     tensor.values.seed = plain_seed(is_gradient, index);
   });
   shrinking.attempt(plain);
+  if (Case simpler = shrinking.best(); !simpler.history.empty()) {
+    simpler.history = {EarlierCall()};
+    shrinking.attempt(std::move(simpler));
+  }
   for_each_tensor(plain, [&](const TensorCase&, bool is_gradient, size_t index) {
     approach(shrinking, 0,
              [&](Case& c) -> int64_t& { return tensor_at(c, is_gradient, index).values.scale; });

@@ -284,8 +284,12 @@ void Tolerance::run_stage() {
   bounds_ = bounds_from(spread_, kSpreadFactor);
 }
 
-Tolerance::PerElement Tolerance::limits() {
+void Tolerance::run_all_stages() {
   while (stage_ < kStages.size()) run_stage();
+}
+
+Tolerance::PerElement Tolerance::limits() {
+  run_all_stages();
   PerElement limits = bounds_;
   for (std::vector<double>& array : limits) {
     for (double& limit : array) limit *= kMargin - 1;

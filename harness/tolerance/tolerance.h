@@ -109,6 +109,7 @@ class Tolerance {
   size_t truth_index(const Results& results, size_t array) const;
   RerunResult rerun(Rerun::Way way, uint64_t seed, double epsilon = 0) const;
   void run_stage();
+  void run_all_stages();
   void widen(const RerunResult& other, PerElement& spread);
   PerElement bounds_from(const PerElement& spread, double factor) const;
   std::vector<Mismatch> compare(const Results& results, const PerElement& bounds,
@@ -124,6 +125,7 @@ class Tolerance {
   double slope_limit(size_t array);
   double plain_slope(size_t array) const;
   std::optional<Deviation> judge_rounding(const Array& got, size_t array) const;
+  std::optional<Deviation> judge_codes(const Array& got, size_t array);
   std::optional<Deviation> judge_array(const Array& got, size_t array);
 
   const Results& truth_;

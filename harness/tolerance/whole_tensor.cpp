@@ -185,6 +185,26 @@ std::optional<Deviation> Tolerance::judge_rounding(const Array& got, size_t arra
   return Deviation{0, Measure::rounding, share, kMostMisrounded};
 }
 
+// A code must be the nearest one wherever the reference's own rounding leaves no doubt, although a
+// step in a half type would explain another.
+std::optional<Deviation> Tolerance::judge_codes(const Array& got, size_t array) {
+  const Array& truth = truth_[array];
+  const auto all = static_cast<double>(truth.values.size());
+  if (size_of(truth.dtype) > 1 || truth.dtype == Dtype::boolean || all < kFewestForNorm ||
+      got.values == truth.values)
+    return std::nullopt;
+  run_all_stages();
+  double wrong = 0;
+  double in_doubt = 0;
+  for (size_t i = 0; i < truth.values.size(); ++i) {
+    in_doubt += spread_[array][i] > 0 ? 1 : 0;
+    wrong += spread_[array][i] == 0 && got.values[i] != truth.values[i] ? 1 : 0;
+  }
+  // The reruns are a sample, which misses a few of the codes that are in doubt.
+  const double limit = kMostMisrounded + in_doubt / all / 4;
+  return wrong / all > limit ? std::optional(Deviation{0, Measure::rounding, wrong / all, limit}) : std::nullopt;
+}
+
 // Each measure is first taken with no rerun, which clears nearly all results.
 std::optional<Deviation> Tolerance::judge_array(const Array& got, size_t array) {
   const Array& truth = truth_[array];
@@ -226,9 +246,10 @@ std::optional<Deviation> Tolerance::judge_array(const Array& got, size_t array) 
 std::vector<Deviation> Tolerance::judge_whole(std::span<const Array> results) {
   std::vector<Deviation> deviations;
   for (size_t array = 0; array < std::min(results.size(), truth_.size()); ++array) {
-    if (!is_floating(truth_[array].dtype)) continue;
-    std::optional<Deviation> deviation = judge_array(results[array], array);
-    if (!deviation) deviation = judge_rounding(results[array], array);
+    const bool floating = is_floating(truth_[array].dtype);
+    std::optional<Deviation> deviation =
+        floating ? judge_array(results[array], array) : judge_codes(results[array], array);
+    if (!deviation && floating) deviation = judge_rounding(results[array], array);
     if (deviation) deviations.emplace_back(*deviation).array = array;
   }
   return deviations;
