@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How many of the 200 bugs of planted_targets.py a default `check --first` finds.
+"""How many of the 200 bugs of paired_bugs.py a default `check --first` finds.
 
 With --hypothesis, a Hypothesis loop gets the same minute for each operation instead. It calls the
 operation twice for each example, and is credited with every bug whose conditions an example meets.
@@ -20,7 +20,7 @@ from typing import Any
 from measure import BUILD
 
 SECONDS = 60
-TARGETS = Path(__file__).with_name("planted_targets.py")
+TARGETS = Path(__file__).with_name("paired_bugs.py")
 
 
 def checked(build: Path, seed: int) -> dict[str, float]:
@@ -59,7 +59,7 @@ def looped(operation: Any, bugs: dict[str, Any], seed: int) -> dict[str, float]:
     import hypothesis
     import torch
     from hypothesis import strategies as st
-    from planted_targets import DTYPES
+    from paired_bugs import DTYPES
 
     found: dict[str, float] = {}
     start = time.monotonic()
@@ -106,7 +106,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ["PLANT_SEED"] = str(options.seed)
     sys.path.append(str(Path(__file__).parents[1] / "python"))
-    from planted_targets import OPERATIONS, plants
+    from paired_bugs import OPERATIONS, plants
 
     bugs = plants(options.seed)
     found = {} if options.hypothesis else checked(options.build, options.seed)

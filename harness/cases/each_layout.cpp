@@ -20,6 +20,7 @@ Trait trait_for(TraitKind kind, size_t index) {
     case TraitKind::stepped: return {kind, -1, 2 + turn};
     case TraitKind::offset: return {kind, -1, 1 + 2 * turn};
     case TraitKind::expanded: return {kind, kFirstDim};
+    case TraitKind::unit_stride: return {kind, kFirstDim, 1001};
     case TraitKind::far: return {kind, kFirstDim, 2};
     default: return {kind};
   }
@@ -51,6 +52,8 @@ std::vector<Case> each_layout(const Space& space) {
   std::vector<Case> cases{dense_case(space)};
   const auto add = [&](TraitKind kind, bool upstream) {
     Case subject = cases[0];
+    if (kind == TraitKind::unit_stride && !subject.sizes.empty())
+      subject = resized(space, subject, 0, 1).value_or(subject);
     for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t index) {
       if (is_gradient != upstream ||
           !space.allows(kind, upstream ? nullptr : &space.signature.tensors[index]))
@@ -66,7 +69,7 @@ std::vector<Case> each_layout(const Space& space) {
     cases.push_back(std::move(whole));
   add(TraitKind::broadcast, true);
   for (const TraitKind kind : {TraitKind::sliced, TraitKind::permuted, TraitKind::stepped,
-                               TraitKind::expanded, TraitKind::offset}) {
+                               TraitKind::expanded, TraitKind::offset, TraitKind::unit_stride}) {
     add(kind, true);
     add(kind, false);
   }

@@ -1,0 +1,173 @@
+"""Bugs that need a history, a certain kind of values or a pair of levels, and their correct twins."""
+
+from functools import partial
+
+import fusecheck
+import torch
+from torch.autograd.function import once_differentiable
+
+targets = []
+FORWARD = {"backward": False, "dtypes": ["float32"], "layouts": ["dense"]}
+
+
+def twins(name, kernel, reference, signature, **options):
+    for prefix, bug in (("bad", True), ("ok", False)):
+        kept = partial(kernel, bug)
+        targets.append(fusecheck.Target(f"{prefix}_{name}", kept, reference, signature, **options))
+
+
+def doubled(x, *_):
+    return 2 * x
+
+
+PLANS = {}
+
+
+def planned(bug, x, power):
+    return x * PLANS.setdefault((bug, x.shape) if bug else (x.shape, power), 2.0**power)
+
+
+twins("plan", planned, lambda x, power: x * 2.0**power, "x[N], power in {1, 3}", **FORWARD)
+
+BUFFERS = {}
+
+
+class Shifted(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, bug, x, bias):
+        assert bias.shape == x.shape[1:] and bias.dtype == x.dtype
+        ctx.bug = bug
+        return x + bias
+
+    @staticmethod
+    def backward(ctx, dy):
+        total = BUFFERS.setdefault((dy.shape, dy.dtype), dy.new_empty(dy.shape[1]))
+        total.copy_(dy.float().sum(0))
+        return None, dy, total.detach() if ctx.bug else total.clone()
+
+
+twins("gradient_buffer", Shifted.apply, torch.add, "x[N, D], bias[D]")
+
+
+def visible(x, lengths):
+    return torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+
+
+def pooled(bug, x, lengths):
+    mask = visible(x, lengths)
+    return (x * mask if bug else x.masked_fill(~mask, 0)).sum(1)
+
+
+twins(
+    "padding", pooled, partial(pooled, False), "x[B, S], lengths[B]: int64 in 1..S+1", **FORWARD
+)
+
+
+def gated(x):
+    """It is flat at most values, but looks at them all."""
+    return x * ((x > 0) & (x < 1))
+
+
+targets.append(
+    fusecheck.Target(
+        "ok_flat", gated, lambda x: torch.where((x > 0) & (x < 1), x, 0), "x[N]", **FORWARD
+    )
+)
+
+
+def quantized(bug, x):
+    step = x.float().abs().amax(1, keepdim=True).clamp(min=1e-6) / 100
+    steps = x.float() / step if bug else x.float() * (1 / step)
+    return ((steps.to(x.dtype) if bug else steps).round() + 128).to(torch.uint8)
+
+
+def nearest_codes(x):
+    step = x.float().abs().amax(1, keepdim=True).clamp(min=1e-6) / 100
+    return ((x.float() / step).round() + 128).to(torch.uint8)
+
+
+twins("codes", quantized, nearest_codes, "x[N, D]", dtypes=["float16", "bfloat16"], backward=False)
+
+
+def centred(bug, x):
+    mean = x.float().mean(1, keepdim=True)
+    return (x.float() - (mean.to(x.dtype) if bug else mean)).to(x.dtype)
+
+
+twins("centre", centred, partial(centred, False), "x[N, D]", dtypes=["float16"], backward=False)
+
+
+def top_share(bug, x):
+    shares = x.softmax(1)
+    top = shares.amax(1, keepdim=True)
+    return shares * (1 + ((top > 0.7) & (top < 0.95))) if bug else shares
+
+
+twins("peak", top_share, lambda x: x.softmax(1), "x[N, V] where V >= 2000", **FORWARD)
+
+
+def when(condition):
+    return lambda bug, x, w: x * w + (1 if bug and condition(x, w) else 0)
+
+
+for name, condition in {
+    "long_and_transposed": lambda x, w: x.shape[1] > 2999.5 and x.stride(0) == 1 < len(x),
+    "wide_and_frozen": lambda x, w: len(w) > 776.5 and x.requires_grad and not w.requires_grad,
+}.items():
+    twins(name, when(condition), torch.mul, "x[N, D], w[D]")
+
+
+def squaring(backward):
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+    Square.backward = staticmethod(backward)
+    return Square.apply
+
+
+def slope(ctx, dy):
+    return 2 * dy * ctx.saved_tensors[0]
+
+
+for name, backward in {
+    "ok_second": slope,
+    "bad_second_detached": lambda ctx, dy: 2 * dy * ctx.saved_tensors[0].detach(),
+    "bad_second_once": once_differentiable(slope),
+}.items():
+    targets.append(
+        fusecheck.Target(name, squaring(backward), torch.square, "x[N]", second_order=True)
+    )
+
+
+def refusing(condition):
+    def kernel(x, y):
+        if condition(*x.shape, len(y)):
+            raise ValueError(f"cannot take {x.numel()} and {len(y)}")
+        return 2 * x
+
+    return kernel
+
+
+RELATIONS = {
+    "A × B < C": lambda a, b, c: a * b < c,
+    "A × B > C": lambda a, b, c: a * b > c,
+    "A × C ≥ B": lambda a, b, c: a * c >= b,
+    "B × C ≠ A": lambda a, b, c: b * c != a,
+}
+for number, condition in enumerate([*RELATIONS.values(), lambda a, b, c: (a + b) % 5 == c % 7]):
+    targets.append(
+        fusecheck.Target(
+            f"relation_{number}", refusing(condition), doubled, "x[A, B], y[C]", **FORWARD
+        )
+    )
+
+
+def one_block_each(x):
+    count = torch.cuda.get_device_properties(0).multi_processor_count
+    return 2 * x * (torch.arange(len(x), device=x.device) < count)
+
+
+targets.append(fusecheck.Target("one_block_each", one_block_each, doubled, "x[N]", **FORWARD))

@@ -1,0 +1,67 @@
+"""What the axes and their pairs find, and how it is explained."""
+
+from pathlib import Path
+
+import pytest
+from search_targets import RELATIONS
+
+FILE = Path(__file__).with_name("search_targets.py")
+
+# The kind of each bug's finding, and words of its needs.
+BUGS = {
+    "plan": ("output", "an earlier call with another power"),
+    "gradient_buffer": ("metadata", "an earlier call with other values"),
+    "padding": ("output", "NaN in elements that the reference ignores"),
+    "codes": ("output", ""),
+    "centre": ("output", "x has a mean"),
+    "peak": ("output", "x has"),
+    "long_and_transposed": ("output", "D ≥ 3,000"),
+    "wide_and_frozen": ("output", "w needs no gradient"),
+    "second_detached": ("gradient", "backward is differentiated"),
+    "second_once": ("rejected", "backward is differentiated"),
+}
+
+
+def failures(shell, name, *options):
+    record = shell.report(1, "check", f"{FILE}::{name}", *options)[name]
+    return [finding for finding in record["findings"] if not finding["warning"]]
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_a_bug_is_found_and_its_case_fails_in_a_new_process(shell, name):
+    [finding] = failures(shell, f"bad_{name}", "--first", "--cases", 5000)
+    kind, needs = BUGS[name]
+    assert finding["kind"] == kind and needs in "; ".join(finding["needs"])
+    shell(1, "replay", finding["case_file"])
+
+
+def test_the_correct_twins_pass(shell):
+    names = ["flat", "second", *(name for name in BUGS if not name.startswith("second"))]
+    records = shell.report(0, "check", *(f"{FILE}::ok_{name}" for name in names), "--cases", 300)
+    assert "second derivatives" in records["ok_gradient_buffer"]["account"]["not_tried"]
+    assert "second derivatives" not in records["ok_second"]["account"]["not_tried"]
+
+
+@pytest.mark.parametrize(("number", "words"), enumerate(RELATIONS))
+def test_one_check_on_three_sizes_is_one_finding(shell, number, words):
+    [finding] = failures(shell, f"relation_{number}", "--cases", 200)
+    assert finding["needs"] == [words]
+
+
+def test_a_relation_is_not_claimed_by_coincidence(shell):
+    [finding] = failures(shell, f"relation_{len(RELATIONS)}", "--cases", 200)
+    assert "×" not in "".join(finding["needs"])
+
+
+def test_a_pretended_count_of_multiprocessors_is_named(shell, emulator):
+    [finding] = failures(shell, "one_block_each", "--first")
+    assert any("multiprocessors" in need for need in finding["needs"])
+
+
+def test_a_short_run_says_which_pairs_it_has_not_reached(shell):
+    name = "ok_wide_and_frozen"
+    account = shell.report(0, "check", f"{FILE}::{name}", "--cases", 50)[name]["account"]
+    sweep = account["sweep"]
+    assert 0 < sweep["at_full_size"] < sweep["planned"]
+    widest = sweep["unreached"][0]
+    assert f"such as {widest['level']} with {widest['with'][0]}" in "".join(account["not_tried"])
