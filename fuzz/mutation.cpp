@@ -9,7 +9,9 @@
 namespace fusecheck {
 namespace {
 
-constexpr double kUnchangedSeconds = 30;  // of the cost model
+// Of the cost model, for all the cases and for each that was asked for.
+constexpr double kUnchangedSeconds = 30;
+constexpr double kUnchangedSecondsEach = 0.03;
 
 struct Passed {
   Case subject;
@@ -56,11 +58,12 @@ class Planting {
     });
   }
 
-  // The cases of a check, with as much of the sweep as a default one has time for.
+  // The cases of a check, with as much of the sweep as fits a budget.
   void run_unchanged() {
     Schedule schedule(state_.space, options_.seed, options_.cases);
     const Sweep& sweep = schedule.sweep();
-    for (int64_t run = 0; run < *options_.cases || (!sweep.finished() && sweep.spending().seconds() < kUnchangedSeconds);) {
+    const double seconds = std::min(kUnchangedSeconds, kUnchangedSecondsEach * static_cast<double>(*options_.cases));
+    for (int64_t run = 0; run < *options_.cases || (!sweep.finished() && sweep.spending().seconds() < seconds);) {
       const std::vector<Planned> round = schedule.next_round(run, run < *options_.cases);
       std::vector<Attempt> attempts(round.size());
       in_parallel(round.size(), [&](Worker& worker, size_t i) {

@@ -79,10 +79,10 @@ std::string describe_gaps(const PairCount& pairs) {
   if (pairs.gaps.empty()) return share + " shapes at their full size";  // as a report of format 1 has it
   std::vector<std::string> examples;
   for (const Gap& gap : std::span(pairs.gaps).first(std::min(shown, pairs.gaps.size()))) {
-    examples.push_back(gap.level + (gap.count > 0 ? " with " + gap.partners[0] : "") +
-                       (gap.count > 1 ? fmt::format(" or {} more", gap.count - 1) : ""));
+    const std::string partners = gap.count == 1 ? gap.partners[0] : fmt::format("{} other levels", gap.count);
+    examples.push_back(gap.level + (gap.count > 0 ? " with " + partners : ""));
   }
-  return share + " pairs, such as " + join(examples, ", and ");
+  return share + " pairs, such as " + listed(examples);
 }
 
 std::vector<std::string> not_tried(const Account& account) {

@@ -27,8 +27,10 @@ class Packing {
     std::vector<size_t> order(subject_.sizes.size());
     std::iota(order.begin(), order.end(), 0);
     packer_.choices.shuffle(order);
+    const bool large = levels_[pair_.first].is_large() || levels_[pair_.second].is_large();
+    const int64_t more = large || order.size() > 5 ? 0 : 1;
     for (const size_t size : std::span(order).first(std::min(roomy, order.size()))) {
-      if (subject_.sizes[size] < 2) set_size(space_, subject_, size, packer_.choices.between(2, 3));
+      if (subject_.sizes[size] < 2) set_size(space_, subject_, size, packer_.choices.between(2, 3) + more);
     }
     for (TensorCase& tensor : subject_.arguments) tensor.present = tensor.requires_grad = true;
     for (const Topic topic : {Topic::size, Topic::dtype, Topic::option, Topic::gradient, Topic::layout,
@@ -59,7 +61,8 @@ class Packing {
   std::optional<LevelId> best_of(LevelId first, LevelId end) const {
     std::optional<LevelId> best;
     int64_t best_score = 0;
-    for (LevelId id = first; id < end; ++id) {
+    // A size of 1 hides its strides and its sums.
+    for (LevelId id = first + (topic_of(first) == Topic::size ? 1 : 0); id < end; ++id) {
       const PairTable::Entry& entry = levels_[id];
       if (entry.level->dull || entry.is_large() || entry.level->pairing != Pairing::all || entry.is_hopeless())
         continue;

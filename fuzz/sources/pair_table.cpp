@@ -70,7 +70,6 @@ std::vector<Pair> PairTable::shown_by(const std::vector<LevelId>& ids) const {
   return pairs;
 }
 
-// A size's classes are neighbours in the table.
 bool PairTable::is_class(size_t id) const {
   return id < levels.size() && levels[id].is_large() && levels[id].level->pairing == Pairing::all;
 }

@@ -41,6 +41,8 @@ class PairTable {
   State operator[](Pair pair) const { return states_[index_of(pair)]; }
   bool is_open(Pair pair) const { return (*this)[pair] == State::open || (*this)[pair] == State::plain; }
 
+  // Of a size. Its larger classes follow it.
+  bool is_class(size_t id) const;
   // No case can have it, nor the same with a larger class of its size.
   void rule_out(Pair pair);
 
@@ -55,7 +57,6 @@ class PairTable {
   size_t index_of(Pair pair) const {
     return std::min(pair.first, pair.second) * levels.size() + std::max(pair.first, pair.second);
   }
-  bool is_class(size_t id) const;
   bool follows_from_a_smaller_class(Pair pair) const;
 
   const Axes& axes_;

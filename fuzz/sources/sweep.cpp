@@ -14,6 +14,7 @@ using State = PairTable::State;
 // In the cost model's seconds.
 constexpr double kQuickSeconds = 0.06;  // a bug is best met in a case that shrinks quickly
 constexpr double kMostCaseSeconds = 3;
+constexpr double kSlack = 3;
 constexpr double kSmallSeconds = 0.004;
 constexpr double kAheadPerCase = 0.02;
 constexpr double kMostAhead = 20;
@@ -51,7 +52,6 @@ Sweep::Sweep(const Axes& axes, uint64_t seed, std::optional<int64_t> cases, doub
   Packer packer{axes, table_, choices_};
   planned_ = table_.plan([&](LevelId id) { return packer.pack({id, id}, true).has_value(); });
   plan_opening();
-  begin_lap();
 }
 
 // Each option has each of its levels in a small case. Then each dtype is gauged.
@@ -82,20 +82,12 @@ Sweep::Lane& Sweep::lane_for(Pair pair) {
   return lanes_[a.dull || b.dull ? crossed_dull : crossed];
 }
 
-// The largest sizes that fit come first, since they cover the smaller ones. A level alone is
-// covered before its pairs.
+// A level alone is covered before its pairs. Of two large sizes, the largest that fit come first.
 void Sweep::begin_lap() {
-  std::vector<double> extents;
-  for (const PairTable::Entry& entry : table_.levels) {
-    const Sizes& least = entry.level->least;
-    double elements = 1;
-    for (const int64_t size : least) elements *= static_cast<double>(std::max<int64_t>(size, 1));
-    extents.push_back(entry.level->pairing == Pairing::none ? kForever : elements);
-  }
   choices_.shuffle(planned_);
   std::ranges::stable_sort(planned_, std::greater(), [&](Pair pair) {
-    const bool alone = pair.first == pair.second;
-    return std::pair(extents[pair.first] * (alone ? 1 : extents[pair.second]), alone);
+    const bool both = table_.is_class(pair.first) && table_.is_class(pair.second);
+    return std::pair(pair.first == pair.second, both ? element_count(least_of(pair)) : 0);
   });
   for (Lane& lane : lanes_) {
     lane.pairs.clear();
@@ -103,34 +95,56 @@ void Sweep::begin_lap() {
     lane.done = false;
   }
   for (const Pair& pair : planned_) {
-    if (table_[pair] == State::reached) table_[pair] = State::open;
+    if (table_[pair] == State::reached && finished()) table_[pair] = State::open;
     if (table_.is_open(pair)) lane_for(pair).pairs.push_back(pair);
   }
 }
 
-bool Sweep::fits(const Lane& lane, const Sizes& sizes) const {
+// Empty for a small pair.
+Sizes Sweep::least_of(Pair pair) const {
+  const Sizes& first = table_.levels[pair.first].level->least;
+  const Sizes& second = table_.levels[pair.second].level->least;
+  Sizes least = first.empty() ? second : first;
+  for (size_t i = 0; i < second.size(); ++i) least[i] = std::max(least[i], second[i]);
+  return least;
+}
+
+// A larger class covers the smaller ones.
+Pair Sweep::widened(const Lane& lane, Pair pair) const {
+  const bool first = table_.is_class(pair.first);
+  const bool second = table_.is_class(pair.second);
+  if (first == second && (!first || pair.first != pair.second)) return pair;
+  for (;;) {
+    const Pair larger(pair.first + (first ? 1 : 0), pair.second + (second ? 1 : 0));
+    const LevelId id = first ? larger.first : larger.second;
+    if (!table_.is_class(id) || table_.levels[id].is_hopeless() || !table_.is_open(larger) || !fits(lane, least_of(larger)))
+      return pair;
+    pair = larger;
+  }
+}
+
+bool Sweep::fits(const Lane& lane, const Sizes& sizes, double slack) const {
   const Cost cost = costs_.predict(sizes);
   // A case that is cheaper than its compile saves little.
   const double allowed = std::max(lane.allowance, spending_.variants() > 0 ? kCompileSeconds : 0);
-  return cost.seconds <= allowed && cost.elements <= kMostElements;
+  return cost.seconds <= std::min(slack * allowed, kMostCaseSeconds) && cost.elements <= kMostElements;
 }
 
 std::optional<Planned> Sweep::propose(Lane& lane, Pair pair) {
   const Space& space = axes_.space;
   const PairTable::Entry& a = table_.levels[pair.first];
   const PairTable::Entry& b = table_.levels[pair.second];
-  if (!table_.is_open(pair) || a.is_hopeless() || b.is_hopeless()) return std::nullopt;
+  if (a.is_hopeless() || b.is_hopeless()) return std::nullopt;
   const bool large = a.is_large() || b.is_large();
-  Sizes least = a.is_large() ? a.level->least : b.level->least;
-  for (size_t i = 0; i < b.level->least.size(); ++i) least[i] = std::max(least[i], b.level->least[i]);
-  if (large && !fits(lane, least)) return std::nullopt;
+  if (large && !fits(lane, least_of(pair))) return std::nullopt;
 
   Packer packer{axes_, table_, choices_, work_below(space, kSmallWork)};
   if (large) packer.has_room = [&](const Case& subject) { return fits(lane, flat_sizes(space, subject)); };
   Step step{&lane, pair, table_[pair] == State::plain};
   std::optional<Case> subject = packer.pack(pair, step.plain);
   if (!subject) table_.rule_out(pair);
-  if (!subject || (large && !packer.has_room(*subject))) return std::nullopt;
+  // Its remainders and its other sizes may take a case somewhat past the allowance.
+  if (!subject || (large && !fits(lane, flat_sizes(space, *subject), kSlack))) return std::nullopt;
 
   table_[pair] = State::claimed;
   for (const Pair& other : table_.shown_by(table_.levels_of(*subject))) {
@@ -147,10 +161,13 @@ std::optional<Planned> Sweep::propose(Lane& lane, Pair pair) {
 std::optional<Planned> Sweep::advance(Lane& lane) {
   while (!lane.done) {
     while (lane.cursor < lane.pairs.size()) {
-      if (std::optional<Planned> planned = propose(lane, lane.pairs[lane.cursor++])) {
-        lane.has_proposed = true;
-        return planned;
-      }
+      const Pair pair = lane.pairs[lane.cursor++];
+      if (!table_.is_open(pair)) continue;
+      const Pair wider = widened(lane, pair);
+      std::optional<Planned> planned = propose(lane, wider);
+      if (!planned && wider != pair) planned = propose(lane, pair);
+      lane.has_proposed = lane.has_proposed || planned;
+      if (planned) return planned;
     }
     // An outcome may open pairs again, or show that larger ones fit.
     if (lane.under_way > 0) break;
@@ -158,7 +175,7 @@ std::optional<Planned> Sweep::advance(Lane& lane) {
     std::erase_if(lane.pairs, [&](Pair pair) { return !table_.is_open(pair) && table_[pair] != State::claimed; });
     if (std::exchange(lane.has_proposed, false)) continue;
     lane.done = !lane.is_large() || lane.allowance >= kMostCaseSeconds;
-    lane.allowance = std::min(4 * lane.allowance, kMostCaseSeconds);
+    lane.allowance = std::min((&lane == &lanes_[reach] ? 16 : 4) * lane.allowance, kMostCaseSeconds);
   }
   return std::nullopt;
 }
@@ -194,7 +211,7 @@ bool Sweep::credit(const Attempt& attempt) {
   const auto& [subject, outcome, declined, refusals] = attempt;
   const std::vector<LevelId> ids = table_.levels_of(subject);
   const bool dull = std::ranges::any_of(ids, [&](LevelId id) { return table_.levels[id].level->dull; });
-  const bool counts = outcome.status == Status::judged || (outcome.status == Status::loose && dull) ||
+  const bool counts = outcome.status == Status::judged || outcome.reason.why == Why::all_zeros || (outcome.status == Status::loose && dull) ||
                       (outcome.status == Status::probed && !outcome.reason);
   if (!counts || has_failed(attempt)) return false;
   for (const LevelId id : ids) ++table_.levels[id].judged;
@@ -245,8 +262,8 @@ void Sweep::observe(const Planned& planned, const Attempt* attempt) {
     lane.spent += seconds + (stopped ? kMostCaseSeconds : 0) - step.mapped().reserved;
     --lane.under_way;
     settle(step.mapped(), planned, attempt, credited);
-  } else {
-    --opening_left_;
+  } else if (--opening_left_ == 0) {
+    begin_lap();
   }
 }
 

@@ -55,7 +55,9 @@ class Sweep {
   void plan_opening();
   void begin_lap();
   Lane& lane_for(Pair pair);
-  bool fits(const Lane& lane, const Sizes& sizes) const;
+  Sizes least_of(Pair pair) const;
+  Pair widened(const Lane& lane, Pair pair) const;
+  bool fits(const Lane& lane, const Sizes& sizes, double slack = 1) const;
   std::optional<Planned> propose(Lane& lane, Pair pair);
   std::optional<Planned> advance(Lane& lane);
   bool credit(const Attempt& attempt);

@@ -43,8 +43,8 @@ const std::vector<MagnitudeRow>& magnitude_rows() {
       {"with a mean", 8, {-2, 2}, {1, -1, 3, -3}, false},
       {"large", 6, {4, 12}},
       {"small", 4, {-12, -5}},
-      {"large and positive", 2, {4, 7}, {3, 4, 10}},
-      {"large and negative", 2, {4, 7}, {-3, -4, -10}},
+      {"large and positive", 2, {6, 6}, {4, 5}},
+      {"large and negative", 2, {6, 6}, {-4, -5}},
       {"far from zero", 4, {-1, 1}, {100, -100, 1000}},
       {"huge", 1, {13, 125}},
       {"tiny", 1, {-149, -13}},
@@ -143,7 +143,7 @@ void add_value_axes(Axes& axes) {
     // Only these show a small steady error.
     axes.add(common_level(", dense with ordinary values", dtype, 0, 0));
     // Sums then grow with their length, and a long one still fits float16.
-    axes.add(common_level(", with a mean in every tensor", dtype, 1, -2));
+    axes.add(common_level(", with a mean in every tensor", dtype, 3, -3));
   }
 }
 

@@ -110,8 +110,9 @@ AxisLevel& add_range(Axes& axes, size_t size, const std::string& words, int64_t 
                                setting(axes.space, size, draw), [=](const Case& subject) {
                                  return flat_size(subject, size) >= low && flat_size(subject, size) <= high;
                                }});
-  if (low > kClasses[0]) level.least = simplest_flat_sizes(axes.space);
-  if (low > kClasses[0]) level.least[size] = low;
+  if (low <= kClasses[0]) return level;
+  level.least = simplest_flat_sizes(axes.space);
+  level.least[size] = low;
   return level;
 }
 
@@ -129,10 +130,11 @@ void add_magnitudes(Axes& axes, size_t size) {
   }
   if (most < kMaxSize / 2) add_value(axes, size, most);
   // A wrapper often has a branch for each power of two, and a model's sizes are round.
-  for (int64_t top = 256; top <= most; top *= 2) {
-    const auto round = [top](Choices& c, At) { return top - top / 16 * c.one_of({0, 0, 1, 2, 4, 5, 6}); };
-    add_range(axes, size, "in " + with_commas(top / 2 + 1) + ".." + with_commas(top), top / 2 + 1, top, round)
+  for (int64_t top = 128; top <= most; top *= 2) {
+    const auto round = [top](Choices& c, At) { return top - top / 16 * c.between(1, 7); };
+    add_range(axes, size, "in " + with_commas(top / 2 + 1) + ".." + with_commas(top), top / 2 + 1, top - 1, round)
         .pairing = Pairing::none;
+    if (top < most) add_value(axes, size, top).pairing = Pairing::none;
   }
   for (const int64_t constant : axes.space.info.constants) {
     for (const int64_t value : {constant, constant + 1}) {

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "harness/signature/solver.h"
+
 namespace fusecheck {
 namespace {
 
 using Differs = EarlierCall::Differs;
+
+constexpr int64_t kFewTiles = 40;
 
 template <class T>
 T next_of(const std::vector<T>& all, const T& now, int64_t steps) {
@@ -58,7 +62,8 @@ Case earlier_case(const Space& space, const Case& subject, const EarlierCall& ca
       if (other.sizes.empty()) break;
       resolve(space, other);
         const size_t size = std::min<size_t>(call.index, other.sizes.size() - 1);
-        const int64_t wanted = std::max<int64_t>(other.sizes[size] + call.amount, 1);
+        int64_t wanted = std::max<int64_t>(other.sizes[size] + call.amount, 1);
+        if (std::abs(call.amount) > 1) wanted = with_size_near(space.signature, other.sizes, size, wanted)[size];
         return resized(space, other, size, wanted).value_or(other);
       }
     case Differs::dtype: set_dtype(other, next_of(space.info.dtypes, other.dtype, call.amount)); break;
@@ -82,7 +87,8 @@ std::vector<History> possible_histories(const Space& space, size_t sizes) {
   for (int64_t size = 0; std::cmp_less(size, sizes); ++size) {
     all.push_back({{Differs::size, size, -1}});
     all.push_back({{Differs::nothing}, {Differs::size, size, 1}});
-    all.push_back({{Differs::size, size, 1}});
+    all.push_back({{Differs::size, size, -kMaxSize}});
+    all.push_back({{Differs::size, size, kFewTiles}});
   }
   add_others(Differs::dtype, 0, space.info.dtypes.size());
   for (int64_t i = 0; i < std::ssize(signature.scalars); ++i) {
@@ -118,7 +124,7 @@ std::string describe(const History& history, const Case& subject) {
     case Differs::state: return call + " that leaves its state";
     case Differs::size: {
       const bool named = std::cmp_less(index, subject.size_names.size());
-      return call + (amount < 0 ? " with a smaller " : " with a larger ") +
+      return call + (std::abs(amount) > 1 ? " with a much " : " with a ") + (amount < 0 ? "smaller " : "larger ") +
              (named ? subject.size_names[index] : "leading size");
     }
     case Differs::dtype: return call + " in another dtype";

@@ -9,9 +9,17 @@ namespace {
 
 constexpr int kLossScaleHalvings = 8;
 
-// The fewer elements a result has, the more often chance makes it suspect.
+// The fewer elements carry a result, the more often chance makes it suspect. Normal values count
+// as many as they are, and a softmax with one winner in each row as its rows.
 int draws_for(const Array& truth) {
-  const size_t count = truth.values.size();
+  double squares = 0;
+  double fourths = 0;
+  for (const double value : truth.values) {
+    if (!std::isfinite(value)) continue;
+    squares += value * value;
+    fourths += value * value * value * value;
+  }
+  const double count = std::min(static_cast<double>(truth.values.size()), 3 * squares * squares / fourths);
   return count >= 1024 ? 2 : (count >= 32 ? 4 : 8);
 }
 

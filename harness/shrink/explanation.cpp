@@ -6,6 +6,7 @@ namespace fusecheck {
 namespace {
 
 constexpr uint64_t kChanceDraws = 2;
+constexpr uint64_t kDrawsOfIndices = 8;  // which have few values in a small case
 constexpr int64_t kRealMultiprocessors = 108;
 constexpr int64_t kTellingSize = 16;
 constexpr int64_t kWidestVector = 16;  // bytes
@@ -185,7 +186,7 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
   Inquiry inquiry(space, subject, probe);
   explain_oddities(inquiry, outputs);
   const bool by_values = effect_of(symptom) == Effect::results;
-  for (uint64_t draw = 1; draw <= kChanceDraws && by_values && !inquiry.by_chance; ++draw)
+  for (uint64_t draw = 1; draw <= (has_indices(subject) ? kDrawsOfIndices : kChanceDraws) && by_values && !inquiry.by_chance; ++draw)
     inquiry.by_chance = inquiry.ask(with_other_seeds(subject, draw)) == Answer::passes;
   if (!has_found<LayoutNeed>(inquiry)) explain_indices(inquiry);
   explain_options(inquiry);

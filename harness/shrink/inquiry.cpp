@@ -8,11 +8,11 @@ namespace {
 constexpr uint64_t kOtherDraws = 4;
 constexpr int64_t kRoomySize = 4;
 
+}  // namespace
+
 bool has_indices(const Case& subject) {
   return any_tensor(subject, [](const TensorCase& tensor) { return !is_floating(tensor.dtype); });
 }
-
-}  // namespace
 
 Answer Inquiry::ask(Case changed) {
   resolve(space, changed);

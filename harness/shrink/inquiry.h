@@ -40,6 +40,7 @@ inline bool is_pass(Answer answer) {
   return answer == Answer::passes || answer == Answer::all_zeros;
 }
 
+bool has_indices(const Case& subject);
 std::string name_in_needs(const Case& subject, size_t size);
 // With each small size one larger.
 Case with_more_room(const Space& space, Case subject);

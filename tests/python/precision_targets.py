@@ -82,8 +82,9 @@ def nearly_equal(x):
     return (x + 1000.0,)
 
 
+# The logarithm of the sum is rounded near 1,000, and then nearly all of it cancels.
 add(
-    "log_probabilities_of_large_values",
+    "log_probabilities/of_large_values/gradient",
     log_probabilities,
     log_probabilities,
     "x[N, V] where V <= 64",

@@ -14,7 +14,7 @@ NEEDS = {
     "segment": ["cu has an empty segment"],
     "second_backward": ["a second backward on the same graph"],
     "layout_and_call": ["a second backward on the same graph; x is not contiguous"],
-    "one_buffer": ["a second call"],
+    "one_buffer": ["an earlier call with other values"],
     "one_output_twice": [""],
     "in_place": [""],
     "refusal": [""],

@@ -35,9 +35,9 @@ Swept sweep(const Space& space, uint64_t seed, double instructions = 0.1,
       lay_out(attempt.subject.gradients);
       attempt.outcome.status = status ? status(attempt.subject) : Status::judged;
       attempt.outcome.effort = {.operations = 1, .runs = 1};
-      if (planned.subject.circumstances.dry) attempt.outcome = {Status::probed};
       attempt.outcome.emulated.instructions =
           static_cast<uint64_t>(instructions * static_cast<double>(element_count(shape)));
+      if (planned.subject.circumstances.dry) attempt.outcome = {Status::probed};
       schedule.observe(planned, &attempt);
       swept.longest = std::max(swept.longest, seconds_spent(attempt.subject, attempt.outcome));
       swept.cases.push_back(attempt.subject);

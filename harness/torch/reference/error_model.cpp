@@ -49,6 +49,7 @@ Behaviour behaviour_of(const c10::OperatorHandle& op) {
   if (contains(kProducts, name)) return Behaviour::product;
   if (name == "_softmax" || name == "_safe_softmax" || name == "_log_softmax")
     return Behaviour::softmax;
+  if (name == "logsumexp") return Behaviour::log_sum;
   return op.hasTag(at::Tag::pointwise) ? Behaviour::pointwise : Behaviour::other;
 }
 

@@ -16,6 +16,7 @@ enum class Behaviour : uint8_t {
   gated,       // such a function times something else, as gelu and these functions' derivatives are
   product,     // of matrices
   softmax,     // often computed as exp(x - logsumexp(x)), which errs in proportion to x
+  log_sum,     // the maximum plus the logarithm of a sum that may be barely above 1
   other,       // may reduce
 };
 

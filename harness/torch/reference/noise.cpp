@@ -155,6 +155,7 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
     double error = relative * std::fabs(value) + (is_step ? 0 : limits.smallest);
     error += std::min(underflow, std::fabs(value));
     if (behaviour == Behaviour::cancelling) error += epsilon;
+    if (behaviour == Behaviour::log_sum) error += std::max(epsilon, active->least_epsilon);
     if (behaviour == Behaviour::gated) error += epsilon * gated_factor(inputs, values.size(), i);
     // The error of x - logsumexp(x), which a probability has in its exponent.
     const double in_logarithm = by_input ? epsilon * std::fabs(numbers(input)[i]) : 0;
