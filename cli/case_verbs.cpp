@@ -8,6 +8,7 @@
 #include "cli/session.h"
 #include "cli/verbs.h"
 #include "cli/workers.h"
+#include "harness/cases/history.h"
 #include "harness/common/error.h"
 #include "reports/script.h"
 #include "reports/terminal.h"
@@ -101,7 +102,12 @@ int show_script(const Arguments& arguments) {
   const Sample sample = worker.sample(space.info.name, {job.subject, run.tensor_cores});
   if (sample.failure)
     throw InputError("cannot write a script for " + job.path + ": " + describe(sample.failure));
-  print(render_script(files[0], space, sample, run));
+  std::vector<Sample> earlier;
+  for (const EarlierCall& call : job.subject.history) {
+    Sample taken = worker.sample(space.info.name, {earlier_case(space, job.subject, call)});
+    if (!taken.failure) earlier.push_back(std::move(taken));
+  }
+  print(render_script(files[0], space, sample, earlier, run));
   return kExitClean;
 }
 

@@ -65,11 +65,23 @@ class Script {
     if (!file.kind && !outcome.symptoms.empty()) symptom_ = outcome.symptoms.back();
   }
 
-  std::string render() && {
+  // The entries that differ from call to call.
+  std::string call_data() && {
+    add_tensors();
+    add_call();
+    add_roles();
+    return std::move(data_);
+  }
+
+  std::string render(const Names& earlier) && {
     add_tensors();
     add_call();
     add_roles();
     add_circumstances();
+    if (!subject_.history.empty()) {
+      set("earlier", list_of(earlier));
+      parts_.emplace_back("history");
+    }
     add_verdict();
     // Python reads "coding:" in a comment on the first two lines as the file's encoding.
     std::string text =
@@ -202,7 +214,8 @@ class Script {
       set("in_float32", list_of(widened));
     }
     if (run.tiled) add_tiling(*run.tiled);
-    if (run.calls != Calls::once || !subject_.history.empty()) parts_.emplace_back("earlier call");
+    if (run.second_order) parts_.emplace_back("second order");
+    if (run.calls != Calls::once) parts_.emplace_back("earlier call");
   }
 
   void add_tiling(size_t size) {
@@ -228,6 +241,7 @@ class Script {
   void add_verdict() {
     parts_.emplace_back(subject_.misuse ? "misuse" : "run");
     if (subject_.misuse) return;
+    if (!subject_.history.empty()) parts_.emplace_back("held results");
     const auto* bad = symptom_ ? std::get_if<BadOutput>(&symptom_->evidence) : nullptr;
     const bool shares_a_buffer =
         bad != nullptr && bad->flaw >= BadOutput::Flaw::alias &&
@@ -275,8 +289,11 @@ class Script {
 }  // namespace
 
 std::string render_script(const CaseFile& file, const Space& space, const Sample& sample,
-                          const Outcome& outcome) {
-  return Script(file, space, sample, outcome).render();
+                          const std::vector<Sample>& earlier, const Outcome& outcome) {
+  Names calls;
+  for (const Sample& call : earlier)
+    calls.push_back("{\n" + Script(file, space, call, outcome).call_data() + "    }");
+  return Script(file, space, sample, outcome).render(calls);
 }
 
 }  // namespace fusecheck

@@ -7,8 +7,8 @@
 
 namespace fusecheck {
 
-// `outcome` is that of a run of the case.
+// `outcome` is that of a run of the case, and `earlier` has the calls of its history.
 std::string render_script(const CaseFile& file, const Space& space, const Sample& sample,
-                          const Outcome& outcome);
+                          const std::vector<Sample>& earlier, const Outcome& outcome);
 
 }  // namespace fusecheck

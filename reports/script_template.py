@@ -56,6 +56,10 @@ def watched_bytes(tensor: Any) -> Any:
     return torch.cat([whole[:margin], whole[-margin:]]) if CASE["margins_only"] else whole.clone()
 
 
+def differentiate(roots: Any, leaves: Any, seeds: Any) -> Any:
+    return torch.autograd.grad(roots, leaves, seeds, True, allow_unused=True)
+
+
 def gradients_of(outputs: list[Any], upstream: list[Any], leaves: dict[str, Any]) -> dict[str, Any]:
     sent = [
         (output, gradient)
@@ -66,11 +70,11 @@ def gradients_of(outputs: list[Any], upstream: list[Any], leaves: dict[str, Any]
     roots, seeds = zip(*sent, strict=True)
     torch.autograd.set_multithreading_enabled(False)  # its thread can abort a Python that exits
     for _ in range(CASE["backwards"]):
-        found = torch.autograd.grad(roots, [*leaves.values()], seeds, True, allow_unused=True)
+        found = CASE.get("differentiate", differentiate)(roots, [*leaves.values()], seeds)
     return {f"gradient of {name}": g for name, g in zip(leaves, found, strict=True)}
 
 
-def run_case(call: Any, make: Any, *seen: Any) -> dict[str, Any]:
+def run_case(call: Any, make: Any, *seen: Any, keep: Any = list) -> dict[str, Any]:
     values, leaves = dict(CASE["scalars"]), {}
     for name, tensor in CASE["tensors"].items():
         if isinstance(tensor, tuple):
@@ -87,6 +91,7 @@ def run_case(call: Any, make: Any, *seen: Any) -> dict[str, Any]:
     before = {name: watched_bytes(inputs[name]) for name in CASE["watched"] if make is on_device}
 
     outputs = call(values, *seen)
+    keep(outputs)
     results = {f"output {i}": output for i, output in enumerate(outputs)}
     results |= {name: values[name] for name in CASE["written"]}
     results = {name: r if r is None else r.detach().cpu().clone() for name, r in results.items()}
@@ -94,6 +99,7 @@ def run_case(call: Any, make: Any, *seen: Any) -> dict[str, Any]:
         upstream = [o if o is None or not o.requires_grad else torch.zeros_like(o) for o in outputs]
     if leaves and any(gradient is not None for gradient in upstream):
         gradients = gradients_of(outputs, upstream, leaves)
+        keep(gradients.values())
         results |= {name: g if g is None else g.cpu() for name, g in gradients.items()}
     for name, was in before.items():
         place = f"memory beside {name}" if CASE["margins_only"] else name
@@ -163,6 +169,31 @@ def tiled(call: Any, values: dict[str, Any]) -> list[Any]:
 
 call_kernel = functools.partial(tiled, call_kernel)
 
+
+# part: second order
+def differentiate_twice(roots: Any, leaves: Any, seeds: Any) -> Any:
+    """The gradients of a weighted sum of the first gradients."""
+    seeds = [seed * (root - root.detach() + 1) for root, seed in zip(roots, seeds, strict=True)]
+    firsts = torch.autograd.grad(roots, leaves, seeds, True, True, allow_unused=True)
+    for i, first in enumerate(firsts):
+        if first is not None and first.requires_grad:
+            n = torch.arange(first.numel()).view(first.shape)
+            weights = torch.tensor([1, -0.5, 0.75, -1.25, 0.25])[(i + n + n // 5 + n // 29) % 5]
+            first.backward(weights.to(first), retain_graph=True)
+    return [leaf.grad for leaf in leaves]
+
+
+CASE["differentiate"] = differentiate_twice
+
+# part: history
+own_call = dict(CASE)
+kept: list[Any] = []
+for earlier_call in own_call["earlier"]:
+    CASE.update(earlier_call)
+    run_case(call_kernel, on_device, keep=kept.extend)
+CASE.update(own_call)
+held = [(result, result.detach().clone()) for result in kept if result is not None]
+
 # part: earlier call
 run_case(call_kernel, on_device)  # the fault may need others, which only a replay makes
 
@@ -176,6 +207,10 @@ else:
 
 # part: run
 got = run_case(call_kernel, on_device)
+
+# part: held results
+for now, was in held:
+    assert now.double().allclose(was.double(), 0, 0, True), "an earlier result was overwritten"
 
 
 # part: held outputs

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "harness/cases/history.h"
 #include "harness/common/names.h"
 #include "reports/account.h"
 #include "reports/places.h"
@@ -280,17 +281,20 @@ std::string render_case_file(const CaseFile& file) {
   std::string text =
       heading + labelled("signature", file.signature) + labelled("gpu", name_of(file.gpu));
   if (file.kind) text += labelled("finding", name_of(*file.kind) + ": " + file.summary);
-  return text + render_case(file.subject, true, true) +
-         labelled(
-             "run",
-             fmt::format("calls {}, backward {}, placement {}, schedule {}, {} "
-                         "multiprocessors, autotune {}{}{}{}{}{}",
-                         name_of(run.calls), run.backward_twice ? "twice" : "once",
-                         name_of(run.placement), run.schedule, run.multiprocessors, run.autotune,
-                         run.tunes ? " after tuning" : "",
-                         run.autocast != Autocast::off ? ", under autocast" : "",
-                         run.tiled ? ", tiled along " + size_name(file.subject, *run.tiled) : "",
-                         run.dry ? ", launches only" : "", run.other_device ? ", on cuda:1" : ""));
+  std::string circumstances = fmt::format(
+      "calls {}, backward {}, placement {}, schedule {}, {} multiprocessors, autotune {}{}",
+      name_of(run.calls), run.backward_twice ? "twice" : "once", name_of(run.placement),
+      run.schedule, run.multiprocessors, run.autotune, run.tunes ? " after tuning" : "");
+  if (run.autocast != Autocast::off) circumstances += ", under autocast";
+  if (run.tiled) circumstances += ", tiled along " + size_name(file.subject, *run.tiled);
+  if (run.dry) circumstances += ", launches only";
+  if (run.other_device) circumstances += ", on cuda:1";
+  if (run.second_order) circumstances += ", second derivatives";
+  if (run.fills_unused) circumstances += ", NaN in unused elements";
+  if (run.draws != run.schedule) circumstances += fmt::format(", random seed {}", run.draws);
+  text += render_case(file.subject, true, true) + labelled("run", circumstances);
+  const History& history = file.subject.history;
+  return history.empty() ? text : text + labelled("history", describe(history, file.subject));
 }
 
 std::string printable(std::string text) {

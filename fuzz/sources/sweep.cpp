@@ -91,8 +91,7 @@ void Sweep::begin_lap() {
   });
   for (Lane& lane : lanes_) {
     lane.pairs.clear();
-    lane.cursor = 0;
-    lane.done = false;
+    lane.rewind();
   }
   for (const Pair& pair : planned_) {
     if (table_[pair] == State::reached && finished()) table_[pair] = State::open;
@@ -134,7 +133,8 @@ std::optional<Planned> Sweep::propose(Lane& lane, Pair pair) {
   const Space& space = axes_.space;
   const PairTable::Entry& a = table_.levels[pair.first];
   const PairTable::Entry& b = table_.levels[pair.second];
-  if (a.is_hopeless() || b.is_hopeless()) return std::nullopt;
+  // A level's strikes may be due to the company that it had, so it is always tried alone.
+  if (&a != &b && (a.is_hopeless() || b.is_hopeless())) return std::nullopt;
   const bool large = a.is_large() || b.is_large();
   if (large && !fits(lane, least_of(pair))) return std::nullopt;
 
@@ -214,6 +214,9 @@ bool Sweep::credit(const Attempt& attempt) {
   const bool counts = outcome.status == Status::judged || outcome.reason.why == Why::all_zeros || (outcome.status == Status::loose && dull) ||
                       (outcome.status == Status::probed && !outcome.reason);
   if (!counts || has_failed(attempt)) return false;
+  if (std::ranges::any_of(ids, [&](LevelId id) { return table_.levels[id].is_hopeless(); })) {
+    for (Lane& lane : lanes_) lane.rewind();
+  }
   for (const LevelId id : ids) ++table_.levels[id].judged;
   for (const Pair& pair : table_.shown_by(ids)) table_[pair] = State::reached;
   if (outcome.effort.operations > 0 && !dull && outcome.status == Status::judged && !subject.circumstances.tiled &&

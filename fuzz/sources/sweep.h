@@ -42,6 +42,10 @@ class Sweep {
     bool done = false;
 
     bool is_large() const { return allowance > 0; }
+    void rewind() {
+      cursor = 0;
+      done = false;
+    }
   };
 
   struct Step {

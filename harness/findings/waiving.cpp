@@ -11,17 +11,23 @@ bool is_among(const Names& some, const Names& all) {
 }
 
 bool fits_format_1(const Waiver& waiver, const Finding& finding) {
-  Names odd;
-  for_each_tensor(finding.subject, [&](const TensorCase& tensor, bool, size_t) {
-    if (!tensor.traits.empty()) odd.push_back(tensor.name);
+  const Names layouts = waiver.layouts.value_or(Names());
+  // The search decides which upstream gradient shows a misread layout first.
+  const bool names_upstream = std::ranges::any_of(
+      finding.subject.gradients, [&](const TensorCase& one) { return contains(layouts, one.name); });
+  bool is_odd = false;
+  bool is_named = true;
+  for_each_tensor(finding.subject, [&](const TensorCase& tensor, bool is_gradient, size_t) {
+    if (tensor.traits.empty()) return;
+    is_odd = true;
+    is_named = is_named && (is_gradient ? names_upstream : contains(layouts, tensor.name));
   });
   const auto matches = [&](const Symptom& symptom) {
     return waiver.kind == symptom.kind &&
            (!waiver.subjects || is_among(subjects_of(symptom), *waiver.subjects));
   };
   return (matches(finding.symptom) || std::ranges::any_of(finding.other_symptoms, matches)) &&
-         (!waiver.layouts ||
-          (is_among(odd, *waiver.layouts) && odd.empty() == waiver.layouts->empty()));
+         (!waiver.layouts || (is_named && is_odd != layouts.empty()));
 }
 
 // Where no need tells two bugs apart, only the tensors do.

@@ -134,8 +134,9 @@ class CallJudge {
     }
     for (Symptom& symptom : outcome_.symptoms) {
       symptom.configurations = run.remarks.configurations;
+      // Beside a truth of zeros, an error has no size that another could be compared with.
       for (Spoiled& result : symptom.spoiled)
-        result.unusual_values = !has_ordinary_values(subject_);
+        result.unusual_values = !has_ordinary_values(subject_) || result.error >= kMostRelativeError;
     }
     return run;
   }

@@ -21,7 +21,6 @@ constexpr double kCoarseFactor = 2;
 constexpr double kCoarseMargin = 6;
 // Within this factor of a dtype's largest value, an infinity is only an error that has overflowed.
 constexpr double kNearOverflow = 64;
-constexpr double kMostRelativeError = 1e9;  // as where the truth is zero
 
 struct Stage {
   Way way;

@@ -51,6 +51,8 @@ struct RerunResult {
 };
 
 // The wrong elements of one array.
+constexpr double kMostRelativeError = 1e9;  // as where the truth is zero
+
 struct Mismatch {
   size_t array = 0;  // in the judged results
   int64_t count = 0;

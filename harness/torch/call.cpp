@@ -9,7 +9,6 @@
 #include "harness/common/error.h"
 #include "harness/common/names.h"
 #include "harness/common/overloaded.h"
-#include "harness/numbers/random.h"
 #include "harness/torch/host.h"
 #include "harness/torch/tensors.h"
 
@@ -44,10 +43,10 @@ void differentiate_twice(const Tensors& roots, Tensors seeds, const Tensors& lea
   for (size_t i = 0; i < firsts.size(); ++i) {
     const at::Tensor& first = firsts[i];
     if (!first.defined() || !first.requires_grad()) continue;
-    // They are exact in every dtype.
+    // They are exact in every dtype. reports/script_template.py has the same ones.
     Array pattern{.shape = first.sizes().vec(), .values = std::vector<double>(first.numel())};
     for (size_t n = 0; n < pattern.values.size(); ++n)
-      pattern.values[n] = std::array{1.0, -0.5, 0.75, -1.25, 0.25}[mix(i, n) % 5];
+      pattern.values[n] = std::array{1.0, -0.5, 0.75, -1.25, 0.25}[(i + n + n / 5 + n / 29) % 5];
     differentiable.push_back(first);
     weights.push_back(to_tensor(pattern).to(first.scalar_type()).to(first.device()));
   }

@@ -23,8 +23,7 @@ BUGS = {
 
 
 def failures(shell, name, *options):
-    record = shell.report(1, "check", f"{FILE}::{name}", *options)[name]
-    return [finding for finding in record["findings"] if not finding["warning"]]
+    return shell.report(1, "check", f"{FILE}::{name}", *options)[name]["findings"]
 
 
 @pytest.mark.parametrize("name", BUGS)
@@ -33,6 +32,24 @@ def test_a_bug_is_found_and_its_case_fails_in_a_new_process(shell, name):
     kind, needs = BUGS[name]
     assert finding["kind"] == kind and needs in "; ".join(finding["needs"])
     shell(1, "replay", finding["case_file"])
+
+
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [
+        ("plan", "output 0 is"),
+        ("gradient_buffer", "an earlier result was overwritten"),
+        ("padding", "output 0 is"),
+        ("second_detached", "gradient of x is"),
+    ],
+)
+def test_its_script_fails_and_the_twins_does_not(shell, name, error):
+    [finding] = failures(shell, f"bad_{name}", "--first", "--cases", 5000)
+    script = shell.script(finding["case_file"], "bad.py")
+    assert f"AssertionError: {error}" in shell.python(1, script)
+    twin = f"{FILE}::ok_{name.removesuffix('_detached')}"
+    shell(0, "show", "--python", finding["case_file"], "--target", twin)
+    assert "no fault seen" in shell.python(0, shell.write("ok.py", shell.stdout))
 
 
 def test_the_correct_twins_pass(shell):

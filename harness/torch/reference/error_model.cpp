@@ -44,6 +44,7 @@ Behaviour behaviour_of(const c10::OperatorHandle& op) {
   }
   if (contains(kMoves, name)) return Behaviour::move;
   if (name == "_to_copy") return Behaviour::cast;
+  if (name == "add" || name == "sub" || name == "rsub") return Behaviour::addition;
   if (contains(kCancelling, name)) return Behaviour::cancelling;
   if (contains(kGated, name)) return Behaviour::gated;
   if (contains(kProducts, name)) return Behaviour::product;

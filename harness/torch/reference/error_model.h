@@ -12,6 +12,7 @@ enum class Behaviour : uint8_t {
   move,   // exact too, and each element of its result is one of an argument, or a constant
   cast,
   pointwise,
+  addition,    // pointwise, and exact on whole numbers, as when a zero point is added to codes
   cancelling,  // pointwise, but often computed as a difference from 1, as tanh is
   gated,       // such a function times something else, as gelu and these functions' derivatives are
   product,     // of matrices

@@ -186,6 +186,15 @@ bool is_exact_cast(const at::Tensor& from, const at::Tensor& to) {
          (to.element_size() > from.element_size() || to.dtype() == from.dtype());
 }
 
+// Whether all its values are whole numbers whose neighbours the arithmetic can tell from them.
+bool is_whole(const at::Tensor& tensor) {
+  const double largest = 2 / epsilon_of(tensor);
+  const at::Tensor copy = double_copy(tensor);
+  return !errors_of(tensor).defined() && std::ranges::all_of(numbers(copy), [&](double value) {
+    return value == std::rint(value) && std::fabs(value) <= largest;
+  });
+}
+
 }  // namespace
 
 bool Noise::decompose(const Operation& operation) {
@@ -201,9 +210,10 @@ void Noise::intercept(const Operation& operation) {
   c10::Stack shadow = shadow_of(operation, [&](const at::Tensor& tensor) {
     return redrawn(tensor, behaviour != Behaviour::cast);
   });
+  const bool adds_whole = behaviour == Behaviour::addition && std::ranges::all_of(inputs, is_whole);
   operation.run();
   const std::vector<at::Tensor> results = floating_tensors(operation.results());
-  if (results.empty()) return;
+  if (results.empty() || (adds_whole && is_whole(results[0]))) return;
   if (behaviour == Behaviour::cast && is_exact_cast(inputs[0], results[0])) {
     overwrite(results[0], shadow[0].toTensor());
     return;
