@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <torch/library.h>
 
-#include "harness/cases/case_json.h"
 #include "harness/axes/generator.h"
+#include "harness/cases/case_json.h"
 #include "harness/cases/work.h"
 #include "harness/judge/inputs.h"
 #include "harness/numbers/random.h"

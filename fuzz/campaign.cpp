@@ -23,7 +23,8 @@ class Campaign : public CaseSource {
         seed_(options.seed),
         corpus_(state.space, options.archive),
         jobs_(jobs),
-        axes_(state.space), sweep_(axes_, options.seed, options.cases, kGuidedShares) {
+        axes_(state.space),
+        sweep_(axes_, options.seed, options.cases, kGuidedShares) {
     corpus_.look_for_files();
   }
 

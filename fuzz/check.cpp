@@ -10,9 +10,7 @@ namespace {
 class Rounds : public CaseSource {
  public:
   Rounds(SearchState& state, const CheckOptions& options)
-      : state_(state),
-        options_(options),
-        schedule_(state.space, options.seed, options.cases) {}
+      : state_(state), options_(options), schedule_(state.space, options.seed, options.cases) {}
 
   bool is_ordered() const override { return true; }
 

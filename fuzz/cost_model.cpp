@@ -44,14 +44,16 @@ double seconds_spent(const Case& subject, const Outcome& outcome) {
 }
 
 bool CostModel::observe(const Sizes& sizes, const Case& subject, const Outcome& outcome) {
-  const Cost cost{seconds_with(subject, outcome, kUsualRuns), outcome.effort.elements + 4 * argument_elements(subject)};
+  const Cost cost{seconds_with(subject, outcome, kUsualRuns),
+                  outcome.effort.elements + 4 * argument_elements(subject)};
   if (seen_.size() == kMaxSeen || cost.seconds > 0.7 * predict(sizes).seconds) return false;
   seen_.emplace_back(sizes, cost);
   return true;
 }
 
 void CostModel::forbid(Sizes sizes, double share) {
-  for (int64_t& size : sizes) size = size > kLargeSize ? static_cast<int64_t>(share * static_cast<double>(size)) : 0;
+  for (int64_t& size : sizes)
+    size = size > kLargeSize ? static_cast<int64_t>(share * static_cast<double>(size)) : 0;
   if (std::ranges::any_of(sizes, std::identity())) forbidden_.push_back(std::move(sizes));
 }
 

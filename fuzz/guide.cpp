@@ -40,7 +40,9 @@ std::optional<Case> case_in(const uint8_t* data, size_t size) {
 
 class Fuzzer {
  public:
-  explicit Fuzzer(const Space& space) : space_(space), axes_(space), leads_(space) { await_feedback(); }
+  explicit Fuzzer(const Space& space) : space_(space), axes_(space), leads_(space) {
+    await_feedback();
+  }
 
   size_t propose(const std::optional<Case>& parent, const std::optional<Case>& donor, unsigned seed,
                  std::span<uint8_t> out) {
@@ -88,8 +90,7 @@ class Fuzzer {
     }
     if (!parent || parent->misuse || choices.one_in(space_.info.compiles ? 8 : 4))
       return fresh_case(choices);
-    if (donor && !donor->misuse && choices.one_in(4))
-      return cross(axes_, *parent, *donor, choices);
+    if (donor && !donor->misuse && choices.one_in(4)) return cross(axes_, *parent, *donor, choices);
     return mutate(axes_, *parent, choices);
   }
 

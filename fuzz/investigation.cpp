@@ -194,7 +194,8 @@ class Investigation {
     if (minimal && finding.explained)
       finding.level = level_of(space, finding.subject, finding.needs);
     if (!hangs) count_reproductions(how, finding);
-    if (how.fresh_worker && finding.subject.circumstances.calls == Calls::once && finding.subject.history.empty()) {
+    if (how.fresh_worker && finding.subject.circumstances.calls == Calls::once &&
+        finding.subject.history.empty()) {
       for (std::vector<Need>* needs : {&finding.needs, &finding.cause.needs})
         needs->emplace_back(CircumstanceNeed{Circumstance::first_call});
     }

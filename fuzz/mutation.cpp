@@ -62,8 +62,10 @@ class Planting {
   void run_unchanged() {
     Schedule schedule(state_.space, options_.seed, options_.cases);
     const Sweep& sweep = schedule.sweep();
-    const double seconds = std::min(kUnchangedSeconds, kUnchangedSecondsEach * static_cast<double>(*options_.cases));
-    for (int64_t run = 0; run < *options_.cases || (!sweep.finished() && sweep.spending().seconds() < seconds);) {
+    const double seconds =
+        std::min(kUnchangedSeconds, kUnchangedSecondsEach * static_cast<double>(*options_.cases));
+    for (int64_t run = 0;
+         run < *options_.cases || (!sweep.finished() && sweep.spending().seconds() < seconds);) {
       const std::vector<Planned> round = schedule.next_round(run, run < *options_.cases);
       std::vector<Attempt> attempts(round.size());
       in_parallel(round.size(), [&](Worker& worker, size_t i) {

@@ -11,7 +11,10 @@ namespace fusecheck {
 class Schedule {
  public:
   Schedule(const Space& space, uint64_t seed, std::optional<int64_t> cases)
-      : axes_(space), seed_(seed), sweep_(axes_, seed, cases, kDrawnShares), variations_(axes_, seed) {}
+      : axes_(space),
+        seed_(seed),
+        sweep_(axes_, seed, cases, kDrawnShares),
+        variations_(axes_, seed) {}
 
   // Without `draws`, it has only the sweep's cases. `judged` counts towards `cases`.
   std::vector<Planned> next_round(int64_t judged, bool draws = true);

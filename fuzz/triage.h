@@ -15,7 +15,8 @@ class Triage {
   using Announce = std::function<void(const Finding&)>;
 
   // Of the run's `seconds`, it takes less than a third.
-  Triage(const Space& space, bool strict, Archive archive, double seconds, bool ends_at_first, Announce announce)
+  Triage(const Space& space, bool strict, Archive archive, double seconds, bool ends_at_first,
+         Announce announce)
       : space_(space),
         strict_(strict),
         archive_(std::move(archive)),

@@ -76,10 +76,12 @@ std::string describe_gaps(const PairCount& pairs) {
   constexpr size_t shown = 3;
   const std::string share =
       with_commas(pairs.planned - pairs.reached) + " of the sweep's " + with_commas(pairs.planned);
-  if (pairs.gaps.empty()) return share + " shapes at their full size";  // as a report of format 1 has it
+  if (pairs.gaps.empty())
+    return share + " shapes at their full size";  // as a report of format 1 has it
   std::vector<std::string> examples;
   for (const Gap& gap : std::span(pairs.gaps).first(std::min(shown, pairs.gaps.size()))) {
-    const std::string partners = gap.count == 1 ? gap.partners[0] : fmt::format("{} other levels", gap.count);
+    const std::string partners =
+        gap.count == 1 ? gap.partners[0] : fmt::format("{} other levels", gap.count);
     examples.push_back(gap.level + (gap.count > 0 ? " with " + partners : ""));
   }
   return share + " pairs, such as " + listed(examples);
@@ -97,7 +99,8 @@ std::vector<std::string> not_tried(const Account& account) {
                          : fmt::format(" in {} of {} cases", sort.tried - sort.judged, sort.tried);
     phrases.push_back(sort.name + share + " (" + describe(sort.reason) + ")");
   }
-  if (account.pairs.reached < account.pairs.planned) phrases.push_back(describe_gaps(account.pairs));
+  if (account.pairs.reached < account.pairs.planned)
+    phrases.push_back(describe_gaps(account.pairs));
   for (const auto& [source, repeated] : account.extent.loops) {
     if (!repeated)
       phrases.push_back("a second turn of the loop at " + source.substr(source.rfind('/') + 1));
@@ -168,11 +171,12 @@ Json pairs_json(const PairCount& pairs) {
 }
 
 PairCount read_pairs(const JsonReader& json) {
-  PairCount pairs{json["planned"].integer(0, kMaxCases), json["at_full_size"].integer(0, kMaxCases)};
+  PairCount pairs{json["planned"].integer(0, kMaxCases),
+                  json["at_full_size"].integer(0, kMaxCases)};
   if (!json.has("unreached")) return pairs;
   for (const JsonReader& entry : json["unreached"].items(kMaxEntries)) {
-    const Gap& gap = pairs.gaps.emplace_back(
-        Gap{entry["level"].text(), entry["pairs"].integer(0, kMaxCases), read_texts(entry["with"])});
+    const Gap& gap = pairs.gaps.emplace_back(Gap{
+        entry["level"].text(), entry["pairs"].integer(0, kMaxCases), read_texts(entry["with"])});
     entry["with"].require(gap.count == 0 || !gap.partners.empty(), "a level");
   }
   return pairs;

@@ -94,8 +94,7 @@ std::string words_for(const CircumstanceNeed& need) {
   const CircumstanceNeed::Example& run = need.example;
   switch (need.circumstance) {
     case Circumstance::backward_twice: return "a second backward on the same graph";
-    case Circumstance::other_calls:
-      return run.history.empty() ? "a second call" : run.history;
+    case Circumstance::other_calls: return run.history.empty() ? "a second call" : run.history;
     case Circumstance::refilled: return "an earlier call with other values in the same tensors";
     case Circumstance::bit_for_bit: return "two calls, compared bit for bit";
     case Circumstance::row_alone: return "a row alone and in its batch, compared bit for bit";

@@ -30,11 +30,13 @@ class Packing {
     const bool large = levels_[pair_.first].is_large() || levels_[pair_.second].is_large();
     const int64_t more = large || order.size() > 5 ? 0 : 1;
     for (const size_t size : std::span(order).first(std::min(roomy, order.size()))) {
-      if (subject_.sizes[size] < 2) set_size(space_, subject_, size, packer_.choices.between(2, 3) + more);
+      if (subject_.sizes[size] < 2)
+        set_size(space_, subject_, size, packer_.choices.between(2, 3) + more);
     }
     for (TensorCase& tensor : subject_.arguments) tensor.present = tensor.requires_grad = true;
-    for (const Topic topic : {Topic::size, Topic::dtype, Topic::option, Topic::gradient, Topic::layout,
-                              Topic::values, Topic::indices, Topic::circumstance, Topic::whole}) {
+    for (const Topic topic :
+         {Topic::size, Topic::dtype, Topic::option, Topic::gradient, Topic::layout, Topic::values,
+          Topic::indices, Topic::circumstance, Topic::whole}) {
       set_pair(topic);
       if (topic <= last && (topic != Topic::size || last > Topic::option)) fill(topic);
       if (topic == Topic::option) resolve(space_, subject_);
@@ -64,12 +66,14 @@ class Packing {
     // A size of 1 hides its strides and its sums.
     for (LevelId id = first + (topic_of(first) == Topic::size ? 1 : 0); id < end; ++id) {
       const PairTable::Entry& entry = levels_[id];
-      if (entry.level->dull || entry.is_large() || entry.level->pairing != Pairing::all || entry.is_hopeless())
+      if (entry.level->dull || entry.is_large() || entry.level->pairing != Pairing::all ||
+          entry.is_hopeless())
         continue;
       int64_t score = topic_of(id) == Topic::dtype || topic_of(id) == Topic::option ? 1 : 0;
       for (const LevelId anchor : anchors_)
         score += packer_.table[{anchor, id}] == PairTable::State::open ? 8 : 0;
-      score = score * packer_.choices.between(768, 1024) * (entry.judged + 1) / (entry.judged + 1 + 2 * entry.strikes);
+      score = score * packer_.choices.between(768, 1024) * (entry.judged + 1) /
+              (entry.judged + 1 + 2 * entry.strikes);
       if (score > best_score) std::tie(best, best_score) = std::pair(id, score);
     }
     return best;
@@ -79,14 +83,16 @@ class Packing {
     for (LevelId first = 0, end = 0; first < std::ssize(levels_); first = end) {
       const size_t axis = levels_[first].axis;
       while (end < std::ssize(levels_) && levels_[end].axis == axis) ++end;
-      if (topic_of(first) != topic || axis == levels_[pair_.first].axis || axis == levels_[pair_.second].axis)
+      if (topic_of(first) != topic || axis == levels_[pair_.first].axis ||
+          axis == levels_[pair_.second].axis)
         continue;
       const std::optional<LevelId> best = best_of(first, end);
       if (!best) continue;
       const Sizes before = subject_.sizes;
       set(*best);
       const auto is_lost = [&](LevelId id) { return topic_of(id) == Topic::size && !has(id); };
-      if (topic == Topic::size && (is_lost(pair_.first) || is_lost(pair_.second) || !packer_.has_room(subject_))) {
+      if (topic == Topic::size &&
+          (is_lost(pair_.first) || is_lost(pair_.second) || !packer_.has_room(subject_))) {
         subject_.sizes = before;
       } else if (grows_) {
         anchors_.push_back(*best);
@@ -113,7 +119,8 @@ std::optional<Case> Packer::pack(Pair pair, bool plain) {
   const bool large = !first.least.empty() || !second.least.empty();
   Topic last = Topic::circumstance;
   // Ordinary values show the most, so sizes that nothing else will try get those.
-  if (!first.least.empty() && !second.least.empty()) last = choices.one_in(2) ? Topic::layout : Topic::option;
+  if (!first.least.empty() && !second.least.empty())
+    last = choices.one_in(2) ? Topic::layout : Topic::option;
   if (plain || (first.dull && second.dull) || (large && (first.dull || second.dull)) ||
       first.pairing == Pairing::sizes || second.pairing == Pairing::sizes ||
       (first.pairing == Pairing::none && !large))
@@ -121,9 +128,11 @@ std::optional<Case> Packer::pack(Pair pair, bool plain) {
   const size_t sizes = simplest_flat_sizes(axes.space).size();
   for (int tries = 0; tries < kTries; ++tries) {
     // A stride needs a size above 1, and some levels need one of 1.
-    const size_t roomy = tries % 2 == 1 ? choices.below(sizes + 1) : (large && tries < 4 ? 3 : sizes);
+    const size_t roomy =
+        tries % 2 == 1 ? choices.below(sizes + 1) : (large && tries < 4 ? 3 : sizes);
     if (tries == 3) last = Topic::option;
-    if (std::optional<Case> subject = Packing(*this, pair).make(roomy, tries % 3 == 2 && tries > 3 ? Topic::size : last))
+    if (std::optional<Case> subject =
+            Packing(*this, pair).make(roomy, tries % 3 == 2 && tries > 3 ? Topic::size : last))
       return subject;
   }
   return std::nullopt;
@@ -141,7 +150,8 @@ Case Packer::opening(int64_t size, size_t turn) {
     // Options go from their last level, so that the first case has every optional argument.
     const size_t level = turn % axis.levels.size();
     if (axis.topic == Topic::dtype) axis.levels[level].set(subject, choices);
-    if (axis.topic == Topic::option) axis.levels[axis.levels.size() - 1 - level].set(subject, choices);
+    if (axis.topic == Topic::option)
+      axis.levels[axis.levels.size() - 1 - level].set(subject, choices);
   }
   draw_seeds(choices, subject);
   subject.circumstances = {};

@@ -63,7 +63,8 @@ std::vector<Pair> PairTable::shown_by(const std::vector<LevelId>& ids) const {
   for (size_t i = 0; i < ids.size() && dull.size() <= 2; ++i) {
     for (size_t j = i; j < ids.size(); ++j) {
       const Pair pair(ids[i], ids[j]);
-      const size_t own = dull.count(levels[ids[i]].axis) + (i == j ? 0 : dull.count(levels[ids[j]].axis));
+      const size_t own =
+          dull.count(levels[ids[i]].axis) + (i == j ? 0 : dull.count(levels[ids[j]].axis));
       if (own == dull.size() && (*this)[pair] != State::unplanned) pairs.push_back(pair);
     }
   }
@@ -77,14 +78,16 @@ bool PairTable::is_class(size_t id) const {
 void PairTable::rule_out(Pair pair) {
   (*this)[pair] = State::unplanned;
   for (auto [id, other] : {pair, Pair(pair.second, pair.first)}) {
-    while (id != other && is_class(id) && is_class(++id) && is_open({id, other})) (*this)[{id, other}] = State::unplanned;
+    while (id != other && is_class(id) && is_class(++id) && is_open({id, other}))
+      (*this)[{id, other}] = State::unplanned;
   }
 }
 
 bool PairTable::follows_from_a_smaller_class(Pair pair) const {
   const auto follows = [&](LevelId id, LevelId other) {
     const auto smaller = static_cast<LevelId>(id - 1);
-    return is_class(id) && is_class(smaller) && is_gap((*this)[{smaller, id == other ? smaller : other}]);
+    return is_class(id) && is_class(smaller) &&
+           is_gap((*this)[{smaller, id == other ? smaller : other}]);
   };
   return follows(pair.first, pair.second) || follows(pair.second, pair.first);
 }

@@ -39,7 +39,9 @@ class PairTable {
 
   State& operator[](Pair pair) { return states_[index_of(pair)]; }
   State operator[](Pair pair) const { return states_[index_of(pair)]; }
-  bool is_open(Pair pair) const { return (*this)[pair] == State::open || (*this)[pair] == State::plain; }
+  bool is_open(Pair pair) const {
+    return (*this)[pair] == State::open || (*this)[pair] == State::plain;
+  }
 
   // Of a size. Its larger classes follow it.
   bool is_class(size_t id) const;

@@ -42,7 +42,12 @@ bool has_failed(const Attempt& attempt) {
 }  // namespace
 
 Sweep::Sweep(const Axes& axes, uint64_t seed, std::optional<int64_t> cases, double others)
-    : axes_(axes), choices_(mix(seed, 1)), cases_(cases), others_share_(others), table_(axes), costs_(axes.space) {
+    : axes_(axes),
+      choices_(mix(seed, 1)),
+      cases_(cases),
+      others_share_(others),
+      table_(axes),
+      costs_(axes.space) {
   lanes_[small] = {1.5};
   lanes_[small_dull] = {1.5};
   lanes_[reach] = {3, kQuickSeconds};
@@ -58,7 +63,8 @@ Sweep::Sweep(const Axes& axes, uint64_t seed, std::optional<int64_t> cases, doub
 void Sweep::plan_opening() {
   size_t turns = 2;
   for (const Axis& axis : axes_.all) {
-    if (axis.topic == Topic::dtype || axis.topic == Topic::option) turns = std::max(turns, axis.levels.size());
+    if (axis.topic == Topic::dtype || axis.topic == Topic::option)
+      turns = std::max(turns, axis.levels.size());
   }
   Packer packer{axes_, table_, choices_, work_below(axes_.space, 4 * kSmallWork)};
   for (size_t turn = 0; turn < turns; ++turn)
@@ -78,7 +84,8 @@ Sweep::Lane& Sweep::lane_for(Pair pair) {
   if (a.least.empty() && b.least.empty())
     return lanes_[a.pairing == Pairing::none ? shapes : (a.dull || b.dull ? small_dull : small)];
   if (a.pairing == Pairing::sizes || b.pairing == Pairing::sizes) return lanes_[reach];
-  if (!a.least.empty() && !b.least.empty()) return lanes_[&a == &b && a.pairing == Pairing::all ? reach : shapes];
+  if (!a.least.empty() && !b.least.empty())
+    return lanes_[&a == &b && a.pairing == Pairing::all ? reach : shapes];
   return lanes_[a.dull || b.dull ? crossed_dull : crossed];
 }
 
@@ -116,7 +123,8 @@ Pair Sweep::widened(const Lane& lane, Pair pair) const {
   for (;;) {
     const Pair larger(pair.first + (first ? 1 : 0), pair.second + (second ? 1 : 0));
     const LevelId id = first ? larger.first : larger.second;
-    if (!table_.is_class(id) || table_.levels[id].is_hopeless() || !table_.is_open(larger) || !fits(lane, least_of(larger)))
+    if (!table_.is_class(id) || table_.levels[id].is_hopeless() || !table_.is_open(larger) ||
+        !fits(lane, least_of(larger)))
       return pair;
     pair = larger;
   }
@@ -126,7 +134,8 @@ bool Sweep::fits(const Lane& lane, const Sizes& sizes, double slack) const {
   const Cost cost = costs_.predict(sizes);
   // A case that is cheaper than its compile saves little.
   const double allowed = std::max(lane.allowance, spending_.variants() > 0 ? kCompileSeconds : 0);
-  return cost.seconds <= std::min(slack * allowed, kMostCaseSeconds) && cost.elements <= kMostElements;
+  return cost.seconds <= std::min(slack * allowed, kMostCaseSeconds) &&
+         cost.elements <= kMostElements;
 }
 
 std::optional<Planned> Sweep::propose(Lane& lane, Pair pair) {
@@ -139,7 +148,8 @@ std::optional<Planned> Sweep::propose(Lane& lane, Pair pair) {
   if (large && !fits(lane, least_of(pair))) return std::nullopt;
 
   Packer packer{axes_, table_, choices_, work_below(space, kSmallWork)};
-  if (large) packer.has_room = [&](const Case& subject) { return fits(lane, flat_sizes(space, subject)); };
+  if (large)
+    packer.has_room = [&](const Case& subject) { return fits(lane, flat_sizes(space, subject)); };
   Step step{&lane, pair, table_[pair] == State::plain};
   std::optional<Case> subject = packer.pack(pair, step.plain);
   if (!subject) table_.rule_out(pair);
@@ -155,7 +165,8 @@ std::optional<Planned> Sweep::propose(Lane& lane, Pair pair) {
   lane.spent += step.reserved;
   ++lane.under_way;
   steps_[step_count_] = std::move(step);
-  return Planned{std::move(*subject), step_count_++, lane.is_large() ? Measures::effort : Measures::none};
+  return Planned{std::move(*subject), step_count_++,
+                 lane.is_large() ? Measures::effort : Measures::none};
 }
 
 std::optional<Planned> Sweep::advance(Lane& lane) {
@@ -172,10 +183,13 @@ std::optional<Planned> Sweep::advance(Lane& lane) {
     // An outcome may open pairs again, or show that larger ones fit.
     if (lane.under_way > 0) break;
     lane.cursor = 0;
-    std::erase_if(lane.pairs, [&](Pair pair) { return !table_.is_open(pair) && table_[pair] != State::claimed; });
+    std::erase_if(lane.pairs, [&](Pair pair) {
+      return !table_.is_open(pair) && table_[pair] != State::claimed;
+    });
     if (std::exchange(lane.has_proposed, false)) continue;
     lane.done = !lane.is_large() || lane.allowance >= kMostCaseSeconds;
-    lane.allowance = std::min((&lane == &lanes_[reach] ? 16 : 4) * lane.allowance, kMostCaseSeconds);
+    lane.allowance =
+        std::min((&lane == &lanes_[reach] ? 16 : 4) * lane.allowance, kMostCaseSeconds);
   }
   return std::nullopt;
 }
@@ -190,10 +204,12 @@ std::optional<Planned> Sweep::next(int64_t judged, bool alone) {
   const double clock = alone ? kForever : others_spent_ / others_share_ / (finished() ? 3 : 1);
   const auto cases = static_cast<double>(cases_.value_or(1));
   const double progress = cases_ ? std::min(static_cast<double>(judged) / cases / 0.8, 1.0) : 0;
-  const double ahead = std::min(kMostAhead, kAheadPerCase * cases) * progress * progress / kLargeShares;
+  const double ahead =
+      std::min(kMostAhead, kAheadPerCase * cases) * progress * progress / kLargeShares;
   std::vector<Lane*> due;
   for (Lane& lane : lanes_) {
-    if (lane.spent / lane.share <= std::max(clock, lane.is_large() ? ahead : 0)) due.push_back(&lane);
+    if (lane.spent / lane.share <= std::max(clock, lane.is_large() ? ahead : 0))
+      due.push_back(&lane);
   }
   std::ranges::stable_sort(due, {}, [](const Lane* lane) { return lane->spent / lane->share; });
   for (Lane* lane : due) {
@@ -210,8 +226,10 @@ std::optional<Planned> Sweep::next(int64_t judged, bool alone) {
 bool Sweep::credit(const Attempt& attempt) {
   const auto& [subject, outcome, declined, refusals] = attempt;
   const std::vector<LevelId> ids = table_.levels_of(subject);
-  const bool dull = std::ranges::any_of(ids, [&](LevelId id) { return table_.levels[id].level->dull; });
-  const bool counts = outcome.status == Status::judged || outcome.reason.why == Why::all_zeros || (outcome.status == Status::loose && dull) ||
+  const bool dull =
+      std::ranges::any_of(ids, [&](LevelId id) { return table_.levels[id].level->dull; });
+  const bool counts = outcome.status == Status::judged || outcome.reason.why == Why::all_zeros ||
+                      (outcome.status == Status::loose && dull) ||
                       (outcome.status == Status::probed && !outcome.reason);
   if (!counts || has_failed(attempt)) return false;
   if (std::ranges::any_of(ids, [&](LevelId id) { return table_.levels[id].is_hopeless(); })) {
@@ -219,20 +237,23 @@ bool Sweep::credit(const Attempt& attempt) {
   }
   for (const LevelId id : ids) ++table_.levels[id].judged;
   for (const Pair& pair : table_.shown_by(ids)) table_[pair] = State::reached;
-  if (outcome.effort.operations > 0 && !dull && outcome.status == Status::judged && !subject.circumstances.tiled &&
+  if (outcome.effort.operations > 0 && !dull && outcome.status == Status::judged &&
+      !subject.circumstances.tiled &&
       costs_.observe(flat_sizes(axes_.space, subject), subject, outcome)) {
     for (Lane& lane : lanes_) lane.cursor = lane.is_large() ? 0 : lane.cursor;
   }
   return true;
 }
 
-void Sweep::settle(const Step& step, const Planned& planned, const Attempt* attempt, bool credited) {
+void Sweep::settle(const Step& step, const Planned& planned, const Attempt* attempt,
+                   bool credited) {
   for (const Pair& pair : step.claimed) {
     if (table_[pair] == State::claimed) table_[pair] = State::open;
   }
   const Status status = attempt != nullptr ? attempt->outcome.status : Status::discarded;
   const bool refused = attempt != nullptr && !attempt->refusals.empty();
-  const std::vector<LevelId> kept = credited ? table_.levels_of(attempt->subject) : std::vector<LevelId>();
+  const std::vector<LevelId> kept =
+      credited ? table_.levels_of(attempt->subject) : std::vector<LevelId>();
   for (const LevelId id : table_.levels_of(planned.subject)) {
     const bool is_own = id == step.pair.first || id == step.pair.second;
     if (!contains(kept, id)) table_.levels[id].strikes += step.plain && is_own ? kPlainStrikes : 1;

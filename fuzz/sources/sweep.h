@@ -1,4 +1,5 @@
-// The sweep: cases that cover each pair of levels, the cheap ones first. docs/passes.md describes it.
+// The sweep: cases that cover each pair of levels, the cheap ones first. docs/passes.md describes
+// it.
 #pragma once
 
 #include <deque>
@@ -26,7 +27,9 @@ class Sweep {
   // Whether it has been through its pairs once. A long run goes through them again and again.
   bool finished() const { return first_lap_.has_value(); }
   const Spending& spending() const { return spending_; }
-  void describe(Account& account) const { account.pairs = first_lap_ ? *first_lap_ : table_.count(); }
+  void describe(Account& account) const {
+    account.pairs = first_lap_ ? *first_lap_ : table_.count();
+  }
 
  private:
   // Pairs of one sort, which get a share of the cost whatever the others need.
@@ -77,7 +80,7 @@ class Sweep {
   Spending spending_;
   std::array<Lane, 6> lanes_;
   std::deque<Planned> opening_;
-  size_t opening_left_ = 0;  // to be observed
+  size_t opening_left_ = 0;       // to be observed
   std::map<size_t, Step> steps_;  // that are under way
   size_t step_count_ = 0;
   double others_spent_ = 0;

@@ -36,7 +36,8 @@ Case with_other_numbers(const Axes& axes, Case model, Choices& choices, bool kee
     draw_topic(axes, topic, choices, model);
   draw_seeds(choices, model);
   for (size_t i = 0; i < model.arguments.size() && keeps_indices; ++i) {
-    if (!is_floating(model.arguments[i].dtype)) model.arguments[i].values = before.arguments[i].values;
+    if (!is_floating(model.arguments[i].dtype))
+      model.arguments[i].values = before.arguments[i].values;
   }
   Circumstances& run = model.circumstances;
   run.multiprocessors = before.circumstances.multiprocessors;
@@ -102,7 +103,8 @@ void Variations::observe(const Planned& planned, const Attempt& attempt, bool co
     ++tries.all;
     tries.compiled += compiled ? 1 : 0;
   }
-  if (compiled && !planned.variation && !attempt.subject.circumstances.tiled && attempt.outcome.status == Status::judged &&
+  if (compiled && !planned.variation && !attempt.subject.circumstances.tiled &&
+      attempt.outcome.status == Status::judged &&
       seconds_spent(attempt.subject, attempt.outcome) <= kMostVariedSeconds)
     models_.emplace_back(attempt.subject, kPerCompile);
 }

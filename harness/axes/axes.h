@@ -10,7 +10,17 @@
 namespace fusecheck {
 
 // In the order in which a case is put together. It is resolved after the options.
-enum class Topic : uint8_t { size, dtype, option, gradient, layout, values, indices, circumstance, whole };
+enum class Topic : uint8_t {
+  size,
+  dtype,
+  option,
+  gradient,
+  layout,
+  values,
+  indices,
+  circumstance,
+  whole
+};
 
 enum class Pairing : uint8_t {
   all,
@@ -23,7 +33,7 @@ struct AxisLevel {
   uint64_t weight = 0;                       // among its axis's levels, in a random draw
   std::function<void(Case&, Choices&)> set;  // the sizes or the signature may still not allow it
   std::function<bool(const Case&)> has;      // empty for a level that is only drawn
-  bool dull = false;  // it hides other errors, as zeros hide a wrong stride
+  bool dull = false;                         // it hides other errors, as zeros hide a wrong stride
   Pairing pairing = Pairing::all;
   Sizes least;  // for a level that makes a case large, as in `flat_sizes`
 };

@@ -6,8 +6,10 @@ namespace fusecheck {
 namespace {
 
 template <class T>
-AxisLevel running(std::string name, uint64_t weight, T Circumstances::* member, std::type_identity_t<T> value) {
-  return {std::move(name), weight, [=](Case& subject, Choices&) { subject.circumstances.*member = value; },
+AxisLevel running(std::string name, uint64_t weight, T Circumstances::* member,
+                  std::type_identity_t<T> value) {
+  return {std::move(name), weight,
+          [=](Case& subject, Choices&) { subject.circumstances.*member = value; },
           [=](const Case& subject) { return subject.circumstances.*member == value; }};
 }
 
@@ -19,8 +21,10 @@ void add_switch(Axes& axes, const char* name, uint64_t one_in, bool Circumstance
 
 void add_calls(Axes& axes) {
   const Space& space = axes.space;
-  const std::vector<History> histories = possible_histories(space, simplest_flat_sizes(space).size());
-  const auto add = [&](std::string name, uint64_t weight, Calls calls, const History& history = {}) -> AxisLevel& {
+  const std::vector<History> histories =
+      possible_histories(space, simplest_flat_sizes(space).size());
+  const auto add = [&](std::string name, uint64_t weight, Calls calls,
+                       const History& history = {}) -> AxisLevel& {
     return axes.add({std::move(name), weight * (history.empty() ? histories.size() : 1),
                      [=](Case& subject, Choices&) {
                        subject.circumstances.calls = calls;
@@ -58,18 +62,22 @@ void add_circumstance_axes(Axes& axes) {
 
   axes.begin(Topic::circumstance);
   axes.add(running("", 6, &Circumstances::placement, Placement::banded)).has = nullptr;
-  axes.add(running("unmapped memory after each tensor", 1, &Circumstances::placement, Placement::flush_end));
-  axes.add(running("unmapped memory before each tensor", 1, &Circumstances::placement, Placement::flush_start));
+  axes.add(running("unmapped memory after each tensor", 1, &Circumstances::placement,
+                   Placement::flush_end));
+  axes.add(running("unmapped memory before each tensor", 1, &Circumstances::placement,
+                   Placement::flush_start));
 
   axes.begin(Topic::circumstance);
   // They come in pairs, which kernels with clusters count on.
   for (const int64_t count : {4, 2, 6, 14, 108})
-    axes.add(running(std::to_string(count) + " multiprocessors", count == 2 ? 2 : 1, &Circumstances::multiprocessors, count));
+    axes.add(running(std::to_string(count) + " multiprocessors", count == 2 ? 2 : 1,
+                     &Circumstances::multiprocessors, count));
 
   axes.begin(Topic::circumstance);
   // Each configuration costs compiles, so the first few come most often.
   for (const int64_t number : {0, 1, 2, 3})
-    axes.add(running("autotune configuration " + std::to_string(number), 1, &Circumstances::autotune, number));
+    axes.add(running("autotune configuration " + std::to_string(number), 1,
+                     &Circumstances::autotune, number));
   axes.add({"", 4, [](Case& subject, Choices& choices) {
               subject.circumstances.autotune = choices.between(0, 2 * kFirstSeparateTuning - 1);
             }});
@@ -78,7 +86,8 @@ void add_circumstance_axes(Axes& axes) {
   axes.begin(Topic::circumstance);
   axes.add(running("no autocast", 4, &Circumstances::autocast, Autocast::off));
   axes.add(running("autocast", 1, &Circumstances::autocast, Autocast::all));
-  axes.add(running("autocast after the first argument", 1, &Circumstances::autocast, Autocast::all_but_first));
+  axes.add(running("autocast after the first argument", 1, &Circumstances::autocast,
+                   Autocast::all_but_first));
 }
 
 }  // namespace fusecheck

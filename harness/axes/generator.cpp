@@ -50,7 +50,8 @@ void draw_options(const Axes& axes, Choices& choices, Case& subject) {
 }
 
 void draw_rest(const Axes& axes, Choices& choices, Case& subject) {
-  for (const Topic topic : {Topic::gradient, Topic::layout, Topic::values, Topic::indices, Topic::circumstance})
+  for (const Topic topic :
+       {Topic::gradient, Topic::layout, Topic::values, Topic::indices, Topic::circumstance})
     draw_topic(axes, topic, choices, subject);
   draw_seeds(choices, subject);
 }
@@ -81,7 +82,8 @@ Case generate(const Axes& axes, Choices& for_sizes, Choices& choices, bool small
   draw_sizes(space, for_sizes, small, subject);
   draw_options(axes, choices, subject);
   // A misused argument stands alone, so that nothing else can be the reason for a refusal.
-  if (choices.one_in(small ? 12 : 48) && !subject.arguments.empty() && !space.skips(Kind::unvalidated))
+  if (choices.one_in(small ? 12 : 48) && !subject.arguments.empty() &&
+      !space.skips(Kind::unvalidated))
     choose_misuse(space, choices, subject);
   if (subject.misuse) {
     subject.gradients.clear();

@@ -63,7 +63,8 @@ AxisLevel trait_level(const Slot& slot, const TraitRow& row, int64_t dim, int64_
     });
   };
   const std::string where = dim == 0 ? "" : " in dimension " + std::to_string(dim);
-  AxisLevel level = slot.level(name_of(row.kind) + where, row.weight * 60 / (dim == 0 ? 1 : -first), set, has);
+  AxisLevel level =
+      slot.level(name_of(row.kind) + where, row.weight * 60 / (dim == 0 ? 1 : -first), set, has);
   level.dull = overlaps(row.kind);
   if (row.kind == TraitKind::far) level.pairing = Pairing::none;
   return level;
@@ -75,7 +76,8 @@ void add_links(Axes& axes, const Slot& slot) {
   const TensorParameter& own = tensors[slot.index];
   std::vector<int64_t> partners;
   for (size_t other = 0; other < slot.index; ++other) {
-    if (tensors[other].has_leading == own.has_leading && tensors[other].dimensions.size() == own.dimensions.size())
+    if (tensors[other].has_leading == own.has_leading &&
+        tensors[other].dimensions.size() == own.dimensions.size())
       partners.push_back(static_cast<int64_t>(other));
   }
   if (partners.empty()) return;
@@ -105,13 +107,16 @@ void add_links(Axes& axes, const Slot& slot) {
 
 void add_tensor(Axes& axes, const Slot& slot) {
   const Space& space = axes.space;
-  const TensorParameter* parameter = slot.is_gradient ? nullptr : &space.signature.tensors[slot.index];
-  const int64_t rank = slot.is_gradient ? space.outputs[slot.index].rank
-                                        : std::ssize(parameter->dimensions) + (parameter->has_leading ? 1 : 0);
+  const TensorParameter* parameter =
+      slot.is_gradient ? nullptr : &space.signature.tensors[slot.index];
+  const int64_t rank = slot.is_gradient
+                           ? space.outputs[slot.index].rank
+                           : std::ssize(parameter->dimensions) + (parameter->has_leading ? 1 : 0);
   const int64_t first = -std::clamp<int64_t>(rank, 1, 4);
   axes.begin(Topic::layout);
-  axes.add(slot.level("dense", 0, [](TensorCase& tensor, Choices&) { tensor.traits.clear(); },
-                      [](const TensorCase& tensor) { return tensor.traits.empty(); }));
+  axes.add(slot.level(
+      "dense", 0, [](TensorCase& tensor, Choices&) { tensor.traits.clear(); },
+      [](const TensorCase& tensor) { return tensor.traits.empty(); }));
   for (const TraitRow& row : trait_rows()) {
     if (!space.allows(row.kind, parameter)) continue;
     for (int64_t dim = -1; dim >= (row.each_dimension ? first : -1); --dim)
@@ -127,7 +132,8 @@ AxisLevel all_along_largest(const Space& space, TraitKind kind, int64_t amount) 
     const size_t size = std::ranges::max_element(subject.sizes) - subject.sizes.begin();
     const TensorCase& tensor = subject.arguments[index];
     const std::optional<size_t> axis =
-        subject.sizes.empty() ? std::nullopt : axis_of_size(space.signature.tensors[index], subject, size);
+        subject.sizes.empty() ? std::nullopt
+                              : axis_of_size(space.signature.tensors[index], subject, size);
     if (!axis || !tensor.present) return std::nullopt;
     return static_cast<int64_t>(*axis) - std::ssize(tensor.shape);
   };
@@ -157,15 +163,18 @@ void add_layout_axes(Axes& axes) {
   for (const Slot& slot : slots_of(space)) add_tensor(axes, slot);
   axes.begin(Topic::whole);
   axes.add({"", 23, [](Case&, Choices&) {}});
-  if (space.allows(TraitKind::stepped, nullptr)) axes.add(all_along_largest(space, TraitKind::stepped, 2));
+  if (space.allows(TraitKind::stepped, nullptr))
+    axes.add(all_along_largest(space, TraitKind::stepped, 2));
   if (!space.allows(TraitKind::far, nullptr)) return;
   axes.add(all_along_largest(space, TraitKind::far, 6));
-  // Each dimension of each tensor has an offset of its own that may wrap, so one case tries several.
+  // Each dimension of each tensor has an offset of its own that may wrap, so one case tries
+  // several.
   axes.add({"", 1, [](Case& subject, Choices& choices) {
               for_each_tensor(subject, [&](TensorCase& tensor, bool is_gradient, size_t) {
                 if (choices.one_in(4)) return;
                 tensor.traits.clear();
-                give(tensor, is_gradient, {TraitKind::far, choose_dim(choices), choices.one_of({0, 2, 6})});
+                give(tensor, is_gradient,
+                     {TraitKind::far, choose_dim(choices), choices.one_of({0, 2, 6})});
               });
             }});
 }

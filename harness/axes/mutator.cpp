@@ -40,7 +40,8 @@ Case finished(const Axes& axes, Case subject, Choices& choices) {
   make_seldom_costly(subject, choices);
   const double budget =
       std::array{1024, 4096, 32768, 1 << 18, 1 << 23}[choices.weighted({5600, 3900, 470, 28, 2})];
-  if (!fit_budget(axes.space, subject, budget, std::nullopt, choices)) return generate(axes, choices);
+  if (!fit_budget(axes.space, subject, budget, std::nullopt, choices))
+    return generate(axes, choices);
   return subject;
 }
 

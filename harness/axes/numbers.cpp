@@ -60,7 +60,8 @@ AxisLevel magnitude_level(const Slot& slot, const MagnitudeRow& row) {
     const Dtype dtype = slot.is_gradient ? subject.dtype : tensor->dtype;
     const Limits limits = limits_of(dtype == Dtype::float64 ? Dtype::float32 : dtype);
     const auto fit = [&](int64_t scale) {
-      return std::clamp<int64_t>(scale, std::ilogb(limits.smallest), std::ilogb(limits.largest) - 2);
+      return std::clamp<int64_t>(scale, std::ilogb(limits.smallest),
+                                 std::ilogb(limits.largest) - 2);
     };
     tensor->values.scale = choices.between(fit(low), fit(high));
     tensor->values.shift = choices.one_of(row.shifts);
@@ -94,13 +95,16 @@ AxisLevel family_level(const Slot& slot, const FamilyRow& row, bool bounded) {
 }
 
 void add_values(Axes& axes, const Slot& slot) {
-  const TensorParameter* parameter = slot.is_gradient ? nullptr : &axes.space.signature.tensors[slot.index];
-  const bool bounded = parameter != nullptr && (parameter->range.kind != DomainKind::real ||
-                                                !is_floating(parameter->dtypes[0].value_or(Dtype::float32)));
+  const TensorParameter* parameter =
+      slot.is_gradient ? nullptr : &axes.space.signature.tensors[slot.index];
+  const bool bounded =
+      parameter != nullptr && (parameter->range.kind != DomainKind::real ||
+                               !is_floating(parameter->dtypes[0].value_or(Dtype::float32)));
   axes.begin(bounded ? Topic::indices : Topic::values);
   axes.add(family_level(slot, {Family::normal, bounded ? 36U : 0U}, bounded));
   for (const FamilyRow& row : kFamilies) {
-    if ((row.bounded || !bounded) && (row.family != Family::non_finite || axes.space.info.non_finite))
+    if ((row.bounded || !bounded) &&
+        (row.family != Family::non_finite || axes.space.info.non_finite))
       axes.add(family_level(slot, row, bounded));
   }
   if (bounded) return;

@@ -17,12 +17,14 @@ void add_range(Axes& axes, size_t index) {
   const auto add = [&](const char* words, uint64_t weight, double from, double to, double widest) {
     axes.add({parameter.name + words, weight,
               [=](Case& subject, Choices& choices) {
-                const double share = from + (to - from) * static_cast<double>(choices.below(4096)) / 4096;
+                const double share =
+                    from + (to - from) * static_cast<double>(choices.below(4096)) / 4096;
                 subject.scalars[index].value = at(subject, share, widest);
               },
               [=](const Case& subject) {
                 const Scalar& value = subject.scalars[index].value;
-                return value >= at(subject, std::min(from, 1 - 0x1p-40), widest) && value <= at(subject, to, widest);
+                return value >= at(subject, std::min(from, 1 - 0x1p-40), widest) &&
+                       value <= at(subject, to, widest);
               }});
   };
   constexpr double any = 0x1p62;
@@ -59,7 +61,9 @@ void add_argument(Axes& axes, size_t index) {
   axes.begin(Topic::option);
   for (const std::optional<Dtype> dtype : parameter.dtypes) {
     axes.add({parameter.name + " in " + (dtype ? name_of(*dtype) : "the case's dtype"), 1,
-              [=](Case& subject, Choices&) { subject.arguments[index].dtype = dtype.value_or(subject.dtype); },
+              [=](Case& subject, Choices&) {
+                subject.arguments[index].dtype = dtype.value_or(subject.dtype);
+              },
               [=](const Case& subject) {
                 const TensorCase& tensor = subject.arguments[index];
                 return tensor.present && tensor.dtype == dtype.value_or(subject.dtype);
@@ -75,22 +79,26 @@ void add_gradient(Axes& axes, const Slot& slot) {
     const TensorParameter& parameter = space.signature.tensors[index];
     if (!space.takes_gradient(parameter, dtypes_of(parameter, space.info.dtypes[0])[0])) return;
     for (const bool trained : {true, false}) {
-      axes.add(slot.level(trained ? "trained" : "frozen", trained ? 7 : 1,
-                          [=](TensorCase& tensor, Choices&) { tensor.requires_grad = trained; },
-                          [=](const TensorCase& tensor) { return tensor.requires_grad == trained; }))
+      axes.add(slot.level(
+                   trained ? "trained" : "frozen", trained ? 7 : 1,
+                   [=](TensorCase& tensor, Choices&) { tensor.requires_grad = trained; },
+                   [=](const TensorCase& tensor) { return tensor.requires_grad == trained; }))
           .dull = !trained;
     }
     return;
   }
-  axes.add({"", 63, [=](Case& subject, Choices&) { subject.gradients[index] = plain_gradient(index); }});
-  axes.add(slot.level("from .sum()", 8,
-                      [](TensorCase& tensor, Choices&) {
-                        tensor.traits = {{TraitKind::broadcast}};
-                        tensor.values.family = Family::ones;
-                      },
-                      [](const TensorCase& tensor) {
-                        return has_trait(tensor, TraitKind::broadcast) && tensor.values.family == Family::ones;
-                      }))
+  axes.add(
+      {"", 63, [=](Case& subject, Choices&) { subject.gradients[index] = plain_gradient(index); }});
+  axes.add(slot.level(
+               "from .sum()", 8,
+               [](TensorCase& tensor, Choices&) {
+                 tensor.traits = {{TraitKind::broadcast}};
+                 tensor.values.family = Family::ones;
+               },
+               [](const TensorCase& tensor) {
+                 return has_trait(tensor, TraitKind::broadcast) &&
+                        tensor.values.family == Family::ones;
+               }))
       .pairing = Pairing::none;
   if (space.outputs.size() == 1) return;
   axes.add({"output " + std::to_string(index) + " unused", 10,

@@ -59,8 +59,9 @@ void add_together(Axes& axes, const Group& group, int64_t edge, bool round) {
       return value >= least[size] && (least[size] < edge || (value % 16 == 0) == round);
     });
   };
-  axes.add({names_of(space, group, ", ") + (round ? " all round and ≥ " : " all > ") + with_commas(edge),
-            0, set, has, false, Pairing::none, least});
+  axes.add(
+      {names_of(space, group, ", ") + (round ? " all round and ≥ " : " all > ") + with_commas(edge),
+       0, set, has, false, Pairing::none, least});
 }
 
 void add_dry_run(Axes& axes, const Group& group) {
@@ -73,19 +74,22 @@ void add_dry_run(Axes& axes, const Group& group) {
   const auto set = [=, &space](Case& subject, Choices&) {
     reset_sizes(space, subject);
     for (const size_t size : group) {
-      const int64_t others = std::max<int64_t>(product(subject) / std::max<int64_t>(subject.sizes[size], 1), 1);
+      const int64_t others =
+          std::max<int64_t>(product(subject) / std::max<int64_t>(subject.sizes[size], 1), 1);
       set_size(space, subject, size, kGridLimit / others + 1);
     }
     subject.circumstances.dry = true;
     for_each_tensor(subject, [](TensorCase& tensor, bool, size_t) {
       if (!is_floating(tensor.dtype)) return;
-      tensor.values.family = tensor.domain.kind == DomainKind::real ? Family::zeros : Family::constant;
+      tensor.values.family =
+          tensor.domain.kind == DomainKind::real ? Family::zeros : Family::constant;
     });
   };
   const auto has = [=](const Case& subject) {
     return subject.circumstances.dry && product(subject) > kGridLimit;
   };
-  axes.add({"a launch with " + names_of(space, group, " × ") + " > 65,536", 0, set, has, false, Pairing::none});
+  axes.add({"a launch with " + names_of(space, group, " × ") + " > 65,536", 0, set, has, false,
+            Pairing::none});
 }
 
 // A table of tuned configurations is keyed by a weight's shape, either way round, or by the sizes.
@@ -147,7 +151,8 @@ void tile(const Space& space, Case& subject, size_t size, size_t wide) {
   Group others(subject.sizes.size());
   std::iota(others.begin(), others.end(), 0);
   std::erase(others, size);
-  std::ranges::stable_sort(others, {}, [&](size_t s) { return std::pair(s != wide, !is_width(space, s)); });
+  std::ranges::stable_sort(others, {},
+                           [&](size_t s) { return std::pair(s != wide, !is_width(space, s)); });
   resolve(space, subject);
   for (const size_t other : others) {
     const bool narrow = largest_argument(subject) < kTiledWidth * subject.sizes[size];
@@ -168,7 +173,8 @@ void add_tiling(Axes& axes, size_t size, size_t wide) {
                 (wide == size ? "" : ", with a wide " + flat_size_name(space, wide)),
             1, [=, &space](Case& subject, Choices&) { tile(space, subject, size, wide); },
             [=](const Case& subject) {
-              return subject.circumstances.tiled == size && (wide == size || flat_size(subject, wide) > 4);
+              return subject.circumstances.tiled == size &&
+                     (wide == size || flat_size(subject, wide) > 4);
             },
             false, Pairing::none});
 }
@@ -187,7 +193,8 @@ void add_shape_axis(Axes& axes) {
     if (most > std::max<int64_t>(simplest[size], 16)) free.push_back(size);
     if (most > kGridLimit) add_dry_run(axes, {size});
     if (most > 1 && most <= kGridLimit) limited.push_back(size);
-    for (size_t wide = 0; wide < simplest.size() && space.large; ++wide) add_tiling(axes, size, wide);
+    for (size_t wide = 0; wide < simplest.size() && space.large; ++wide)
+      add_tiling(axes, size, wide);
   }
   for (const Group& group : groups_of(limited, 2)) add_dry_run(axes, group);
   for (const Group& group : groups_of(free, 3)) {

@@ -97,8 +97,8 @@ void add_forms(Axes& axes, size_t size) {
     const auto has = [&space, size, form](const Case& subject) {
       return form.holds(flat_size(subject, size), {space, subject.sizes, size});
     };
-    axes.add({flat_size_name(space, size) + " " + form.name, 0, setting(space, size, form.draw), has,
-              form.name == std::string_view("= 0")});
+    axes.add({flat_size_name(space, size) + " " + form.name, 0, setting(space, size, form.draw),
+              has, form.name == std::string_view("= 0")});
   }
 }
 
@@ -106,10 +106,11 @@ void add_forms(Axes& axes, size_t size) {
 template <class Draw>
 AxisLevel& add_range(Axes& axes, size_t size, const std::string& words, int64_t low, int64_t high,
                      Draw draw) {
-  AxisLevel& level = axes.add({flat_size_name(axes.space, size) + " " + words, 0,
-                               setting(axes.space, size, draw), [=](const Case& subject) {
-                                 return flat_size(subject, size) >= low && flat_size(subject, size) <= high;
-                               }});
+  AxisLevel& level =
+      axes.add({flat_size_name(axes.space, size) + " " + words, 0, setting(axes.space, size, draw),
+                [=](const Case& subject) {
+                  return flat_size(subject, size) >= low && flat_size(subject, size) <= high;
+                }});
   if (low <= kClasses[0]) return level;
   level.least = simplest_flat_sizes(axes.space);
   level.least[size] = low;
@@ -132,7 +133,8 @@ void add_magnitudes(Axes& axes, size_t size) {
   // A wrapper often has a branch for each power of two, and a model's sizes are round.
   for (int64_t top = 128; top <= most; top *= 2) {
     const auto round = [top](Choices& c, At) { return top - top / 16 * c.between(1, 7); };
-    add_range(axes, size, "in " + with_commas(top / 2 + 1) + ".." + with_commas(top), top / 2 + 1, top - 1, round)
+    add_range(axes, size, "in " + with_commas(top / 2 + 1) + ".." + with_commas(top), top / 2 + 1,
+              top - 1, round)
         .pairing = Pairing::none;
     if (top < most) add_value(axes, size, top).pairing = Pairing::none;
   }
@@ -146,7 +148,8 @@ void add_magnitudes(Axes& axes, size_t size) {
 }  // namespace
 
 void set_size(const Space& space, Case& subject, size_t size, int64_t wanted) {
-  subject.sizes = with_size_near(space.signature, subject.sizes, size, std::clamp<int64_t>(wanted, 0, kMaxSize));
+  subject.sizes = with_size_near(space.signature, subject.sizes, size,
+                                 std::clamp<int64_t>(wanted, 0, kMaxSize));
 }
 
 int64_t choose_size(const Space& space, Choices& choices, const Case& subject, size_t size) {

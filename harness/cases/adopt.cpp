@@ -48,7 +48,8 @@ void reorder(const Signature& signature, Case& subject) {
   for (auto& [differs, index, amount] : subject.history) {
     if (differs == EarlierCall::Differs::size && index < std::ssize(sizes))
       index = std::ranges::find(sizes, index) - sizes.begin();
-    if (differs == EarlierCall::Differs::scalar) index = std::ranges::find(scalars, index) - scalars.begin();
+    if (differs == EarlierCall::Differs::scalar)
+      index = std::ranges::find(scalars, index) - scalars.begin();
   }
 }
 

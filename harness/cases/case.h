@@ -58,8 +58,9 @@ enum class Family : uint8_t {
   peaked,    // each row's top entry holds from a tenth to nearly all of a softmax's mass
 };
 constexpr auto names_of(Family /*tag*/) {
-  return std::array{"normal", "ones", "constant", "small_integers", "ties", "ramp", "zero_rows",
-                    "dominant", "non_finite", "zeros", "heavy_tails", "outliers", "peaked"};
+  return std::array{"normal",      "ones",      "constant", "small_integers", "ties",
+                    "ramp",        "zero_rows", "dominant", "non_finite",     "zeros",
+                    "heavy_tails", "outliers",  "peaked"};
 }
 // Whether one entry of each row stands out.
 constexpr bool has_leader(Family family) {
@@ -115,14 +116,13 @@ struct TensorCase {
 enum class Calls : uint8_t {
   once,
   twice,
-  replayed,       // once, then recorded in a graph, which is replayed after a larger call
-  refilled,       // once, after a call with other values in the same tensors
-  bit_for_bit,    // several times, on other schedules, for the same bits
-  row_alone,      // once, then with the batch's last row alone, for the same bits
+  replayed,     // once, then recorded in a graph, which is replayed after a larger call
+  refilled,     // once, after a call with other values in the same tensors
+  bit_for_bit,  // several times, on other schedules, for the same bits
+  row_alone,    // once, then with the batch's last row alone, for the same bits
 };
 constexpr auto names_of(Calls /*tag*/) {
-  return std::array{"once",     "twice",
-                    "replayed", "refilled", "bit_for_bit", "row_alone"};
+  return std::array{"once", "twice", "replayed", "refilled", "bit_for_bit", "row_alone"};
 }
 
 // A call before the case's own. It is told by how it differs, so that it follows when that shrinks.
@@ -146,8 +146,8 @@ struct EarlierCall {
   bool operator==(const EarlierCall&) const = default;
 };
 constexpr auto names_of(EarlierCall::Differs /*tag*/) {
-  return std::array{"nothing", "values", "state", "size", "dtype", "argument_dtype", "scalar",
-                    "presence", "layout", "gradients"};
+  return std::array{"nothing",        "values", "state",    "size",   "dtype",
+                    "argument_dtype", "scalar", "presence", "layout", "gradients"};
 }
 
 using History = std::vector<EarlierCall>;  // the oldest first
@@ -186,7 +186,7 @@ struct Circumstances {
   std::optional<int64_t> tiled;  // the size along which the arguments repeat past 2^31 elements
   bool dry = false;              // too large to judge, so only its launches are checked
   bool other_device = false;     // the tensors are on cuda:1, while device 0 is current
-  uint64_t draws = 0;  // the seed of the generators that a random kernel draws from
+  uint64_t draws = 0;            // the seed of the generators that a random kernel draws from
   bool late = true;  // on a GPU, it is also run with inputs that arrive late on their stream
   bool second_order = false;  // the gradients are those of a function of the first ones
   bool fills_unused = false;  // elements that no true result depends on are NaN

@@ -123,7 +123,8 @@ void check_references(const JsonReader& json, const std::vector<TensorCase>& ten
 std::optional<History> history_in_calls(const JsonReader& json, size_t sizes) {
   using Differs = EarlierCall::Differs;
   const std::string calls = lower_case(json["calls"].text());
-  const int64_t size = json["schedule"].integer(0, kExact) % std::max<int64_t>(static_cast<int64_t>(sizes), 1);
+  const int64_t size =
+      json["schedule"].integer(0, kExact) % std::max<int64_t>(static_cast<int64_t>(sizes), 1);
   if (calls == "after_smaller") return History{{Differs::size, size, -1}};
   if (calls == "interleaved") return History{{Differs::nothing}, {Differs::size, size, 1}};
   return std::nullopt;
@@ -136,21 +137,22 @@ void read_circumstances(const JsonReader& json, Case& subject) {
   const std::optional<History> history = history_in_calls(json, subject.sizes.size());
   subject.history = history.value_or(History());
   const auto schedule = static_cast<uint64_t>(json["schedule"].integer(0, kExact));
-  subject.circumstances = {history ? Calls::once : json["calls"].choice<Calls>(),
-          json["backward_twice"].boolean(),
-          json["placement"].choice<Placement>(),
-          schedule,
-          json["multiprocessors"].integer(1, 1024),
-          json.has("autotune") ? json["autotune"].integer(0, kMaxAutotune) : 0,
-          flag(json, "tunes", false),
-          json.has("autocast") ? json["autocast"].choice<Autocast>() : Autocast::off,
-          json.has("tiled") ? std::optional(json["tiled"].integer(0, kMaxTensors)) : std::nullopt,
-          flag(json, "dry", false),
-          flag(json, "other_device", false),
-          json.has("draws") ? json["draws"].integer(0, kExact) : schedule,
-          flag(json, "late", is_late_by_default(schedule)),
-          flag(json, "second_order", false),
-          flag(json, "fills_unused", false)};
+  subject.circumstances = {
+      history ? Calls::once : json["calls"].choice<Calls>(),
+      json["backward_twice"].boolean(),
+      json["placement"].choice<Placement>(),
+      schedule,
+      json["multiprocessors"].integer(1, 1024),
+      json.has("autotune") ? json["autotune"].integer(0, kMaxAutotune) : 0,
+      flag(json, "tunes", false),
+      json.has("autocast") ? json["autocast"].choice<Autocast>() : Autocast::off,
+      json.has("tiled") ? std::optional(json["tiled"].integer(0, kMaxTensors)) : std::nullopt,
+      flag(json, "dry", false),
+      flag(json, "other_device", false),
+      json.has("draws") ? json["draws"].integer(0, kExact) : schedule,
+      flag(json, "late", is_late_by_default(schedule)),
+      flag(json, "second_order", false),
+      flag(json, "fills_unused", false)};
 }
 
 EarlierCall read_earlier_call(const JsonReader& json, const Case& subject) {

@@ -102,7 +102,8 @@ Json to_json(const Case& subject) {
   json["gradients"] = to_json(subject.gradients);
   json["circumstances"] = to_json(subject.circumstances);
   for (const auto& [differs, index, amount] : subject.history)
-    json["history"].push_back({{"differs", name_of(differs)}, {"index", index}, {"amount", amount}});
+    json["history"].push_back(
+        {{"differs", name_of(differs)}, {"index", index}, {"amount", amount}});
   if (subject.misuse) {
     json["misuse"] = {{"argument", subject.misuse->argument}};
     if (subject.misuse->dim) json["misuse"]["dim"] = *subject.misuse->dim;

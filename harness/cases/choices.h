@@ -45,7 +45,8 @@ class Choices {
 
   template <class Range>
   void shuffle(Range& items) {
-    for (size_t i = 0; i < items.size(); ++i) std::swap(items[i], items[i + below(items.size() - i)]);
+    for (size_t i = 0; i < items.size(); ++i)
+      std::swap(items[i], items[i + below(items.size() - i)]);
   }
 
   template <class Range>

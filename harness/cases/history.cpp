@@ -61,12 +61,15 @@ Case earlier_case(const Space& space, const Case& subject, const EarlierCall& ca
     case Differs::size: {
       if (other.sizes.empty()) break;
       resolve(space, other);
-        const size_t size = std::min<size_t>(call.index, other.sizes.size() - 1);
-        int64_t wanted = std::max<int64_t>(other.sizes[size] + call.amount, 1);
-        if (std::abs(call.amount) > 1) wanted = with_size_near(space.signature, other.sizes, size, wanted)[size];
-        return resized(space, other, size, wanted).value_or(other);
-      }
-    case Differs::dtype: set_dtype(other, next_of(space.info.dtypes, other.dtype, call.amount)); break;
+      const size_t size = std::min<size_t>(call.index, other.sizes.size() - 1);
+      int64_t wanted = std::max<int64_t>(other.sizes[size] + call.amount, 1);
+      if (std::abs(call.amount) > 1)
+        wanted = with_size_near(space.signature, other.sizes, size, wanted)[size];
+      return resized(space, other, size, wanted).value_or(other);
+    }
+    case Differs::dtype:
+      set_dtype(other, next_of(space.info.dtypes, other.dtype, call.amount));
+      break;
     case Differs::scalar: change_scalar(space, call, other); break;
     case Differs::argument_dtype:
     case Differs::presence:
@@ -93,7 +96,8 @@ std::vector<History> possible_histories(const Space& space, size_t sizes) {
   add_others(Differs::dtype, 0, space.info.dtypes.size());
   for (int64_t i = 0; i < std::ssize(signature.scalars); ++i) {
     const ScalarParameter& scalar = signature.scalars[i];
-    if (!scalar.formula) add_others(Differs::scalar, i, scalar.choices.empty() ? 2 : scalar.choices.size());
+    if (!scalar.formula)
+      add_others(Differs::scalar, i, scalar.choices.empty() ? 2 : scalar.choices.size());
   }
   for (int64_t i = 0; i < std::ssize(signature.tensors); ++i) {
     const TensorParameter& tensor = signature.tensors[i];
@@ -110,7 +114,8 @@ std::vector<History> possible_histories(const Space& space, size_t sizes) {
 
 bool is_skipped(const Space& space, const History& history) {
   return std::ranges::any_of(history, [&](const EarlierCall& call) {
-    if (call.differs != Differs::size) return space.skips(Skippable::twice) && call.differs != Differs::nothing;
+    if (call.differs != Differs::size)
+      return space.skips(Skippable::twice) && call.differs != Differs::nothing;
     return space.skips(call.amount < 0 ? Skippable::after_smaller : Skippable::interleaved);
   });
 }
@@ -124,13 +129,16 @@ std::string describe(const History& history, const Case& subject) {
     case Differs::state: return call + " that leaves its state";
     case Differs::size: {
       const bool named = std::cmp_less(index, subject.size_names.size());
-      return call + (std::abs(amount) > 1 ? " with a much " : " with a ") + (amount < 0 ? "smaller " : "larger ") +
+      return call + (std::abs(amount) > 1 ? " with a much " : " with a ") +
+             (amount < 0 ? "smaller " : "larger ") +
              (named ? subject.size_names[index] : "leading size");
     }
     case Differs::dtype: return call + " in another dtype";
-    case Differs::argument_dtype: return call + " with another dtype of " + subject.arguments[index].name;
+    case Differs::argument_dtype:
+      return call + " with another dtype of " + subject.arguments[index].name;
     case Differs::scalar: return call + " with another " + subject.scalars[index].name;
-    case Differs::presence: return call + " that differs in whether " + subject.arguments[index].name + " is given";
+    case Differs::presence:
+      return call + " that differs in whether " + subject.arguments[index].name + " is given";
     case Differs::layout: return call + " with other strides";
     case Differs::gradients: break;
   }

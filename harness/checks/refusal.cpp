@@ -22,7 +22,8 @@ bool may_decline(const Space& space, const Case& subject) {
       return true;
     }
   }
-  return has_extreme_values(subject) || has_long_size(subject) || subject.circumstances.tiled || subject.circumstances.fills_unused;
+  return has_extreme_values(subject) || has_long_size(subject) || subject.circumstances.tiled ||
+         subject.circumstances.fills_unused;
 }
 
 }  // namespace fusecheck

@@ -77,7 +77,8 @@ std::vector<std::string> sorts_of(const Case& subject) {
   const Circumstances& run = subject.circumstances;
   if (has_extreme_values(subject)) names.emplace_back("extreme values");
   for (size_t size = 0; size < subject.sizes.size(); ++size) {
-    if (subject.sizes[size] > kLargestUsualSize) names.push_back("sizes above 16,384 in " + size_name(subject, size));
+    if (subject.sizes[size] > kLargestUsualSize)
+      names.push_back("sizes above 16,384 in " + size_name(subject, size));
   }
   if (run.calls != Calls::once) names.push_back("the calls " + name_of(run.calls));
   if (!subject.history.empty()) names.emplace_back("earlier calls");

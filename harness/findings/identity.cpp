@@ -158,7 +158,8 @@ bool is_same_finding(const Finding& known, const Finding& seen) {
   if (known.subject == seen.subject && known.symptom.kind == seen.symptom.kind &&
       known.symptom.tensors == seen.symptom.tensors)
     return known.explained || !seen.explained;
-  if (is_raised_by_one_check(known.symptom, seen.symptom) && (known.explained || !seen.explained)) return true;
+  if (is_raised_by_one_check(known.symptom, seen.symptom) && (known.explained || !seen.explained))
+    return true;
   const bool same_effect = known.cause.effect == seen.cause.effect;
   if (!seen.explained &&
       ((is_stateful(known) && same_effect) || is_alias_of_overwritten(known.cause, seen.symptom)))

@@ -41,7 +41,8 @@ Level level_of(const Space& space, const Case& subject, const Need& need) {
     if (has_huge_tensor(space, subject)) return Level::extreme;
     return std::ranges::any_of(subject.arguments, is_empty) ? Level::unusual : Level::common;
   }
-  if (is_circumstance(need, {Circumstance::tiled, Circumstance::fills_unused})) return Level::extreme;
+  if (is_circumstance(need, {Circumstance::tiled, Circumstance::fills_unused}))
+    return Level::extreme;
   return is_circumstance(need, {Circumstance::backward_twice}) ? Level::unusual : Level::common;
 }
 
@@ -49,8 +50,9 @@ Level level_of(const Space& space, const Case& subject, const Need& need) {
 
 Level level_of(const Space& space, const Case& subject) {
   const Circumstances& run = subject.circumstances;
-  if (run.tiled || run.fills_unused || has_trait(subject, TraitKind::far) || has_extreme_values(subject) ||
-      has_non_finite_values(subject) || has_huge_tensor(space, subject))
+  if (run.tiled || run.fills_unused || has_trait(subject, TraitKind::far) ||
+      has_extreme_values(subject) || has_non_finite_values(subject) ||
+      has_huge_tensor(space, subject))
     return Level::extreme;
   // No caller chooses the layout of an upstream gradient: a plain .sum() sends a zero stride.
   const auto is_unusual = [](const TensorCase& tensor) {

@@ -135,9 +135,10 @@ enum class Circumstance : uint8_t {
   not_simplest,  // nothing else is known, but the simplest case does not show it
 };
 constexpr auto names_of(Circumstance /*tag*/) {
-  return std::array{"backward_twice",  "other_calls", "first_call",  "graph",     "autocast",
-                    "tiled",           "autotune",    "tunes",       "placement", "schedule",
-                    "multiprocessors", "refilled",    "bit_for_bit", "row_alone", "other_device", "second_order", "fills_unused", "draws", "not_simplest"};
+  return std::array{"backward_twice",  "other_calls",  "first_call",  "graph",       "autocast",
+                    "tiled",           "autotune",     "tunes",       "placement",   "schedule",
+                    "multiprocessors", "refilled",     "bit_for_bit", "row_alone",   "other_device",
+                    "second_order",    "fills_unused", "draws",       "not_simplest"};
 }
 
 struct CircumstanceNeed {
@@ -175,8 +176,9 @@ struct SizeNeed {
   bool operator==(const SizeNeed&) const = default;
 };
 constexpr auto names_of(SizeNeed::Rule /*tag*/) {
-  return std::array{"at_least",         "at_most",      "equal", "multiple",  "remainder",
-                    "not_power_of_two", "any_at_least", "same",  "different", "greater", "less"};
+  return std::array{"at_least",  "at_most",          "equal",        "multiple",
+                    "remainder", "not_power_of_two", "any_at_least", "same",
+                    "different", "greater",          "less"};
 }
 
 using Need = std::variant<LayoutNeed, ValuesNeed, IndexNeed, DtypeNeed, ScalarNeed, ArgumentNeed,

@@ -13,8 +13,9 @@ bool is_among(const Names& some, const Names& all) {
 bool fits_format_1(const Waiver& waiver, const Finding& finding) {
   const Names layouts = waiver.layouts.value_or(Names());
   // The search decides which upstream gradient shows a misread layout first.
-  const bool names_upstream = std::ranges::any_of(
-      finding.subject.gradients, [&](const TensorCase& one) { return contains(layouts, one.name); });
+  const bool names_upstream =
+      std::ranges::any_of(finding.subject.gradients,
+                          [&](const TensorCase& one) { return contains(layouts, one.name); });
   bool is_odd = false;
   bool is_named = true;
   for_each_tensor(finding.subject, [&](const TensorCase& tensor, bool is_gradient, size_t) {

@@ -136,7 +136,8 @@ class CallJudge {
       symptom.configurations = run.remarks.configurations;
       // Beside a truth of zeros, an error has no size that another could be compared with.
       for (Spoiled& result : symptom.spoiled)
-        result.unusual_values = !has_ordinary_values(subject_) || result.error >= kMostRelativeError;
+        result.unusual_values =
+            !has_ordinary_values(subject_) || result.error >= kMostRelativeError;
     }
     return run;
   }
@@ -161,7 +162,8 @@ class CallJudge {
     fill_optional_gradients(trial_, tolerance, results);
     Judgement judgement = tolerance.judge(results);
     for (Mismatch& mismatch : judgement.mismatches)
-      mismatch.imprecise = mismatch.imprecise && !is_magnified(subject_, results[mismatch.array], mismatch);
+      mismatch.imprecise =
+          mismatch.imprecise && !is_magnified(subject_, results[mismatch.array], mismatch);
     outcome_.nearness = std::max(outcome_.nearness, judgement.nearness);
     const bool clean = is_clean();
     if (plan.attempt == 0) {

@@ -19,7 +19,8 @@ int draws_for(const Array& truth) {
     squares += value * value;
     fourths += value * value * value * value;
   }
-  const double count = std::min(static_cast<double>(truth.values.size()), 3 * squares * squares / fourths);
+  const double count =
+      std::min(static_cast<double>(truth.values.size()), 3 * squares * squares / fourths);
   return count >= 1024 ? 2 : (count >= 32 ? 4 : 8);
 }
 

@@ -1,7 +1,7 @@
 #include "harness/judge/judge.h"
 
-#include "harness/cases/work.h"
 #include "harness/cases/tiling.h"
+#include "harness/cases/work.h"
 #include "harness/judge/calls.h"
 #include "harness/judge/large.h"
 #include "harness/judge/misuse.h"

@@ -25,7 +25,7 @@ struct RunPlan {
   // The arguments first hold these values, which have the same layouts, for an unjudged forward.
   const Inputs* earlier = nullptr;
   bool waits_once = false;  // as in JudgeOptions
-  bool holds = false;  // the run keeps its call
+  bool holds = false;       // the run keeps its call
 };
 
 // What became of a forward or a backward, once the device has finished it.

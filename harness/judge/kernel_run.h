@@ -13,7 +13,7 @@ struct KernelRun {
   std::vector<OutputInfo> outputs;
   uint64_t digest = 0;
   Remarks remarks;
-  int64_t largest_allocation = 0;  // bytes, of those that the kernel made
+  int64_t largest_allocation = 0;    // bytes, of those that the kernel made
   std::shared_ptr<KernelCall> call;  // if the plan holds it
 
   bool refused() const { return reason.why == Why::refused || reason.why == Why::declined; }

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "harness/cases/work.h"
 #include "harness/cases/layout.h"
 #include "harness/cases/promises.h"
+#include "harness/cases/work.h"
 #include "harness/checks/checks.h"
 #include "harness/judge/finite_differences.h"
 #include "harness/judge/setup.h"

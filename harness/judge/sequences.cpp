@@ -32,8 +32,9 @@ EarlierCalls::EarlierCalls(const Trial& trial, const Case& subject) {
     OrReason<Truth> truth = Truth::of(trial, earlier_case(trial.space, subject, call));
     if (!truth) continue;
     Held& held = held_.emplace_back(Held{std::move(*truth)});
-    const KernelRun run = run_kernel(trial, held.truth.inputs(),
-                                     {.expected = &held.truth.outputs(), .unjudged = true, .holds = true});
+    const KernelRun run =
+        run_kernel(trial, held.truth.inputs(),
+                   {.expected = &held.truth.outputs(), .unjudged = true, .holds = true});
     if (!run.results || !run.symptoms.empty() || run.status != Status::judged) continue;
     held.call = run.call;
     held.results = run.call->held_results();
@@ -57,8 +58,10 @@ std::optional<Symptom> EarlierCalls::find_overwritten() const {
 // The state is the reference's, so that a wrong one is blamed on the call that has left it.
 void carry_state(const Trial& trial, Inputs& inputs) {
   const Case& subject = inputs.subject;
-  if (subject.history.empty() || subject.history.back().differs != EarlierCall::Differs::state) return;
-  const OrReason<Truth> truth = Truth::of(trial, earlier_case(trial.space, subject, subject.history.back()));
+  if (subject.history.empty() || subject.history.back().differs != EarlierCall::Differs::state)
+    return;
+  const OrReason<Truth> truth =
+      Truth::of(trial, earlier_case(trial.space, subject, subject.history.back()));
   for (size_t i = 0; i < subject.arguments.size() && truth; ++i) {
     const TensorCase& tensor = subject.arguments[i];
     const auto left = std::ranges::find(truth->results(), tensor.name, &Array::name);
@@ -68,7 +71,8 @@ void carry_state(const Trial& trial, Inputs& inputs) {
     const double largest = limits_of(tensor.dtype).largest;
     for (size_t n = 0; n < left->values.size(); ++n) {
       if (std::fabs(left->values[n]) <= largest)
-        store_number(left->values[n], tensor.dtype, &inputs.arguments[i][n * size_of(tensor.dtype)]);
+        store_number(left->values[n], tensor.dtype,
+                     &inputs.arguments[i][n * size_of(tensor.dtype)]);
     }
   }
 }

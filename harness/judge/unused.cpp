@@ -9,12 +9,15 @@ namespace {
 
 using Aim = ReferencePlan::Aim;
 
-// A gradient is also zero where a result is only flat, as below a ReLU's knee. The numbers show that.
+// A gradient is also zero where a result is only flat, as below a ReLU's knee. The numbers show
+// that.
 constexpr std::array kFillings{std::numeric_limits<double>::quiet_NaN(), 400.0, -400.0, 0.375};
 
 bool may_fill(const Space& space, const Case& subject, size_t index) {
   const TensorCase& tensor = subject.arguments[index];
-  const auto is_alias = [](const TensorCase& other) { return has_trait(other, TraitKind::aliased); };
+  const auto is_alias = [](const TensorCase& other) {
+    return has_trait(other, TraitKind::aliased);
+  };
   return tensor.present && is_floating(tensor.dtype) && tensor.domain.kind == DomainKind::real &&
          space.signature.tensors[index].role == Role::input && !may_overlap(tensor) &&
          std::ranges::none_of(subject.arguments, is_alias);
@@ -25,7 +28,8 @@ Inputs differentiated(const Trial& trial, Inputs inputs) {
   inputs.subject.circumstances = {};
   for (size_t i = 0; i < inputs.arguments.size(); ++i) {
     TensorCase& tensor = inputs.subject.arguments[i];
-    tensor.requires_grad |= may_fill(trial.space, inputs.subject, i) && is_differentiable(tensor.dtype);
+    tensor.requires_grad |=
+        may_fill(trial.space, inputs.subject, i) && is_differentiable(tensor.dtype);
   }
   const ReferenceRun forward = trial.reference.run(inputs, {});
   std::vector<TensorCase> gradients;
@@ -52,7 +56,8 @@ void fill_each(const Trial& trial, Inputs& inputs) {
   const Results with_gradients = trial.reference.run(tried, {Aim::truth}).results;
   const ReferencePlan plan{trial.space.info.backward ? Aim::truth : Aim::outputs};
   const auto is_unchanged = [&](const Results& results) {
-    return std::ranges::mismatch(results, with_gradients, {}, &Array::values, &Array::values).in1 == results.end();
+    return std::ranges::mismatch(results, with_gradients, {}, &Array::values, &Array::values).in1 ==
+           results.end();
   };
   for (size_t i = 0; i < inputs.arguments.size(); ++i) {
     const TensorCase& tensor = inputs.subject.arguments[i];
@@ -64,7 +69,8 @@ void fill_each(const Trial& trial, Inputs& inputs) {
       tried.arguments[i] = filled(inputs.arguments[i], *gradient, tensor.dtype, value);
       return is_unchanged(trial.reference.run(tried, plan).results);
     });
-    if (unused) inputs.arguments[i] = filled(inputs.arguments[i], *gradient, tensor.dtype, kFillings[0]);
+    if (unused)
+      inputs.arguments[i] = filled(inputs.arguments[i], *gradient, tensor.dtype, kFillings[0]);
     tried.arguments[i] = inputs.arguments[i];
   }
 }

@@ -29,15 +29,19 @@ const Relation* relation_at(Inquiry& inquiry, const Triple& sizes, int64_t first
   for (size_t i = 0; i < fails.size(); ++i) {
     const std::array values{places[i], first, second};
     std::optional<Case> changed = inquiry.subject;
-    for (size_t n = 0; n < 3 && changed; ++n) changed = resized(inquiry.space, *changed, sizes[n], values[n]);
-    if (!changed || !std::ranges::equal(sizes, values, {}, [&](size_t size) { return changed->sizes[size]; }))
+    for (size_t n = 0; n < 3 && changed; ++n)
+      changed = resized(inquiry.space, *changed, sizes[n], values[n]);
+    if (!changed ||
+        !std::ranges::equal(sizes, values, {}, [&](size_t size) { return changed->sizes[size]; }))
       return nullptr;
     const Answer answer = inquiry.ask(*changed);
     if (answer != Answer::fails && !is_pass(answer)) return nullptr;
     fails[i] = answer == Answer::fails;
   }
-  const auto* found = std::ranges::find(kRelations, std::array{fails[0], fails[1], fails[2]}, &Relation::fails);
-  return found == kRelations.end() || fails[3] != fails[0] || fails[4] != fails[2] ? nullptr : found;
+  const auto* found =
+      std::ranges::find(kRelations, std::array{fails[0], fails[1], fails[2]}, &Relation::fails);
+  return found == kRelations.end() || fails[3] != fails[0] || fails[4] != fails[2] ? nullptr
+                                                                                   : found;
 }
 
 // Returns whether it has replaced the needs on these sizes.
@@ -47,8 +51,9 @@ bool try_triple(Inquiry& inquiry, const Triple& sizes) {
   for (const size_t size : sizes) names.push_back(name_in_needs(inquiry.subject, size));
   const auto is_within = [&](const FoundNeed& found) {
     const auto* need = std::get_if<SizeNeed>(&found.need);
-    return need != nullptr &&
-           std::ranges::all_of(need->sizes, [&](const std::string& name) { return contains(names, name); });
+    return need != nullptr && std::ranges::all_of(need->sizes, [&](const std::string& name) {
+             return contains(names, name);
+           });
   };
   const auto is_a_sign = [&](const FoundNeed& found) {
     if (!is_within(found)) return false;

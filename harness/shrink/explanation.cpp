@@ -89,8 +89,8 @@ std::vector<Need> needs_to_tell(const Inquiry& inquiry, const Symptom& symptom) 
 
 // These differ between devices, and only make a failure likelier.
 bool is_luck(const Need& need) {
-  return is_circumstance(
-      need, {Circumstance::placement, Circumstance::schedule, Circumstance::draws, Circumstance::multiprocessors});
+  return is_circumstance(need, {Circumstance::placement, Circumstance::schedule,
+                                Circumstance::draws, Circumstance::multiprocessors});
 }
 
 // What one call leaves behind depends on that call as much as on this one, the sizes of a tiled
@@ -186,7 +186,9 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
   Inquiry inquiry(space, subject, probe);
   explain_oddities(inquiry, outputs);
   const bool by_values = effect_of(symptom) == Effect::results;
-  for (uint64_t draw = 1; draw <= (has_indices(subject) ? kDrawsOfIndices : kChanceDraws) && by_values && !inquiry.by_chance; ++draw)
+  for (uint64_t draw = 1; draw <= (has_indices(subject) ? kDrawsOfIndices : kChanceDraws) &&
+                          by_values && !inquiry.by_chance;
+       ++draw)
     inquiry.by_chance = inquiry.ask(with_other_seeds(subject, draw)) == Answer::passes;
   if (!has_found<LayoutNeed>(inquiry)) explain_indices(inquiry);
   explain_options(inquiry);

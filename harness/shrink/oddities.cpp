@@ -139,9 +139,10 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
   add(&Circumstances::placement, Circumstance::placement);
   add(&Circumstances::calls, circumstance_of(now.calls));
   if (!subject.history.empty()) {
-    oddities.push_back({Aspect::circumstance,
-                        CircumstanceNeed{Circumstance::other_calls, {now, describe(subject.history, subject)}},
-                        [](Case& c) { c.history.clear(); }});
+    oddities.push_back(
+        {Aspect::circumstance,
+         CircumstanceNeed{Circumstance::other_calls, {now, describe(subject.history, subject)}},
+         [](Case& c) { c.history.clear(); }});
   }
   add(&Circumstances::fills_unused, Circumstance::fills_unused);
   add(&Circumstances::second_order, Circumstance::second_order);

@@ -202,7 +202,8 @@ std::optional<Deviation> Tolerance::judge_codes(const Array& got, size_t array) 
   }
   // The reruns are a sample, which misses a few of the codes that are in doubt.
   const double limit = kMostMisrounded + in_doubt / all / 4;
-  return wrong / all > limit ? std::optional(Deviation{0, Measure::rounding, wrong / all, limit}) : std::nullopt;
+  return wrong / all > limit ? std::optional(Deviation{0, Measure::rounding, wrong / all, limit})
+                             : std::nullopt;
 }
 
 // Each measure is first taken with no rerun, which clears nearly all results.

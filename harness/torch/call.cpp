@@ -32,10 +32,11 @@ bool has_checkpoint(const Tensors& roots) {
   return false;
 }
 
-// Leaves in the leaves the gradients of a weighted sum of their first gradients. The seeds keep their
-// values and come to depend on the outputs, as a real loss's do.
+// Leaves in the leaves the gradients of a weighted sum of their first gradients. The seeds keep
+// their values and come to depend on the outputs, as a real loss's do.
 void differentiate_twice(const Tensors& roots, Tensors seeds, const Tensors& leaves) {
-  for (size_t i = 0; i < seeds.size(); ++i) seeds[i] = seeds[i] * (roots[i] - roots[i].detach() + 1);
+  for (size_t i = 0; i < seeds.size(); ++i)
+    seeds[i] = seeds[i] * (roots[i] - roots[i].detach() + 1);
   Tensors firsts = torch::autograd::grad(roots, leaves, seeds, /*retain_graph=*/true,
                                          /*create_graph=*/true, /*allow_unused=*/true);
   Tensors differentiable;

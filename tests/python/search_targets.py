@@ -58,9 +58,7 @@ def pooled(bug, x, lengths):
     return (x * mask if bug else x.masked_fill(~mask, 0)).sum(1)
 
 
-twins(
-    "padding", pooled, partial(pooled, False), "x[B, S], lengths[B]: int64 in 1..S+1", **FORWARD
-)
+twins("padding", pooled, partial(pooled, False), "x[B, S], lengths[B]: int64 in 1..S+1", **FORWARD)
 
 
 def gated(x):

@@ -81,4 +81,6 @@ def test_a_short_run_says_which_pairs_it_has_not_reached(shell):
     sweep = account["sweep"]
     assert 0 < sweep["at_full_size"] < sweep["planned"]
     widest = sweep["unreached"][0]
-    assert f"such as {widest['level']} with {widest['pairs']} other" in "".join(account["not_tried"])
+    assert f"such as {widest['level']} with {widest['pairs']} other" in "".join(
+        account["not_tried"]
+    )

@@ -131,7 +131,9 @@ TEST(Generator, PutsADominantEntryWhereAnIndexArgumentPoints) {
   int seen = 0;
   for_cases(space_of("x[N, V], target[N]: int64 in 0..V"), 2000, [&](const Case& subject) {
     const TensorCase& x = subject.arguments[0];
-    if (x.values.family != Family::dominant || !x.values.dominant_at || !x.traits.empty() || x.values.scale != 0) return;
+    if (x.values.family != Family::dominant || !x.values.dominant_at || !x.traits.empty() ||
+        x.values.scale != 0)
+      return;
     const std::vector<double> values = numbers_of(subject, 0);
     const auto largest = std::max_element(values.begin(), values.begin() + x.shape[1]);
     EXPECT_EQ(largest - values.begin(), numbers_of(subject, 1)[0]);

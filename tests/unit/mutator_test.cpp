@@ -3,8 +3,8 @@
 
 #include "fuzz/features.h"
 #include "fuzz/sources/leads.h"
-#include "harness/cases/corpus.h"
 #include "harness/axes/generator.h"
+#include "harness/cases/corpus.h"
 #include "tests/unit/support.h"
 
 namespace fusecheck {

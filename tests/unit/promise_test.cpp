@@ -1,9 +1,9 @@
 // Generated and mutated cases keep what a signature promises, and still vary in all else.
 #include <set>
 
+#include "harness/axes/mutator.h"
 #include "harness/cases/corpus.h"
 #include "harness/cases/layout.h"
-#include "harness/axes/mutator.h"
 #include "tests/unit/support.h"
 
 namespace fusecheck {

@@ -14,7 +14,8 @@ struct Swept {
 
   template <class F>
   bool has(F holds) const {
-    return std::ranges::any_of(cases, [&](const Case& c) { return !c.circumstances.dry && holds(c); });
+    return std::ranges::any_of(cases,
+                               [&](const Case& c) { return !c.circumstances.dry && holds(c); });
   }
 };
 
@@ -54,17 +55,21 @@ TEST(Sweep, CrossesALongSizeWithEachLayoutDtypeFamilyAndChoiceOfGradients) {
     const auto expect_wide = [&](const std::string& what, auto holds) {
       EXPECT_TRUE(swept.has([&](const Case& c) { return c.sizes[1] > 20000 && holds(c); })) << what;
     };
-    for (const TraitKind kind : {TraitKind::offset, TraitKind::pitch, TraitKind::stepped, TraitKind::sliced,
-                                 TraitKind::permuted, TraitKind::expanded, TraitKind::broadcast}) {
+    for (const TraitKind kind :
+         {TraitKind::offset, TraitKind::pitch, TraitKind::stepped, TraitKind::sliced,
+          TraitKind::permuted, TraitKind::expanded, TraitKind::broadcast}) {
       expect_wide(name_of(kind), [&](const Case& c) { return has_trait(c.arguments[0], kind); });
       expect_wide(name_of(kind), [&](const Case& c) { return has_trait(c.gradients[0], kind); });
     }
     for (const Family family : {Family::zeros, Family::ties, Family::heavy_tails, Family::peaked})
-      expect_wide(name_of(family), [&](const Case& c) { return c.arguments[1].values.family == family; });
+      expect_wide(name_of(family),
+                  [&](const Case& c) { return c.arguments[1].values.family == family; });
     for (const Dtype dtype : space.info.dtypes) {
-      expect_wide("ordinary", [&](const Case& c) { return c.dtype == dtype && has_ordinary_values(c); });
+      expect_wide("ordinary",
+                  [&](const Case& c) { return c.dtype == dtype && has_ordinary_values(c); });
       expect_wide("a mean", [&](const Case& c) {
-        return c.dtype == dtype && c.arguments[0].values.shift > 0 && c.gradients[0].values.shift > 0;
+        return c.dtype == dtype && c.arguments[0].values.shift > 0 &&
+               c.gradients[0].values.shift > 0;
       });
     }
     expect_wide("empty", [](const Case& c) { return c.sizes[0] == 0; });
@@ -80,8 +85,11 @@ TEST(Sweep, CrossesALongSizeWithEachLayoutDtypeFamilyAndChoiceOfGradients) {
 TEST(Sweep, TriesAHidingLevelWithNoOtherBesideIt) {
   const Swept swept = sweep(space_of("q[N, D], k[N, D]"), 1);
   EXPECT_TRUE(swept.has([](const Case& c) {
-    const auto mean = [&](size_t i) { return c.arguments[i].values.shift << std::max<int64_t>(c.arguments[i].values.scale, 0); };
-    return mean(0) < -40 && mean(1) > 40 && !has_overlap(c) && c.arguments[0].values.family == Family::normal &&
+    const auto mean = [&](size_t i) {
+      return c.arguments[i].values.shift << std::max<int64_t>(c.arguments[i].values.scale, 0);
+    };
+    return mean(0) < -40 && mean(1) > 40 && !has_overlap(c) &&
+           c.arguments[0].values.family == Family::normal &&
            c.arguments[1].values.family == Family::normal;
   }));
 }
@@ -109,7 +117,8 @@ TEST(Sweep, GivesValidCasesThatSurviveAFile) {
   Schedule schedule(space, 3, std::nullopt);
   for (int count = 0; count < 300;) {
     for (const Planned& planned : schedule.next_round(0, false)) {
-      const std::string text = format_case_file({.target = "test", .signature = kEverything, .subject = planned.subject});
+      const std::string text = format_case_file(
+          {.target = "test", .signature = kEverything, .subject = planned.subject});
       CaseFile file = parse_case_file(text);
       EXPECT_EQ(format_case_file(file), text);
       EXPECT_EQ(error_of([&] { adopt(space, file.subject); }), "no error");
@@ -141,9 +150,11 @@ TEST(Sweep, CoversTheOtherPairsAroundALevelThatIsNeverJudged) {
   ASSERT_EQ(pairs.gaps.size(), 1U);
   EXPECT_EQ(pairs.gaps[0].level, "x offset");
   EXPECT_EQ(pairs.planned - pairs.reached, pairs.gaps[0].count + 1);
-  EXPECT_LT(std::ranges::count_if(swept.cases, [](const Case& subject) {
-              return has_trait(subject.arguments[0], TraitKind::offset);
-            }), 40);
+  EXPECT_LT(std::ranges::count_if(swept.cases,
+                                  [](const Case& subject) {
+                                    return has_trait(subject.arguments[0], TraitKind::offset);
+                                  }),
+            40);
 }
 
 }  // namespace
