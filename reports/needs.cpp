@@ -110,7 +110,7 @@ std::string words_for(const CircumstanceNeed& need) {
       return "a first call, in which the autotuner runs the kernel several times";
     case Circumstance::placement: return "unmapped memory right beside each allocation";
     case Circumstance::schedule: return "a certain order of warps and blocks";
-    case Circumstance::not_simplest: return "more than the simplest case, though no rule was found";
+    case Circumstance::not_simplest: return "a case other than the simplest (no rule was found)";
     case Circumstance::draws: return "certain random numbers";
     case Circumstance::second_order: return "backward is differentiated";
     case Circumstance::fills_unused: return "NaN in elements that the reference ignores";

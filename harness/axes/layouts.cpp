@@ -67,6 +67,13 @@ AxisLevel trait_level(const Slot& slot, const TraitRow& row, int64_t dim, int64_
       slot.level(name_of(row.kind) + where, row.weight * 60 / (dim == 0 ? 1 : -first), set, has);
   level.dull = overlaps(row.kind);
   if (row.kind == TraitKind::far) level.pairing = Pairing::none;
+  // A gradient keeps any trait until its shape is known, but this one cannot stay without a 1.
+  if (row.kind == TraitKind::unit_stride && slot.is_gradient) {
+    level.has = [has_trait = level.has, slot](const Case& subject) {
+      return has_trait(subject) &&
+             (subject.gradients[slot.index].fitted || contains(subject.sizes, 1));
+    };
+  }
   return level;
 }
 

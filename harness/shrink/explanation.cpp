@@ -87,6 +87,17 @@ std::vector<Need> needs_to_tell(const Inquiry& inquiry, const Symptom& symptom) 
   return needs;
 }
 
+// What sets a failure apart from the simplest case, which passes, when no firm need is known.
+std::vector<Need> weak_needs(const Inquiry& inquiry) {
+  std::vector<Need> needs;
+  for (const auto& [need, incidental] : inquiry.needs) {
+    const auto* size = std::get_if<SizeNeed>(&need);
+    if (size != nullptr && size->rule == SizeNeed::Rule::at_least) needs.push_back(need);
+  }
+  if (needs.empty()) needs.emplace_back(CircumstanceNeed{Circumstance::not_simplest});
+  return needs;
+}
+
 // These differ between devices, and only make a failure likelier.
 bool is_luck(const Need& need) {
   return is_circumstance(need, {Circumstance::placement, Circumstance::schedule,
@@ -201,7 +212,7 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
 
   Explanation explanation{needs_to_tell(inquiry, symptom), cause_from(inquiry, symptom)};
   if (explanation.needs.empty() && !simplest_fails(inquiry))
-    explanation.needs.emplace_back(CircumstanceNeed{Circumstance::not_simplest});
+    explanation.needs = weak_needs(inquiry);
   // A gradual failure shows sooner in some of its tensors than in others.
   const Names others = explanation.cause.elements > 0 ? Names() : probe.wrong_anyway();
   std::erase_if(explanation.cause.tensors,

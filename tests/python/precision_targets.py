@@ -132,6 +132,7 @@ add(
     torch.nn.functional.gelu,
     "x[N, D]",
     HALVES[:1],
+    backward=False,
 )
 
 

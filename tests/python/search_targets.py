@@ -115,29 +115,31 @@ for name, condition in {
     twins(name, when(condition), torch.mul, "x[N, D], w[D]")
 
 
-def squaring(backward):
-    class Square(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x):
-            ctx.save_for_backward(x)
-            return x * x
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * x
 
-    Square.backward = staticmethod(backward)
-    return Square.apply
-
-
-def slope(ctx, dy):
-    return 2 * dy * ctx.saved_tensors[0]
+    @staticmethod
+    def backward(ctx, dy):
+        return 2 * dy * ctx.saved_tensors[0]
 
 
-for name, backward in {
-    "ok_second": slope,
-    "bad_second_detached": lambda ctx, dy: 2 * dy * ctx.saved_tensors[0].detach(),
-    "bad_second_once": once_differentiable(slope),
+class DetachedSquare(Square):
+    backward = staticmethod(lambda ctx, dy: 2 * dy * ctx.saved_tensors[0].detach())
+
+
+class OnceSquare(Square):
+    backward = staticmethod(once_differentiable(Square.backward))
+
+
+for name, square in {
+    "ok_second": Square,
+    "bad_second_detached": DetachedSquare,
+    "bad_second_once": OnceSquare,
 }.items():
-    targets.append(
-        fusecheck.Target(name, squaring(backward), torch.square, "x[N]", second_order=True)
-    )
+    targets.append(fusecheck.Target(name, square.apply, torch.square, "x[N]", second_order=True))
 
 
 def refusing(condition):

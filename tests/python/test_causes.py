@@ -44,11 +44,14 @@ def test_each_mistake_is_one_finding(shell, seed):
 
 
 def test_a_script_shows_a_buffer_that_is_returned_twice(shell):
-    names = ("one_buffer", "one_output_twice")
-    records = shell.report(1, "check", *(f"{TARGETS}::{name}" for name in names), "--cases", 60)
-    for name in names:
+    errors = {
+        "one_buffer": "AssertionError: an earlier result was overwritten",
+        "one_output_twice": "AssertionError: two outputs are one buffer",
+    }
+    records = shell.report(1, "check", *(f"{TARGETS}::{name}" for name in errors), "--cases", 60)
+    for name, error in errors.items():
         script = shell.script(records[name]["findings"][0]["case_file"])
-        assert "two outputs are one buffer" in shell.python(1, script, path=[HERE])
+        assert error in shell.python(1, script, path=[HERE])
 
 
 def test_a_kernel_that_is_its_own_reference_has_no_wrong_results():

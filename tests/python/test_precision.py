@@ -23,6 +23,12 @@ def test_steady_errors_are_found(shell):
         assert [finding["kind"] for finding in record["findings"]] == [kind], shell.output
 
 
+def test_a_steady_error_names_the_size_without_which_the_result_is_zero(shell):
+    name = "standardised/float16"
+    shell.report(1, "check", f"{FILE}::{name}", "--first")
+    assert "needs     D ≥ 2\n" in shell.output
+
+
 def test_other_ways_of_rounding_pass(shell):
     for name, record in records_of(shell, 0, False, "--cases", 150).items():
         near = record["too_loose"].get("the error is within three times its bound", 0)

@@ -59,7 +59,7 @@ def test_the_correct_twins_pass(shell):
     assert "second derivatives" not in records["ok_second"]["account"]["not_tried"]
 
 
-@pytest.mark.parametrize(("number", "words"), enumerate(RELATIONS))
+@pytest.mark.parametrize(("number", "words"), list(enumerate(RELATIONS)))
 def test_one_check_on_three_sizes_is_one_finding(shell, number, words):
     [finding] = failures(shell, f"relation_{number}", "--cases", 200)
     assert finding["needs"] == [words]

@@ -147,8 +147,8 @@ TEST(Sweep, CoversTheOtherPairsAroundALevelThatIsNeverJudged) {
     return has_trait(subject.arguments[0], TraitKind::offset) ? Status::discarded : Status::judged;
   });
   const PairCount& pairs = swept.account.pairs;
+  for (const Gap& gap : pairs.gaps) EXPECT_EQ(gap.level, "x offset") << join(gap.partners);
   ASSERT_EQ(pairs.gaps.size(), 1U);
-  EXPECT_EQ(pairs.gaps[0].level, "x offset");
   EXPECT_EQ(pairs.planned - pairs.reached, pairs.gaps[0].count + 1);
   EXPECT_LT(std::ranges::count_if(swept.cases,
                                   [](const Case& subject) {
