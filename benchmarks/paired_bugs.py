@@ -11,9 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 import fusecheck
+import torch
 
 Call = dict[str, Any]  # the arguments and the sizes by name, and in backward "dy"
 DTYPES = ["float32", "float16", "bfloat16"]

@@ -80,9 +80,9 @@ class Packing {
   }
 
   void fill(Topic topic) {
-    for (LevelId first = 0, end = 0; first < std::ssize(levels_); first = end) {
+    for (LevelId first = 0, end = 0; first < packer_.table.level_count(); first = end) {
       const size_t axis = levels_[first].axis;
-      while (end < std::ssize(levels_) && levels_[end].axis == axis) ++end;
+      while (end < packer_.table.level_count() && levels_[end].axis == axis) ++end;
       if (topic_of(first) != topic || axis == levels_[pair_.first].axis ||
           axis == levels_[pair_.second].axis)
         continue;

@@ -26,7 +26,7 @@ PairTable::PairTable(const Axes& axes) : axes_(axes) {
 
 std::vector<Pair> PairTable::plan(const std::function<bool(LevelId)>& is_possible) {
   std::vector<LevelId> possible;
-  for (LevelId id = 0; id < std::ssize(levels); ++id) {
+  for (LevelId id = 0; id < level_count(); ++id) {
     if (is_possible(id)) possible.push_back(id);
   }
   const auto takes = [&](LevelId id, LevelId partner) {
@@ -46,7 +46,7 @@ std::vector<LevelId> PairTable::levels_of(const Case& subject) const {
   std::vector<LevelId> ids;
   // These say nothing about their other levels.
   const bool probes = subject.circumstances.dry || subject.circumstances.tiled;
-  for (LevelId id = 0; id < std::ssize(levels) && !subject.misuse; ++id) {
+  for (LevelId id = 0; id < level_count() && !subject.misuse; ++id) {
     const bool is_shape = axes_.all[levels[id].axis].topic == Topic::whole &&
                           levels[id].level->pairing == Pairing::none && !levels[id].is_large();
     if (probes == is_shape && levels[id].level->has(subject)) ids.push_back(id);
@@ -78,8 +78,8 @@ bool PairTable::is_class(size_t id) const {
 void PairTable::rule_out(Pair pair) {
   (*this)[pair] = State::unplanned;
   for (auto [id, other] : {pair, Pair(pair.second, pair.first)}) {
-    while (id != other && is_class(id) && is_class(++id) && is_open({id, other}))
-      (*this)[{id, other}] = State::unplanned;
+    if (id == other || !is_class(id)) continue;
+    for (++id; is_class(id) && is_open({id, other}); ++id) (*this)[{id, other}] = State::unplanned;
   }
 }
 

@@ -43,6 +43,7 @@ class PairTable {
     return (*this)[pair] == State::open || (*this)[pair] == State::plain;
   }
 
+  LevelId level_count() const { return static_cast<LevelId>(levels.size()); }
   // Of a size. Its larger classes follow it.
   bool is_class(size_t id) const;
   // No case can have it, nor the same with a larger class of its size.

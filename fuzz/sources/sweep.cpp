@@ -69,9 +69,9 @@ void Sweep::plan_opening() {
   Packer packer{axes_, table_, choices_, work_below(axes_.space, 4 * kSmallWork)};
   for (size_t turn = 0; turn < turns; ++turn)
     opening_.push_back({packer.opening(3, turn), step_count_++, Measures::effort});
-  for (size_t turn = 0; turn < axes_.space.info.dtypes.size(); ++turn) {
+  for (const Dtype dtype : axes_.space.info.dtypes) {
     Case subject = packer.opening(kGaugeSize, 0);
-    set_dtype(subject, axes_.space.info.dtypes[turn]);
+    set_dtype(subject, dtype);
     resolve(axes_.space, subject);
     opening_.push_back({std::move(subject), step_count_++, Measures::sight});
   }

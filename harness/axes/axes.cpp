@@ -35,6 +35,7 @@ void draw_seeds(Choices& choices, Case& subject) {
 
 std::vector<Slot> slots_of(const Space& space) {
   std::vector<Slot> slots;
+  slots.reserve(space.signature.tensors.size() + space.outputs.size());
   for (const TensorParameter& tensor : space.signature.tensors)
     slots.push_back({tensor.name, false, slots.size()});
   for (size_t output = 0; output < space.outputs.size() && space.info.backward; ++output) {

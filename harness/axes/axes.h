@@ -95,7 +95,7 @@ struct Slot {
 
   // From `set(tensor, choices)` and `has(tensor)`. It is named "NAME WORDS".
   template <class Set, class Has>
-  AxisLevel level(const std::string& words, uint64_t weight, Set set, Has has) const {
+  AxisLevel level(const std::string& words, uint64_t weight, const Set& set, const Has& has) const {
     return {name + " " + words, weight,
             [slot = *this, set](Case& subject, Choices& choices) {
               if (TensorCase* tensor = slot.in(subject)) set(*tensor, choices);

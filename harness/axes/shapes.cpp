@@ -118,9 +118,9 @@ void add_table_key(Axes& axes, const Shape& key) {
   for (const std::vector<Expression>& dimensions : readings_of(space.signature, key)) {
     const std::optional<Sizes> goal = with_dimensions(space.signature, simplest, dimensions, key);
     if (!goal) continue;
-    std::vector<std::string> parts;
+    std::vector<std::string> parts(key.size());
     for (size_t i = 0; i < key.size(); ++i)
-      parts.push_back(dimensions[i].text + " = " + with_commas(key[i]));
+      parts[i] = dimensions[i].text + " = " + with_commas(key[i]);
     const auto set = [=, &space](Case& subject, Choices&) {
       for (size_t size = 0; size < goal->size(); ++size) {
         if ((*goal)[size] != simplest[size]) set_size(space, subject, size, (*goal)[size]);

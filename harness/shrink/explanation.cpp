@@ -87,15 +87,17 @@ std::vector<Need> needs_to_tell(const Inquiry& inquiry, const Symptom& symptom) 
   return needs;
 }
 
-// What sets a failure apart from the simplest case, which passes, when no firm need is known.
-std::vector<Need> weak_needs(const Inquiry& inquiry) {
-  std::vector<Need> needs;
+// What sets a failure apart from the simplest case, which passes, when no firm need is known. Luck
+// has decided how far a size could shrink, so all that is sure is that it exceeds 1.
+Need weak_need(const Inquiry& inquiry) {
+  std::vector<SizeNeed> bounds;
   for (const auto& [need, incidental] : inquiry.needs) {
     const auto* size = std::get_if<SizeNeed>(&need);
-    if (size != nullptr && size->rule == SizeNeed::Rule::at_least) needs.push_back(need);
+    if (size != nullptr && size->rule == SizeNeed::Rule::at_least) bounds.push_back(*size);
   }
-  if (needs.empty()) needs.emplace_back(CircumstanceNeed{Circumstance::not_simplest});
-  return needs;
+  if (bounds.size() != 1) return CircumstanceNeed{Circumstance::not_simplest};
+  bounds[0].number = std::min<int64_t>(bounds[0].number, 2);
+  return bounds[0];
 }
 
 // These differ between devices, and only make a failure likelier.
@@ -212,7 +214,7 @@ Explanation explain(const Space& space, const Failure& failure, const OutputDime
 
   Explanation explanation{needs_to_tell(inquiry, symptom), cause_from(inquiry, symptom)};
   if (explanation.needs.empty() && !simplest_fails(inquiry))
-    explanation.needs = weak_needs(inquiry);
+    explanation.needs.push_back(weak_need(inquiry));
   // A gradual failure shows sooner in some of its tensors than in others.
   const Names others = explanation.cause.elements > 0 ? Names() : probe.wrong_anyway();
   std::erase_if(explanation.cause.tensors,

@@ -1,4 +1,4 @@
-"""Bugs that need a history, a certain kind of values or a pair of levels, and their correct twins."""
+"""Bugs that need a history, a kind of values or a pair of levels, and their correct twins."""
 
 from functools import partial
 

@@ -66,7 +66,7 @@ int watch_call(PyObject* watcher, PyFrameObject* frame, int event, PyObject* res
 pid_t fork_orphan() {
   PyOS_BeforeFork();
   volatile pid_t orphan = -1;
-  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTBEGIN(bugprone-unsafe-functions,*.insecureAPI.vfork,*.Vfork)
   const pid_t between = vfork();
   if (between == 0) {
     setsid();
@@ -76,7 +76,7 @@ pid_t fork_orphan() {
     PyOS_AfterFork_Child();
     return 0;
   }
-  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTEND(bugprone-unsafe-functions,*.insecureAPI.vfork,*.Vfork)
   PyOS_AfterFork_Parent();
   if (between > 0) waitpid(between, nullptr, 0);  // fails if the command has collected it
   return orphan;
