@@ -153,6 +153,13 @@ Case Packer::opening(int64_t size, size_t turn) {
     if (axis.topic == Topic::option)
       axis.levels[axis.levels.size() - 1 - level].set(subject, choices);
   }
+  resolve(axes.space, subject);
+  for (const Axis& axis : axes.all) {
+    size_t rank = 0;
+    for (const AxisLevel& level : axis.levels) {
+      if (level.telling && ++rank == turn) level.set(subject, choices);
+    }
+  }
   draw_seeds(choices, subject);
   subject.circumstances = {};
   resolve(axes.space, subject);

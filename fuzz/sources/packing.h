@@ -9,7 +9,8 @@ struct Packer {
   // Nothing if the signature seems to allow no such case. A `plain` one has the simplest level of
   // most other axes.
   std::optional<Case> pack(Pair pair, bool plain);
-  // With each size near `size`, and each option at its `turn`-th level.
+  // With each size near `size`, and each option at its `turn`-th level. After the first turn, each
+  // other axis has its telling levels in order.
   Case opening(int64_t size, size_t turn);
 
   const Axes& axes;

@@ -59,12 +59,13 @@ Sweep::Sweep(const Axes& axes, uint64_t seed, std::optional<int64_t> cases, doub
   plan_opening();
 }
 
-// Each option has each of its levels in a small case. Then each dtype is gauged.
+// Small cases have each level of each option, and each telling level. Then each dtype is gauged.
 void Sweep::plan_opening() {
   size_t turns = 2;
   for (const Axis& axis : axes_.all) {
-    if (axis.topic == Topic::dtype || axis.topic == Topic::option)
-      turns = std::max(turns, axis.levels.size());
+    const bool has_all = axis.topic == Topic::dtype || axis.topic == Topic::option;
+    const size_t telling = std::ranges::count_if(axis.levels, &AxisLevel::telling);
+    turns = std::max(turns, has_all ? axis.levels.size() : 1 + telling);
   }
   Packer packer{axes_, table_, choices_, work_below(axes_.space, 4 * kSmallWork)};
   for (size_t turn = 0; turn < turns; ++turn)

@@ -35,7 +35,8 @@ struct AxisLevel {
   std::function<bool(const Case&)> has;      // empty for a level that is only drawn
   bool dull = false;                         // it hides other errors, as zeros hide a wrong stride
   Pairing pairing = Pairing::all;
-  Sizes least;  // for a level that makes a case large, as in `flat_sizes`
+  Sizes least;           // for a level that makes a case large, as in `flat_sizes`
+  bool telling = false;  // so many bugs show under it that a run's first cases have it
 };
 
 struct Axis {

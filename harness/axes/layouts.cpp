@@ -66,6 +66,8 @@ AxisLevel trait_level(const Slot& slot, const TraitRow& row, int64_t dim, int64_
   AxisLevel level =
       slot.level(name_of(row.kind) + where, row.weight * 60 / (dim == 0 ? 1 : -first), set, has);
   level.dull = overlaps(row.kind);
+  // Between them, they change every stride and the address.
+  level.telling = row.kind == TraitKind::sliced || (row.kind == TraitKind::stepped && dim == -1);
   if (row.kind == TraitKind::far) level.pairing = Pairing::none;
   // A gradient keeps any trait until its shape is known, but this one cannot stay without a 1.
   if (row.kind == TraitKind::unit_stride && slot.is_gradient) {

@@ -82,6 +82,15 @@ TEST(Sweep, CrossesALongSizeWithEachLayoutDtypeFamilyAndChoiceOfGradients) {
   }
 }
 
+TEST(Sweep, GivesEachTensorGapsWithinItsFirstThreeCases) {
+  const Swept swept = sweep(space_of("a[N, D], b[M, D], c[K]"), 0);
+  for (size_t tensor = 0; tensor < 3; ++tensor) {
+    EXPECT_TRUE(swept.cases[0].arguments[tensor].traits.empty());
+    EXPECT_GT(swept.cases[1].arguments[tensor].layout.strides.back(), 1);
+    EXPECT_TRUE(has_trait(swept.cases[2].arguments[tensor], TraitKind::sliced));
+  }
+}
+
 TEST(Sweep, TriesAHidingLevelWithNoOtherBesideIt) {
   const Swept swept = sweep(space_of("q[N, D], k[N, D]"), 1);
   EXPECT_TRUE(swept.has([](const Case& c) {
