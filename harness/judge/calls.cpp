@@ -161,9 +161,10 @@ class CallJudge {
                      const RunPlan& plan) {
     fill_optional_gradients(trial_, tolerance, results);
     Judgement judgement = tolerance.judge(results);
-    for (Mismatch& mismatch : judgement.mismatches)
-      mismatch.imprecise =
-          mismatch.imprecise && !is_magnified(subject_, results[mismatch.array], mismatch);
+    for (Mismatch& mismatch : judgement.mismatches) {
+      if (mismatch.imprecise && is_magnified(subject_, results[mismatch.array], mismatch))
+        mismatch.imprecise = !truth.casts_up();
+    }
     outcome_.nearness = std::max(outcome_.nearness, judgement.nearness);
     const bool clean = is_clean();
     if (plan.attempt == 0) {

@@ -44,6 +44,7 @@ struct ReferenceRun {
   Results results;
   Effort effort;
   Why trouble = Why::none;  // why a rerun gives no bound, if there is a reason
+  bool casts_up = false;    // from a half type; only a metered run tells
 };
 
 // Both functions throw a TargetError for what the target raises, and an InputError if it does not

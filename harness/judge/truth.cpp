@@ -141,6 +141,14 @@ bool Truth::has_accidental_nan() const {
   }
 }
 
+bool Truth::casts_up() const {
+  try {
+    return run(Aim::metered_truth, false).casts_up;
+  } catch (const TargetError&) {
+    return false;
+  }
+}
+
 Products products_of(Factors precision, TensorCores seen) {
   constexpr double tf32 = 0x1p-10;
   constexpr double fp8_sums = 0x1p-13;  // Hopper keeps 13 bits below the largest term

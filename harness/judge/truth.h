@@ -39,6 +39,8 @@ class Truth {
   // Whether the results hold a NaN that the reference does not mean: one that arithmetic has made
   // out of numbers, or any in a gradient.
   bool has_accidental_nan() const;
+  // Whether the reference spells out a wider type than the case's half type, as with `.float()`.
+  bool casts_up() const;
 
  private:
   Truth(const Trial& trial, Inputs inputs, ReferencePlan plan)

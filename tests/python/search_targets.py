@@ -95,6 +95,19 @@ def centred(bug, x):
 twins("centre", centred, partial(centred, False), "x[N, D]", dtypes=["float16"], backward=False)
 
 
+def normalised_in_half(x):
+    rest = x - x.mean(1, keepdim=True)
+    return (rest * (rest.float().square().mean(1, keepdim=True) + 1e-5).rsqrt()).to(x.dtype)
+
+
+for name, reference in {
+    "ok_half_mean": lambda x: torch.layer_norm(x, x.shape[1:]),
+    "bad_half_mean": lambda x: torch.layer_norm(x.double(), x.shape[1:]).to(x.dtype),
+}.items():
+    options = {"dtypes": ["float16"], "backward": False}
+    targets.append(fusecheck.Target(name, normalised_in_half, reference, "x[N, D]", **options))
+
+
 def top_share(bug, x):
     shares = x.softmax(1)
     top = shares.amax(1, keepdim=True)

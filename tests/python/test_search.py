@@ -52,6 +52,13 @@ def test_its_script_fails_and_the_twins_does_not(shell, name, error):
     assert "no fault seen" in shell.python(0, shell.write("ok.py", shell.stdout))
 
 
+def test_cancellation_is_only_a_warning_if_the_reference_asks_for_no_more_digits(shell):
+    [finding] = failures(shell, "bad_half_mean", "--first", "--cases", 5000)
+    assert "x has a mean" in "; ".join(finding["needs"])
+    replay = ("replay", finding["case_file"], "--target", f"{FILE}::ok_half_mean")
+    assert "WARN ok_half_mean" in shell(0, *replay)
+
+
 def test_the_correct_twins_pass(shell):
     names = ["flat", "second", *(name for name in BUGS if not name.startswith("second"))]
     records = shell.report(0, "check", *(f"{FILE}::ok_{name}" for name in names), "--cases", 300)

@@ -20,6 +20,9 @@ void Meter::intercept(const Operation& operation) {
     });
   }
   effort.elements += written;
+  const std::vector<at::Tensor> outputs = floating_tensors(operation.results());
+  casts_up |= !inputs.empty() && !outputs.empty() && inputs[0].element_size() == 2 &&
+              outputs[0].element_size() > 2;
   const auto is_a = [&](const char* kind) {
     return inputs.size() >= 2 && schema.name().find(kind) != std::string::npos &&
            inputs[1].dim() >= 2 && inputs[1].numel() > 0;

@@ -100,6 +100,7 @@ class Meter : public Interceptor {
   void intercept(const Operation& operation) override;
 
   Effort effort;
+  bool casts_up = false;  // from a half type
 };
 
 }  // namespace fusecheck

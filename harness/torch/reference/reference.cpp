@@ -141,6 +141,7 @@ class TorchReference : public Reference {
       call.read_gradients(done.results);
     }
     if (meter) done.effort = meter->effort;
+    done.casts_up = meter && meter->casts_up;
     if (modes.widening) done.effort.largest_tensor = modes.widening->largest_tensor;
     if (modes.noise) done.trouble = modes.noise->trouble;
     return done;
