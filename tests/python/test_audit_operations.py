@@ -363,3 +363,20 @@ def test_a_combination_of_flags_is_varied_however_late_it_comes(shell, run):
         flags.norm(leaf(4, 8).detach(), False, True, "a")
     """
     assert run(1, source) == {"flags.norm": "output 0 is wrong"}
+
+
+def test_an_autotuner_starts_from_four_warps(shell, audit):
+    shell.write(
+        "main.py",
+        """
+        import torch, triton, triton.language as tl
+        @triton.autotune([triton.Config({}, num_warps=n) for n in (1, 2, 8, 4)], key=[])
+        @triton.jit
+        def fill(x):
+            tl.store(x + tl.arange(0, 8), 1.0)
+        fill[(1,)](torch.empty(8, device="cuda"))
+        open("warps", "w").write(str(fill.best_config.num_warps))
+        """,
+    )
+    audit(0, "--cases", 0, "python", "main.py")
+    assert Path("warps").read_text() == "8"

@@ -38,6 +38,7 @@ def _set_up(_: ModuleType) -> None:
     from fusecheck.worker import host
 
     device = state.device = os.environ["FUSECHECK_AUDIT_DEVICE"]
+    state.audits = True
     engine = engines.engine(device)
     os.register_at_fork(after_in_child=engine.drop_openmp_claim)
     adapters = None

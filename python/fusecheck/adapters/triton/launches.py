@@ -20,12 +20,14 @@ from triton.runtime.errors import OutOfResources, PTXASError
 
 from fusecheck.adapters.changes import Changes, expect_doubled
 from fusecheck.adapters.triton import driver
-from fusecheck.base import patching
+from fusecheck.base import patching, state
 
 # A tuner passes over a configuration that raises one of these.
 _UNUSABLE_CONFIGURATION = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
 # How many configurations a first call runs. More would only cost compiles.
 _CONFIGURATIONS_TO_TUNE = 3
+# Triton's default. With fewer, a large tile takes many times as long to compile.
+_USUAL_WARPS = 4
 
 
 def _run_once(call: Callable[[], Any], **_: Any) -> list[float]:
@@ -58,6 +60,8 @@ def _with_chosen_configuration(engine: ModuleType, run: Callable[..., Any]) -> C
         if (key := _key(tuner, kwargs)) not in choices_in(case):
             choices_in(case)[key] = list(tuner.prune_configs(kwargs))
         allowed = choices_in(case)[key]
+        if state.audits:  # where most cases have the first choice
+            choice += next((i for i, c in enumerate(allowed) if c.num_warps >= _USUAL_WARPS), 0)
         allowed = allowed[choice % len(allowed) :] + allowed[: choice % len(allowed)]
         while True:
             tried = allowed[: _CONFIGURATIONS_TO_TUNE if tunes else 1]
