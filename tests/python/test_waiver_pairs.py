@@ -3,18 +3,19 @@
 from planted_targets import BUGS
 
 TARGETS = __file__.replace("test_waiver_pairs", "planted_targets")
-OPTIONS = ["--cases", 60, "--baseline", "known.json"]
+OPTIONS = ["--baseline", "known.json"]
 # A waiver may cover a milder error in the same result, with the same needs.
 MILDER = {("far_off", "slightly_off"), ("shifted", "slightly_off")}
 
 
 def test_no_waiver_covers_another_bug(shell, monkeypatch):
-    shell.on("emulator")(0, "check", TARGETS, *OPTIONS, "--update-baseline")
+    shell.on("emulator")(0, "check", TARGETS, *OPTIONS, "--cases", 60, "--update-baseline")
     covered = set()
     # On a GPU, each bug meets only its neighbours, which are the most like it.
     for shift in range(1, len(BUGS)) if shell.device == "emulator" else (1, len(BUGS) - 1):
         monkeypatch.setenv("SHIFT", str(shift))
-        options = ["--first", "--seed", shift, "--corpus", f"corpus{shift}"]
+        # An offset outgrows a wrong factor only on small values, which few cases have.
+        options = ["--first", "--cases", 400, "--seed", shift, "--corpus", f"corpus{shift}"]
         records = shell.report(1, "check", TARGETS, *OPTIONS, *options)
         for i, old in enumerate(BUGS):
             if records[old]["verdict"] != "fail":
