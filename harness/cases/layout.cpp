@@ -47,7 +47,9 @@ Layout strided(const Shape& shape, const std::vector<Trait>& traits) {
       default: break;
     }
   }
-  std::ranges::stable_partition(order, [&](size_t axis) { return axes[axis].far > 0; });
+  // Debian 12's clang, which builds the parser fuzzer, cannot compile the form in std::ranges.
+  std::stable_partition(order.begin(), order.end(),
+                        [&](size_t axis) { return axes[axis].far > 0; });
 
   const int64_t start = layout.offset;
   int64_t extent = 1;
