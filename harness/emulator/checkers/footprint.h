@@ -15,6 +15,8 @@ struct Run {
 // The first and the last byte of an extent are touched for certain, and so is all of each run.
 struct Extent {
   static constexpr size_t kMaxRuns = 32;
+  // In memory that the host shares. A loop over the grid leaves many, until later warps join them.
+  static constexpr size_t kMaxHostRuns = 1024;
 
   uint64_t allocation = 0;  // its start
   bool writes = false;
@@ -28,11 +30,11 @@ struct Extent {
         runs, [&](const Run& run) { return run.begin < other.end && other.begin < run.end; });
   }
 
-  void add(Run more) {
+  void add(Run more, size_t most = kMaxRuns) {
     if (!runs.empty() && more.begin >= runs.back().begin) {  // most accesses move forwards
       if (more.begin <= runs.back().end) {
         runs.back().end = std::max(runs.back().end, more.end);
-      } else if (runs.size() < kMaxRuns) {
+      } else if (runs.size() < most) {
         runs.push_back(more);
       }
       return;
@@ -42,7 +44,7 @@ struct Extent {
     if (first != after) {
       *first = {std::min(first->begin, more.begin), std::max(std::prev(after)->end, more.end)};
       runs.erase(std::next(first), after);
-    } else if (runs.size() < kMaxRuns) {
+    } else if (runs.size() < most) {
       runs.insert(first, more);
     }
   }
@@ -66,7 +68,7 @@ inline Extent& add_span(Footprint& footprint, uint64_t allocation, bool writes, 
 inline void add_extent(Footprint& footprint, const Extent& more) {
   Extent& known =
       add_span(footprint, more.allocation, more.writes, more.atomic, {more.begin, more.end});
-  for (const Run& run : more.runs) known.add(run);
+  for (const Run& run : more.runs) known.add(run, std::max(more.runs.size(), Extent::kMaxRuns));
 }
 
 }  // namespace fusecheck::emulator

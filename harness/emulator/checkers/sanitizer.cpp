@@ -146,7 +146,8 @@ void Sanitizer::note_global(Warp& warp, const Instruction& instruction, const Ac
   if (!access.writes) launches.note_read({warp, access.issue}, last, access.lowest);
   const auto add = [&](const Range& range, Run span, bool is_whole) {
     Extent& extent = add_span(footprint, range.begin, access.writes, instruction.mode.strong, span);
-    if (is_whole && (access.writes || range.on_host)) extent.add(span);
+    if (is_whole && (access.writes || range.on_host))
+      extent.add(span, range.on_host ? Extent::kMaxHostRuns : Extent::kMaxRuns);
   };
   if (access.lowest != 0) {
     const Mask first = access.lanes & (0 - access.lanes);
