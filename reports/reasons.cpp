@@ -23,9 +23,7 @@ const char* sentence_about_run(Why why) {
     case Why::launch_unchecked: return "not all was checked: {}";
     case Why::not_varied: return "its calls could not be varied: {}";
     case Why::never_called: return "no call of it with tensors on the GPU was seen";
-    case Why::nothing_audited:
-      return "no launch and no call of a fused operation was seen; a program must be built with "
-             "-cudart shared";
+    case Why::nothing_audited: return "no launch and no call of a fused operation was seen";
     default: break;
   }
   return "{} of {} cases were outside their bound, but not far enough to call";

@@ -41,6 +41,7 @@ void EmulatorExecutor::begin_case(bool detailed, bool new_target) {
 }
 
 void EmulatorExecutor::begin_call(bool backward) {
+  const emulator::WithOrdinal current(ordinal());
   machine().streams.begin_call(std::bit_cast<uintptr_t>(stream()));
   machine().coverage.backward = backward;
 }
@@ -73,6 +74,7 @@ std::string EmulatorExecutor::end_capture() {
 
 std::string EmulatorExecutor::replay_capture() {
   begin_call(false);
+  const emulator::WithOrdinal current(ordinal());
   try {
     recorded_->replay(machine().streams, std::bit_cast<uintptr_t>(stream()));
   } catch (const std::exception& error) {

@@ -35,8 +35,9 @@ struct Range {
   uint64_t end = 0;
   std::string name;
   // For the checkers, in global memory.
-  bool fresh = false;    // the host has written none of it
-  bool on_host = false;  // it is pinned or managed
+  bool fresh = false;       // the host has written none of it
+  bool on_host = false;     // it is pinned or managed
+  bool owns_pages = false;  // of the host, which hold nothing else
   bool argument = false;
   bool read_only = false;
   uint32_t run = 0;  // when it was allocated

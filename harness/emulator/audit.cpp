@@ -59,6 +59,14 @@ Audit::Audit(Machine& machine, std::string folder)
     log({name_of(Kind::stream), problem});
   };
   // A worker that was forked from this process has none.
+  machine.streams.host_memory.reporter = [this] {
+    return [issued = in_context({name_of(Kind::stream)})](const std::string& problem) {
+      AuditEvent event = issued;
+      event.message = problem;
+      Audit* audit = emulator::machine().audit.get();
+      if (audit != nullptr && audit->seen_.insert(key_of(event)).second) audit->write(event);
+    };
+  };
   std::atexit([] {
     if (emulator::machine().audit) emulator::machine().audit->finish();
   });
@@ -105,6 +113,10 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
     repeats_.note_clean(program, machine_.memory, machine_.sanitizer.footprint, executed);
   kernel_.clear();
   return executed;
+}
+
+void Audit::note_library_call(const std::string& function) {
+  if (std::has_single_bit(++counts_[{operation, function}].all)) flush();
 }
 
 std::string Audit::key_of(const AuditEvent& event) {
@@ -250,6 +262,7 @@ void Audit::flush() {
 }
 
 void Audit::finish() {
+  machine_.streams.host_memory.lift_guards();
   flush();
   for (const std::string& name : machine_.backlog.names()) {
     if (launched.contains(name)) log({.what = AuditEvent::kRepeated, .kernel = name});

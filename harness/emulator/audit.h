@@ -21,6 +21,8 @@ class Audit {
 
   // Returns the warp instructions that it took, and throws as `run_grid` does.
   uint64_t run(const Program& program, const Launch& launch);
+  // A library's function that has no PTX, and whose accesses have been checked as a whole.
+  void note_library_call(const std::string& function);
   void note(const Fault& fault);
   // The command has handled the launch that was refused last.
   void forgive_refusal();

@@ -6,6 +6,7 @@
 #include "harness/common/names.h"
 #include "harness/common/stopwatch.h"
 #include "harness/emulator/block.h"
+#include "harness/emulator/checkers/page_guard.h"
 #include "harness/emulator/program.h"
 
 namespace fusecheck::emulator {
@@ -45,6 +46,16 @@ void Machine::add_host_memory(const void* start, uint64_t bytes, std::string nam
     range->on_host = true;
     range->device = -1;
   }
+}
+
+void* Machine::allocate_on_host(uint64_t bytes, std::string name) {
+  const std::scoped_lock lock(mutex);
+  // The spare page keeps an overrun out of the next allocation.
+  void* start = std::aligned_alloc(kHostPageBytes, (bytes / kHostPageBytes + 2) * kHostPageBytes);
+  if (start == nullptr) return nullptr;
+  add_host_memory(start, bytes, std::move(name));
+  if (Range* range = memory.find(host_address(start))) range->owns_pages = true;
+  return start;
 }
 
 void Machine::note_host_write(const void* address) {
@@ -153,15 +164,22 @@ Work Machine::launch_for_later(const Program& program, const Launch& launch) {
     std::ranges::transform(values, arguments.begin(), [](auto& value) { return value.data(); });
     again.arguments = arguments.data();
     again.stream = stream;
-    const int outer = std::exchange(current_ordinal(), device);
+    const WithOrdinal current(device);
     if (!sticky_fault()) launch_now(program, again);
-    current_ordinal() = outer;
   };
 }
 
 std::optional<FaultKind> Machine::launch(const Program& program, const Launch& launch) {
   const std::scoped_lock lock(mutex);
   if (const std::optional<FaultKind> earlier = sticky_fault()) return earlier;
+  if (const int owner = streams.handles.device_of(launch.stream).value_or(current_ordinal());
+      owner != current_ordinal()) {
+    note_failure(
+        program, launch,
+        {FaultKind::launch, "it is launched on device " + std::to_string(current_ordinal()) +
+                                ", in a stream of device " + std::to_string(owner)});
+    return FaultKind::launch;
+  }
   if (is_recording(launch.stream)) {
     submit(launch.stream, launch_for_later(program, launch));
     return std::nullopt;
@@ -300,21 +318,6 @@ Machine& machine() {
   // Never destroyed: libraries unregister their kernels while the process exits.
   static auto* instance = new Machine;
   return *instance;
-}
-
-void*& current_stream() {
-  thread_local void* stream = nullptr;
-  return stream;
-}
-
-int& current_ordinal() {
-  thread_local int ordinal = 0;
-  return ordinal;
-}
-
-int& last_error() {
-  thread_local int error = 0;
-  return error;
 }
 
 }  // namespace fusecheck::emulator

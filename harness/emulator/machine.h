@@ -15,6 +15,7 @@
 #include "harness/emulator/graphs.h"
 #include "harness/emulator/launch.h"
 #include "harness/emulator/mutants.h"
+#include "harness/emulator/thread_state.h"
 
 namespace fusecheck::emulator {
 
@@ -26,6 +27,8 @@ class Machine {
   void add_memory(const void* start, uint64_t bytes, std::string name);
   // Pinned or managed memory, which both sides may use.
   void add_host_memory(const void* start, uint64_t bytes, std::string name);
+  // The same on pages of its own, or null. Once it has been removed, `std::free` frees it.
+  void* allocate_on_host(uint64_t bytes, std::string name);
   void remove_memory(const void* start);
   bool is_device_memory(const void* start, uint64_t bytes);
   // The host has written somewhere in this allocation, so none of it counts as unwritten any more.
@@ -75,7 +78,8 @@ class Machine {
   std::recursive_mutex mutex;
   AddressMap memory;
   AddressMap real_memory;
-  int devices = 2;  // an audited command sees one, so that it does not try to spread its work
+  // An audited command sees one, so that it does not try to spread its work.
+  int devices = kMaxDevices;
   Profile profile;
   Sanitizer sanitizer;
   Coverage coverage;
@@ -111,14 +115,5 @@ class Machine {
 };
 
 Machine& machine();
-
-// The cudaStream_t that PyTorch calls current on this thread.
-void*& current_stream();
-
-// The device that is current on this thread. All devices share the streams.
-int& current_ordinal();
-
-// The cudaError_t that cudaGetLastError would give on this thread.
-int& last_error();
 
 }  // namespace fusecheck::emulator

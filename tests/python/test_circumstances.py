@@ -61,14 +61,36 @@ def workspace_elsewhere(x):
     with torch.cuda.device_of(x):
         return unguarded(x, device="cuda:0").to(x.device)
 
+def side_stream(x, device_of):
+    side, main = torch.cuda.Stream(x.device), torch.cuda.current_stream(device_of(x))
+    side.wait_stream(torch.cuda.current_stream(x.device))
+    with torch.cuda.stream(side):
+        y = unguarded(x)
+    main.wait_stream(side)
+    return y
+
+def synchronized(x, device_of):
+    with torch.cuda.stream(torch.cuda.Stream(x.device)):
+        torch.cuda.synchronize()
+        y = unguarded(x)
+    torch.cuda.synchronize(device_of(x))
+    return y
+
+def moved(x):
+    return guarded(x.to("cuda:0")).to(x.device)
+
 class Function(torch.autograd.Function):  # autograd sets the device for backward
     forward = staticmethod(lambda ctx, x: guarded(x))
     backward = staticmethod(lambda ctx, grad: unguarded(grad))
 
 extension = fusecheck.load("guards", "guards.cu")
-kernels = {f.__name__: f for f in (unguarded, guarded, workspace_elsewhere)}
-kernels |= {"cpp_guarded": lambda x: extension.twice(x, True), "function": Function.apply}
-kernels |= {"cpp_unguarded": lambda x: extension.twice(x, False)}
+kernels = {f.__name__: f for f in (unguarded, guarded, workspace_elsewhere, moved)}
+for f in (side_stream, synchronized):
+    kernels[f.__name__] = lambda x, f=f: f(x, lambda x: x.device)
+    kernels[f.__name__ + "/current"] = lambda x, f=f: f(x, lambda x: None)
+kernels |= {"cpp_guarded": lambda x: extension.twice(x, True, False), "function": Function.apply}
+kernels |= {"cpp_unguarded": lambda x: extension.twice(x, False, False)}
+kernels |= {"cpp_stream_first": lambda x: extension.twice(x, True, True)}
 kernels |= {"mixed": lambda x: guarded(x) + torch.zeros(1, device="cuda")}
 targets = [
     fusecheck.Target(name, kernel, lambda x: 2 * x, "x[N]: float32", other_device=True,
@@ -81,10 +103,12 @@ GUARDS_IN_CUDA = """
 #include <c10/cuda/CUDAGuard.h>
 #include <torch/csrc/utils/pybind.h>
 __global__ void add(float* y, int n) { for (int i = 0; i < n; ++i) y[i] += y[i]; }
-at::Tensor twice(at::Tensor x, bool guards) {
+at::Tensor twice(at::Tensor x, bool guards, bool stream_first) {
+  const cudaStream_t first = c10::cuda::getCurrentCUDAStream();
   c10::cuda::OptionalCUDAGuard guard(guards ? std::optional(x.device()) : std::nullopt);
   at::Tensor y = x.clone(at::MemoryFormat::Contiguous);
-  add<<<1, 1, 0, c10::cuda::getCurrentCUDAStream()>>>(y.data_ptr<float>(), y.numel());
+  add<<<1, 1, 0, stream_first ? first : c10::cuda::getCurrentCUDAStream()>>>(
+      y.data_ptr<float>(), y.numel());
   return y;
 }
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) { module.def("twice", twice); }
@@ -97,9 +121,11 @@ def test_a_missing_device_guard_is_found(shell):
     shell.write("guards.cu", GUARDS_IN_CUDA)
     records = shell.report(1, "check", shell.write("guards.py", GUARDS), "--cases", 60)
     needs = {name: [f["needs"] for f in record["findings"]] for name, record in records.items()}
-    right = dict.fromkeys(("guarded", "cpp_guarded", "function"), [])
-    wrong = ("unguarded", "cpp_unguarded", "workspace_elsewhere", "mixed")
+    right = ("guarded", "cpp_guarded", "function", "moved", "side_stream", "synchronized")
+    wrong = ("unguarded", "cpp_unguarded", "workspace_elsewhere", "mixed", "cpp_stream_first")
+    wrong += ("side_stream/current", "synchronized/current")
     elsewhere = [["tensors on another device than the current one"]]
-    assert needs == right | dict.fromkeys(wrong, elsewhere), shell.output
+    assert needs == dict.fromkeys(right, []) | dict.fromkeys(wrong, elsewhere), shell.output
     assert "launched on device 0, and reads x, which is on device 1" in shell.output
+    assert "launched on device 1, in a stream of device 0" in shell.output
     shell(1, "replay", records["unguarded"]["findings"][0]["case_file"])

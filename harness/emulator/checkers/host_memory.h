@@ -1,8 +1,10 @@
 // Pinned and managed memory that work on a stream uses, and that the host has not waited for.
-// Nothing announces what host code does, so the bytes are compared, or hidden in an experiment.
+// Nothing announces what host code does, so the bytes are compared, or hidden in an experiment. An
+// audited command cannot be repeated, and there the pages that the work uses are guarded too.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -20,6 +22,10 @@ class HostMemory {
   };
   // Notes a suspicion, and says whether this run is the experiment for it.
   using Suspects = std::function<bool(const std::string& message)>;
+  using Report = std::function<void(const std::string& problem)>;
+
+  // With this, pages are guarded. It is called as work is issued, for the way to report on it.
+  std::function<Report()> reporter;
 
   void add(const Work& work, const Extent& extent, const Range& range, const Suspects& suspects);
   // The host has waited for those that `is_done` holds for.
@@ -29,6 +35,8 @@ class HostMemory {
   // Host code stops running. Says what it has changed too early, if anything.
   std::optional<std::string> enter_device();
   void leave_device();
+  // Reports what host code has touched so far.
+  void lift_guards();
 
  private:
   struct Use {
@@ -39,9 +47,19 @@ class HostMemory {
     std::string name;
     bool writes = false;
     bool hidden = false;  // the host sees zeros, as if the work had not been done yet
+    Run whole;            // of which `bytes` may be only the start
+    Run guarded;
+    size_t digest = 0;  // of the whole, if it is only read
+    Report report;
   };
 
+  Run pages_to_guard(Run used, const Range& range) const;
+  void set_guards();
+
   std::vector<Use> uses_;
+  // For each allocation, from the first result that the host has waited for to the last.
+  std::map<uint64_t, Run> delivered_;
+  bool is_guarding_ = false;
 };
 
 }  // namespace fusecheck::emulator

@@ -14,8 +14,8 @@ void join(Clock& into, const Clock& other) {
 }
 
 std::string name_of(Streams::Handle stream) {
-  if (stream == Streams::kPerThread) return "the thread's default stream";
-  return stream == 0 ? "the default stream" : "a stream of its own";
+  if (StreamHandles::is_per_thread(stream)) return "the thread's default stream";
+  return StreamHandles::is_default(stream) ? "the default stream" : "a stream of its own";
 }
 
 // Whether some byte is in both for certain. Two streams may well take turns in one range.
@@ -34,11 +34,11 @@ bool collide(const Extent& a, const Extent& b) {
 
 Streams::OnDevice::OnDevice(Streams& streams) : streams_(streams) {
   if (streams_.on_device_++ > 0) return;
-  if (const auto problem = streams_.host_memory_.enter_device()) streams_.report(*problem);
+  if (const auto problem = streams_.host_memory.enter_device()) streams_.report(*problem);
 }
 
 Streams::OnDevice::~OnDevice() {
-  if (--streams_.on_device_ == 0) streams_.host_memory_.leave_device();
+  if (--streams_.on_device_ == 0) streams_.host_memory.leave_device();
 }
 
 void Streams::report(const std::string& problem) {
@@ -51,10 +51,10 @@ void Streams::report(const std::string& problem) {
 
 void Streams::begin_call(Handle caller) {
   Streams fresh;
-  fresh.blocking_ = std::move(blocking_);
+  fresh.handles = std::move(handles);
   fresh.suspects_host = std::move(suspects_host);
   *this = std::move(fresh);
-  caller_ = caller;
+  caller_ = caller = StreamHandles::distinct(caller);
   untouched_ = true;
   streams_[caller][caller] = 1;  // the work that made the arguments
 }
@@ -63,21 +63,23 @@ std::optional<std::string> Streams::end_call() {
   if (!caller_) return std::nullopt;
   Clock& known = clock_of(*caller_);
   for (const auto& [stream, works] : works_) {
-    if (problem_ || known[stream] >= works.back().number) continue;
+    // No result comes from another device but through a copy, which the caller's stream waits for.
+    if (problem_ || known[stream] >= works.back().number || handles.are_apart(*caller_, stream))
+      continue;
     problem_ = works.back().what + " runs on " + name_of(stream) +
                ", which the caller's stream does not wait for";
   }
   caller_.reset();
-  synchronize_device();
+  synchronize_all();
   return std::exchange(problem_, std::nullopt);
 }
 
 Streams::Clock& Streams::clock_of(Handle stream) {
+  stream = StreamHandles::distinct(stream);
   Clock& clock = streams_[stream];
   join(clock, host_);
   for (const auto& [other, done] : streams_) {
-    if (stream == 0 ? blocking_.contains(other) : other == 0 && blocking_.contains(stream))
-      join(clock, done);
+    if (handles.wait_for_each_other(stream, other)) join(clock, done);
   }
   return clock;
 }
@@ -131,7 +133,7 @@ void Streams::note_host_memory(Handle stream, const Work& work, const AddressMap
     // The host may learn from such a flag that the work is done.
     if (extent.atomic && extent.writes) return synchronize_stream(stream);
     if (!extent.atomic)
-      host_memory_.add({stream, work.number, work.what}, extent, *range, suspects_host);
+      host_memory.add({stream, work.number, work.what}, extent, *range, suspects_host);
   }
 }
 
@@ -139,6 +141,7 @@ void Streams::work(Handle stream, const std::string& what, const Footprint& foot
                    const AddressMap& memory) {
   end_overlap();
   if (!caller_ && !on_problem) return;
+  stream = StreamHandles::distinct(stream);
   Work work{++clock_of(stream)[stream], what, footprint};
   find_conflict(stream, work, memory);
   find_reuse(stream, work);
@@ -150,10 +153,10 @@ void Streams::work(Handle stream, const std::string& what, const Footprint& foot
 
 void Streams::find_overlap(Launch& launch) const {
   using enum Launch::Overlaps;
-  launch.overlaps = last_launch_ == launch.stream ? last_launch : other_work;
-  if (untouched_ && caller_ == launch.stream) launch.overlaps = callers_work;
-  if (const auto works = works_.find(launch.stream);
-      works != works_.end() && last_operator_ == launch.stream)
+  const Handle stream = StreamHandles::distinct(launch.stream);
+  launch.overlaps = last_launch_ == stream ? last_launch : other_work;
+  if (untouched_ && caller_ == stream) launch.overlaps = callers_work;
+  if (const auto works = works_.find(stream); works != works_.end() && last_operator_ == stream)
     launch.overlapped = works->second.back().footprint;
 }
 
@@ -164,16 +167,17 @@ void Streams::end_overlap() {
 }
 
 void Streams::note_cached(uint64_t start, uint64_t bytes, Handle stream) {
-  cached_[start] = {stream, (bytes + kCachedUnit - 1) / kCachedUnit, ++allocations_};
+  cached_[start] = {StreamHandles::distinct(stream), (bytes + kCachedUnit - 1) / kCachedUnit,
+                    ++allocations_};
 }
 
 void Streams::note_recorded_use(uint64_t start, Handle stream) {
   if (const auto known = cached_.find(start); known != cached_.end())
-    known->second.recorded.insert(stream);
+    known->second.recorded.insert(StreamHandles::distinct(stream));
 }
 
 void Streams::forget_allocation(uint64_t start) {
-  host_memory_.forget(start);
+  host_memory.forget(start);
   const auto cached = cached_.extract(start);
   for (auto& [stream, works] : works_) {
     const Work* last = nullptr;
@@ -201,7 +205,7 @@ void Streams::note_host_wait(const Clock& known) {
   const OnDevice waiting(*this);
   end_overlap();
   join(host_, known);
-  host_memory_.retire(
+  host_memory.retire(
       [&](const HostMemory::Work& work) { return work.number <= host_[work.stream]; });
   std::erase_if(freed_,
                 [&](const Freed& freed) { return freed.use.number <= host_[freed.use.stream]; });
@@ -215,6 +219,15 @@ void Streams::synchronize_stream(Handle stream) { note_host_wait(clock_of(stream
 void Streams::synchronize_event(Handle event) { note_host_wait(events_[event]); }
 
 void Streams::synchronize_device() {
+  if (!caller_) return synchronize_all();  // an audited command has one device
+  Clock all;
+  for (const auto& [stream, clock] : streams_) {
+    if (handles.may_be_on(stream, current_ordinal())) join(all, clock);
+  }
+  note_host_wait(all);
+}
+
+void Streams::synchronize_all() {
   Clock all;
   for (const auto& [stream, clock] : streams_) join(all, clock);
   note_host_wait(all);

@@ -11,14 +11,14 @@
 #include <string>
 
 #include "harness/emulator/checkers/host_memory.h"
+#include "harness/emulator/checkers/stream_handles.h"
 #include "harness/emulator/launch.h"
 
 namespace fusecheck::emulator {
 
 class Streams {
  public:
-  using Handle = uintptr_t;
-  static constexpr Handle kPerThread = 2;
+  using Handle = StreamHandles::Handle;
 
   // While one lives, no host code runs.
   class OnDevice {
@@ -35,6 +35,8 @@ class Streams {
   // With this, all of a program's work is followed, and not only a call's.
   std::function<void(const std::string&)> on_problem;
   HostMemory::Suspects suspects_host;
+  HostMemory host_memory;
+  StreamHandles handles;
 
   void begin_call(Handle caller);
   // What was not ordered since then, if anything.
@@ -42,18 +44,15 @@ class Streams {
   bool is_in_call() const { return caller_.has_value(); }
   bool has_launched() const { return has_launched_; }
 
-  // Such a stream and the default one wait for each other.
-  void add_blocking(Handle stream) { blocking_.insert(stream); }
-
   void work(Handle stream, const std::string& what, const Footprint& footprint,
             const AddressMap& memory);
   // After the work of a launch.
   void note_launch(Handle stream) {
-    last_launch_ = stream;
+    last_launch_ = StreamHandles::distinct(stream);
     has_launched_ = true;
   }
   // After the work of an operator that a GPU does in a kernel.
-  void note_operator(Handle stream) { last_operator_ = stream; }
+  void note_operator(Handle stream) { last_operator_ = StreamHandles::distinct(stream); }
   // Says what a programmatic dependent launch starts before the end of.
   void find_overlap(Launch& launch) const;
   // PyTorch's allocator gives freed bytes to the next tensor of the stream that they were made on
@@ -67,7 +66,8 @@ class Streams {
   // The host waits, so that all that it issues later comes after.
   void synchronize_stream(Handle stream);
   void synchronize_event(Handle event);
-  void synchronize_device();
+  void synchronize_device();  // the current one
+  void synchronize_all();
 
  private:
   // For each stream, how much of its work is known to be done.
@@ -99,13 +99,11 @@ class Streams {
   void find_conflict(Handle stream, const Work& work, const AddressMap& memory);
   void end_overlap();
 
-  std::set<Handle> blocking_{kPerThread};
   std::optional<Handle> caller_;
   std::map<Handle, Clock> streams_;
   std::map<Handle, Clock> events_;
   std::map<Handle, std::deque<Work>> works_;  // the latest of each stream
   Clock host_;
-  HostMemory host_memory_;
   int on_device_ = 0;
   std::map<uint64_t, Cached> cached_;
   uint64_t allocations_ = 0;

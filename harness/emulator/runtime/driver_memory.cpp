@@ -39,7 +39,7 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
   return through<cudaMemcpy>(to, pointer_at(from), bytes, cudaMemcpyDeviceToHost);
 }
 CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-  return cuMemcpyDtoDAsync(to, from, bytes, nullptr);
+  return through<cudaMemcpy>(pointer_at(to), pointer_at(from), bytes, cudaMemcpyDeviceToDevice);
 }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   return through<cudaMemcpyAsync>(pointer_at(to), from, bytes, cudaMemcpyHostToDevice, stream);
@@ -52,13 +52,15 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
                                   stream);
 }
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t count) {
-  return cuMemsetD8Async(to, value, count, nullptr);
+  return through<cudaMemset>(pointer_at(to), value, count);
 }
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
   return through<cudaMemsetAsync>(pointer_at(to), value, count, stream);
 }
 CUresult cuMemsetD32(CUdeviceptr to, unsigned value, size_t count) {
-  return cuMemsetD32Async(to, value, count, nullptr);
+  const CUresult result = cuMemsetD32Async(to, value, count, nullptr);
+  // A fill of no bytes waits as any other does.
+  return result != CUDA_SUCCESS ? result : cuMemsetD8(to, 0, 0);
 }
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
   CUresult result = CUDA_SUCCESS;

@@ -17,9 +17,10 @@ inline uintptr_t handle_of(cudaStream_t stream) {
   return stream == cudaStreamLegacy ? 0 : reinterpret_cast<uintptr_t>(stream);
 }
 
-// cudaMemcpy, on either default stream.
+// cudaMemcpy and cudaMemset, on either default stream.
 cudaError_t copy_and_wait(void* destination, const void* source, size_t bytes, cudaMemcpyKind kind,
                           cudaStream_t stream);
+cudaError_t fill_and_wait(void* pointer, int value, size_t bytes, cudaStream_t stream);
 
 // Remembers an error for cudaGetLastError, and returns it.
 cudaError_t remember(cudaError_t error);

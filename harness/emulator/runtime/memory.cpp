@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kAlignment = 256;
 constexpr size_t kPitchUnit = 512;
+constexpr const char* kManaged = "managed memory";
 
 // `height` rows of `width` bytes.
 struct Rows {
@@ -62,10 +63,23 @@ void* allocate(size_t bytes) {
 }
 
 cudaError_t allocate_on_host(void** pointer, size_t bytes, const char* name) {
-  *pointer = allocate(bytes);
-  if (*pointer == nullptr) return remember(cudaErrorMemoryAllocation);
-  machine().add_host_memory(*pointer, bytes, name);
-  return cudaSuccess;
+  const bool fits = bytes <= properties_of(machine().profile.gpu).memory_bytes();
+  *pointer = fits ? machine().allocate_on_host(bytes, name) : nullptr;
+  return remember(*pointer != nullptr ? cudaSuccess : cudaErrorMemoryAllocation);
+}
+
+// Pageable or pinned.
+bool is_host_s_own(const void* pointer) {
+  const Range* range = machine().memory.find(host_address(pointer));
+  return range == nullptr || (range->on_host && range->name != kManaged);
+}
+
+// A fill that is not called asynchronous still is, unless the host can see its memory.
+cudaError_t after_fill(cudaError_t error, const void* pointer, cudaStream_t stream) {
+  return error != cudaSuccess ? error : guarded([&] {
+    const Range* range = machine().memory.find(host_address(pointer));
+    return range != nullptr && range->on_host ? cudaStreamSynchronize(stream) : cudaSuccess;
+  });
 }
 
 bool is_forbidden_in_capture(const std::string& function) {
@@ -119,7 +133,7 @@ cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t 
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
   if (is_forbidden_in_capture("cudaMallocManaged"))
     return remember(cudaErrorStreamCaptureUnsupported);
-  return allocate_on_host(pointer, bytes, "managed memory");
+  return allocate_on_host(pointer, bytes, kManaged);
 }
 
 cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
@@ -134,7 +148,8 @@ cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
 cudaError_t cudaFree(void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
   if (is_forbidden_in_capture("cudaFree")) return remember(cudaErrorStreamCaptureUnsupported);
-  if (!machine().capture) machine().synchronize_device();
+  const std::scoped_lock lock(machine().mutex);
+  if (!machine().capture) machine().streams.synchronize_all();
   return release(pointer);
 }
 
@@ -182,7 +197,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     const Range* range = machine().memory.find(host_address(pointer));
     if (range == nullptr) return cudaSuccess;
     const cudaMemoryType shared =
-        range->name == "managed memory" ? cudaMemoryTypeManaged : cudaMemoryTypeHost;
+        range->name == kManaged ? cudaMemoryTypeManaged : cudaMemoryTypeHost;
     attributes->type = range->on_host ? shared : cudaMemoryTypeDevice;
     attributes->devicePointer = const_cast<void*>(pointer);
     attributes->hostPointer = range->on_host ? attributes->devicePointer : nullptr;
@@ -217,7 +232,8 @@ cudaError_t cudaMemset2DAsync(void* pointer, size_t pitch, int value, size_t wid
 }
 
 cudaError_t cudaMemset2D(void* pointer, size_t pitch, int value, size_t width, size_t height) {
-  return cudaMemset2DAsync(pointer, pitch, value, width, height, nullptr);
+  return after_fill(cudaMemset2DAsync(pointer, pitch, value, width, height, nullptr), pointer,
+                    nullptr);
 }
 
 cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t stream) {
@@ -225,7 +241,7 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t
 }
 
 cudaError_t cudaMemset(void* pointer, int value, size_t bytes) {
-  return cudaMemsetAsync(pointer, value, bytes, nullptr);
+  return fill_and_wait(pointer, value, bytes, nullptr);
 }
 
 cudaError_t cudaMemcpy2DAsync(void* destination, size_t destination_pitch, const void* source,
@@ -237,12 +253,13 @@ cudaError_t cudaMemcpy2DAsync(void* destination, size_t destination_pitch, const
     const Rows to{destination, destination_pitch, width, height};
     const Rows from{source, source_pitch, width, height};
     machine().submit(handle_of(stream), std::bind_front(copy_rows, to, from, kind));
-    const bool is_pageable = !machine().is_device_memory(destination, 0);
+    const bool waits = !machine().is_device_memory(destination, 0) ||
+                       (is_host_s_own(destination) && is_host_s_own(source));
     if (std::optional<Capture>& capture = machine().capture;
         capture && capture->records(handle_of(stream))) {
       capture->note_host_memory(source);
       capture->note_host_memory(destination);
-    } else if (is_pageable) {  // such a copy returns only when it is done
+    } else if (waits) {  // for a copy to pageable memory, or within the host
       machine().synchronize_stream(handle_of(stream));
     }
     return cudaSuccess;
@@ -273,6 +290,10 @@ cudaError_t copy_and_wait(void* destination, const void* source, size_t bytes, c
   const cudaError_t error = cudaMemcpyAsync(destination, source, bytes, kind, stream);
   const bool stays_on_device = host_view(destination) != destination && host_view(source) != source;
   return error != cudaSuccess || stays_on_device ? error : cudaStreamSynchronize(stream);
+}
+
+cudaError_t fill_and_wait(void* pointer, int value, size_t bytes, cudaStream_t stream) {
+  return after_fill(cudaMemsetAsync(pointer, value, bytes, stream), pointer, stream);
 }
 
 }  // namespace fusecheck::emulator

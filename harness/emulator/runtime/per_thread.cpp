@@ -74,7 +74,7 @@ cudaError_t cudaMemcpy_ptds(void* destination, const void* source, size_t bytes,
 }
 
 cudaError_t cudaMemset_ptds(void* pointer, int value, size_t bytes) {
-  return cudaMemsetAsync(pointer, value, bytes, cudaStreamPerThread);
+  return fusecheck::emulator::fill_and_wait(pointer, value, bytes, cudaStreamPerThread);
 }
 
 }  // extern "C"

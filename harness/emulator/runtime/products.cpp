@@ -189,6 +189,7 @@ int multiply(const BlasProduct& product, cudaStream_t stream) {
     machine().submit(
         handle_of(stream),
         [product, alpha = factor(product.alpha), beta = factor(product.beta)](uintptr_t on) {
+          if (machine().audit) machine().audit->note_library_call(product.function);
           machine().note_work(on, product.function, Multiplier(product).run(alpha(), beta()));
         },
         key_of(product));

@@ -6,33 +6,48 @@
 
 using namespace fusecheck::emulator;
 
+namespace {
+
+struct StreamGuard {
+  int device = current_ordinal();
+  int guarded = 0;
+  void* stream = nullptr;  // of the guarded device
+};
+
+}  // namespace
+
 extern "C" {
 
-int32_t aoti_torch_get_current_cuda_stream(int32_t /*device*/, void** stream) {
-  *stream = current_stream();
+int32_t aoti_torch_get_current_cuda_stream(int32_t device, void** stream) {
+  *stream = current_stream(device);
   return 0;
 }
 
-int32_t torch_set_current_cuda_stream(void* stream, int32_t /*device*/) {
-  current_stream() = stream;
+int32_t torch_set_current_cuda_stream(void* stream, int32_t device) {
+  current_stream(device) = stream;
   return 0;
 }
 
-int32_t torch_get_cuda_stream_from_pool(bool /*urgent*/, int32_t /*device*/, cudaStream_t* stream) {
+int32_t torch_get_cuda_stream_from_pool(bool /*urgent*/, int32_t device, cudaStream_t* stream) {
+  const WithOrdinal current(device);
   return cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking);
 }
 
-int32_t torch_cuda_stream_synchronize(cudaStream_t stream, int32_t /*device*/) {
+int32_t torch_cuda_stream_synchronize(cudaStream_t stream, int32_t device) {
+  const WithOrdinal current(device);
   return cudaStreamSynchronize(stream);
 }
 
-// A guard is the stream or the device that it puts back.
-int32_t aoti_torch_create_cuda_stream_guard(void* stream, int32_t /*device*/, void** guard) {
-  *guard = std::exchange(current_stream(), stream);
-  return 0;
+// A guard is what it puts back.
+int32_t aoti_torch_create_cuda_stream_guard(void* stream, int32_t device, void** guard) {
+  *guard =
+      new StreamGuard{.guarded = device, .stream = std::exchange(current_stream(device), stream)};
+  return device < 0 ? cudaSuccess : cudaSetDevice(device);
 }
 int32_t aoti_torch_delete_cuda_stream_guard(void* guard) {
-  return torch_set_current_cuda_stream(guard, 0);
+  const std::unique_ptr<StreamGuard> outer(static_cast<StreamGuard*>(guard));
+  current_stream(outer->guarded) = outer->stream;
+  return cudaSetDevice(outer->device);
 }
 
 int32_t aoti_torch_create_cuda_guard(int32_t device, void** guard) {

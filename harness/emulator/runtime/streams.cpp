@@ -64,8 +64,9 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   new_handle(stream);
-  if ((flags & cudaStreamNonBlocking) != 0) return cudaSuccess;
-  return tell([&](Machine& gpu) { gpu.streams.add_blocking(handle_of(*stream)); });
+  const std::scoped_lock lock(machine().mutex);
+  machine().streams.handles.add(handle_of(*stream), (flags & cudaStreamNonBlocking) == 0);
+  return cudaSuccess;
 }
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int /*priority*/) {

@@ -1,7 +1,6 @@
 // The allocator, device guard and hooks that LibTorch expects of a CUDA backend.
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
-#include <c10/core/impl/alloc_cpu.h>
 #include <dlfcn.h>
 
 #include "harness/emulator/machine.h"
@@ -17,6 +16,20 @@ c10::DeviceIndex count_devices() {
 }
 c10::Device gpu() { return {c10::kCUDA, ordinal()}; }
 emulator::Streams& streams() { return emulator::machine().streams; }
+
+void* new_stream(int device) {
+  void* handle = new char;  // an address that no other stream has
+  const emulator::WithOrdinal current(device);
+  const std::scoped_lock lock(emulator::machine().mutex);
+  streams().handles.add(std::bit_cast<uintptr_t>(handle), false);
+  return handle;
+}
+
+// A default stream's handle does not tell its device.
+uintptr_t handle_of(const c10::Stream& stream) {
+  const emulator::WithOrdinal current(stream.device_index());
+  return emulator::StreamHandles::distinct(stream.id());
+}
 
 class Allocator : public c10::Allocator {
  public:
@@ -47,14 +60,15 @@ class Allocator : public c10::Allocator {
 class PinnedAllocator : public Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
-    void* start = c10::alloc_cpu(bytes);
-    if (start != nullptr) emulator::machine().add_host_memory(start, bytes, "a pinned tensor");
+    void* start =
+        bytes == 0 ? nullptr : emulator::machine().allocate_on_host(bytes, "a pinned tensor");
+    TORCH_CHECK_WITH(OutOfMemoryError, start != nullptr || bytes == 0, "out of pinned memory");
     return {start, start, raw_deleter(), c10::Device(c10::kCPU)};
   }
   c10::DeleterFnPtr raw_deleter() const override {
     return [](void* start) {
       emulator::machine().remove_memory(start);
-      c10::free_cpu(start);
+      std::free(start);
     };
   }
 };
@@ -76,20 +90,20 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   }
   c10::DeviceIndex deviceCount() const noexcept override { return count_devices(); }
   c10::Stream getNewStream(c10::Device device, int /*priority*/) const override {
-    return wrap(new char, device);  // an address that no other stream has
+    return wrap(new_stream(device.index()), device);
   }
   void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& stream) const override {
     const std::scoped_lock lock(emulator::machine().mutex);
-    streams().note_recorded_use(emulator::host_address(data.get()), stream.id());
+    streams().note_recorded_use(emulator::host_address(data.get()), handle_of(stream));
   }
   c10::Device getDevice() const override { return gpu(); }
   c10::Stream getStream(c10::Device device) const noexcept override {
-    return wrap(emulator::current_stream(), device);
+    return wrap(emulator::current_stream(device.index()), device);
   }
   c10::Stream getDefaultStream(c10::Device device) const override { return wrap(nullptr, device); }
   c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
-    return wrap(std::exchange(emulator::current_stream(), std::bit_cast<void*>(stream.id())),
-                stream.device());
+    void*& current = emulator::current_stream(stream.device_index());
+    return wrap(std::exchange(current, std::bit_cast<void*>(stream.id())), stream.device());
   }
   void* getStreamNativeHandle(const c10::Stream stream) const override {
     return std::bit_cast<void*>(stream.id());
@@ -97,10 +111,10 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
   void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
               c10::EventFlag /*flag*/) const override {
     *event = static_cast<void*>(event);  // its own address is as good a handle as any
-    emulator::machine().record_event(std::bit_cast<uintptr_t>(*event), stream.id());
+    emulator::machine().record_event(std::bit_cast<uintptr_t>(*event), handle_of(stream));
   }
   void block(void* event, const c10::Stream& stream) const override {
-    emulator::machine().wait_for_event(stream.id(), std::bit_cast<uintptr_t>(event));
+    emulator::machine().wait_for_event(handle_of(stream), std::bit_cast<uintptr_t>(event));
   }
   void synchronizeEvent(void* event) const override {
     require_wait(emulator::machine().synchronize_event(std::bit_cast<uintptr_t>(event)));
@@ -110,9 +124,10 @@ class Guard : public c10::impl::NoOpDeviceGuardImpl<c10::kCUDA> {
     return true;
   }
   void synchronizeStream(const c10::Stream& stream) const override {
-    require_wait(emulator::machine().synchronize_stream(stream.id()));
+    require_wait(emulator::machine().synchronize_stream(handle_of(stream)));
   }
-  void synchronizeDevice(c10::DeviceIndex /*device*/) const override {
+  void synchronizeDevice(c10::DeviceIndex device) const override {
+    const emulator::WithOrdinal current(device);
     require_wait(emulator::machine().synchronize_device());
   }
 
@@ -202,11 +217,17 @@ void require_wait(bool was_allowed) {
 
 Installation emulate_backend() { return std::make_shared<Backend>(); }
 
+void use_default_streams() {
+  for (int device = 0; device < emulator::kMaxDevices; ++device)
+    emulator::current_stream(device) = nullptr;
+}
+
 // Code that was built against libc10_cuda asks it for the current stream. Its CUDAStream is a
 // Stream.
 void use_own_stream(bool everywhere) {
-  static int handle = 0;
-  emulator::current_stream() = &handle;
+  static const std::array<void*, emulator::kMaxDevices> handles{new_stream(0), new_stream(1)};
+  for (int device = 0; device < count_devices(); ++device)
+    emulator::current_stream(device) = handles.at(device);
   void* library = everywhere ? dlopen("libc10_cuda.so", RTLD_NOW | RTLD_NOLOAD) : nullptr;
   if (library == nullptr) return;
   auto* wrap = reinterpret_cast<c10::Stream (*)(void*, c10::DeviceIndex)>(
@@ -215,9 +236,10 @@ void use_own_stream(bool everywhere) {
       dlsym(library, "_ZN3c104cuda20setCurrentCUDAStreamENS0_10CUDAStreamE"));
   try {
     TORCH_CHECK(wrap != nullptr && set != nullptr);
-    set(wrap(&handle, 0));
+    for (c10::DeviceIndex device = 0; device < count_devices(); ++device)
+      set(wrap(handles.at(device), device));
   } catch (const c10::Error&) {
-    emulator::current_stream() = nullptr;  // both must agree, and then nothing is found
+    use_default_streams();  // both must agree, and then nothing is found
     emulator::machine().take_fault();
   }
 }

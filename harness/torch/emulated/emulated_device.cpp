@@ -18,7 +18,7 @@ class ExecutorUnderTorch : public EmulatorExecutor {
   void start() override { use_own_stream(!current_device().in_caller); }
 
   void finish() override {
-    emulator::current_stream() = nullptr;
+    use_default_streams();
     emulator::machine().on_fault = nullptr;
     operators_.reset();
     backend_.reset();
@@ -28,7 +28,7 @@ class ExecutorUnderTorch : public EmulatorExecutor {
     return settings.circumstances.other_device && emulator::machine().devices > 1 ? 1 : 0;
   }
 
-  void* stream() override { return emulator::current_stream(); }
+  void* stream() override { return emulator::current_stream(ordinal()); }
 
  private:
   Installation backend_;

@@ -82,6 +82,27 @@ void note_work(const c10::OperatorHandle& op, const emulator::Footprint& footpri
   TORCH_CHECK(sync_debug_level() < 2, "called a synchronizing CUDA operation");
 }
 
+// Of the current streams of two devices, the first waits for the second.
+void join_devices(int waiter, int other) {
+  static const char event = 0;
+  const auto stream_of = [](int device) {
+    const emulator::WithOrdinal current(device);
+    return emulator::StreamHandles::distinct(std::bit_cast<uintptr_t>(emulator::current_stream()));
+  };
+  emulator::machine().record_event(std::bit_cast<uintptr_t>(&event), stream_of(other));
+  emulator::machine().wait_for_event(stream_of(waiter), std::bit_cast<uintptr_t>(&event));
+}
+
+// PyTorch orders a copy between devices with the current streams of both, before and after it.
+std::optional<int> other_device_among(std::span<const c10::IValue> arguments) {
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isTensor() && argument.toTensor().is_cuda() &&
+        argument.toTensor().get_device() != emulator::current_ordinal())
+      return argument.toTensor().get_device();
+  }
+  return std::nullopt;
+}
+
 void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
   if (emulator::machine().profile.dry && skip_if_large(op, *stack)) return;
   const c10::FunctionSchema& schema = op.schema();
@@ -92,6 +113,8 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
     return record_operator(op, stack, run_on_cpu);
   const emulator::Streams::OnDevice working(emulator::machine().streams);
   const bool waits = schema.name() == "aten::copy_" && copy_waits(arguments);
+  const std::optional<int> peer = other_device_among(arguments);
+  if (peer) join_devices(emulator::current_ordinal(), *peer);
   // An operator that takes indices touches only some of a tensor.
   const bool is_selective =
       std::ranges::any_of(schema.arguments(), [](const c10::Argument& argument) {
@@ -126,6 +149,7 @@ void run_on_cpu(const c10::OperatorHandle& op, c10::Stack* stack) {
     });
   }
   note_work(op, footprint, last(*stack, schema.returns().size()), waits);
+  if (peer) join_devices(*peer, emulator::current_ordinal());
 }
 
 // These have one kernel for all devices, which picks routines that only a real GPU has.

@@ -31,6 +31,7 @@ at::Generator draw_on_cpu(at::Generator generator);
 // Makes the current stream one that is not the default, and with `everywhere` tells libc10_cuda too
 // if it is loaded.
 void use_own_stream(bool everywhere);
+void use_default_streams();
 
 // While it lives, the CPU's default generator draws for CUDA's, and is then as it was.
 class DefaultDraws {

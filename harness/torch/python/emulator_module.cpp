@@ -132,9 +132,12 @@ void bind_machine(py::module_& module) {
     return int{
         c10::impl::getDeviceGuardImpl(c10::kCUDA)->exchangeDevice({c10::kCUDA, ordinal}).index()};
   });
-  module.def("stream", [] { return std::bit_cast<uintptr_t>(current_stream()); });
-  module.def("set_stream",
-             [](uintptr_t stream) { current_stream() = std::bit_cast<void*>(stream); });
+  module.def(
+      "stream", [](int device) { return std::bit_cast<uintptr_t>(current_stream(device)); },
+      py::arg("device") = -1);
+  module.def("set_stream", [](uintptr_t stream, int device) {
+    current_stream(device) = std::bit_cast<void*>(stream);
+  });
 }
 
 // Autograd starts a thread for each GPU at its first backward, and then refuses to run after a
@@ -162,6 +165,7 @@ void bind_audit(py::module_& module) {
     machine().sanitizer.snapshot = nullptr;
     machine().sanitizer.forgives = false;
     machine().streams.on_problem = nullptr;
+    machine().streams.host_memory.reporter = nullptr;
     machine().audit.reset();
     machine().streams.synchronize_device();
   });

@@ -175,7 +175,7 @@ def install(changes: Changes) -> None:
         )
     # Only a build with CUDA has this one.
     raw_stream = "_cuda_getCurrentRawStream"
-    patching.provide(changes.stack, torch._C, raw_stream, lambda device: engine.stream())
+    patching.provide(changes.stack, torch._C, raw_stream, engine.stream)
     changes.wrap(torch.UntypedStorage, "clone", _cloning)
     changes.wrap(torch.serialization, "_package_registry", _with_restorer)
     changes.wrap(torch.autograd.profiler.profile, "__init__", _without_cupti)

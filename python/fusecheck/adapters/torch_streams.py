@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -35,18 +36,35 @@ def engine() -> ModuleType:
     return engines.engine("emulator")
 
 
+def _index_of(device: Any) -> int:
+    index = torch.cuda._get_device_index(device, optional=True)
+    return int(index if index >= 0 else engine().ordinal())
+
+
+@contextlib.contextmanager
+def _on(device: Any) -> Iterator[None]:
+    """The runtime takes a null stream for the default one of the current device."""
+    outer = engine().exchange_ordinal(_index_of(device))
+    try:
+        yield
+    finally:
+        engine().exchange_ordinal(outer)
+
+
 class Event:
     def __init__(self, enable_timing: bool = False, *_: Any, **__: Any) -> None:
         self.cuda_event = _new_handle("cudaEventCreateWithFlags", 0)
         self.enable_timing = enable_timing
 
     def record(self, stream: "Stream | None" = None) -> None:
-        call_runtime("cudaEventRecord", self.cuda_event, (stream or current_stream()).cuda_stream)
+        stream = stream or current_stream()
+        with _on(stream.device_index):
+            call_runtime("cudaEventRecord", self.cuda_event, stream.cuda_stream)
 
     def wait(self, stream: "Stream | None" = None) -> None:
-        call_runtime(
-            "cudaStreamWaitEvent", (stream or current_stream()).cuda_stream, self.cuda_event, 0
-        )
+        stream = stream or current_stream()
+        with _on(stream.device_index):
+            call_runtime("cudaStreamWaitEvent", stream.cuda_stream, self.cuda_event, 0)
 
     def synchronize(self) -> None:
         call_runtime("cudaEventSynchronize", self.cuda_event)
@@ -70,9 +88,10 @@ class Stream(torch.Stream):  # type: ignore[misc]
     def __new__(
         cls, device: Any = None, priority: int = 0, stream_id: int | None = None, **given: Any
     ) -> "Stream":
+        index = _index_of(given.get("device_index", device))
         if stream_id is None:
-            stream_id = _new_handle("cudaStreamCreateWithFlags", _NON_BLOCKING)
-        index = given.get("device_index", torch.cuda._get_device_index(device, optional=True))
+            with _on(index):
+                stream_id = _new_handle("cudaStreamCreateWithFlags", _NON_BLOCKING)
         stream: Stream = super().__new__(
             cls, stream_id=stream_id, device_index=index, device_type=_CUDA
         )
@@ -83,13 +102,13 @@ class Stream(torch.Stream):  # type: ignore[misc]
         pass
 
     def __enter__(self) -> "Stream":
-        self._outer.append((engine().stream(), engine().exchange_ordinal(self.device_index)))
-        engine().set_stream(self.cuda_stream)
+        self._outer.append((engine().stream(self.device_index), engine().ordinal()))
+        _set_stream(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         stream, device = self._outer.pop()
-        engine().set_stream(stream)
+        engine().set_stream(stream, self.device_index)
         engine().exchange_ordinal(device)
 
     def record_event(self, event: Event | None = None) -> Event:
@@ -104,7 +123,8 @@ class Stream(torch.Stream):  # type: ignore[misc]
         self.wait_event(stream.record_event())
 
     def synchronize(self) -> None:
-        call_runtime("cudaStreamSynchronize", self.cuda_stream)
+        with _on(self.device_index):
+            call_runtime("cudaStreamSynchronize", self.cuda_stream)
 
     def query(self) -> bool:
         self.synchronize()
@@ -112,7 +132,17 @@ class Stream(torch.Stream):  # type: ignore[misc]
 
 
 def current_stream(device: object = None) -> Stream:
-    return Stream(device, stream_id=engine().stream())
+    return Stream(device, stream_id=engine().stream(_index_of(device)))
+
+
+def _set_stream(stream: Stream) -> None:
+    engine().exchange_ordinal(stream.device_index)
+    engine().set_stream(stream.cuda_stream, stream.device_index)
+
+
+def _synchronize(device: object = None) -> None:
+    with _on(device):
+        call_runtime("cudaDeviceSynchronize")
 
 
 def stand_ins() -> dict[str, Any]:
@@ -121,12 +151,12 @@ def stand_ins() -> dict[str, Any]:
         "set_sync_debug_mode": lambda mode: engine().set_sync_debug_level(
             ["default", "warn", "error"].index(mode) if isinstance(mode, str) else mode
         ),
-        "synchronize": lambda device=None: call_runtime("cudaDeviceSynchronize"),
+        "synchronize": _synchronize,
         "Event": Event,
         "Stream": Stream,
         "ExternalStream": lambda handle, device=None: Stream(device, stream_id=handle),
         "current_stream": current_stream,
         "default_stream": lambda device=None: Stream(device, stream_id=0),
-        "set_stream": lambda stream: engine().set_stream(stream.cuda_stream),
+        "set_stream": _set_stream,
         "stream": lambda stream: stream or contextlib.nullcontext(),
     }

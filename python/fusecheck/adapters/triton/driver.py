@@ -84,8 +84,8 @@ class _Driver:
     def set_current_device(self, device: Any) -> None:
         torch.cuda.set_device(device)
 
-    def get_current_stream(self, device: object = None) -> int:
-        return int(self.engine.stream())
+    def get_current_stream(self, device: int | None = None) -> int:
+        return int(self.engine.stream(-1 if device is None else device))
 
     def get_active_torch_device(self) -> torch.device:
         return torch.device("cuda", self.get_current_device())

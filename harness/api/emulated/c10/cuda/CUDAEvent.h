@@ -18,6 +18,7 @@ class CUDAEvent {
   DeviceIndex device_index() const { return 0; }
 
   void record(const CUDAStream& stream = getCurrentCUDAStream()) {
+    const DeviceGuard guard(stream.device());
     C10_CUDA_CHECK(cudaEventRecord(event_, stream));
     recorded_ = true;
   }
@@ -25,6 +26,7 @@ class CUDAEvent {
     if (!recorded_) record(stream);
   }
   void block(const CUDAStream& stream) const {
+    const DeviceGuard guard(stream.device());
     C10_CUDA_CHECK(cudaStreamWaitEvent(stream, event_, 0));
   }
   bool query() const { return cudaEventQuery(event_) == cudaSuccess; }

@@ -23,8 +23,14 @@ class CUDAStream {
   Device device() const { return stream_.device(); }
   DeviceIndex device_index() const { return stream_.device_index(); }
   DeviceType device_type() const { return kCUDA; }
-  bool query() const { return cudaStreamQuery(stream()) == cudaSuccess; }
-  void synchronize() const { C10_CUDA_CHECK(cudaStreamSynchronize(stream())); }
+  bool query() const {
+    const DeviceGuard guard(device());
+    return cudaStreamQuery(stream()) == cudaSuccess;
+  }
+  void synchronize() const {
+    const DeviceGuard guard(device());
+    C10_CUDA_CHECK(cudaStreamSynchronize(stream()));
+  }
 
  private:
   Stream stream_;
@@ -48,6 +54,7 @@ inline void setCurrentCUDAStream(CUDAStream stream) {
 }
 
 inline CUDAStream getStreamFromPool(int /*priority*/ = 0, DeviceIndex device = -1) {
+  const DeviceGuard guard(Device(kCUDA, device < 0 ? current_device() : device));
   cudaStream_t stream = nullptr;
   C10_CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   return getStreamFromExternal(stream, device);
