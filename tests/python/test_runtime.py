@@ -99,7 +99,7 @@ def test_an_instruction_that_the_gpu_lacks_is_named(shell):
     assert "which ptxas refuses: it needs sm_90" in shell(3, "check", "op.py", "--gpu", "rtx4090")
 
 
-def test_a_static_runtime_is_inconclusive_with_the_remedy(shell):
+def test_a_static_runtime_runs_or_is_inconclusive_with_the_remedy(shell):
     shell.write(
         "own.cu",
         """
@@ -109,7 +109,10 @@ def test_a_static_runtime_is_inconclusive_with_the_remedy(shell):
     )
     flags = ["-shared", "-Xcompiler=-fPIC", "-cudart=static", "-arch=compute_80"]
     subprocess.run([compilers.nvcc(), *flags, "own.cu", "-o", "libown.so"], check=True)
-    said = shell(3, "check", shell.write("own.py", CALLER.replace("LIBRARY", "'./libown.so'")))
+    target = shell.write("own.py", CALLER.replace("LIBRARY", "'./libown.so'"))
+    assert "fill runs on the default stream" in shell(1, "check", target, "--cases", 20)
+    subprocess.run(["strip", "libown.so"], check=True)
+    said = shell(3, "check", target)
     assert "linked into libown.so (build it with -cudart shared" in said
 
 
