@@ -98,8 +98,9 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
     return 0;
   }
   const int64_t earlier_faults = faults;
-  const uint64_t executed = launches_.run(
-      machine_, program, launch, [this](const Suspect& suspect) { return is_open(suspect); });
+  const uint64_t executed =
+      launches_.run(machine_, program, launch, allowance(),
+                    [this](const Suspect& suspect) { return is_open(suspect); });
   if (std::exchange(machine_.sanitizer.shadow_full, false))
     log({AuditEvent::kUnchecked, kernel_ + " touches more memory than the race checker can hold"});
   const std::optional<Fault> stray = machine_.sanitizer.stray;
@@ -109,6 +110,7 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
     fault.reword(kernel_ + ": " + fault.what());
     note(fault);
   }
+  machine_.backlog.note_cost(executed);
   if (faults == earlier_faults)
     repeats_.note_clean(program, machine_.memory, machine_.sanitizer.footprint, executed);
   kernel_.clear();
@@ -130,6 +132,13 @@ std::string Audit::key_of(const Suspect& suspect) const {
 
 bool Audit::is_open(const Suspect& suspect) const {
   return !suspect.weak && !seen_.contains(key_of(suspect));
+}
+
+Allowance Audit::allowance() const {
+  uint64_t bytes = 0;
+  for (const uint64_t start : std::set(reachable_.begin(), reachable_.end()))
+    bytes += machine_.memory.find(start)->end - start;
+  return {machine_.profile.launch_budget, bytes};
 }
 
 // Repeats the launch with each suspect's other outcome, and leaves memory as the first run did.
@@ -158,7 +167,7 @@ void Audit::decide_suspects(const Program& program, const Launch& launch) {
     before_.restore();
     sanitizer.begin_run(experiment);
     try {
-      run_grid(program, launch, machine_.memory, machine_.profile, sanitizer, machine_.coverage);
+      LongLaunches::run_plainly(machine_, program, launch, allowance());
     } catch (const Fault& fault) {
       return !experiment.hold || fault.kind != FaultKind::too_long;
     }

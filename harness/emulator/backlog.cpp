@@ -7,6 +7,7 @@ namespace fusecheck::emulator {
 namespace {
 
 constexpr uint64_t kRepeatsThatRun = 8;
+constexpr uint64_t kCostThatWaits = 20'000'000;  // about a second, from the first repeat
 constexpr size_t kMaxDone = 4096;
 constexpr size_t kMaxWaiting = size_t{1} << 20U;
 constexpr uint64_t kMaxFreedBytes = uint64_t{1} << 30U;
@@ -22,6 +23,8 @@ const Backlog::Done* Backlog::repeat_of(uint64_t key) {
   if (forbidden_ || depth_ > 0 || catching_up_) return nullptr;
   const auto known = done_.find(key);
   repeats_in_row_ = known == done_.end() ? 0 : repeats_in_row_ + 1;
+  if (repeats_in_row_ > 0 && known->second.cost >= kCostThatWaits)
+    repeats_in_row_ += kRepeatsThatRun;
   const bool waits = repeats_in_row_ > kRepeatsThatRun && waiting_.size() < kMaxWaiting;
   return waits ? &known->second : nullptr;
 }
@@ -38,6 +41,7 @@ void Backlog::add(const std::string& what, std::function<void()> work) {
 void Backlog::run(std::optional<uint64_t> key, const std::function<void()>& work) {
   catch_up();
   running_ = key;
+  cost_ = 0;
   ++depth_;
   const std::unique_ptr<Backlog, void (*)(Backlog*)> leave(this, [](Backlog* self) {
     --self->depth_;
@@ -49,7 +53,7 @@ void Backlog::run(std::optional<uint64_t> key, const std::function<void()>& work
 void Backlog::note_done(const std::string& what, const Footprint& footprint) {
   if (!running_ || forbidden_) return;
   if (done_.size() >= kMaxDone) done_.clear();
-  done_[*running_] = {what, footprint};
+  done_[*running_] = {what, footprint, cost_};
 }
 
 void Backlog::free(Run allocation, std::function<void()> release) {

@@ -17,6 +17,7 @@ class Backlog {
   struct Done {
     std::string what;
     Footprint footprint;
+    uint64_t cost = 0;
   };
 
   // For good, once the host has a way to see device memory with no call of the runtime.
@@ -29,6 +30,8 @@ class Backlog {
 
   // Catches up, and runs work that cannot wait. It is a repeat from then on if it has a key.
   void run(std::optional<uint64_t> key, const std::function<void()>& work);
+  // Before `note_done`, in warp instructions or what takes as long.
+  void note_cost(uint64_t cost) { cost_ = cost; }
   void note_done(const std::string& what, const Footprint& footprint);
   bool is_catching_up() const { return catching_up_; }
 
@@ -49,6 +52,7 @@ class Backlog {
   std::set<uint64_t> freed_;     // allocations that only they still need
   uint64_t freed_bytes_ = 0;
   uint64_t repeats_in_row_ = 0;
+  uint64_t cost_ = 0;                // of the work that is running
   std::optional<uint64_t> running_;  // its key
   int depth_ = 0;                    // a graph's work is inside other work
   bool catching_up_ = false;

@@ -1,12 +1,14 @@
 // Speeds a long launch up with two guesses: that it goes on only reading what its first blocks have
-// only read, which then needs no shadow, and that its blocks can run on several cores, each with
-// checkers of its own. If a guess is wrong, or a checker has something to report, memory is put
-// back and one core runs the launch plainly. Findings therefore never depend on the guesses.
+// only read, which then needs no shadow, and that its blocks can run in batches, on several cores,
+// with checkers that know nothing of the other batches. If a guess is wrong, or a checker has
+// something to report, memory is put back and one core runs the launch plainly. Findings therefore
+// never depend on the guesses.
 #pragma once
 
 #include <list>
 #include <set>
 
+#include "harness/emulator/allowance.h"
 #include "harness/emulator/checkers/sanitizer.h"
 
 namespace fusecheck::emulator {
@@ -22,7 +24,10 @@ class LongLaunches {
   // As `run_grid`. The machine's sanitizer must have a snapshot, and have begun its run. It gets
   // the whole footprint, and all suspects that are still open.
   uint64_t run(Machine& machine, const Program& program, const Launch& launch,
-               const IsOpen& is_open);
+               const Allowance& allowance, const IsOpen& is_open);
+  // On one core and with no guess, in a run that has begun.
+  static uint64_t run_plainly(Machine& machine, const Program& program, const Launch& launch,
+                              const Allowance& allowance);
 
  private:
   class Attempt;

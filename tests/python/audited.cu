@@ -25,8 +25,19 @@ __global__ void sum_squares(int* data, int first_distance) {
   data[threadIdx.x] = __float_as_int(total);
 }
 
+__global__ void mark(int* data) { data[blockIdx.x] = 1; }
+
+// Each block takes a few instructions, and the array has 256 MiB.
+int mark_large_array(int blocks) {
+  int* data = nullptr;
+  cudaMalloc(&data, 1 << 28);
+  mark<<<blocks, 1>>>(data);
+  return 0;
+}
+
 int main(int /*count*/, char** words) {
   const int mode = static_cast<int>(std::strtol(words[1], nullptr, 10));
+  if (mode > 1000) return mark_large_array(mode);
   int* data = nullptr;
   cudaMalloc(&data, 64 * sizeof(int));
   cudaMemset(data, 0, 64 * sizeof(int));

@@ -212,7 +212,15 @@ def test_a_cuda_program_is_followed_across_its_launches(shell, audit, emulator):
     assert "launches of copy that repeated" in shell.output
     assert "launches of add" not in shell.output
     assert "an earlier launch" in audit(3, "./program", "spoiled")["follow"]["reason"]
+
+
+def test_a_static_runtime_runs_unless_it_is_stripped(shell, audit, emulator):
     build_program("audited_host.cu", "static")
+    assert verdicts(audit(0, "./program", "plain")) == {"add": "watched", "fill": "watched"}
+    assert "it gives 14" in shell.output
+    (finding,) = audit(1, "./program", "overrun")["fill"]["findings"]
+    assert finding["kind"] == "bounds"
+    subprocess.run(["strip", "program"], check=True)
     assert "linked into ./program" in audit(3, "./program", "plain")["host code"]["reason"]
 
 
@@ -240,6 +248,10 @@ def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
     assert verdicts(records) == {"reverse": "watched", "spin": "inconclusive"}
     assert "more than 2000000 warp instructions" in records["spin"]["reason"]
     assert records["spin"]["notes"][0].startswith("program got incomplete results")
+    # Its array has four times the bytes that one budget of 2 million instructions is for.
+    assert verdicts(audit(0, "--timeout", 0.1, "./program", 600000)) == {"mark": "watched"}
+    records = audit(3, "--timeout", 0.1, "./program", 6000000)
+    assert "would take more than 8000000 warp instructions" in records["mark"]["reason"]
 
 
 def test_a_command_keeps_its_status(shell, audit):

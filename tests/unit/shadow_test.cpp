@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "harness/emulator/checkers/stretches.h"
+#include "harness/emulator/checkers/visited.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -25,18 +26,29 @@ TEST(Shadow, AWideCellSplitsIntoItsLanes) {
   EXPECT_EQ(shadow.chunk(kSomeChunk, 2)->at(kSomeChunk)->write.time, 0);
 }
 
-TEST(Shadow, TwoConflictOnlyWhereOneWritesAByteThatTheOtherVisits) {
-  Shadow wide;
-  Shadow narrow;
-  wide.chunk(kSomeChunk, 4)->at(kSomeChunk)->reads[0].time = 1;
-  wide.chunk(kSomeChunk, 4)->at(kSomeChunk + 16)->write.time = 2;
-  narrow.chunk(kSomeChunk, 0)->at(kSomeChunk + 15)->reads[0].time = 1;
-  narrow.chunk(kSomeChunk, 0)->at(kSomeChunk + 32)->write.time = 2;
-  wide.chunk(kSomeChunk, 4)->written = narrow.chunk(kSomeChunk, 0)->written = true;
-  EXPECT_FALSE(wide.conflicts_with(narrow));
-  narrow.chunk(kSomeChunk, 0)->at(kSomeChunk + 31)->reads[0].time = 3;
-  EXPECT_TRUE(wide.conflicts_with(narrow));
-  EXPECT_TRUE(narrow.conflicts_with(wide));
+TEST(Shadow, BatchesConflictOnlyWhereOneWritesAByteThatAnotherVisits) {
+  AddressMap global;
+  global.add({kSomeChunk, kSomeChunk + 2 * Shadow::kChunkBytes + 64});
+  Visited visited;
+  const auto agrees = [&](uint64_t offset, uint32_t shift, bool writes) {
+    Shadow shadow;
+    Cell& cell = *shadow.chunk(kSomeChunk + offset, shift)->at(kSomeChunk + offset);
+    (writes ? cell.write : cell.reads[0]).time = 1;
+    Visited more = visited;
+    const bool result = more.add(shadow, global);
+    if (result) visited = more;
+    return result;
+  };
+  EXPECT_TRUE(agrees(0, 4, false) && agrees(16, 4, true) && agrees(15, 0, false));
+  EXPECT_TRUE(agrees(32, 0, true));
+  EXPECT_FALSE(agrees(31, 0, false) || agrees(15, 0, true) || agrees(32, 5, true));
+  // Two halves make a chunk that is written in full.
+  EXPECT_TRUE(agrees(512, 8, true) && agrees(768, 8, true));
+  EXPECT_FALSE(agrees(700, 0, false));
+  // What is in no allocation is a block's shared memory.
+  EXPECT_TRUE(agrees(1024 + 64, 2, true) && agrees(1024 + 64, 2, true));
+  EXPECT_TRUE(agrees(1024 + 60, 2, true));
+  EXPECT_FALSE(agrees(1024 + 60, 2, true));
 }
 
 TEST(Shadow, RemembersWhatAWriteReplacesAndOneValueForFree) {

@@ -11,17 +11,6 @@ namespace {
 
 constexpr uint64_t kMaxShadowBytes = uint64_t{1} << 30U;
 
-bool have_conflict(const Shadow::Chunk& a, const Shadow::Chunk& b) {
-  if (a.cells == nullptr || b.cells == nullptr || (!a.written && !b.written)) return false;
-  const auto overwrites = [](const Cell& writer, const Cell& other) {
-    return writer.write.time != 0 && (other.write.time != 0 || other.reads[0].time != 0);
-  };
-  for (uint64_t byte = 0; byte < Shadow::kChunkBytes; byte += 1U << std::min(a.shift, b.shift)) {
-    if (overwrites(*a.at(byte), *b.at(byte)) || overwrites(*b.at(byte), *a.at(byte))) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 std::array<std::byte, 4> Shadow::Chunk::overwritten(uint64_t address, uint32_t bytes) const {
@@ -76,16 +65,6 @@ Shadow::Chunk* Shadow::find(uint64_t address, uint32_t shift) {
     split_cells(chunk, shift);
   }
   return &chunk;
-}
-
-bool Shadow::conflicts_with(const Shadow& other) const {
-  for (const auto& [number, page] : pages_) {
-    const auto theirs = other.pages_.find(number);
-    for (size_t i = 0; theirs != other.pages_.end() && i < page->size(); ++i) {
-      if (have_conflict((*page)[i], (*theirs->second)[i])) return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace fusecheck::emulator

@@ -57,6 +57,9 @@ class Shadow {
     std::array<std::byte, 4> overwritten(uint64_t address, uint32_t bytes) const;
   };
 
+  static constexpr uint64_t kPageBytes = 32 * kChunkBytes;
+  using Page = std::array<Chunk, kPageBytes / kChunkBytes>;
+
   void clear();
 
   // With cells of at most 2^shift bytes. Null once the shadow has reached its limit.
@@ -87,13 +90,11 @@ class Shadow {
       std::memcpy(chunk.earlier + address % kChunkBytes, memory, bytes);
   }
 
-  // Whether both have a visit of some byte, and one of those is a write.
-  bool conflicts_with(const Shadow& other) const;
+  // By their addresses over `kPageBytes`.
+  const std::unordered_map<uint64_t, Page*>& pages() const { return pages_; }
+  size_t bytes() const { return arena_.bytes(); }
 
  private:
-  static constexpr uint64_t kPageBytes = 32 * kChunkBytes;
-  using Page = std::array<Chunk, kPageBytes / kChunkBytes>;
-
   struct Recent {
     uint64_t number = 0;  // no memory is at the address 0
     Page* page = nullptr;

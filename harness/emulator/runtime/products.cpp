@@ -12,7 +12,8 @@ namespace {
 
 using Values = std::vector<double>;  // column after column
 
-constexpr int64_t kColumnsAtOnce = 256;  // between signs of life
+constexpr int64_t kColumnsAtOnce = 256;           // between signs of life
+constexpr int64_t kProductsPerInstruction = 128;  // that take as long as a warp's
 
 size_t blas_bytes(int type) {
   switch (type) {
@@ -190,6 +191,8 @@ int multiply(const BlasProduct& product, cudaStream_t stream) {
         handle_of(stream),
         [product, alpha = factor(product.alpha), beta = factor(product.beta)](uintptr_t on) {
           if (machine().audit) machine().audit->note_library_call(product.function);
+          machine().backlog.note_cost(product.batches * product.d.rows * product.d.columns *
+                                      product.a.columns / kProductsPerInstruction);
           machine().note_work(on, product.function, Multiplier(product).run(alpha(), beta()));
         },
         key_of(product));
