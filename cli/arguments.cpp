@@ -50,8 +50,9 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
       throw CLI::ValidationError(
           "--gpu", "expected " + join(names_of(Gpu{})) + " or all, got '" + text + "'");
   };
-  app.add_option_function<std::string>("--gpu", read_gpu,
-                                       "The GPU to emulate: a100, rtx4090, h100 (default) or all")
+  app.add_option_function<std::string>(
+         "--gpu", read_gpu,
+         "The GPU to emulate: a100, rtx4090, h100 (default) or all")
       ->type_name("NAME");
   add_number<uint64_t>(app, "--seed", arguments.seed, 0, UINT64_MAX, "an integer from 0",
                        "Decides the cases (default 0)");
@@ -130,11 +131,31 @@ void add_audit_options(CLI::App& audit, Arguments& arguments) {
 void add_task_options(CLI::App& verb, Arguments& arguments) {
   add_path(verb, "--against", arguments.against, "FILE",
            "The task of an answer in KernelBench's form");
+  verb.add_option("--precision", arguments.precision, "Casts the inputs and both models")
+      ->transform(CLI::IsMember({"fp32", "fp16", "bf16"}, CLI::ignore_case));
+  verb.add_flag("--eval", arguments.eval, "Puts both models in eval mode");
+  verb.add_flag("--copy-weights", arguments.copy_weights, "Gives the answer the task's weights");
   verb.add_option("--also", arguments.also, "What to try on such an answer too")
       ->transform(CLI::IsMember({"gradients", "layouts", "streams"}, CLI::ignore_case))
       ->delimiter(',')
       ->allow_extra_args(false)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_grade_options(CLI::App& grade, Arguments& arguments) {
+  add_task_options(grade, arguments);
+  add_path(grade, "--out", arguments.out, "FILE",
+           "Gets a line for each answer; a run resumes from it");
+  grade.get_option("--out")->required();
+  grade.add_flag("--unconfined", arguments.unconfined,
+                 "Lets answers use the network, and write wherever you may");
+  add_number<double>(grade, "--time-limit", arguments.time_limit, 1, 1e9, "a number from 1",
+                     "For each answer, its import and its compiles included (default 600)");
+  add_number<double>(grade, "--memory-limit", arguments.memory_limit, 0.1, 1e6, "a number from 0.1",
+                     "For each answer, with its judge and its compilers (default 8)");
+  grade.get_option("--memory-limit")->type_name("GIB");
+  grade.add_option("--entry", arguments.entry)->group("");
+  grade.add_option("--warm-socket", arguments.warm_socket)->group("");
 }
 
 void add_verbs(CLI::App& app, Arguments& arguments) {
@@ -153,6 +174,9 @@ void add_verbs(CLI::App& app, Arguments& arguments) {
   CLI::App* check = verb("check", "Runs the corpus, then searches");
   operands(check, "TARGET", "Default: every correct built-in");
   add_task_options(*check, arguments);
+  CLI::App* grade = verb("grade", "Checks many answers in KernelBench's form, each confined");
+  operands(grade, "MANIFEST", "JSON lines, each with id, answer and task")->required()->expected(1);
+  add_grade_options(*grade, arguments);
   CLI::App* audit =
       verb("audit", "Runs a command under the checkers, and varies its fused operations' calls");
   operands(audit, "COMMAND", "Such as: pytest tests/ -q. Options stand before it.")->required();
@@ -239,6 +263,7 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
 
   try {
     std::vector<std::string> words(argv + 1, argv + argc);
+    arguments.words = words;
     const std::vector<std::string> command_words = take_command_words(app, words);
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
     arguments.operands.insert(arguments.operands.end(), command_words.begin(), command_words.end());
@@ -246,14 +271,19 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
       throw CLI::ValidationError("--cases", "expected an integer from 1, got '0'");
     if (arguments.verb.empty())
       throw CLI::RequiredError(
-          "A verb (list, check, audit, fuzz, replay, shrink, show, report, keep, merge, prune, "
+          "A verb (list, check, grade, audit, fuzz, replay, shrink, show, report, keep, merge, "
+          "prune, "
           "mutate or "
           "selftest)");
     if (arguments.gpus.size() > 1 &&
         !contains(std::array{"check", "fuzz", "replay", "shrink"}, arguments.verb))
       throw CLI::ValidationError("--gpu", arguments.verb + " takes one GPU");
-    if ((arguments.against || !arguments.also.empty()) && arguments.ray)
-      throw CLI::ValidationError("--ray", "it takes neither --against nor --also");
+    if (arguments.has_answer_options() && arguments.ray)
+      throw CLI::ValidationError(
+          "--ray", "it takes neither --against nor --also, nor an answer's other options");
+    if (arguments.verb == "grade" && (arguments.json || arguments.html || arguments.junit ||
+                                      arguments.sarif || arguments.update_baseline))
+      throw CLI::ValidationError("grade", "it writes only --out; check one answer for a report");
     if (arguments.device == "all" &&
         (!contains(std::array{"check", "fuzz"}, arguments.verb) || arguments.ray))
       throw CLI::ValidationError("--device", "only check, and fuzz without --ray, take all");

@@ -49,6 +49,15 @@ struct Arguments {
   // For an answer in KernelBench's form: its task, and what is tried that the benchmark does not.
   std::optional<std::string> against;
   std::vector<std::string> also;
+  std::string precision;  // empty for the task's own dtypes
+  bool eval = false;
+  bool copy_weights = false;
+  // For `grade`. The limits are for each answer.
+  std::optional<std::string> out;
+  bool unconfined = false;
+  double time_limit = 600;
+  double memory_limit = 8;         // GiB
+  std::vector<std::string> words;  // the whole command line
   int64_t mutants = 100;
   double timeout = 10;
   std::optional<std::string> baseline;
@@ -61,7 +70,13 @@ struct Arguments {
   std::string origin;
   std::string payload;
   std::vector<int> caller;
+  // From `grade`, for one answer: its line of the manifest, and the socket that makes its workers.
+  std::string entry;
+  int warm_socket = -1;
 
+  bool has_answer_options() const {
+    return against || !also.empty() || !precision.empty() || eval || copy_weights;
+  }
   std::string corpus_folder() const { return corpus.value_or("corpus"); }
 };
 

@@ -91,6 +91,8 @@ std::vector<Job> plan(Session& session, const std::vector<Loaded>& files) {
 int show_script(const Arguments& arguments) {
   const std::vector<Loaded> files = load_all(arguments);
   if (files.size() > 1) throw InputError("--python takes one case");
+  if (files[0].subject.circumstances.task_size)
+    throw InputError("this case needs no script: call ModelNew on what get_inputs returns");
   Session session(arguments);
   session.emulate(session.gpus(files[0].gpu)[0]);
   const Job job = std::move(plan(session, files)[0]);

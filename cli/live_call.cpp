@@ -21,21 +21,6 @@ constexpr int kReachMilliseconds = 10;
 constexpr int kPollsForDeath = 500;
 constexpr size_t kLastWordsBytes = 1500;
 
-bool send_with_descriptors(int socket, std::string text, const std::array<int, 4>& descriptors) {
-  iovec body{text.data(), text.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(descriptors))> control{};
-  msghdr message{.msg_iov = &body,
-                 .msg_iovlen = 1,
-                 .msg_control = control.data(),
-                 .msg_controllen = control.size()};
-  cmsghdr* header = CMSG_FIRSTHDR(&message);
-  header->cmsg_len = CMSG_LEN(sizeof(descriptors));
-  header->cmsg_level = SOL_SOCKET;
-  header->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof(descriptors));
-  return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
-}
-
 }  // namespace
 
 Environment audit_environment(const std::string& folder, const AuditSetting& setting,
@@ -113,11 +98,8 @@ void LiveCall::reach() {
 std::optional<pid_t> LiveCall::ask_for_worker(int socket, int progress_page, int log) const {
   const std::string order =
       write_json({{"facts", address.facts}, {"values", address.values}}, false);
-  if (!connection_ || !send_with_descriptors(connection_->get(), order,
-                                             {socket, progress_page, log, STDERR_FILENO}))
-    return std::nullopt;
-  const std::optional<std::string> group = receive_packet(connection_->get());
-  return group ? std::optional(std::stoi(*group)) : std::nullopt;
+  if (!connection_) return std::nullopt;
+  return fusecheck::ask_for_worker(connection_->get(), order, socket, progress_page, log);
 }
 
 pid_t LiveCall::start(int socket, int progress_page, int log) {

@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
         {"shrink", shrink_verb}, {"show", show_verb},     {"selftest", selftest_verb},
         {"fuzz", fuzz_verb},     {"report", report_verb}, {"keep", keep_verb},
         {"merge", merge_verb},   {"prune", prune_verb},   {"mutate", mutate_verb},
-        {"audit", audit_verb}};
+        {"audit", audit_verb},   {"grade", grade_verb}};
     return verbs.at(arguments.verb)(arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "fusecheck: %s\n", error.what());

@@ -6,6 +6,7 @@
 #include "cli/live_call.h"
 #include "cli/progress.h"
 #include "cli/workers.h"
+#include "fuzz/answers.h"
 #include "harness/common/error.h"
 #include "harness/common/files.h"
 #include "harness/common/json.h"
@@ -39,18 +40,6 @@ std::vector<Case> stored_cases(const Archive& archive, const Space& space) {
     }
   }
   return cases;
-}
-
-// Saved cases name it as their plugin, so it says all that is needed to make the target again.
-std::string answer_plugin(const Arguments& arguments, const std::string& file) {
-  if (!is_python_file(file)) throw InputError("an answer is a Python file, and not " + file);
-  Json given{{"also", arguments.also}};
-  if (arguments.against) {
-    if (std::error_code ignored; !fs::is_regular_file(*arguments.against, ignored))
-      throw InputError("cannot load " + *arguments.against + ": there is no such file");
-    given["against"] = fs::proximate(*arguments.against, fs::absolute(file).parent_path());
-  }
-  return file + "::" + write_json(given, false);
 }
 
 // Tests in different files often have the same name, which is then their target's too.
@@ -132,7 +121,14 @@ void Session::dismiss(const std::string& plugin) {
 }
 
 WorkerSetup Session::setup_for(const std::string& plugin) {
-  if (!is_address(plugin)) return worker_setup(arguments, device, plugin, gpu_);
+  if (!is_address(plugin)) {
+    WorkerSetup setup = worker_setup(arguments, device, plugin, gpu_);
+    if (starters_.contains(plugin)) {
+      setup.command.clear();
+      setup.starter = starters_[plugin];
+    }
+    return setup;
+  }
   const CallAddress address = address_of(plugin);
   std::shared_ptr<Starter>& starter = starters_[plugin];
   if (!starter)
@@ -154,7 +150,7 @@ std::span<Worker> Session::workers(const std::string& plugin, size_t count) {
 
 std::span<Worker> Session::spare_workers(const std::string& plugin) {
   const int count =
-      arguments.caller.empty()
+      arguments.caller.empty() && arguments.verb != "grade"
           ? std::min(most_workers(plugin, usable_cores()) - arguments.jobs, kMaxSpareWorkers)
           : 0;
   std::vector<Worker>& workers = spare_workers_[plugin];
@@ -171,7 +167,7 @@ const std::vector<TargetInfo>& Session::targets_of(const std::string& plugin) {
 }
 
 FoundTarget Session::load(const TargetInfo& info, const std::string& plugin) const {
-  if (!info.error.empty()) throw LoadError("target " + info.name + ": " + info.error);
+  if (!info.error.empty()) throw LoadError("target " + info.name + ": " + info.error, true);
   try {
     Space space(info);
     space.info.deterministic |= arguments.deterministic;
@@ -196,8 +192,9 @@ void Session::collect(const std::string& plugin, const std::string& name,
                       const OnUnusable& on_unusable, std::vector<FoundTarget>& targets) {
   try {
     if (!name.empty()) return targets.push_back(find(plugin, name));
-    for (const TargetInfo& info : targets_of(plugin))
-      collect(plugin, info.name, on_unusable, targets);
+    for (const TargetInfo& info : targets_of(plugin)) {
+      if (!has_other_rules(info)) collect(plugin, info.name, on_unusable, targets);
+    }
   } catch (const LoadError& error) {
     if (!on_unusable) throw;
     const std::string whole =
@@ -247,20 +244,28 @@ CheckOptions Session::search_options(const FoundTarget& target) {
 
 TargetRecord Session::check(const FoundTarget& target, CheckOptions options) {
   return or_unusable(target.name, [&] {
-    if (is_quiet)
-      return fusecheck::check(target.space, workers(target.plugin, arguments.jobs), options);
+    const auto search = [&](const Watcher& watcher) {
+      const std::span<Worker> all = workers(target.plugin, arguments.jobs);
+      if (!target.space.info.answer) return fusecheck::check(target.space, all, options, watcher);
+      std::vector<Space> other_rules;
+      for (const TargetInfo& info : targets_of(target.plugin)) {
+        if (has_other_rules(info)) other_rules.emplace_back(info);
+      }
+      return check_answer(target.space, other_rules, all, options, watcher);
+    };
+    if (is_quiet) return search({});
     ProgressLine progress(target.space.info.name, false);
     if (arguments.verb != "audit" || arguments.verbose)
       options.announce = [&](const Finding& finding) { progress.announce(finding); };
-    return fusecheck::check(target.space, workers(target.plugin, arguments.jobs), options,
-                            [&](const TargetRecord& so_far) { progress.show(so_far); });
+    return search([&](const TargetRecord& so_far) { progress.show(so_far); });
   });
 }
 
 std::vector<FoundTarget> Session::chosen_targets(const OnUnusable& on_unusable) {
-  const bool are_answers = arguments.against || !arguments.also.empty();
+  const bool are_answers = arguments.has_answer_options();
   if (are_answers && arguments.operands.empty())
-    throw InputError("--against and --also need the file of an answer");
+    throw InputError(
+        "--against, --also, --precision, --eval and --copy-weights need the file of an answer");
   std::vector<FoundTarget> targets;
   if (!arguments.origin.empty()) {
     collect(arguments.origin, "", on_unusable, targets);

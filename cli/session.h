@@ -20,6 +20,11 @@ struct FoundTarget {
 // A specimen is named OPERATION/BUG.
 inline bool is_specimen(const std::string& name) { return name.find('/') != std::string::npos; }
 
+// Such a target only serves to tell with which options an answer would pass.
+inline bool has_other_rules(const TargetInfo& info) {
+  return info.answer && !info.answer->options.empty();
+}
+
 // The record of a target that an error has ended, or an interrupt before it began.
 TargetRecord unusable_record(const std::string& name, const std::string& error);
 
@@ -82,6 +87,8 @@ class Session {
   // an interrupt.
   std::vector<std::pair<FoundTarget, CheckOptions>> plan_next_gpu();
 
+  // Applies the baseline and --fail-on to the record.
+  void excuse(TargetRecord& record) { excuses_.apply(record); }
   // Applies the baseline to the record, prints it, and keeps it.
   void report(TargetRecord record, const std::string& plugin = "");
   // The same, without printing.

@@ -13,6 +13,7 @@ int list_verb(const Arguments& arguments) {
     std::vector<TargetInfo> targets = session.targets_of(plugin);
     std::ranges::sort(targets, {}, &TargetInfo::name);
     for (const TargetInfo& target : targets) {
+      if (has_other_rules(target)) continue;
       print(target.name + "\n");
       if (!target.error.empty())
         std::fprintf(stderr, "fusecheck: target %s: %s\n", target.name.c_str(),

@@ -7,6 +7,7 @@ namespace fusecheck {
 
 int list_verb(const Arguments& arguments);
 int check_verb(const Arguments& arguments);
+int grade_verb(const Arguments& arguments);
 int audit_verb(const Arguments& arguments);
 int replay_verb(const Arguments& arguments);
 int shrink_verb(const Arguments& arguments);

@@ -1,17 +1,41 @@
 #include "cli/workers.h"
 
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <set>
 
 #include "cli/command.h"
 #include "cli/device_choice.h"
 #include "harness/common/error.h"
+#include "harness/common/json.h"
 #include "harness/common/names.h"
 #include "harness/worker/groups.h"
 
 namespace fusecheck {
 namespace fs = std::filesystem;
+namespace {
+
+bool send_with_descriptors(int socket, std::string text, const std::array<int, 4>& descriptors) {
+  iovec body{text.data(), text.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(descriptors))> control{};
+  msghdr message{.msg_iov = &body,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_len = CMSG_LEN(sizeof(descriptors));
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof(descriptors));
+  return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
+}
+
+}  // namespace
+
 std::vector<std::string> python_worker() {
   const char* python = std::getenv("FUSECHECK_PYTHON");
   const char* script = std::getenv("FUSECHECK_WORKER_SCRIPT");
@@ -41,6 +65,29 @@ void compile_for_pytorch(const std::string& device, bool builtins) {
 
 bool is_python_file(const std::string& path) { return lower_case(path).ends_with(".py"); }
 
+std::string answer_plugin(const Arguments& arguments, const std::string& file) {
+  if (!is_python_file(file)) throw InputError("an answer is a Python file, and not " + file);
+  Json given{{"also", arguments.also}};
+  if (arguments.against) {
+    if (std::error_code ignored; !fs::is_regular_file(*arguments.against, ignored))
+      throw InputError("cannot load " + *arguments.against + ": there is no such file");
+    given["against"] = fs::proximate(*arguments.against, fs::absolute(file).parent_path());
+  }
+  if (!arguments.precision.empty()) given["precision"] = arguments.precision;
+  if (arguments.eval) given["eval"] = true;
+  if (arguments.copy_weights) given["copy_weights"] = true;
+  return file + "::" + write_json(given, false);
+}
+
+std::optional<pid_t> ask_for_worker(int connection, std::string order, int socket,
+                                    int progress_page, int log) {
+  if (!send_with_descriptors(connection, std::move(order),
+                             {socket, progress_page, log, STDERR_FILENO}))
+    return std::nullopt;
+  const std::optional<std::string> group = receive_packet(connection);
+  return group ? std::optional(std::stoi(*group)) : std::nullopt;
+}
+
 WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
                          const std::string& plugin, Gpu gpu) {
   const std::string shown =
@@ -63,7 +110,7 @@ WorkerSetup worker_setup(const Arguments& arguments, const std::string& device,
   if (arguments.payload.empty() && !is_python_file(file) && fs::exists(program)) {
     setup.command = {program, path};
   } else {
-    compile_for_pytorch(device, plugin.empty());
+    if (arguments.warm_socket < 0) compile_for_pytorch(device, plugin.empty());
     setup.command = python_worker();
     setup.command.insert(setup.command.end(), {library_folder(), device, path, arguments.payload});
   }

@@ -20,6 +20,12 @@ void compile_for_pytorch(const std::string& device, bool builtins = false);
 
 std::filesystem::path python_package();
 bool has_python();
+// Saved cases name it as their plugin, so it says all that is needed to make the target again.
+std::string answer_plugin(const Arguments& arguments, const std::string& file);
+// Hands a new worker's descriptors to the process that is to fork it. Returns its process group, as
+// in Starter, or nothing if that process has gone.
+std::optional<pid_t> ask_for_worker(int connection, std::string order, int socket,
+                                    int progress_page, int log);
 bool is_python_file(const std::string& path);
 
 }  // namespace fusecheck

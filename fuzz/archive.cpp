@@ -19,6 +19,7 @@ CaseFile file_for(const Archive& archive, const Space& space, const Finding& fin
 }  // namespace
 
 void save_finding(const Archive& archive, const Space& space, Finding& finding) {
+  if (archive.corpus.empty()) return;
   const CaseFile file = file_for(archive, space, finding);
   std::error_code ignored;
   for (const auto& corpus :
@@ -34,6 +35,7 @@ void save_finding(const Archive& archive, const Space& space, Finding& finding) 
 
 std::filesystem::path save_unshrunk(const Archive& archive, const Space& space,
                                     const Finding& finding) {
+  if (archive.corpus.empty()) return {};
   try {
     return save_unshrunk_case_file(archive.corpus, file_for(archive, space, finding));
   } catch (const InputError&) {

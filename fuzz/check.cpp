@@ -37,6 +37,8 @@ class Rounds : public CaseSource {
     if (planned.stored) return;
     const std::scoped_lock lock(mutex_);
     schedule_.observe(planned, attempt);
+    if (options_.advisor != nullptr && attempt != nullptr)
+      options_.advisor->observe(planned, *attempt);
     ++observed_;
   }
 
@@ -51,11 +53,12 @@ class Rounds : public CaseSource {
 
  private:
   void begin_round() {
-    if (std::exchange(opened_, true) || options_.opening.empty()) {
-      round_ = schedule_.next_round(state_.counted(), !state_.has_counted_enough());
-    } else {
+    round_ = options_.advisor != nullptr ? options_.advisor->next_round() : std::vector<Planned>();
+    if (!std::exchange(opened_, true)) {
       for (const Case& subject : options_.opening) round_.push_back({subject});
     }
+    if (round_.empty())
+      round_ = schedule_.next_round(state_.counted(), !state_.has_counted_enough());
     given_ = observed_ = 0;
     for (Planned& planned : round_)
       planned.known_steady = state_.triage.known_steady(planned.subject);

@@ -47,13 +47,6 @@ void name_kernels(Symptom& symptom, const Trace& trace) {
   }
 }
 
-// A launch with no name is PyTorch's or a library's.
-bool falls_back(const Case& subject, const Outcome& outcome) {
-  return contains(std::array{Status::judged, Status::loose}, outcome.status) &&
-         outcome.symptoms.empty() && outcome.trace.watched && !subject.circumstances.dry &&
-         std::ranges::all_of(outcome.trace.launches, &std::string::empty, &KernelLaunch::name);
-}
-
 // The tensor and the trait that a kernel has declined, if the need is one for a layout.
 std::optional<std::pair<std::string, TraitKind>> declined_layout(const Need& need) {
   if (const auto* layout = std::get_if<LayoutNeed>(&need))
@@ -79,10 +72,6 @@ Outcome Runner::run(const Case& subject, const JudgeOptions& options) {
     outcome.symptoms.push_back(exception_symptom(
         Phase::forward,
         {.message = outcome.reason.arguments[0], .source = outcome.reason.arguments[1]}));
-  }
-  if (space_.info.own_kernels && falls_back(subject, outcome)) {
-    outcome.status = Status::judged;
-    outcome.symptoms.push_back({.kind = Kind::fallback});
   }
   std::erase_if(outcome.symptoms,
                 [&](const Symptom& symptom) { return space_.skips(symptom.kind); });

@@ -14,7 +14,7 @@ constexpr double kMostDrySeconds = 4;
 }  // namespace
 
 void conclude(TargetRecord& record, const CheckOptions& options, bool has_spent_effort) {
-  record.enough = std::min(options.cases.value_or(kEnoughCases), kEnoughCases);
+  record.enough = std::min(options.cases.value_or(kEnoughCases), options.cases_for_pass);
   record.account.ended_as_asked =
       has_spent_effort || (!options.in_full && options.cases && record.cases >= *options.cases);
   decide(record);
@@ -59,6 +59,8 @@ Runner SearchState::runner(Worker& worker, const Planned& planned) const {
         std::clamp(limits_.reference_seconds, kMostDrySeconds,
                    planned.subject.circumstances.dry ? kMostDrySeconds : kMostSweepSeconds);
   }
+  // No verdict is to be had without it, and its compile may be long.
+  if (planned.subject.circumstances.task_size) limited.limits.seconds = kForever;
   return limited;
 }
 
@@ -103,6 +105,7 @@ void SearchState::commit(Worker& worker, const Planned& planned, const Attempt* 
 }
 
 bool SearchState::has_spent_effort() const {
+  if (options_.advisor != nullptr && options_.advisor->has_seen_enough()) return true;
   return spending_.seconds() >= options_.effort && record_.cases >= options_.least_cases;
 }
 

@@ -10,6 +10,18 @@ namespace fusecheck {
 
 constexpr int64_t kEnoughCases = 20;  // for a pass, unless fewer were asked for
 
+// Has a say in a check. It is told of the cases in their order.
+class Advisor {
+ public:
+  virtual ~Advisor() = default;
+
+  // Rounds that come before the schedule's, until one is empty.
+  virtual std::vector<Planned> next_round() = 0;
+  virtual void observe(const Planned& planned, const Attempt& attempt) = 0;
+  // Whether more cases would add nothing. Any thread may ask.
+  virtual bool has_seen_enough() const = 0;
+};
+
 struct CheckOptions {
   uint64_t seed = 0;
   std::optional<int64_t> cases;  // judged ones
@@ -24,6 +36,8 @@ struct CheckOptions {
   Baseline waivers;           // the target's
   std::vector<Case> stored;   // already adopted
   std::vector<Case> opening;  // the first round of a check
+  Advisor* advisor = nullptr;
+  int64_t cases_for_pass = kEnoughCases;
   // Ends the run early once it holds for a finding.
   std::function<bool(const Finding&)> enough;
   bool on_gpu = false;

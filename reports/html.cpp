@@ -5,6 +5,7 @@
 
 #include "harness/common/names.h"
 #include "reports/account.h"
+#include "reports/answers.h"
 #include "reports/html_coverage.h"
 #include "reports/html_style.h"
 #include "reports/markup.h"
@@ -74,6 +75,7 @@ std::string render_section(const TargetRecord& target, size_t number) {
   html += row("signature", target.signature, "code") + row("because", describe(target.doubt)) +
           row("waived", target.waiver);
   for (const auto& [label, text] : describe_account(target.account)) html += row(label, text);
+  for (const auto& [label, text] : describe_answer(target)) html += row(label, text);
   for (const std::string& note : notes_of(target)) html += row("note", note);
   for (const std::string& waiver : target.stale_waivers) html += row("stale waiver", waiver);
   for (const auto& [refusal, cases] : quote(target.refusals))

@@ -3,6 +3,7 @@
 #include "harness/cases/case_json.h"
 #include "harness/findings/cause_json.h"
 #include "reports/account.h"
+#include "reports/answers.h"
 #include "reports/words.h"
 
 namespace fusecheck {
@@ -127,6 +128,7 @@ Json target_json(const TargetRecord& target) {
   }
   if (target.gpu) json["gpu"] = name_of(*target.gpu);
   if (target.account.kept) json["account"] = account_json(target.account);
+  if (target.answer) json["answer"] = to_json(*target.answer);
   if (target.cut_short.reason) json["cut_short"] = describe(target.cut_short);
   if (target.doubt.reason) json["reason"] = describe(target.doubt);
   if (!target.waiver.empty()) json["waiver"] = target.waiver;

@@ -3,6 +3,7 @@
 #include "harness/common/files.h"
 #include "harness/findings/cause_json.h"
 #include "reports/account.h"
+#include "reports/answers.h"
 #include "reports/json.h"
 #include "reports/words.h"
 
@@ -146,6 +147,7 @@ TargetRecord read_target(const JsonReader& json) {
   }
   if (json.has("gpu")) target.gpu = json["gpu"].choice<Gpu>();
   if (json.has("account")) target.account = read_account(json["account"]);
+  if (json.has("answer")) target.answer = read_answer(json["answer"]);
   target.cut_short = {reason_from(text_in(json, "cut_short"))};
   if (json.has("coverage")) target.reach = read_reach(json["coverage"]);
   return target;

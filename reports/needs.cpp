@@ -111,6 +111,8 @@ std::string words_for(const CircumstanceNeed& need) {
     case Circumstance::placement: return "unmapped memory right beside each allocation";
     case Circumstance::schedule: return "a certain order of warps and blocks";
     case Circumstance::not_simplest: return "a case other than the simplest (no rule was found)";
+    case Circumstance::many: return "many earlier calls";
+    case Circumstance::task_size: return "the task's own size";
     case Circumstance::draws: return "certain random numbers";
     case Circumstance::second_order: return "backward is differentiated";
     case Circumstance::fills_unused: return "NaN in elements that the reference ignores";

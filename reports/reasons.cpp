@@ -24,6 +24,10 @@ const char* sentence_about_run(Why why) {
     case Why::not_varied: return "its calls could not be varied: {}";
     case Why::never_called: return "no call of it with tensors on the GPU was seen";
     case Why::nothing_audited: return "no launch and no call of a fused operation was seen";
+    case Why::task_size_not_run: return "it could not be run at the task's own size: ";
+    case Why::only_at_task_size:
+      return "at the task's own size, which is too large to judge, it uses {}, and in no judged "
+             "case";
     default: break;
   }
   return "{} of {} cases were outside their bound, but not far enough to call";
@@ -126,7 +130,9 @@ std::map<std::string, int64_t> quote(const Tally& refusals) {
 
 std::vector<std::string> notes_of(const TargetRecord& record) {
   std::vector<std::string> notes = record.notes;
-  if (record.tensor_cores.tf32)
+  if (record.tensor_cores.tf32 && record.answer)
+    notes.emplace_back("the answer multiplies matrices in TF32");
+  else if (record.tensor_cores.tf32)
     notes.emplace_back("the kernel multiplies matrices in TF32, which precision 'auto' allows");
   if (record.tensor_cores.fp8)
     notes.emplace_back(

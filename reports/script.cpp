@@ -215,7 +215,9 @@ class Script {
     }
     if (run.tiled) add_tiling(*run.tiled);
     if (run.second_order) parts_.emplace_back("second order");
-    if (run.calls != Calls::once) parts_.emplace_back("earlier call");
+    if (run.calls == Calls::once) return;
+    parts_.emplace_back("earlier call");
+    set("repeats", literal(int64_t{run.calls == Calls::many ? kManyCalls : 1}));
   }
 
   void add_tiling(size_t size) {

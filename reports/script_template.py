@@ -195,7 +195,8 @@ CASE.update(own_call)
 held = [(result, result.detach().clone()) for result in kept if result is not None]
 
 # part: earlier call
-run_case(call_kernel, on_device)  # the fault may need others, which only a replay makes
+for _ in range(CASE["repeats"]):  # the fault may need other calls, which only a replay makes
+    run_case(call_kernel, on_device)
 
 # part: misuse
 try:

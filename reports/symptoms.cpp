@@ -21,7 +21,6 @@ std::string what_happens(const Symptom& symptom) {
     case Kind::uninitialized: return phase + " uses a value that nobody wrote";
     case Kind::stream: return phase + " is not ordered with the current stream";
     case Kind::hang: return phase + " does not finish";
-    case Kind::fallback: return phase + " launches no kernel of its own";
     default: return phase + " crashes the GPU context";
   }
 }
@@ -138,7 +137,7 @@ Details evidence_details(const Symptom& symptom) {
             return {{"error", report.message}, {"barrier", report.barrier}};
           },
           [&](const WrongValues& values) { return value_details(symptom, values); },
-          [](const BadOutput&) { return Details(); },
+          [](const BadOutput&) { return Details(); }, [](const LeftWork&) { return Details(); },
           [](const Change& change) -> Details { return {{"changed", describe_change(change)}}; },
           [](const Raised& raised) -> Details {
             if (raised.form != Raised::Form::bad_result) return {{"error", raised.message}};
@@ -223,6 +222,12 @@ std::string summarize(const Symptom& symptom) {
           [&](const Change&) { return phase + " overwrites " + join(symptom.tensors, " and "); },
           [&](const Raised& raised) { return summarize_exception(symptom.phase, raised); },
           [](const LateInputs&) -> std::string { return "the kernel ignores the current stream"; },
+          [](const LeftWork& left) -> std::string {
+            return std::array{
+                "forward launches no kernel of its own",
+                "forward launches no kernel of its own when it is called again",
+                "forward returns what PyTorch has computed"}[static_cast<size_t>(left.way)];
+          },
           [](const BadReplay&) -> std::string { return "forward cannot be replayed from a graph"; },
           [&](const WorkerDeath& death) {
             return phase + (death.cause.empty() ? " does not finish" : " crashes the process");
@@ -260,6 +265,9 @@ Symptom quoted_symptom(Kind kind, const std::string& summary) {
 
 std::vector<Detail> details_of(const Finding& finding) {
   Details details = details_of(finding.symptom);
+  if (finding.at_task_size)
+    details.push_back({"where", *finding.at_task_size ? "at the task's own size"
+                                                      : "only at other sizes than the task's own"});
   if (!finding.test.empty()) details.push_back({"test", finding.test});
   constexpr std::array caveats{
       "", "it is too rare to shrink, or depends on earlier calls",

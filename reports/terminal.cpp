@@ -6,6 +6,7 @@
 #include "harness/cases/history.h"
 #include "harness/common/names.h"
 #include "reports/account.h"
+#include "reports/answers.h"
 #include "reports/places.h"
 #include "reports/words.h"
 
@@ -39,6 +40,7 @@ std::string describe_tensor(const TensorCase& tensor, bool in_full) {
 }
 
 std::string render_case(const Case& subject, bool in_full, bool with_gradients) {
+  if (subject.circumstances.task_size) return labelled("sizes", "the task's own, in a dry run");
   std::vector<std::string> sizes;
   sizes.reserve(subject.size_names.size());
   for (size_t i = 0; i < subject.size_names.size(); ++i)
@@ -223,6 +225,7 @@ std::string render_target(const TargetRecord& target, bool briefly) {
   if (!target.waiver.empty()) text += labelled("waived", target.waiver);
   for (const std::string& waiver : target.stale_waivers)
     text += labelled("stale", "nothing needs the waiver for " + waiver);
+  for (const auto& [label, said] : describe_answer(target)) text += labelled(label, said);
   if (briefly) return text + (target.findings.empty() ? "" : "\n");
   for (const auto& [label, said] : describe_account(target.account)) {
     if (target.verdict != Verdict::fail && !said.empty()) text += labelled(label, said);

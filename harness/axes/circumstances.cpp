@@ -38,6 +38,7 @@ void add_calls(Axes& axes) {
   add("one call", 77, Calls::once);
   add("a second call", 8, Calls::twice);
   add("refilled tensors", 3, Calls::refilled);
+  if (space.info.answer) add("many calls", 0, Calls::many).pairing = Pairing::none;
   // It needs a new process.
   if (space.info.graphs) add("a graph's replay", 1, Calls::replayed).pairing = Pairing::none;
   if (space.info.deterministic) add("calls compared bit for bit", 50, Calls::bit_for_bit);

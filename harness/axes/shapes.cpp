@@ -66,6 +66,7 @@ void add_together(Axes& axes, const Group& group, int64_t edge, bool round) {
 
 void add_dry_run(Axes& axes, const Group& group) {
   const Space& space = axes.space;
+  if (space.info.answer) return;  // no size is beyond its task's, which is always tried
   const auto product = [group](const Case& subject) {
     Shape shape;
     for (const size_t size : group) shape.push_back(flat_size(subject, size));

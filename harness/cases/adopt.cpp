@@ -85,6 +85,12 @@ void check_scalar(const ScalarParameter& parameter, const Scalar& resolved, Scal
 
 void adopt(const Space& space, Case& subject) {
   const Signature& signature = space.signature;
+  // An answer's scalars are of our making, and their first values leave a case as it was.
+  for (const ScalarParameter& scalar : signature.scalars) {
+    if (space.info.answer && !scalar.choices.empty() &&
+        !contains(names_in(subject.scalars), scalar.name))
+      subject.scalars.push_back({scalar.name, scalar.choices[0]});
+  }
   reorder(signature, subject);
   if (!std::ranges::all_of(signature.limits,
                            [&](const Limit& l) { return l.holds(subject.sizes); })) {

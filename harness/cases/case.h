@@ -120,9 +120,11 @@ enum class Calls : uint8_t {
   refilled,     // once, after a call with other values in the same tensors
   bit_for_bit,  // several times, on other schedules, for the same bits
   row_alone,    // once, then with the batch's last row alone, for the same bits
+  many,         // once, after kManyCalls calls with other values in the same tensors
 };
+constexpr int kManyCalls = 200;  // more than a benchmark makes to check, warm up and time
 constexpr auto names_of(Calls /*tag*/) {
-  return std::array{"once", "twice", "replayed", "refilled", "bit_for_bit", "row_alone"};
+  return std::array{"once", "twice", "replayed", "refilled", "bit_for_bit", "row_alone", "many"};
 }
 
 // A call before the case's own. It is told by how it differs, so that it follows when that shrinks.
@@ -190,6 +192,7 @@ struct Circumstances {
   bool late = true;  // on a GPU, it is also run with inputs that arrive late on their stream
   bool second_order = false;  // the gradients are those of a function of the first ones
   bool fills_unused = false;  // elements that no true result depends on are NaN
+  bool task_size = false;  // a dry run in which an answer gets its task's sizes, and not the case's
   bool operator==(const Circumstances&) const = default;
 };
 

@@ -80,6 +80,7 @@ void drop_skipped_circumstances(const Space& space, Case& subject) {
   if (space.skips(Skippable::backward_twice)) run.backward_twice = false;
   if (space.skips(Skippable::autotune)) run.autotune = 0;
   if (space.skips(Skippable::tunes)) run.tunes = false;
+  if (!space.info.answer || !run.dry) run.task_size = false;
   for (size_t i = 0; i < subject.gradients.size() && space.skips(Skippable::unused_output); ++i) {
     if (!subject.gradients[i].present) subject.gradients[i] = plain_gradient(i);
   }

@@ -8,9 +8,17 @@
 namespace fusecheck {
 
 // Of the factors in matrix products.
-enum class Factors : uint8_t { inferred, float32, tf32, float16, bfloat16, float8 };
+enum class Factors : uint8_t {
+  inferred,
+  float32,
+  tf32,
+  float16,
+  bfloat16,
+  float8,
+  pytorch,  // as by PyTorch's defaults: TF32 in convolutions alone
+};
 constexpr auto names_of(Factors /*tag*/) {
-  return std::array{"auto", "float32", "tf32", "float16", "bfloat16", "float8"};
+  return std::array{"auto", "float32", "tf32", "float16", "bfloat16", "float8", "pytorch"};
 }
 
 // The target's options that say how its results are judged. The public header explains each.
@@ -21,6 +29,16 @@ struct Judging {
   bool wider_reference = false;
   Factors precision = Factors::inferred;
   double rtol = 0;
+  double atol = 0;  // with one, each element is judged by itself, as by torch.allclose
+};
+
+// What is known about an answer in KernelBench's form, and its task.
+struct AnswerInfo {
+  std::vector<std::pair<std::string, int64_t>> task_sizes;
+  bool fits = false;   // the task's own size can be judged in full
+  bool small = false;  // and run many times
+  // For the same answer under other rules: the options that would choose them.
+  std::string options;
 };
 
 // What the option `skip` takes besides layouts and kinds of finding.
@@ -63,7 +81,7 @@ struct TargetInfo {
   bool batch_invariant = false;
   bool other_device = false;
   bool second_order = false;
-  bool own_kernels = false;    // a call that launches only PyTorch's is a finding
+  std::optional<AnswerInfo> answer;
   bool own_reference = false;  // the kernel on dense copies stands in for one
   std::string error;           // why it cannot be used, if it cannot
 };

@@ -22,6 +22,7 @@ bool may_decline(const Space& space, const Case& subject) {
       return true;
     }
   }
+  if (space.info.answer && !subject.circumstances.tiled) return false;
   return has_extreme_values(subject) || has_long_size(subject) || subject.circumstances.tiled ||
          subject.circumstances.fills_unused;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <optional>
 #include <string>
 
@@ -34,7 +35,8 @@ class KeptFault {
   std::optional<DeviceFault> kept() const {
     if (!is_kept_) return std::nullopt;
     DeviceFault fault{.kind = kind_, .writes = writes_};
-    for (size_t i = 0; i < kTexts.size(); ++i) fault.*kTexts[i] = texts_[i].data();
+    for (size_t i = 0; i < kTexts.size(); ++i)
+      (fault.*kTexts[i]).assign(texts_[i].data(), strnlen(texts_[i].data(), texts_[i].size()));
     return fault;
   }
 

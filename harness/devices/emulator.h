@@ -25,6 +25,7 @@ class EmulatorExecutor : public Executor {
   std::string replay_capture() override;
   std::optional<DeviceFault> synchronize() override;
   bool holds_leftovers() const override;
+  bool was_given_to_kernel(const void* start) override;
   Emulated take_emulated() override;
   Trace take_trace() override;
 

@@ -105,6 +105,11 @@ bool EmulatorExecutor::holds_leftovers() const {
   return machine().profile.dry && !machine().memory.ranges().empty();
 }
 
+bool EmulatorExecutor::was_given_to_kernel(const void* start) {
+  const emulator::Range* range = machine().memory.find(emulator::host_address(start));
+  return range != nullptr && range->given_to_kernel;
+}
+
 Emulated EmulatorExecutor::take_emulated() {
   return {std::exchange(machine().executed, 0), std::exchange(machine().seconds, 0)};
 }

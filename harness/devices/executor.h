@@ -20,6 +20,15 @@ struct RunSettings {
   uint64_t seed = 0;          // of the default generator
   uint64_t foreign_seed = 0;  // of Python's and NumPy's
   KeptFault* last_fault = nullptr;
+  bool follows_data = false;
+};
+
+// What PyTorch has done within an answer's forward.
+struct PyTorchWork {
+  std::vector<std::string> operators;  // sorted, without those that touch no values
+  double amount = 0;                   // elements that they computed, and multiplications
+  // Where the data was followed: every output is PyTorch's result, or no kernel has written it.
+  bool is_all = false;
 };
 
 // What was noticed about the kernel while it ran.
@@ -34,6 +43,7 @@ struct Remarks {
   uint64_t turns = 0;  // differs if atomics have given out their values in another order
   std::string split_barrier;
   std::optional<std::string> unordered;  // work in the last call that ignored the current stream
+  PyTorchWork work;
 };
 
 class Executor {
@@ -75,6 +85,8 @@ class Executor {
   // After a case: whether memory that the kernel keeps between calls holds what no real call
   // leaves.
   virtual bool holds_leftovers() const { return false; }
+  // In a dry run: whether some launch had an address in the allocation that starts here.
+  virtual bool was_given_to_kernel(const void* /*start*/) { return true; }
   virtual void* stream() = 0;
   // Of the device that the case's tensors are on.
   virtual int ordinal() const { return 0; }

@@ -1,6 +1,7 @@
 #include "harness/emulator/machine.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "harness/common/names.h"
@@ -10,6 +11,22 @@
 #include "harness/emulator/program.h"
 
 namespace fusecheck::emulator {
+namespace {
+
+void note_addresses_in(const Program& program, const Launch& launch, AddressMap& memory) {
+  void* const* argument = launch.arguments;
+  for (const Range& parameter : program.parameters.ranges()) {
+    const auto* bytes = static_cast<const std::byte*>(*argument++);
+    for (uint64_t at = 0; at + sizeof(void*) <= parameter.end - parameter.begin;
+         at += sizeof(void*)) {
+      const void* word = nullptr;
+      std::memcpy(static_cast<void*>(&word), bytes + at, sizeof(void*));
+      if (Range* range = memory.find(host_address(word))) range->given_to_kernel = true;
+    }
+  }
+}
+
+}  // namespace
 
 Machine::Machine() {
   streams.suspects_host = [this](const std::string& message) {
@@ -225,6 +242,7 @@ void Machine::require_own_memory() const {
 std::optional<FaultKind> Machine::run(const Program& given, const Launch& launch) {
   const Program* mutant = mutants.mutant_of(given);
   const Program& program = mutant != nullptr ? *mutant : given;
+  if (profile.dry) note_addresses_in(program, launch, memory);
   coverage.begin_launch(program, launch);
   mutants.begin_launch(program, coverage);
   try {

@@ -33,7 +33,9 @@ std::vector<std::string> facets_of(const Space& space) {
   for (const Dtype dtype : space.info.dtypes) add_once(names, name_of(dtype));
   for (const ScalarParameter& scalar : space.signature.scalars) {
     for (const Scalar& value : scalar.choices) {
-      if (scalar.choices.size() > 1) add_once(names, scalar_facet(scalar.name, value));
+      // Nobody has asked for those of an answer, and some are too large for some models.
+      if (scalar.choices.size() > 1 && !space.info.answer)
+        add_once(names, scalar_facet(scalar.name, value));
     }
   }
   for (const TensorParameter& tensor : space.signature.tensors) {
@@ -217,6 +219,7 @@ Account open_account(const Space& space) {
 
 void add_case(Account& account, const Space& space, const Case& subject, const Outcome& outcome,
               const std::vector<Need>& declined) {
+  if (subject.circumstances.task_size) return;
   if (subject.circumstances.dry && outcome.status == Status::probed && !outcome.reason)
     raise_to(account.launched, named_sizes(space, subject));
   count_sorts(account, subject, outcome);

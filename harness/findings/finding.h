@@ -28,13 +28,14 @@ struct Finding {
   std::vector<Exclusion> exclusions;
   Caveat caveat = Caveat::none;
   bool warning = false;
-  bool demoted = false;          // a warning only because its level is not one that fails
-  std::string waiver;            // the baseline's reason, if it waives this finding
-  bool broad_waiver = false;     // one of an earlier format, which does not say what it covers
-  std::optional<Excess> excess;  // why a waiver of its cause does not cover it
-  std::optional<Level> level;    // nothing until it has been shrunk and explained
-  Toll toll = toll_of(symptom);  // of all its occurrences
-  bool is_sighting = false;      // one failing case of a search, which nothing has looked into
+  bool demoted = false;              // a warning only because its level is not one that fails
+  std::string waiver;                // the baseline's reason, if it waives this finding
+  bool broad_waiver = false;         // one of an earlier format, which does not say what it covers
+  std::optional<Excess> excess;      // why a waiver of its cause does not cover it
+  std::optional<Level> level;        // nothing until it has been shrunk and explained
+  Toll toll = toll_of(symptom);      // of all its occurrences
+  bool is_sighting = false;          // one failing case of a search, which nothing has looked into
+  std::optional<bool> at_task_size;  // whether an answer fails so there, if that could be tried
   std::string case_file;
   std::string test;  // of an audited command, if it showed there
   std::vector<std::string> save_errors;

@@ -119,6 +119,8 @@ bool is_met(const CircumstanceNeed& need, const Case& subject) {
     case Circumstance::second_order: return run.second_order;
     case Circumstance::fills_unused: return run.fills_unused;
     case Circumstance::tunes: return run.tunes;
+    case Circumstance::many: return run.calls == Calls::many;
+    case Circumstance::task_size: return run.task_size;
     case Circumstance::placement: return run.placement != Placement::banded;
     case Circumstance::multiprocessors: return run.multiprocessors == need.example.multiprocessors;
     default: return true;  // the cases before it are calls too, and any order may come about

@@ -132,13 +132,16 @@ enum class Circumstance : uint8_t {
   second_order,
   fills_unused,
   draws,
+  many,
+  task_size,
   not_simplest,  // nothing else is known, but the simplest case does not show it
 };
 constexpr auto names_of(Circumstance /*tag*/) {
-  return std::array{"backward_twice",  "other_calls",  "first_call",  "graph",       "autocast",
-                    "tiled",           "autotune",     "tunes",       "placement",   "schedule",
-                    "multiprocessors", "refilled",     "bit_for_bit", "row_alone",   "other_device",
-                    "second_order",    "fills_unused", "draws",       "not_simplest"};
+  return std::array{"backward_twice",  "other_calls",  "first_call",  "graph",     "autocast",
+                    "tiled",           "autotune",     "tunes",       "placement", "schedule",
+                    "multiprocessors", "refilled",     "bit_for_bit", "row_alone", "other_device",
+                    "second_order",    "fills_unused", "draws",       "many",      "task_size",
+                    "not_simplest"};
 }
 
 struct CircumstanceNeed {

@@ -63,6 +63,10 @@ struct Outcome {
   std::vector<Compared> compared;
   Effort effort;
   double seconds = 0;  // on the driver's clock
+  // Of an answer: the operators of PyTorch that it calls, and if that was measured, the share of
+  // the reference's work that they leave to its own kernels.
+  std::vector<std::string> operators;
+  std::optional<double> own_share;
 
   // Forward raised, so nothing was compared.
   bool refused() const { return reason.why == Why::refused || reason.why == Why::declined; }

@@ -69,6 +69,8 @@ enum class Why : uint8_t {
   not_varied,
   never_called,
   nothing_audited,
+  task_size_not_run,
+  only_at_task_size,
   often_near_bound,
 };
 

@@ -23,6 +23,17 @@ int64_t total(const Tally& tally);
 // Keeps a bounded number of reasons, since exception texts vary without end.
 void count(Tally& tally, const Reason& reason);
 
+enum class AtTaskSize : uint8_t { not_run, pass, fail };
+constexpr auto names_of(AtTaskSize /*tag*/) { return std::array{"not_run", "pass", "fail"}; }
+
+// What a check says besides about an answer in KernelBench's form.
+struct AnswerRecord {
+  AtTaskSize at_task_size = AtTaskSize::not_run;
+  bool dry = false;                 // no values were judged there
+  std::optional<double> own_share;  // of the work, in the largest case that was measured
+  std::string passes_with;          // the options, if it needs some to pass
+};
+
 struct TargetRecord {
   std::string name;
   Verdict verdict = Verdict::pass;
@@ -52,6 +63,7 @@ struct TargetRecord {
   std::vector<Finding> findings;    // warnings among them
   Reach reach;
   Account account;
+  std::optional<AnswerRecord> answer;
   Doubt cut_short;  // why the search did not get the time that it was given, if it did not
 
   bool holds_up_run() const {

@@ -153,6 +153,16 @@ constexpr auto names_of(Raised::Form /*tag*/) {
 
 struct LateInputs {};
 
+// How an answer has left its work to PyTorch.
+struct LeftWork {
+  enum class Way : uint8_t {
+    no_launch,
+    no_second_launch,  // when it is called again with the same values
+    passes_on,         // no output has values that only its own kernels have computed
+  };
+  Way way = Way::no_launch;
+};
+
 struct BadReplay {
   std::string error;  // empty if only the results are wrong
 };
@@ -185,7 +195,7 @@ struct Quoted {
 };
 
 using Evidence = std::variant<DeviceReport, WrongValues, BadOutput, Change, Raised, LateInputs,
-                              BadReplay, WorkerDeath, Misused, SanitizerReport, Quoted>;
+                              BadReplay, WorkerDeath, Misused, SanitizerReport, Quoted, LeftWork>;
 
 // How a symptom stands to the waivers whose needs its case meets.
 enum class Waived : uint8_t { by_none, within, beyond };

@@ -71,15 +71,17 @@ class CallJudge {
     const EarlierCalls history(trial_, subject_);
     if (!subject_.history.empty() && !trial_.kernel.usable())
       return {Status::discarded, {Why::earlier_call_fails}};
-    const std::optional<Inputs> earlier = calls == Calls::refilled && tiles == 0
-                                              ? with_earlier_values(trial_, subject_)
-                                              : std::nullopt;
-    const KernelRun first = judge_call(
-        {.expected = &truth_.outputs(), .tiles = tiles, .earlier = earlier ? &*earlier : nullptr});
+    const bool refills = calls == Calls::refilled || calls == Calls::many;
+    const std::optional<Inputs> earlier =
+        refills && tiles == 0 ? with_earlier_values(trial_, subject_) : std::nullopt;
+    const KernelRun first = judge_call({.expected = &truth_.outputs(),
+                                        .tiles = tiles,
+                                        .earlier = earlier ? &*earlier : nullptr,
+                                        .earlier_calls = calls == Calls::many ? kManyCalls : 1});
     if (is_clean() && truth_.results().empty())
       set_status(Status::discarded, Why::nothing_to_compare);
     if (is_clean() && trial_.kernel.usable()) add(history.find_overwritten());
-    if (!is_clean() || calls == Calls::once || calls == Calls::refilled) return std::move(outcome_);
+    if (!is_clean() || calls == Calls::once || refills) return std::move(outcome_);
     if (calls == Calls::replayed) {
       if (tiles == 0) add(try_replay(trial_, truth_, tolerance_));
     } else if (calls == Calls::bit_for_bit || calls == Calls::row_alone) {
@@ -118,6 +120,7 @@ class CallJudge {
     outcome_.tensor_cores.add(run.remarks.tensor_cores);
     tolerance_.allow(products_of(trial_.judging().precision, outcome_.tensor_cores));
     if (plan.attempt > 0) return;
+    outcome_.operators = run.remarks.work.operators;
     if (trial_.wants_digest) outcome_.input_digest = fmt::format("{:016x}", run.digest);
     if (options_.occasion == Occasion::mutation_testing && run.results)
       outcome_.result_digest = digest_of(*run.results);
@@ -193,7 +196,7 @@ class CallJudge {
   void note_compared(const Results& results, Tolerance& tolerance) {
     // A kernel that is its own reference shares every steady error with it.
     const bool measures = options_.measures == Measures::sight && has_ordinary_values(subject_) &&
-                          !trial_.space.info.own_reference;
+                          !trial_.space.info.own_reference && trial_.judging().atol == 0;
     for (size_t i = 0; i < results.size(); ++i) {
       const Array& array = results[i];
       if (array.repeated || array.values.empty() ||

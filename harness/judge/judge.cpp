@@ -2,6 +2,7 @@
 
 #include "harness/cases/tiling.h"
 #include "harness/cases/work.h"
+#include "harness/judge/attribution.h"
 #include "harness/judge/calls.h"
 #include "harness/judge/large.h"
 #include "harness/judge/misuse.h"
@@ -55,6 +56,7 @@ Outcome judge_case(Trial trial, const Case& subject, const JudgeOptions& options
   OrReason<Inputs> inputs = prepare_inputs(trial, subject);
   const bool only_probes = subject.misuse || subject.circumstances.dry;
   if (!inputs) return {only_probes ? Status::probed : Status::discarded, inputs.reason};
+  if (subject.circumstances.task_size) return judge_task_size(trial, *inputs);
   if (subject.circumstances.dry) return outcome_of(check_launches(trial, *inputs));
   if (std::optional<KernelRun> failed = look_at_outputs(trial, *inputs))
     return outcome_of(std::move(*failed));
@@ -66,6 +68,7 @@ Outcome judge_case(Trial trial, const Case& subject, const JudgeOptions& options
   trial.instruction_budget = instruction_budget(
       std::max(work, static_cast<double>(truth->effort().largest_tensor)), short_hang_limit);
   Outcome outcome = judge_against(trial, *truth, options);
+  if (trial.space.info.answer) attribute(trial, *truth, outcome);
   outcome.gradients = truth->subject().gradients;
   outcome.effort = truth->effort();
   return outcome;

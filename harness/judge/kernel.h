@@ -24,8 +24,10 @@ struct RunPlan {
   bool other_foreign_seed = false;  // for the generators that are not PyTorch's
   // The arguments first hold these values, which have the same layouts, for an unjudged forward.
   const Inputs* earlier = nullptr;
-  bool waits_once = false;  // as in JudgeOptions
-  bool holds = false;       // the run keeps its call
+  int earlier_calls = 1;      // with those values
+  bool waits_once = false;    // as in JudgeOptions
+  bool holds = false;         // the run keeps its call
+  bool follows_data = false;  // the remarks say whose work an answer's outputs are
 };
 
 // What became of a forward or a backward, once the device has finished it.
@@ -80,6 +82,10 @@ class Kernel {
                         uint64_t instruction_budget) = 0;
   // About the call that was begun last.
   virtual Remarks remarks() const = 0;
+
+  // Of an answer: the names of its own kernels that were launched since the last call, or since the
+  // case began. Nothing if the device cannot tell.
+  virtual std::optional<Names> take_launches() { return std::nullopt; }
 
   // False after an error from which this process cannot recover.
   virtual bool usable() const = 0;

@@ -52,7 +52,8 @@ class KernelRunner {
   KernelRun run() && {
     if (trial_.wants_digest) run_.digest = call_->digest();
     if (subject_.circumstances.dry) {
-      if (step(Phase::forward) && trial_.space.info.backward) step(Phase::backward);
+      if (step(Phase::forward) && trial_.space.info.backward && !subject_.circumstances.task_size)
+        step(Phase::backward);
     } else if (forward() && has_backward(subject_)) {
       backward();
     }
@@ -163,7 +164,8 @@ class KernelRunner {
       const Why why = trial_.kernel.is_emulated() ? Why::unsupported : Why::harness_lacks;
       return give_up(Status::unsupported, {why, {raised.lacking}});
     }
-    if (raised.form == Form::limit && (has_long_size(subject_) || subject_.circumstances.tiled))
+    if (raised.form == Form::limit &&
+        ((has_long_size(subject_) && !trial_.space.info.answer) || subject_.circumstances.tiled))
       return give_up(Status::discarded, {Why::compiler_limit, {raised.message}});
     if (phase == Phase::forward && is_refusal) run_.reason = {Why::refused, {raised.message}};
     add(std::move(symptom));

@@ -26,6 +26,7 @@ struct Tiling {
 struct ReferencePlan {
   enum class Aim : uint8_t {
     outputs,  // forward alone, in the case's dtype
+    work,     // the same, for its `work`
     truth,
     metered_truth,
     rerun,
@@ -45,6 +46,7 @@ struct ReferenceRun {
   Effort effort;
   Why trouble = Why::none;  // why a rerun gives no bound, if there is a reason
   bool casts_up = false;    // from a half type; only a metered run tells
+  double work = 0;          // as in PyTorchWork
 };
 
 // Both functions throw a TargetError for what the target raises, and an InputError if it does not

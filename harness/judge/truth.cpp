@@ -110,6 +110,7 @@ Tolerance Truth::tolerance(TensorCores cores) const {
   const Judging& judging = trial_->judging();
   const Dtype of_case = subject().dtype;
   Precision precision{of_case, 0, products_of(judging.precision, cores), judging.rtol};
+  precision.atol = judging.atol;
   const auto add = [&](Dtype dtype, const Shape& shape) {
     if (size_of(dtype) == 2)
       precision.half_epsilon = std::max(precision.half_epsilon, limits_of(dtype).epsilon);
@@ -155,6 +156,7 @@ Products products_of(Factors precision, TensorCores seen) {
   switch (precision) {
     case Factors::inferred: return {seen.tf32 ? tf32 : 0, seen.fp8 ? fp8_sums : 0};
     case Factors::float32: return {};
+    case Factors::pytorch: return {seen.tf32 ? tf32 : 0, 0, true};
     case Factors::bfloat16: return {0x1p-7, seen.fp8 ? fp8_sums : 0};
     case Factors::float8: return {0, fp8_sums};
     default: return {tf32, seen.fp8 ? fp8_sums : 0};

@@ -144,6 +144,10 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
          CircumstanceNeed{Circumstance::other_calls, {now, describe(subject.history, subject)}},
          [](Case& c) { c.history.clear(); }});
   }
+  if (now.task_size) {
+    oddities.push_back({Aspect::circumstance, CircumstanceNeed{Circumstance::task_size, {now}},
+                        [](Case& c) { c.circumstances.task_size = c.circumstances.dry = false; }});
+  }
   add(&Circumstances::fills_unused, Circumstance::fills_unused);
   add(&Circumstances::second_order, Circumstance::second_order);
   add(&Circumstances::other_device, Circumstance::other_device);

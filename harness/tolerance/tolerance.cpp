@@ -83,9 +83,15 @@ Tolerance::Tolerance(const Results& truth, Precision precision, RunAgain run_aga
     std::vector<double>& bounds = cheap_.emplace_back(array.values.size(), limits.smallest);
     if (!is_floating(array.dtype)) continue;
     // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
-    add_with_row_median(array.values, array.shape,
-                        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1) + precision.rtol,
-                        bounds);
+    const bool by_itself = precision.atol > 0;
+    add_with_row_median(
+        array.values, array.shape,
+        limits.epsilon * (size_of(array.dtype) >= 4 ? 16 : 1) + (by_itself ? 0 : precision.rtol),
+        bounds);
+    for (size_t i = 0; i < bounds.size() && by_itself; ++i) {
+      if (std::isfinite(array.values[i]))
+        bounds[i] += precision.atol + precision.rtol * std::fabs(array.values[i]);
+    }
   }
   bounds_ = cheap_;
 }

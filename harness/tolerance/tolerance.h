@@ -12,6 +12,7 @@ namespace fusecheck {
 struct Products {
   double factors = 0;
   double sums = 0;
+  bool only_convolutions = false;  // have such factors
 };
 
 struct Rerun {
@@ -43,6 +44,7 @@ struct Precision {
   Products products;
   double rtol = 0;
   int64_t longest_sum = 1;
+  double atol = 0;  // as in Judging
 };
 
 struct RerunResult {

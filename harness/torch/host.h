@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "harness/worker/remote.h"
+
 namespace fusecheck {
 
 class Host {
@@ -19,6 +21,8 @@ class Host {
   // process, if loading leaves one that cannot fork.
   virtual void load() = 0;
   virtual pid_t fork();
+  // If the kernels are to run in another process: a new one.
+  virtual std::optional<Link> connect() { return std::nullopt; }
   // Turns the exceptions that come back through autograd or the dispatcher into TargetErrors.
   virtual void translating_errors(const std::function<void()>& action) { action(); }
   // Whether an outside library is in use, and its adapter has not yet made a tiny launch.

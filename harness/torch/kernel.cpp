@@ -105,7 +105,11 @@ class TorchCall : public KernelCall {
     if (plan.earlier == nullptr) return arguments_.tensors();
     Call earlier(space, subject_, arguments_.tensors());
     if (!waits_once_) device_.executor.synchronize();
-    step(Phase::forward, !waits_once_, [&] { earlier.forward(kernel_); });
+    for (int calls = 0; calls < plan.earlier_calls; ++calls) {
+      const Step done = step(Phase::forward, !waits_once_, [&] { earlier.forward(kernel_); });
+      if (done.fault || done.raised) break;
+      ++*device_.executor.settings.heartbeat;
+    }
     restart_generators(device_.executor.settings.seed);
     arguments_.refill(inputs.arguments, plan.poison);
     return arguments_.tensors();
@@ -213,12 +217,13 @@ class TorchKernel : public Kernel {
                          plan.on_default_stream,
                          seed,
                          plan.other_foreign_seed ? seed + 1 : seed,
-                         &progress_.fault};
+                         &progress_.fault,
+                         plan.follows_data};
     executor.remarks = {};
     executor.configure();
     restart_generators(seed);
     device_.allocator.begin_run(circumstances.placement, plan.poison, plan.waits_once);
-    if (circumstances.tiled || (circumstances.dry && is_emulated()))
+    if (circumstances.tiled || circumstances.task_size || (circumstances.dry && is_emulated()))
       device_.allocator.allow_large();
   }
 

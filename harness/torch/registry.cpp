@@ -82,7 +82,7 @@ TargetInfo describe_target(const Declared& declared) {
   info.batch_invariant = options.batch_invariant;
   info.other_device = options.other_device;
   info.second_order = options.second_order;
-  info.own_kernels = declared.own_kernels;
+  info.answer = declared.answer;
   info.own_reference = declared.own_reference;
   try {
     for (const c10::ScalarType type : options.dtypes) {
@@ -90,8 +90,13 @@ TargetInfo describe_target(const Declared& declared) {
       if (!dtype) throw InputError(std::string("unsupported dtype ") + c10::toString(type));
       info.dtypes.push_back(*dtype);
     }
-    info.judging = {options.consumes_grads,  options.differentiable, options.reference_sees_outputs,
-                    options.wider_reference, precision_of(options),  options.rtol};
+    info.judging = {options.consumes_grads,
+                    options.differentiable,
+                    options.reference_sees_outputs,
+                    options.wider_reference,
+                    precision_of(options),
+                    options.rtol,
+                    declared.atol};
     if (!(options.rtol >= 0 && options.rtol < 1))
       throw InputError("rtol must be from 0 to below 1");
   } catch (const InputError& error) {

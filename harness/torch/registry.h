@@ -18,7 +18,8 @@ struct Declared {
   std::vector<int64_t> constants;
   std::vector<Shape> table_keys;
   bool own_reference = false;  // the kernel on dense copies stands in for `target.reference`
-  bool own_kernels = false;
+  std::optional<AnswerInfo> answer;
+  double atol = 0;    // as in Judging
   std::string error;  // as in TargetInfo
 };
 

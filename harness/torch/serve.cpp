@@ -13,6 +13,7 @@
 #include <fstream>
 
 #include "harness/common/error.h"
+#include "harness/torch/local_site.h"
 #include "harness/torch/reference/modes.h"
 #include "harness/torch/registry.h"
 #include "harness/torch/requests.h"
@@ -100,7 +101,7 @@ void serve(Host& host, int socket, int progress_page) {
   supervise(socket, *page, fork, [&] {
     if (!load(host, socket)) return;
     c10::AutogradState::get_tls_state().set_grad_mode(true);
-    if (has_run_backward() || current_device().executor.prevents_fork()) {
+    if (!can_fork()) {
       run();
     } else {
       page->pid = 0;
@@ -124,6 +125,21 @@ void serve_in_caller(Host& host, int socket, int progress_page, bool for_good) {
   prepare_process(host, progress_page);
   if (for_good) page->pid = getpid();
   if (load(host, socket)) answer_requests(socket, *page);
+}
+
+void leave_driver(int own_page) {
+  munmap(page, sizeof(Progress));
+  page = &map_progress(own_page);
+}
+
+bool can_fork() { return !has_run_backward() && !current_device().executor.prevents_fork(); }
+
+void serve_kernels(int socket) {
+  at::set_num_threads(1);
+  at::init_num_threads();
+  c10::AutogradState::get_tls_state().set_grad_mode(true);
+  LocalSite site(*page);
+  serve_site(site, socket);
 }
 
 Progress* current_progress() { return page; }

@@ -7,44 +7,15 @@
 #include <system_error>
 
 #include "harness/common/error.h"
-#include "harness/worker/wire_case.h"
+#include "harness/worker/wire_outcome.h"
 
 namespace fusecheck {
 
-FUSECHECK_WIRE(Judging, consumes_grads, differentiable, sees_outputs, wider, precision, rtol)
+FUSECHECK_WIRE(Judging, consumes_grads, differentiable, sees_outputs, wider, precision, rtol, atol)
+FUSECHECK_WIRE(AnswerInfo, task_sizes, fits, small, options)
 FUSECHECK_WIRE(TargetInfo, name, signature, dtypes, layouts, skip, backward, non_finite, optional,
                compiles, notes, autocast, graphs, constants, table_keys, judging, deterministic,
-               batch_invariant, other_device, second_order, own_kernels, own_reference, error)
-FUSECHECK_WIRE(Reason, why, arguments)
-
-FUSECHECK_WIRE(Place, part, file, line, kernel)
-FUSECHECK_WIRE(WrongElement, tensor, is_gradient, index, got, expected, bound, wrong, all)
-FUSECHECK_WIRE(Spoiled, worst, error, non_finite, unusual_values)
-FUSECHECK_WIRE(ErrorMap, name, shape, columns, cells)
-FUSECHECK_WIRE(OutputInfo, defined, shape, dtype, on_gpu, differentiable, aliases, address)
-FUSECHECK_WIRE(BadOutput, flaw, got, expected, alias)
-FUSECHECK_WIRE(Change, tensor, name, part, index, was, is, source)
-FUSECHECK_WIRE(DeviceReport, message, barrier, kernel, writes)
-FUSECHECK_WIRE(Raised, form, message, source, lacking)
-FUSECHECK_WIRE(BadReplay, error)
-FUSECHECK_WIRE(WorkerDeath, cause, patience, printed)
-FUSECHECK_WIRE(Misused, mis_sized, reference_error)
-FUSECHECK_WIRE(SanitizerReport, tool, lines)
-FUSECHECK_WIRE(Detail, label, text)
-FUSECHECK_WIRE(Quoted, summary, details)
-FUSECHECK_WIRE(Symptom, kind, phase, tensors, evidence, places, worst, map, configurations,
-               imprecise, costly, spoiled, kernels, waived)
-
-FUSECHECK_WIRE(KernelLaunch, name, source, variant, grid, threads, backward, axes)
-FUSECHECK_WIRE(Loop, source, repeated)
-FUSECHECK_WIRE(KernelLines, kernel, file, lines, reached)
-FUSECHECK_WIRE(Planted, kernel, source, instruction, equivalent)
-FUSECHECK_WIRE(Trace, watched, launches, compiled, loops, other_gpus, shadow_full, edges,
-               comparisons, lines, sites, planted)
-
-FUSECHECK_WIRE(Compared, name, sees)
-FUSECHECK_WIRE(Outcome, status, reason, symptoms, gradients, inputs, results, log, memory, cores,
-               tiles, emulated, nearness, trace, lacks_gradient, compared, effort, seconds)
+               batch_invariant, other_device, second_order, answer, own_reference, error)
 FUSECHECK_WIRE(Survey, status, reason, gradients, shapes, effort, seconds)
 FUSECHECK_WIRE(Sample, failure, subject, arguments, gradients, limits, definitions)
 FUSECHECK_WIRE(Hello, targets)

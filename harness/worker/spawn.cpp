@@ -54,6 +54,11 @@ pid_t spawn(std::vector<std::string> words, const Environment& environment,
   return pid;
 }
 
+void become(std::vector<std::string> words) {
+  execvp(words[0].c_str(), null_terminated(words).data());
+  throw InputError("cannot run " + words[0] + ": " + std::strerror(errno));
+}
+
 std::string end_of_log(int descriptor, size_t bytes) {
   const off_t size = std::max<off_t>(lseek(descriptor, 0, SEEK_END), 0);
   std::string text(std::min<size_t>(size, bytes), '\0');

@@ -27,4 +27,7 @@ std::string end_of_log(int descriptor, size_t bytes);
 // The entry, and then this process's own value of a variable that lists paths.
 std::string before_own(const char* variable, const std::string& entry);
 
+// Replaces this program by another.
+[[noreturn]] void become(std::vector<std::string> words);
+
 }  // namespace fusecheck

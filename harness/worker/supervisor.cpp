@@ -49,7 +49,7 @@ void supervise(int socket, Progress& progress, const std::function<pid_t()>& for
     if (child == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       progress.pid = getpid();
-      progress.compiling = 0;
+      progress.compiling = progress.delegate = 0;
       serve();
       _exit(0);
     }

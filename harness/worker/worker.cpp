@@ -92,7 +92,7 @@ bool Worker::await_hello() {
   Silence silence;
   Stopwatch asleep;
   while (!readable(process_->socket(), kSecondsBetweenLooks)) {
-    const int pid = progress.pid;
+    const int pid = progress.working_pid();
     if (silence.listen(pid, progress.heartbeat) || is_working(pid)) asleep = {};
     // Before it has a pid, it is loading PyTorch. A child may be some builder's compiler.
     double limit = std::max(kStartSeconds, kBusyWhileLoading * timeout);
@@ -136,7 +136,7 @@ const std::vector<TargetInfo>& Worker::targets() {
     return targets();
   }
   if (const int pid = process_->progress().pid; pid != 0) kill(pid, SIGKILL);
-  throw LoadError(load_error_.emplace("cannot load " + setup_.plugin + ": " + cause));
+  throw LoadError(load_error_.emplace("cannot load " + setup_.plugin + ": " + cause), number > 0);
 }
 
 bool Worker::has_loaded() {
@@ -161,7 +161,7 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, const CaseLimit
         return reply;
       continue;
     }
-    if (silence.listen(progress.pid, progress.heartbeat))
+    if (silence.listen(progress.working_pid(), progress.heartbeat))
       longest_silence_ = std::max(longest_silence_, in_kernel_for);
     if (setup_.caller) continue;  // it cannot be stopped
     if (killed && silence.seconds() < kStartSeconds) continue;
@@ -190,7 +190,7 @@ std::optional<Reply> Worker::await(uint64_t id, double patience, const CaseLimit
                (!in_kernel || silence.seconds() < 1)) {
       ending.stopped = {Why::too_slow, {work_of(progress, activity)}};
     } else if (activity != Activity::starting && limits.memory &&
-               resident_bytes(pid) > most_bytes) {
+               resident_bytes(progress.working_pid()) > most_bytes) {
       ending.stopped = {Why::host_memory};
     } else {
       continue;

@@ -34,7 +34,10 @@ struct CaseLimits {
 
 // A file of targets does not load.
 struct LoadError : InputError {
-  using InputError::InputError;
+  explicit LoadError(const std::string& message, bool of_one = false)
+      : InputError(message), of_a_target(of_one) {}
+
+  bool of_a_target;  // and not of what comes before all of them, as an answer's task does
 };
 
 class Worker {

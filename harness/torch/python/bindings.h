@@ -12,6 +12,7 @@ pybind11::object to_python(const detail::Value& value);
 
 void bind_worker(pybind11::module_& module);
 void bind_live_calls(pybind11::module_& module);
+void bind_answers(pybind11::module_& module);
 void bind_signatures(pybind11::module_& module);
 
 }  // namespace fusecheck

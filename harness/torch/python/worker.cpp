@@ -51,6 +51,10 @@ class PythonHost : public Host {
     return in_python([] { return py::module_::import("os").attr("fork")().cast<pid_t>(); });
   }
 
+  std::optional<Link> connect() override {
+    return in_python([&] { return host_.attr("connect")().cast<std::optional<Link>>(); });
+  }
+
   bool has_unproven_adapters() override {
     return in_python([&] { return host_.attr("adapters").attr("has_unproven")().cast<bool>(); });
   }
@@ -135,7 +139,12 @@ void declare(const py::kwargs& given) {
   read("wider_reference", options.wider_reference);
   read("deterministic", options.deterministic);
   read("batch_invariant", options.batch_invariant);
-  read("own_kernels", declared.own_kernels);
+  read("atol", declared.atol);
+  if (const py::object answer = given["answer"]; !answer.is_none()) {
+    AnswerInfo& info = declared.answer.emplace();
+    std::tie(info.task_sizes, info.fits, info.small, info.options) =
+        answer.cast<std::tuple<decltype(info.task_sizes), bool, bool, std::string>>();
+  }
   read("optional_gradients", declared.optional_gradients);
   read("own_reference", declared.own_reference);
   read("notes", declared.notes);
@@ -240,6 +249,7 @@ void bind_worker(py::module_& module) {
   });
   bind_remarks(module);
   bind_live_calls(module);
+  bind_answers(module);
 }
 
 }  // namespace fusecheck

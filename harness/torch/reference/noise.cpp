@@ -125,8 +125,17 @@ double gated_factor(std::span<const at::Tensor> inputs, size_t count, size_t i) 
   return magnitude(inputs[0]) * std::clamp(magnitude(inputs[1]), 1.0, 16.0);  // then it saturates
 }
 
+// The epsilon of an operation's factors. A kernel may do any sum as a matrix product.
+double truncation_in(const c10::OperatorHandle& op, Behaviour behaviour) {
+  const bool applies = active->products.only_convolutions
+                           ? op.schema().name().find("conv") != std::string::npos
+                           : behaviour >= Behaviour::product;
+  return applies ? active->products.factors : 0;
+}
+
+// Tensor cores truncate their factors, so those errors add up in step.
 void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour behaviour,
-                    double length, std::span<const at::Tensor> inputs) {
+                    double length, double truncated, std::span<const at::Tensor> inputs) {
   const at::Tensor& input = inputs[0];
   const Limits limits = limits_of(dtype_of(result.scalar_type()).value_or(Dtype::float32));
   const double epsilon = working_epsilon(result);
@@ -134,8 +143,6 @@ void perturb_result(const at::Tensor& result, const at::Tensor& exact, Behaviour
   const double summed =
       length > 1 ? summing_epsilon(result, behaviour) * std::max(std::sqrt(length), length / 32)
                  : 0;
-  // Tensor cores truncate their factors, so those errors add up in step too.
-  const double truncated = behaviour >= Behaviour::product ? active->products.factors : 0;
   // Rounding to fp8 is a step, as rounding to an integer is. Noise of its size would hide all else.
   const bool is_step = result.element_size() == 1;
   const double rounded = is_step ? std::max(epsilon, active->least_epsilon) : epsilon_of(result);
@@ -225,8 +232,8 @@ void Noise::intercept(const Operation& operation) {
   double spread = summing_epsilon(results[0], behaviour) * std::sqrt(length);
   // A kernel that regroups a chain of products rounds other factors than the reference does.
   if (behaviour == Behaviour::product) spread += epsilon_of(results[0]);
-  // It may also do any sum as a matrix product.
-  if (behaviour >= Behaviour::product) spread += active->products.factors;
+  const double truncated = truncation_in(op, behaviour);
+  spread += truncated;
   const std::vector<at::Tensor> copies = floating_tensors(shadow);
   for (const at::Tensor& copy : copies) {
     for (double& value : numbers(copy)) value *= 1 + spread * active->random.symmetric();
@@ -240,7 +247,8 @@ void Noise::intercept(const Operation& operation) {
   for (size_t i = 0; i < results.size(); ++i) {
     const bool matches = exact.size() == results.size() && exact[i].sizes() == results[i].sizes();
     if (at::has_internal_overlap(results[i]) == at::MemOverlap::Yes) continue;
-    perturb_result(results[i], matches ? exact[i] : results[i], behaviour, length, copies);
+    perturb_result(results[i], matches ? exact[i] : results[i], behaviour, length, truncated,
+                   copies);
   }
 }
 

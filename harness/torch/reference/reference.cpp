@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "harness/common/error.h"
+#include "harness/torch/data_flow.h"
 #include "harness/torch/reference/modes.h"
 #include "harness/torch/tensors.h"
 #include "harness/torch/wrappers.h"
@@ -114,7 +115,7 @@ class TorchReference : public Reference {
 
   ReferenceRun run_reference(const Inputs& inputs, const ReferencePlan& plan) const {
     const Case& subject = inputs.subject;
-    const bool backward = plan.aim != Aim::outputs && has_backward(subject);
+    const bool backward = plan.aim > Aim::work && has_backward(subject);
     std::optional<Meter> meter;
     if (plan.aim == Aim::metered_truth) meter.emplace();
     Tensors arguments = host_tensors(subject.arguments, inputs.arguments);
@@ -130,7 +131,10 @@ class TorchReference : public Reference {
     Tensors seen;
     for (const Array& array : inputs.seen) seen.push_back(to_tensor(array));
     Call call(space_, subject, std::move(arguments));
+    std::optional<DataFlow> flow;
+    if (plan.aim == Aim::work) flow.emplace();
     call.forward(function, seen);
+    if (flow) return {.work = flow->end().amount};
     call.narrow_outputs(plan.output_dtypes);
 
     ReferenceRun done;

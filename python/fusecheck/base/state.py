@@ -14,6 +14,8 @@ device: str | None = None
 notice_fd: int | None = None
 # In an audited command, and in its forks.
 audits = False
+# In the processes that import an answer in KernelBench's form.
+holds_answer = False
 # While pytest has lent the emulator to a test. Closing it takes the emulator back.
 loan: contextlib.ExitStack | None = None
 # While a worker loads a file, `check` only adds its target to this.

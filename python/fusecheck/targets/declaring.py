@@ -206,7 +206,8 @@ def declare(
         kernel, reference = (_observing(f, target.observe, parameters) for f in (kernel, reference))
         reference = calls.on_dense_copies(kernel) if own_reference else reference
 
-    call = _by_position(kernel, parameters)
+    answer = target._answer
+    call = _by_position(answer.kernel if answer else kernel, parameters)
     engine.declare(
         name=target.name,
         signature=signature,
@@ -234,7 +235,8 @@ def declare(
         wider_reference=bool(target.wider_reference),
         deterministic=bool(target.deterministic),
         batch_invariant=bool(target.batch_invariant),
-        own_kernels=target._answer is not None,
+        answer=answer and answer.info,
+        atol=answer.atol if answer else 0.0,
         differentiable=target.differentiable,
         reference_sees_outputs=bool(target.reference_sees_outputs),
         precision=str(target.precision).removeprefix("torch."),
@@ -242,6 +244,6 @@ def declare(
         optional_gradients=optional_gradients,
         notes=notes,
         compiles=compiles,
-        constants=wrapper_constants.constants_of(target._answer or target.kernel),
+        constants=answer.constants if answer else wrapper_constants.constants_of(target.kernel),
         table_keys=wrapper_constants.table_keys_of(target.kernel),
     )

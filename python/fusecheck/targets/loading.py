@@ -1,19 +1,16 @@
 """Finds the targets of a file, in a worker."""
 
+import ast
 import importlib.machinery
 import importlib.util
-import json
 import os
 import sys
 import traceback
-import zlib
-from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
 from fusecheck.base import paths, state
 from fusecheck.base.errors import UsageError
-from fusecheck.targets.answers import kernelbench
 from fusecheck.targets.target import Target
 from fusecheck.toolchain import engines
 
@@ -34,8 +31,13 @@ def _describe(error: BaseException, path: Path) -> str:
     return "".join(traceback.format_exception(type(error), error, trace, limit=-8)).rstrip()
 
 
-def _import(path: Path, as_main: bool = False, beside: ModuleType | None = None) -> ModuleType:
-    """The module starts with the public names of `beside`."""
+def import_file(
+    path: Path,
+    as_main: bool = False,
+    beside: ModuleType | None = None,
+    part: ast.Module | None = None,
+) -> ModuleType:
+    """The module starts with the public names of `beside`. With `part`, only that is run."""
     folder, name = _module_name(path)
     sys.path[:0] = [str(folder), str(path.parent)] if as_main else [str(folder)]
     sys.path.append(os.getcwd())
@@ -54,7 +56,11 @@ def _import(path: Path, as_main: bool = False, beside: ModuleType | None = None)
             if name in sys.modules:
                 return sys.modules[name]
         sys.modules[name] = module
-        loader.exec_module(module)
+        if part is None:
+            loader.exec_module(module)
+        else:
+            vars(module)["__source__"] = ast.unparse(part)
+            exec(compile(part, str(path), "exec"), vars(module))
     except BaseException as error:
         # What follows a call of `check` may count on its result.
         if not state.captured:
@@ -73,18 +79,8 @@ def _declared(module: ModuleType) -> list[Target]:
     return found
 
 
-def _answer_in(file: Path, against: str | None = None, also: Sequence[str] = ()) -> Target:
-    """KernelBench runs an answer among the names of its task."""
-    task = _import(Path(os.path.normpath(file.parent / against))) if against else None
-    answer = _import(file, beside=task)
-    return kernelbench.target(task or answer, answer, also)
-
-
 def targets_in(place: str) -> list[Target]:
-    """`place` is a file, or FILE::__main__ or FILE::TEST for what a script or a test checks.
-
-    FILE::JSON is an answer in KernelBench's form, with the options that it was given.
-    """
+    """`place` is a file, or FILE::__main__ or FILE::TEST for what a script or a test checks."""
     file, _, test = place.partition("::")
     if not file.lower().endswith(".py"):
         assert state.device is not None
@@ -92,18 +88,10 @@ def targets_in(place: str) -> list[Target]:
         library = str(engines.compiled(Path(file).name)) if is_builtin else file
         engines.engine(state.device).load_plugin(library)
         return []
-    if b"ModelNew" in Path(file).read_bytes():
-        # Answers give their inline extensions the same few names, and would overwrite each other.
-        own = paths.cache_folder() / "answers" / f"{zlib.crc32(os.fsencode(file)):08x}"
-        os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(own))
-    if test.startswith("{"):
-        return [_answer_in(Path(file), **json.loads(test))]
     found = []
     if test in ("", "__main__"):
-        module = _import(Path(file), as_main=bool(test))
+        module = import_file(Path(file), as_main=bool(test))
         found = _declared(module)
-        if not found and not state.captured and "ModelNew" in vars(module):
-            found = [kernelbench.target(module, module, ())]
     else:
         import pytest
 

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fusecheck.base.errors import UsageError
 
@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     import torch
 
 Function = Callable[..., Any]
+
+
+class Answer(NamedTuple):
+    """What the target of an answer in KernelBench's form has besides."""
+
+    kernel: Function  # as the engine calls it; the target's own is for scripts
+    constants: list[int]  # in its code
+    atol: float = 0.0
+    info: Any = None  # the members of the engine's AnswerInfo
 
 
 def name_of(function: object) -> str:
@@ -93,8 +102,7 @@ class Target:
     other_device: bool = False
     second_order: bool = False
     _of_modules: bool = dataclasses.field(default=False, init=False)
-    # For an answer in KernelBench's form: its class, which must launch kernels of its own.
-    _answer: type | None = dataclasses.field(default=None, init=False)
+    _answer: Answer | None = dataclasses.field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name or "::" in self.name:

@@ -30,12 +30,12 @@ def _is_cuda(source: str) -> bool:
     return source.lower().endswith((".cu", ".cuh"))
 
 
-def _words(flags: tuple[str, ...]) -> list[str]:
+def words_in(flags: tuple[str, ...]) -> list[str]:
     """PyTorch hands flags to a shell, so one string may hold several."""
     return [word for flag in flags for word in shlex.split(flag)]
 
 
-def _compile_command(request: Request, source: str) -> list[str]:
+def compile_command(request: Request, source: str) -> list[str]:
     """The compiler and its flags, with no input or output yet."""
     nvcc = compilers.nvcc()
     headers = [nvcc.parents[1] / "include", nvcc.parents[1] / "include/cccl"]
@@ -43,7 +43,7 @@ def _compile_command(request: Request, source: str) -> list[str]:
     flags += [f"-I{path}" for path in (paths.libraries / "emulated", *request.include_paths)]
     flags += compilers.as_system_headers(compilers.torch_headers() + headers)
     if _is_cuda(source):
-        asked, user_flags = architectures.split_flags(_words(request.cuda_cflags))
+        asked, user_flags = architectures.split_flags(words_in(request.cuda_cflags))
         chosen = architectures.choose(asked, engines.engine("emulator").gpu().architecture)
         compiler = [
             *("env", f"{compilers.APPENDED}={compilers.users_flags}", str(nvcc)),
@@ -55,7 +55,7 @@ def _compile_command(request: Request, source: str) -> list[str]:
             "cu",
         ]
     else:
-        compiler, user_flags = [*compilers.host_compiler(), "-fPIC"], _words(request.cflags)
+        compiler, user_flags = [*compilers.host_compiler(), "-fPIC"], words_in(request.cflags)
     # PyTorch's newest headers need C++20, whatever standard the sources were written for.
     user_flags = [word for word in user_flags if not re.fullmatch(r"--?std=(c|gnu)\+\+1.", word)]
     standard = (
@@ -64,14 +64,14 @@ def _compile_command(request: Request, source: str) -> list[str]:
     return [*compiler, *standard, *flags, *user_flags]
 
 
-def _digest(content: bytes) -> str:
+def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _compile_step(request: Request, source: str, folder: Path) -> ninja.Step:
-    command = _compile_command(request, source)
+    command = compile_command(request, source)
     # The depfile leaves out system headers, so PyTorch's version stands for its own.
-    name = _digest(repr((paths.torch_version()["__version__"], command, source)).encode())
+    name = digest(repr((paths.torch_version()["__version__"], command, source)).encode())
     output, depfile = str(folder / f"{name}.o"), str(folder / f"{name}.d")
     command += ["-MMD", "-MT", "object", "-MF", depfile, "-c"]
     if _is_cuda(source):
@@ -99,7 +99,7 @@ def _link_step(request: Request, objects: tuple[str, ...], folder: Path) -> ninj
         *("-fPIC", "-x", "c++", "-", "-x", "none"),  # the stubs
         *(str(folder / name) for name in objects),
         *(f"-l{name}" for name in libraries),
-        *(word for word in _words(request.ldflags) if not _is_replaced(word)),
+        *(word for word in words_in(request.ldflags) if not _is_replaced(word)),
     ]
     undefined = [
         "nm",
@@ -112,22 +112,36 @@ def _link_step(request: Request, objects: tuple[str, ...], folder: Path) -> ninj
     stub += r'{ return fusecheck_library_call("\1"); }'
     stubs = f"{shlex.join(undefined)} | sort -u | "
     stubs += shlex.join(["sed", "-En", rf"s/^(({_CLOSED_LIBRARIES})(Lt)?[A-Z]\w*) .*/{stub}/p"])
-    output = f"{_digest(repr((command, stubs)).encode())}.linked"
+    output = f"{digest(repr((command, stubs)).encode())}.linked"
     command += ["-o", str(folder / output)]
     return ninja.Step(output, f"{stubs} | {shlex.join(command)}", objects)
 
 
 def _named_copy(request: Request, linked: Path) -> Path:
-    return linked.with_name(f"{request.name}-{_digest(linked.read_bytes())}.so")
+    return linked.with_name(f"{request.name}-{digest(linked.read_bytes())}.so")
+
+
+def _folder_of(request: Request) -> Path:
+    root = Path(request.build_directory or paths.cache_folder() / "extensions" / request.name)
+    return root / "emulator"
+
+
+def compile_alone(request: Request) -> list[Path]:
+    """The objects, which a later `build` with the same flags takes as they are."""
+    folder = _folder_of(request)
+    compiles = [_compile_step(request, source, folder) for source in request.sources]
+    with locks.building_in(folder, f"the extension {request.name}"):
+        if (errors := ninja.Build(folder, compiles).run()) is not None:
+            raise UsageError(f"the extension {request.name} does not compile:\n{errors}")
+    return [folder / step.output for step in compiles]
 
 
 def build(request: Request) -> Path:
     """The shared library. Its name changes with its contents, since it may still be loaded."""
-    asked, _ = architectures.split_flags(_words(request.cuda_cflags))
+    asked, _ = architectures.split_flags(words_in(request.cuda_cflags))
     engines.engine("emulator").note_code_for(max(asked, default=(0, ""))[0])
     os.environ.setdefault("FUSECHECK_PTXAS", str(compilers.nvcc().with_name("ptxas")))
-    root = Path(request.build_directory or paths.cache_folder() / "extensions" / request.name)
-    folder = root / "emulator"
+    folder = _folder_of(request)
     compiles = [_compile_step(request, source, folder) for source in dict.fromkeys(request.sources)]
     link = _link_step(request, tuple(step.output for step in compiles), folder)
     with locks.building_in(folder, f"the extension {request.name}"):

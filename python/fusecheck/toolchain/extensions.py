@@ -1,5 +1,6 @@
 """`load`: builds a CUDA extension from its unchanged sources, for the GPU or for the emulator."""
 
+import contextlib
 import ctypes
 import dataclasses
 import functools
@@ -13,7 +14,7 @@ from typing import Any
 
 from fusecheck.base import state
 from fusecheck.base.errors import UsageError
-from fusecheck.toolchain import emulator_build, engines, ninja
+from fusecheck.toolchain import emulator_build, engines, ninja, precompiled
 from fusecheck.toolchain.request import Request
 
 PathLike = str | os.PathLike[str]
@@ -58,6 +59,13 @@ def _load_for_gpu(request: Request) -> Extension:
 
 
 def _load_for_emulator(request: Request) -> Extension:
+    if state.holds_answer:
+        with contextlib.suppress(UsageError):  # nvcc has the last word on what compiles
+            return _build_and_load(precompiled.quick_form(request))
+    return _build_and_load(request)
+
+
+def _build_and_load(request: Request) -> Extension:
     file = emulator_build.build(request)
     # Outside a worker the real CUDA runtime may have come first, and must not get these calls.
     flags = os.RTLD_NOW | (os.RTLD_DEEPBIND if state.notice_fd is None else 0)

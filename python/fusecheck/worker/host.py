@@ -102,6 +102,13 @@ class Host:
         triton = self.adapters.working(_TRITON)
         return triton is not None and triton.has_kernels()
 
+    def _declare(self, target: Target, compiles: bool) -> None:
+        declaring.declare(self.engine, target, compiles, lambda f: functools.partial(self._call, f))
+
+    def connect(self) -> Any:
+        """Called by the engine. The link to the process in which kernels run, if that is another."""
+        return None
+
     def load(self) -> None:
         """Called by the engine. A target that cannot be declared costs the others nothing."""
         try:
@@ -115,9 +122,7 @@ class Host:
             if not self.engine.begin_declaring(target.name):
                 continue
             try:
-                declaring.declare(
-                    self.engine, target, compiles, lambda f: functools.partial(self._call, f)
-                )
+                self._declare(target, compiles)
             except Exception as error:
                 self.engine.declare_unusable(target.name, self._why_unusable(error))
 

@@ -1,6 +1,7 @@
 """A worker's script, which the driver runs: main.py LIBRARIES DEVICE FILE PAYLOAD.
 
-With `engine` or `builtins` after the device, it only compiles that part of a wheel.
+With `engine` or `builtins` after the device, it only compiles that part of a wheel. With `--grade`
+and a plan, it grades a manifest's answers.
 """
 
 import importlib.util
@@ -32,14 +33,12 @@ def _compile(device: str, part: str) -> None:
         sys.exit(f"fusecheck: {error}")
 
 
-def _serve(device: str, file: str, payload_file: str) -> None:
+def _load_engine(device: str) -> None:
+    """All that imports PyTorch must come after this, and so after the emulator's runtime."""
     from fusecheck import UsageError
     from fusecheck.base import paths
     from fusecheck.toolchain import engines
 
-    payload = pickle.loads(Path(payload_file).read_bytes()) if payload_file else None
-    if payload is not None:
-        sys.path[:] = payload.path
     os.environ.pop("PYTEST_CURRENT_TEST", None)
     os.environ.pop("TRITON_INTERPRET", None)  # Triton reads it as it is imported
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -50,10 +49,26 @@ def _serve(device: str, file: str, payload_file: str) -> None:
         engines.engine(device)
     except UsageError as error:
         sys.exit(str(error))
-    # These import PyTorch, which must come after the emulator's runtime.
+
+
+def _grade(device: str, plan: str) -> None:
+    from fusecheck.grading import head
+
+    head.run(device, plan, lambda: _load_engine(device))
+
+
+def _serve(device: str, file: str, payload_file: str) -> None:
+    payload = pickle.loads(Path(payload_file).read_bytes()) if payload_file else None
+    if payload is not None:
+        sys.path[:] = payload.path
+    _load_engine(device)
     from fusecheck.targets import loading, transport
+    from fusecheck.targets.answers import files
+    from fusecheck.worker.answer_host import AnswerHost
     from fusecheck.worker.host import Host
 
+    if payload is None and (entry := files.entry_at(file)) is not None:
+        AnswerHost(device, entry).serve()
     Host(
         device, lambda: [transport.unpack(payload)] if payload else loading.targets_in(file)
     ).serve()
@@ -67,6 +82,8 @@ def main() -> None:
     paths.libraries = Path(libraries)
     if len(rest) == 1:
         _compile(device, *rest)
+    elif rest[0] == "--grade":
+        _grade(device, rest[1])
     else:
         _serve(device, *rest)
 

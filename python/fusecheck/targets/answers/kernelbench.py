@@ -1,134 +1,168 @@
-"""Makes a Target of a task and an answer in KernelBench's form."""
+"""Makes Targets of a task and an answer in KernelBench's form: one for each process."""
 
+import dataclasses
 import zlib
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import torch
 
-from fusecheck.base.errors import UsageError
+from fusecheck.base.errors import BadResult
 from fusecheck.targets import calls
 from fusecheck.targets.answers import task_calls, task_constants
-from fusecheck.targets.answers.task_sizes import OnDevice, Size, TaskSizes
-from fusecheck.targets.declaring import positional_names
-from fusecheck.targets.proposals.signatures import dtype_name, literal
-from fusecheck.targets.target import Function, Target
+from fusecheck.targets.answers.conduct import Conduct
+from fusecheck.targets.answers.files import Entry
+from fusecheck.targets.answers.plan import Plan, drawn_inputs
+from fusecheck.targets.target import Answer, Function, Target
 
-_RTOL = 1e-4  # KernelBench's own, for float32
-_SIGNED, _POSITIVE = " in -4.0..4.0", " in 0.0..1.0"
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+# KernelBench's own, both absolute and relative.
+_TOLERANCE, _HALF_TOLERANCE = 1e-4, 1e-2
 
 
-def _require_form(task: ModuleType, answer: ModuleType) -> None:
-    if "ModelNew" not in vars(answer):
-        raise UsageError("an answer defines ModelNew, and this file does not")
-    for name in ("Model", "get_inputs", "get_init_inputs"):
-        if name not in vars(task):
-            raise UsageError(
-                f"it defines ModelNew and no {name}; name its task with --against"
-                if task is answer
-                else f"a task defines {name}, and {task.__file__} does not"
+def variants(entry: Entry, plan: Plan) -> dict[str, Entry]:
+    """The entry itself, and then by their options those that could pass where it does not."""
+    evals = ["", "--eval"][: 1 + (plan.has_modes and not entry.eval)]
+    copies = ["", "--copy-weights"][: 1 + (plan.has_parameters and not entry.copy_weights)]
+    return {
+        f"{mode} {copy}".strip(): dataclasses.replace(
+            entry, eval=entry.eval or bool(mode), copy_weights=entry.copy_weights or bool(copy)
+        )
+        for copy in copies
+        for mode in evals
+    }
+
+
+class _Sides:
+    """`answer` is None in the judge's process."""
+
+    def __init__(self, entry: Entry, plan: Plan, task: ModuleType, answer: ModuleType | None):
+        self.entry, self.plan, self.task = entry, plan, task
+        self.rules = {
+            "dtype": _DTYPES.get(entry.precision or ""),
+            "eval": entry.eval,
+            "copy_weights": entry.copy_weights,
+        }
+        of_task = task_constants.source_to_assign(task, plan.sizes, plan.own)
+        self.assignments = [(task, of_task)]
+        if answer is not None and answer is not task:
+            of_answer = task_constants.source_to_assign(answer, plan.sizes, plan.own)
+            self.assignments.append((answer, f"{of_task}\n{of_answer}"))
+
+    def calling(self, make: Any, run: Function) -> Function:
+        return task_calls.through_model(
+            make, self.task, self.assignments, self.plan.names, self.rules, run
+        )
+
+    def prepare(self, *values: Any) -> list[Any]:
+        plan = self.plan
+        inputs, (scale, weights) = list(values[: len(plan.inputs)]), values[-2:]
+        sizes = dict(zip(plan.names, values[len(inputs) :], strict=False))
+        task_calls.set_sizes(self.assignments, sizes)
+        # Here no mode of the reference's changes the weights.
+        task_calls.model_at(self.task.Model, self.task, sizes, "cpu", weights, self.rules)
+        tensors = [i for i, value in enumerate(inputs) if isinstance(value, torch.Tensor)]
+        if made := [i for i in tensors if not plan.generated[i]]:
+            start = inputs[made[0]].flatten()[:64].tolist()
+            drawn = drawn_inputs(self.task, zlib.crc32(repr(start).encode()))
+            inputs = [drawn[i] if i in made else value for i, value in enumerate(inputs)]
+        return [
+            inputs[i] * scale if plan.generated[i] and plan.signed[i] else inputs[i]
+            for i in tensors
+        ]
+
+    def at_task_size(self, make: Any, run: Function) -> Any:
+        """In a dry run, where a large tensor on the device is neither filled nor computed."""
+        plan, dtype = self.plan, self.rules["dtype"]
+        task_calls.set_sizes(self.assignments, {name: plan.own[name] for name in plan.names})
+        try:
+            with torch.device("cuda"):
+                model = task_calls.built(make, self.task, "cuda", dtype)
+        except Exception:  # it counts on being built on the host
+            model = task_calls.built(make, self.task, "cuda", dtype)
+        model = model.to(device="cuda", dtype=dtype)
+        if self.entry.eval:
+            model.eval()
+
+        def made(shape: list[int], name: str) -> torch.Tensor:
+            own = getattr(torch, name)
+            return torch.zeros(
+                shape, dtype=dtype if dtype and own.is_floating_point else own, device="cuda"
             )
 
+        inputs = [
+            made(one["shape"], one["dtype"]) if "shape" in one else one["value"]
+            for one in plan.inputs
+        ]
+        shapes = [list(output.shape) for output in calls.tensors_in(run(model, inputs))]
+        if plan.outputs is not None and shapes != plan.outputs:
+            raise BadResult(f"returns the wrong shapes\nthey are {shapes}, and not {plan.outputs}")
+        return []
 
-def _drawn_inputs(task: ModuleType, seed: int) -> list[Any]:
-    with torch.random.fork_rng(devices=[]), OnDevice("cpu"):
-        torch.default_generator.manual_seed(seed)
-        return list(task.get_inputs())
-
-
-def _takes_negative(reference: Function, found: TaskSizes, index: int) -> bool:
-    least = {name: size.least for size in found.sizes for name in size.constants}
-    task_calls.set_sizes([(found.task, found.source)], found.own | least)
-    inputs = _drawn_inputs(found.task, 0)
-    inputs[index] = -1 - inputs[index].abs()
-    try:
-        with torch.no_grad():
-            outputs = calls.tensors_in(reference(*inputs, *(size.least for size in found.sizes)))
-    except Exception:
-        return False
-    return all(output.isfinite().all() for output in outputs)
-
-
-def _signature(found: TaskSizes, reference: Function) -> str:
-    sizes = [size.constants[0] for size in found.sizes]
-    names = positional_names(found.task.Model.forward)[1:]
-    lengths = iter(found.lengths)
-    parts = []
-    for i, (value, plain) in enumerate(zip(found.whole.inputs, found.whole.plain, strict=True)):
-        name = names[i] if i < len(names) else f"input{i}"
-        name += "_" * (name in sizes)
-        if isinstance(value, torch.Tensor):
-            text = f"{name}[{', '.join(next(lengths))}]"
-            text += "" if value.dtype == torch.float32 else f": {dtype_name(value.dtype)}"
-            if value.is_floating_point():
-                text += _SIGNED if not plain or _takes_negative(reference, found, i) else _POSITIVE
-            parts.append(text)
-        elif value is None or isinstance(value, (int, float, str)):
-            follows = (s.constants[0] for s in found.sizes if _follows(found, s, i))
-            parts.append(f"{name} = {next(follows, literal(value))}")
-        else:
-            raise UsageError(f"get_inputs returns a {type(value).__name__}, which is no tensor")
-    limits = ", ".join(limit for size in found.sizes for limit in size.limits())
-    return ", ".join(parts + [f"size_{name} = {name}" for name in sizes]) + (
-        f" where {limits}" if limits else ""
-    )
+    def target(self, options: str, kernel: Function, answer: Answer) -> Target:
+        entry, plan, dtype = self.entry, self.plan, self.rules["dtype"]
+        is_half = (
+            dtype.itemsize == 2
+            if dtype
+            else any(one.get("dtype") in ("float16", "bfloat16") for one in plan.inputs)
+        )
+        tolerance = _HALF_TOLERANCE if is_half else _TOLERANCE
+        made = Target(
+            f"{entry.file.stem} {options}".strip(),
+            kernel,
+            self.calling(self.task.Model, task_calls.run_task),
+            plan.signature,
+            dtypes=[dtype or torch.float32],
+            layouts=None if "layouts" in entry.also else ["dense"],
+            skip=["unvalidated", "fills_unused"],
+            backward="gradients" in entry.also,
+            prepare=self.prepare,
+            precision="auto" if plan.allows_tf32 else "pytorch",
+            rtol=tolerance,
+        )
+        sizes = [(name, plan.own[name]) for name in plan.names]
+        made._answer = answer._replace(atol=tolerance, info=(sizes, plan.fits, plan.small, options))
+        return made
 
 
-def _follows(found: TaskSizes, size: Size, index: int) -> bool:
-    """Whether the input is this size, as a number."""
-    lowered = found.at([(size, size.own - size.step)])
-    return lowered is not None and (found.whole.inputs[index], lowered.inputs[index]) == (
-        size.own,
-        size.own - size.step,
-    )
+def _elsewhere(*_: Any) -> Any:
+    raise AssertionError("an answer runs in a process of its own")
 
 
-def target(task: ModuleType, answer: ModuleType, also: Sequence[str]) -> Target:
-    _require_form(task, answer)
-    found = TaskSizes(task)
-    if not found.lengths:
-        raise UsageError("get_inputs returns no tensor")
-    names = [size.constants[0] for size in found.sizes]
-    standing_for = {name: size.constants[0] for size in found.sizes for name in size.constants}
-    of_task, of_answer = (
-        task_constants.source_to_assign(module, standing_for, found.own)
-        for module in (task, answer)
-    )
-    assignments = [(task, of_task)] + [(answer, f"{of_task}\n{of_answer}")] * (answer is not task)
-    run_answer = task_calls.running_answer("gradients" in also, "streams" in also)
-    kernel, reference = (
-        task_calls.through_model(make, task, assignments, names, run)
-        for make, run in ((answer.ModelNew, run_answer), (task.Model, task_calls.run_task))
-    )
+def for_judge(entry: Entry, plan: Plan, task: ModuleType, constants: list[int]) -> list[Target]:
+    return [
+        _Sides(one, plan, task, None).target(options, _elsewhere, Answer(_elsewhere, constants))
+        for options, one in variants(entry, plan).items()
+    ]
 
-    def prepare(*values: Any) -> list[Any]:
-        """Inputs with a structure, such as labels or a triangle, are the task's own."""
-        inputs = list(values[: len(found.whole.inputs)])
-        sizes = dict(zip(names, values[len(inputs) :], strict=True))
-        task_calls.set_sizes(assignments, sizes)
-        # Here no mode of the reference's changes the weights. Each case gets a new answer.
-        task_calls.model_at(task.Model, task, sizes, "cpu")
-        task_calls.models_of(task).pop((answer.ModelNew, "cuda", *sizes.values()), None)
-        tensors = [i for i, value in enumerate(inputs) if isinstance(value, torch.Tensor)]
-        if made := [i for i in tensors if not found.whole.plain[i]]:
-            start = inputs[made[0]].flatten()[:64].tolist()
-            drawn = _drawn_inputs(task, zlib.crc32(repr(start).encode()))
-            inputs = [drawn[i] if i in made else value for i, value in enumerate(inputs)]
-        return [inputs[i] for i in tensors]
 
-    made = Target(
-        Path(str(answer.__file__)).stem,
-        kernel,
-        reference,
-        _signature(found, reference),
-        dtypes=[torch.float32],
-        layouts=None if "layouts" in also else ["dense"],
-        skip=["unvalidated", *["stream"] * ("streams" not in also)],
-        backward="gradients" in also,
-        prepare=prepare,
-        rtol=_RTOL,
-    )
-    made._answer = answer.ModelNew
-    return made
+def for_answer(
+    entry: Entry, plan: Plan, task: ModuleType, answer: ModuleType, conduct: Conduct
+) -> list[Target]:
+    engine = conduct.engine
+    run = task_calls.running_answer("gradients" in entry.also, "streams" in entry.also)
+    run_watched = conduct.watching(run, answer)
+    last_case = [0]
+
+    def watched(sides: _Sides) -> Callable[..., Any]:
+        call = sides.calling(answer.ModelNew, run_watched)
+
+        def call_answer(*values: Any) -> Any:
+            if last_case != [engine.case_number()]:  # each case gets a new answer
+                last_case[0] = engine.case_number()
+                models = task_calls.models_of(task)
+                for key in [key for key in models if key[1] != "cpu"]:
+                    del models[key]
+            if engine.is_at_task_size():
+                return sides.at_task_size(answer.ModelNew, run_watched)
+            return call(*values)
+
+        return call_answer
+
+    targets = []
+    for options, one in variants(entry, plan).items():
+        sides = _Sides(one, plan, task, answer)
+        plain = sides.calling(answer.ModelNew, run)
+        targets.append(sides.target(options, plain, Answer(watched(sides), [])))
+    return targets

@@ -9,8 +9,13 @@ from typing import Any
 
 import torch
 
+from fusecheck.targets.answers.weights import copy_weights, with_generated
+
 SEED = 42  # KernelBench's own. The same seed gives both models the same weights.
 KEPT_MODELS = 8
+
+# `dtype`, `eval` and `copy_weights`, as the options have them.
+Rules = dict[str, Any]
 
 
 def set_sizes(assignments: list[tuple[ModuleType, str]], sizes: dict[str, int]) -> None:
@@ -21,23 +26,45 @@ def set_sizes(assignments: list[tuple[ModuleType, str]], sizes: dict[str, int]) 
 
 
 def models_of(task: ModuleType) -> dict[Any, Any]:
-    """By class, device and sizes, with the most recently used last."""
+    """By class, device and all else that they depend on, with the most recently used last."""
     models: dict[Any, Any] = vars(task).setdefault("_models", {})
     return models
 
 
-def model_at(make: Any, task: ModuleType, sizes: dict[str, int], device: str) -> Any:
+def built(make: Any, task: ModuleType, device: str, dtype: torch.dtype | None = None) -> Any:
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(SEED)
+        given = task.get_init_inputs()
+        given = [
+            v.to(device, dtype if v.is_floating_point() else None) if torch.is_tensor(v) else v
+            for v in given
+        ]
+        torch.manual_seed(SEED)
+        return make(*given)
+
+
+def model_at(
+    make: Any, task: ModuleType, sizes: dict[str, int], device: str, weights: str, rules: Rules
+) -> Any:
+    def build(maker: Any, place: str) -> Any:
+        if weights == "initial":
+            return built(maker, task, place, rules["dtype"])
+        initial = model_at(task.Model, task, sizes, "cpu", "initial", dict.fromkeys(rules))
+        return with_generated(lambda: built(maker, task, place, rules["dtype"]), initial)
+
     models = models_of(task)
-    key = make, device, *sizes.values()
+    key = make, device, weights, *rules.values(), *sizes.values()
     if key not in models:
-        if len(models) >= KEPT_MODELS:
+        if rules["copy_weights"] and device != "cpu":
+            model = built(make, task, device, rules["dtype"])
+            copy_weights(build(task.Model, "cpu"), model)
+        else:
+            model = build(make, device)
+        while len(models) >= KEPT_MODELS:
             del models[next(iter(models))]
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(SEED)
-            given = task.get_init_inputs()
-            given = [v.to(device) if isinstance(v, torch.Tensor) else v for v in given]
-            torch.default_generator.manual_seed(SEED)
-            models[key] = make(*given).to(device)
+        models[key] = model.to(device=device, dtype=rules["dtype"])
+        if rules["eval"]:
+            models[key].eval()
     models[key] = models.pop(key)
     return models[key]
 
@@ -47,16 +74,17 @@ def through_model(
     task: ModuleType,
     assignments: list[tuple[ModuleType, str]],
     names: list[str],
+    rules: Rules,
     run: Callable[..., Any],
 ) -> Callable[..., Any]:
-    """The result takes forward's arguments, and then the sizes that `names` lists."""
+    """The result takes forward's arguments, the sizes that `names` lists, a scale and the weights."""
 
     def call_model(*values: Any) -> Any:
-        count = len(values) - len(names)
-        sizes = dict(zip(names, values[count:], strict=True))
+        count = len(values) - len(names) - 2
+        sizes = dict(zip(names, values[count:], strict=False))
         set_sizes(assignments, sizes)
         device = next(v.device.type for v in values if isinstance(v, torch.Tensor))
-        return run(model_at(make, task, sizes, device), values[:count])
+        return run(model_at(make, task, sizes, device, values[-1], rules), values[:count])
 
     return call_model
 
@@ -70,17 +98,20 @@ def run_task(model: Any, inputs: Any) -> Any:
 
 
 def running_answer(gradients: bool, streams: bool) -> Callable[..., Any]:
+    """As under KernelBench, the current stream is the default one, unless `streams` is set."""
+
     def run_answer(model: Any, inputs: Any) -> Any:
         # By default cuDNN rounds factors to TF32, which would be blamed on the answer.
         cudnn = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
         with cudnn, torch.set_grad_enabled(gradients):
             if streams:
                 return model(*inputs)
-            torch.cuda.synchronize()
+            callers, default = torch.cuda.current_stream(), torch.cuda.default_stream()
+            default.wait_stream(callers)
             try:
-                with torch.cuda.stream(torch.cuda.default_stream()):
+                with torch.cuda.stream(default):
                     return model(*inputs)
             finally:
-                torch.cuda.synchronize()
+                callers.wait_stream(default)
 
     return run_answer

@@ -15,7 +15,8 @@ def _names_in(node: ast.AST) -> set[str]:
 
 def _assignments(module: ModuleType) -> Iterator[ast.Assign | ast.AnnAssign]:
     """Those that can be repeated with no other effect."""
-    for node in ast.parse(inspect.getsource(module).removeprefix("\ufeff")).body:
+    source = vars(module).get("__source__") or inspect.getsource(module)
+    for node in ast.parse(source.removeprefix("\ufeff")).body:
         if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value is not None:
             calls = (part for part in ast.walk(node) if isinstance(part, ast.Call))
             if all(_names_in(call.func) <= _PURE and _names_in(call.func) for call in calls):

@@ -12,6 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fusecheck.base.errors import UsageError
+from fusecheck.targets import calls
 from fusecheck.targets.answers import task_calls, task_constants
 from fusecheck.targets.module_pairs import formula
 
@@ -26,6 +27,7 @@ class OnDevice(TorchFunctionMode):
         super().__init__()
         self.device = device
         self.drawn: list[torch.Tensor] = []
+        self.largest = 0  # of the results, in elements
 
     def __torch_function__(
         self, function: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None
@@ -41,6 +43,8 @@ class OnDevice(TorchFunctionMode):
         # Where a window does not fit, some meta kernels give an empty result and no error.
         if self.device == "meta" and isinstance(result, torch.Tensor) and 0 in result.shape[1:]:
             raise RuntimeError("a result is empty")
+        if isinstance(result, torch.Tensor):
+            self.largest = max(self.largest, result.numel())
         if function in (torch.rand, torch.randn):
             self.drawn.append(result)
         return result
@@ -53,6 +57,8 @@ class Probe:
     inputs: list[Any]
     plain: list[bool]  # the input is a random tensor as it was drawn
     parameters: dict[str, Shape]
+    outputs: list[list[int]]
+    largest: int  # of all its tensors, in elements
 
     def shapes(self) -> list[Shape]:
         return [tuple(t.shape) for t in self.inputs if isinstance(t, torch.Tensor)]
@@ -93,13 +99,21 @@ class TaskSizes:
         task_calls.set_sizes([(self.task, self.source)], constants)
         with torch.device("meta"), OnDevice("meta") as mode, torch.no_grad():
             inputs = list(self.task.get_inputs())
-            parameters = {}
+            parameters, outputs = {}, []
             if runs:
                 model = self.task.Model(*self.task.get_init_inputs())
-                model(*inputs)
+                outputs = [list(t.shape) for t in calls.tensors_in(model(*inputs))]
                 parameters = {name: tuple(t.shape) for name, t in model.named_parameters()}
         plain = [any(t is drawn and t._version == 0 for drawn in mode.drawn) for t in inputs]
-        return Probe(inputs, plain, parameters)
+        return Probe(inputs, plain, parameters, outputs, mode.largest)
+
+    def products(self) -> int:
+        """The multiplications in Model's products and convolutions, at the task's own size."""
+        from torch.utils.flop_counter import FlopCounterMode
+
+        with FlopCounterMode(display=False) as counter:
+            self._make(self.own)
+        return int(counter.get_total_flops()) // 2
 
     def _try(self, changes: tuple[tuple[str, int], ...]) -> Probe | None:
         try:

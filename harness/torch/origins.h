@@ -1,0 +1,55 @@
+// Where the values of tensors come from. Values are known again by a summary that does not depend
+// on their order, so a copy, a transposition or a round trip through the host hides nothing.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <map>
+#include <span>
+
+namespace fusecheck {
+
+enum class Origin : uint8_t {
+  pytorch,  // they were given, or PyTorch has computed them alone
+  moved,    // a kernel has copied given ones, or filled in a constant
+  own,      // a kernel has had a part in computing them
+};
+
+class Origins {
+ public:
+  Origins(const std::vector<at::Tensor>& given, bool is_dry);
+
+  Origin of(const at::Tensor& tensor);
+  // An operator has written it, from inputs of this origin at best.
+  void note_result(const at::Tensor& tensor, Origin inputs, bool is_copy);
+  void note_allocation(const at::Tensor& tensor);
+
+ private:
+  struct Summary {
+    int64_t count = 0;
+    int64_t not_finite = 0;
+    std::array<double, 3> sums{};  // of the values, their magnitudes and their squares
+    double least = 0;
+    double most = 0;
+
+    bool is_like(const Summary& other) const;
+    bool operator==(const Summary&) const = default;
+  };
+  struct Known {
+    c10::Storage storage;  // so that its address stays its own
+    uint64_t digest = 0;   // of its bytes, when they were last seen
+    Origin origin = Origin::pytorch;
+    bool is_given = false;
+  };
+
+  Summary summarize(const at::Tensor& tensor) const;
+  uint64_t digest(const at::Tensor& tensor) const;
+  static bool has_like(const std::vector<Summary>& all, const Summary& one);
+
+  bool is_dry_;
+  std::map<const c10::StorageImpl*, Known> known_;
+  std::vector<Summary> given_;
+  std::vector<Summary> computed_;  // by PyTorch alone
+};
+
+}  // namespace fusecheck
