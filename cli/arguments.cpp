@@ -52,7 +52,7 @@ void add_shared_options(CLI::App& app, Arguments& arguments) {
   };
   app.add_option_function<std::string>(
          "--gpu", read_gpu,
-         "The GPU to emulate: a100, rtx4090, h100 (default) or all")
+         "The GPU to emulate: a100, rtx4090, h100 (default), b200, rtx5090 or all")
       ->type_name("NAME");
   add_number<uint64_t>(app, "--seed", arguments.seed, 0, UINT64_MAX, "an integer from 0",
                        "Decides the cases (default 0)");

@@ -113,7 +113,7 @@ std::vector<std::string> not_tried(const Account& account) {
   std::vector<std::string> signs;
   if (queries) signs.emplace_back("asks for the GPU's capability or properties");
   if (guards) signs.emplace_back("tests __CUDA_ARCH__");
-  if (newest_code > kGpus.back().architecture)
+  if (newest_code > properties_of(kDefaultGpu).architecture)
     signs.push_back(fmt::format("has code for sm_{}", newest_code));
   if (!signs.empty()) phrases.push_back("other GPUs (it " + listed(signs) + ")");
   phrases.insert(phrases.end(), account.left_out.begin(), account.left_out.end());

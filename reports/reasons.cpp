@@ -137,6 +137,9 @@ std::vector<std::string> notes_of(const TargetRecord& record) {
   if (record.tensor_cores.fp8)
     notes.emplace_back(
         "tensor cores may sum fp8 products in 14 bits, which precision 'auto' allows");
+  if (record.gpu && properties_of(*record.gpu).is_blackwell())
+    notes.push_back("the model of the " + name_of(*record.gpu) +
+                    " has not been compared with hardware");
   return notes;
 }
 

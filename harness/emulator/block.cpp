@@ -63,6 +63,7 @@ void start_block(Block& block, Dim3 index) {
   block.visitors.clear();
   block.barriers_passed = 0;
   block.left_after = {};
+  if (block.tensor_memory) block.tensor_memory->state = {};
   poison_thread_state(block);
   for (const Range& range : grid.shared.ranges()) {
     std::fill_n(block.shared.data() + range.begin, range.end - range.begin,

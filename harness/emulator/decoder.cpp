@@ -78,6 +78,14 @@ void Decoder::reject() const {
   unsupported("the PTX instruction " + std::string(statement_.opcode));
 }
 
+void Decoder::require(int architecture) {
+  require_architecture(statement_.opcode, linker_.program().module->syntax(), architecture);
+}
+
+void Decoder::require_version(int version) {
+  if (linker_.program().module->syntax().version < version) reject();
+}
+
 bool Decoder::take(std::string_view modifier) {
   const auto found = std::ranges::find(modifiers_, modifier);
   if (found == modifiers_.end()) return false;
@@ -210,6 +218,12 @@ Slot Decoder::destination(const ptx::Operand& operand, Type type) {
   widening.run = widen(is_signed(type));
   widening.operands = {slot, scratch()};
   return widening.operands[1];
+}
+
+std::array<Slot, 2> Decoder::halves(size_t position) {
+  const ptx::Operand& whole = operand(position);
+  if (whole.kind != Kind::reg || frame_.body.registers[whole.index] != Type::b128) reject();
+  return {frame_.registers[whole.index], frame_.registers[whole.index] + 2 * kWarpSize};
 }
 
 Decoder::Pointer Decoder::pointer(size_t position) {

@@ -17,6 +17,10 @@ class Decoder {
   // instruction that faults as unsupported, so it matters only if it is executed.
   void decode();
   [[noreturn]] void reject() const;
+  // For a form that only its operands tell from an older one.
+  void require(int architecture);
+  // Rejects the statement in a module of an older PTX than this, such as 91 for 9.1.
+  void require_version(int version);
 
   std::string_view opcode() const { return opcode_; }
   bool take(std::string_view modifier);
@@ -38,6 +42,8 @@ class Decoder {
   Slot source(size_t position, Type type) { return source(operand(position), type); }
   Slot destination(const ptx::Operand& operand, Type type);
   Slot destination(size_t position, Type type) { return destination(operand(position), type); }
+  // The low and the high half of a register of 128 bits.
+  std::array<Slot, 2> halves(size_t position);
   Slot literal(uint64_t bits, Type type) { return linker_.registers().literal(bits, type); }
   Slot scratch() { return linker_.registers().scratch(scratch_used_++); }
 
@@ -64,6 +70,7 @@ class Decoder {
 
   Linker& linker() { return linker_; }
   Frame& frame() { return frame_; }
+  const ptx::Statement& statement() const { return statement_; }
 
   Mode mode;
 

@@ -52,6 +52,39 @@ inline void step(const Warp& warp) { ++checkers_of(warp).now; }
 inline void release(const Warp& warp, MBarrier& barrier) { publish(warp, barrier.arriving); }
 inline void acquire(Warp& warp, const MBarrier& barrier) { warp.known.join(barrier.completed); }
 
+// ---- Tensor memory
+
+inline TensorAccesses& tensor_checker(const Warp& warp) { return checkers_of(warp).tensor_memory; }
+// Gives the area's words, or what an experiment puts in their place until the next read.
+inline const uint32_t* tensor_read(const TensorIssue& issue, Block& owner, TensorArea area) {
+  return tensor_checker(issue.warp).read(issue, owner, area);
+}
+// Once it is done.
+inline void tensor_write(const TensorIssue& issue, Block& owner, TensorArea area,
+                         bool changed = true) {
+  tensor_checker(issue.warp).write(issue, owner, area, changed);
+}
+// The first thread of the unit that does this work for the warp.
+inline uint32_t unit(const Warp& warp, TensorWork work) {
+  return tensor_checker(warp).unit(warp, work);
+}
+inline void completion(Warp& warp, TensorWork work) { tensor_checker(warp).wait(warp, work); }
+// `load` tells a tcgen05.ld from the others.
+inline void tensor_load(const Warp& warp, uint32_t load) {
+  tensor_checker(warp).note_load(warp, load);
+}
+inline void use_of_load(Warp& warp, uint32_t load) { tensor_checker(warp).use_load(warp, load); }
+inline void tensor_fence(Warp& warp) { tensor_checker(warp).fence(warp); }
+inline void commit(const Warp& warp, Block& owner, MBarrier& barrier) {
+  tensor_checker(warp).commit(warp, owner, barrier);
+}
+inline void allocation(Block& owner, Columns columns) {
+  owner.grid->sanitizer.tensor_memory.allocate(owner, columns);
+}
+inline void deallocation(const TensorIssue& issue, Columns columns) {
+  tensor_checker(issue.warp).free(issue, columns);
+}
+
 // ---- Programmatic dependent launches
 
 inline void wait_for_dependency(Warp& warp) {

@@ -8,8 +8,10 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "harness/emulator/fault.h"
+#include "harness/emulator/instructions/architectures.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -41,6 +43,7 @@ constexpr uint16_t kPtxEntry = 1;
 constexpr uint64_t kLz4 = 0x2000;
 constexpr uint64_t kZstd = 0x8000;
 constexpr uint64_t kSpecific = 0x100000;  // as in sm_90a
+constexpr uint64_t kFamily = 0x200000;    // as in sm_100f
 constexpr uint64_t kMaxPtxBytes = uint64_t{1} << 30U;
 
 void require(bool condition) {
@@ -70,12 +73,20 @@ std::string unpack(const Entry& entry, std::span<const std::byte> payload) {
   return text;
 }
 
+std::string suffix_of(const Entry& entry) {
+  if ((entry.flags & kSpecific) != 0) return "a";
+  return (entry.flags & kFamily) != 0 ? "f" : "";
+}
+
+constexpr uint32_t kPlainDistance = 2;  // of code for the GPU's own architecture, with no suffix
+
 // Lower is better.
 uint32_t distance(const Entry& entry, uint32_t own) {
-  const bool specific = (entry.flags & kSpecific) != 0;
-  if (entry.architecture > own || (specific && entry.architecture != own))
-    return 2 * (own + entry.architecture);
-  return 2 * (own - entry.architecture) + (specific ? 0 : 1);
+  const std::string suffix = suffix_of(entry);
+  if (entry.architecture > own || (!suffix.empty() && entry.architecture != own))
+    return kPlainDistance + own + entry.architecture;
+  if (!suffix.empty()) return suffix == "a" ? 0 : 1;
+  return kPlainDistance + own - entry.architecture;
 }
 
 // `header` is an entry's, which points to the options for ptxas.
@@ -107,25 +118,27 @@ EmbeddedPtx extract_ptx(std::span<const std::byte> fatbin, Gpu gpu) {
   EmbeddedPtx found;
   std::optional<Entry> best;
   std::span<const std::byte> start;
-  bool has_specific_code = false;
+  std::string own_suffix;  // of any code for this very GPU
   for (auto rest = fatbin.subspan(header.header_bytes); !rest.empty();) {
     const auto entry = read<Entry>(rest);
     require(entry.header_bytes >= sizeof(Entry) && entry.header_bytes <= rest.size() &&
             entry.payload_bytes <= rest.size() - entry.header_bytes && entry.architecture < 10'000);
     found.newest_architecture =
         std::max(found.newest_architecture, static_cast<int>(entry.architecture));
-    has_specific_code =
-        has_specific_code || (entry.architecture == own && (entry.flags & kSpecific) != 0);
+    if (entry.architecture == own && own_suffix.empty()) own_suffix = suffix_of(entry);
     if (entry.kind == kPtxEntry && (!best || distance(entry, own) < distance(*best, own))) {
       best = entry;
       start = rest;
     }
     rest = rest.subspan(entry.header_bytes + entry.payload_bytes);
   }
-  if (!best || (has_specific_code && distance(*best, own) != 0)) {
-    const std::string name = std::to_string(own) + (has_specific_code ? "a" : "");
+  if (!best || (!own_suffix.empty() && distance(*best, own) >= kPlainDistance)) {
+    const std::string name = std::to_string(own) + own_suffix;
     unsupported("a binary with no PTX for sm_" + name + " (build with -gencode arch=compute_" +
-                name + ",code=compute_" + name + ")");
+                name + ",code=compute_" + name + ")" +
+                (std::cmp_greater(found.newest_architecture, std::max(own, 90U))
+                     ? advice_for(found.newest_architecture)
+                     : ""));
   }
   found.text = unpack(*best, start.subspan(best->header_bytes, best->payload_bytes));
   found.text.resize(std::strlen(found.text.c_str()));

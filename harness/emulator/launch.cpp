@@ -69,6 +69,7 @@ class GridRunner {
       : grid_(grid), next_(next), schedule_(grid.profile.schedule_seed) {}
 
   void run() {
+    grid_.cancel_cluster = [this] { return cancel(); };
     while (!resident_.empty() || admit()) {
       polled_ = spun_ = false;
       for (auto next = resident_.begin(); next != resident_.end();) {
@@ -116,7 +117,7 @@ class GridRunner {
     while (resident_.size() < wanted && admit()) last_change_ = grid_.executed;
   }
 
-  bool is_crowded() const { return polled_ && started_ < count_clusters(grid_); }
+  bool is_crowded() const { return polled_ && started_ + cancelled_ < count_clusters(grid_); }
 
   // In warp instructions. A crowded launch on a pretended count of multiprocessors is judged again
   // on the real one, so there is little to lose by giving it up.
@@ -158,14 +159,31 @@ class GridRunner {
     spun_ = spun_ || round.spun;
   }
 
+  // The clusters that a GPU starts at once, so that none can cancel them.
+  uint64_t first_wave() const {
+    const uint64_t fit =
+        std::max<uint64_t>(grid_.profile.multiprocessors / grid_.cluster.volume(), 1);
+    return std::min(fit, count_clusters(grid_));
+  }
+
+  std::optional<uint64_t> cancel() {
+    const uint64_t number = std::max(started_, first_wave()) + cancelled_;
+    if (number >= count_clusters(grid_)) return std::nullopt;
+    ++cancelled_;
+    last_change_ = grid_.executed;
+    return number;
+  }
+
   bool admit() {
     const uint64_t clusters = count_clusters(grid_);
     uint64_t number = next_ ? next_(clusters, grid_.executed).value_or(clusters) : started_++;
+    if (number >= first_wave()) number += cancelled_;
     if (number >= clusters) return false;
+    const uint64_t shuffled = grid_.program.cancels_clusters ? first_wave() : clusters;
     // All of a window must fit at once.
     const uint64_t window = std::bit_floor(std::clamp<uint64_t>(
         grid_.profile.multiprocessors / grid_.cluster.volume(), 1, kBlockWindow));
-    if (number < clusters / window * window) number ^= grid_.profile.schedule_seed % window;
+    if (number < shuffled / window * window) number ^= grid_.profile.schedule_seed % window;
     if (spare_.empty()) build_cluster(spare_.emplace_back(), grid_);
     start_cluster(spare_.front(), number);
     resident_.splice(resident_.end(), spare_, spare_.begin());
@@ -178,6 +196,7 @@ class GridRunner {
   std::list<Cluster> resident_;
   std::list<Cluster> spare_;
   uint64_t started_ = 0;
+  uint64_t cancelled_ = 0;
   uint64_t last_change_ = 0;  // when a cluster last ended, or an awaited one started
   bool polled_ = false;       // in this round
   bool spun_ = false;

@@ -5,6 +5,7 @@
 #include "harness/common/names.h"
 #include "harness/emulator/block.h"
 #include "harness/emulator/fault.h"
+#include "harness/emulator/instructions/architectures.h"
 #include "harness/emulator/module.h"
 #include "harness/emulator/ptxas.h"
 
@@ -35,9 +36,10 @@ void check_extent(const char* what, Dim3 extent, Dim3 limit) {
 
 void check_architecture(const ptx::Module& module, Gpu gpu) {
   const int own = properties_of(gpu).architecture;
-  if (module.specific ? module.architecture == own : module.architecture <= own) return;
-  unsupported("code for sm_" + std::to_string(module.architecture) + (module.specific ? "a" : "") +
-              " on the " + name_of(gpu));
+  // Each GPU here is the first of its family.
+  if (module.suffix.empty() ? module.architecture <= own : module.architecture == own) return;
+  unsupported("code for sm_" + std::to_string(module.architecture) + module.suffix + " on the " +
+              name_of(gpu) + advice_for(module.architecture));
 }
 
 void check_threads(const Program& program, uint64_t threads, const Profile& profile) {

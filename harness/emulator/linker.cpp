@@ -4,6 +4,7 @@
 #include "harness/emulator/decoder.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/shared_layout.h"
+#include "harness/emulator/tcgen05/uses_of_loads.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -48,7 +49,7 @@ Linker::Linker(Module& module, Program& program, EditBody edit)
       program_(program),
       registers_(program),
       edit_(std::move(edit)),
-      has_wgmma_(module.syntax().specific &&
+      has_wgmma_(module.syntax().suffix == "a" &&
                  module.syntax().text.find("wgmma.mma") != std::string_view::npos) {}
 
 const Frame* Linker::callee(std::string_view name) const {
@@ -120,13 +121,15 @@ void Linker::decode(Frame& frame) {
   }
   for (const auto& [index, at] : find_early_reads(frame.body)) {
     const Type type = frame.body.registers[index];
-    const uint32_t words = size_of(type) == 8 ? 2 * kWarpSize : kWarpSize;
+    const uint32_t words = std::max(size_of(type) / 4, 1U) * kWarpSize;
     program_.early_reads.push_back({frame.registers[index], type == Type::pred ? 1 : words,
                                     moved(frame.body.statements[at].location)});
   }
   std::vector<uint32_t> starts;
+  const UsesOfLoads uses_of_loads(frame.body);
   for (const ptx::Statement& statement : frame.body.statements) {
     starts.push_back(static_cast<uint32_t>(program_.code.size()));
+    uses_of_loads.emit_before(statement, moved(statement.location), program_);
     Decoder(*this, frame, statement, moved(statement.location)).decode();
   }
   for (const uint32_t jump : frame.jumps) {
@@ -159,7 +162,7 @@ const Frame& Linker::link_function(const ptx::Function& function) {
 void Linker::finish() {
   lay_out_shared(program_, shared_variables_);
   mark_uses_of_accumulators(program_);
-  program_.orders_blocks = program_.prints;
+  program_.orders_blocks = program_.prints || program_.cancels_clusters;
   for (const Instruction& instruction : program_.code) {
     const Mode& mode = instruction.mode;
     program_.orders_blocks |= mode.strong && window_of(mode.space) != kSharedWindow;

@@ -138,7 +138,9 @@ struct Program {
   bool uses_tf32 = false;
   bool uses_fp8 = false;  // in tensor cores
   bool prints = false;
-  bool orders_blocks = false;     // by printing, or by global atomics, with no race
+  bool cancels_clusters = false;
+  uint8_t cta_group = 0;          // the blocks that each tcgen05 instruction is for
+  bool orders_blocks = false;     // by printing, cancelling, or global atomics, with no race
   std::set<Type> types;           // that its instructions name
   bool swaps_words = false;       // it has a 32-bit compare-and-swap
   bool has_strong_moves = false;  // loads or stores, as opposed to atomics

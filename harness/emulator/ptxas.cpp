@@ -65,7 +65,7 @@ std::string output_of(std::vector<std::string> command, std::string_view input,
 std::string ask_ptxas(const std::string& ptxas, const Program& program, const Profile& profile) {
   const ptx::Module& module = program.module->syntax();
   const std::string architecture =
-      std::to_string(properties_of(profile.gpu).architecture) + (module.specific ? "a" : "");
+      std::to_string(properties_of(profile.gpu).architecture) + module.suffix;
   std::vector<std::string> command{ptxas,
                                    "-v",
                                    "-arch=sm_" + architecture,

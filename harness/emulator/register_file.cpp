@@ -25,7 +25,8 @@ void for_each_register(const Operand& operand, const F& visit) {
 }
 
 bool has_result(const ptx::Statement& statement) {
-  constexpr std::array<std::string_view, 5> readers{"bar", "brx", "call", "nanosleep", "wgmma"};
+  constexpr std::array<std::string_view, 6> readers{"bar",       "brx",   "call",
+                                                    "nanosleep", "wgmma", "tcgen05.dealloc"};
   const bool reduces = statement.opcode.starts_with("bar") &&
                        statement.opcode.find(".red") != std::string_view::npos;
   return statement.operands[0].kind != Operand::Kind::address &&
@@ -101,7 +102,7 @@ RegisterFile::RegisterFile(Program& program) : program_(program) {
 
 Slot RegisterFile::allocate(Type type) {
   const auto slot = static_cast<Slot>(program_.registers.size());
-  program_.registers.resize(slot + (size_of(type) == 8 ? 2 * kWarpSize : kWarpSize));
+  program_.registers.resize(slot + std::max(size_of(type) / 4, 1U) * kWarpSize);
   return slot;
 }
 
@@ -119,10 +120,10 @@ std::vector<Slot> RegisterFile::assign(const ptx::Body& body) {
     }
   }
   // Lanes may stand in different blocks, so only types that give each lane the same bits can share.
-  std::array<std::vector<Slot>, 3> unused;
+  std::array<std::vector<Slot>, 4> unused;
   const auto pool = [&](uint32_t index) -> std::vector<Slot>& {
     const Type type = body.registers[index];
-    return unused[type == Type::pred ? 2 : size_of(type) / 8];
+    return unused[type == Type::pred ? 3 : size_of(type) / 8];
   };
   for (size_t at = 0; at < born.size(); ++at) {
     for (const uint32_t index : born[at]) {

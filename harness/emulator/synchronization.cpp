@@ -199,6 +199,7 @@ void retire(Warp& warp) {
   if (!cluster.arriving.entries().empty()) release_if_complete(cluster);
   if (warp.alive != 0) return;
   if (--block.live_warps == 0) --cluster.live_blocks;
+  if (block.live_warps == 0 && block.tensor_memory) block.grid->sanitizer.tensor_memory.exit(warp);
   if (cluster.blocks.size() > 1) check_exit(warp);
   for (uint32_t id = 0; id < block.barriers.size(); ++id) {
     if (block.barriers[id].arrived != 0) release_if_complete(block, id);

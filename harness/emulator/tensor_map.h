@@ -27,6 +27,9 @@ enum class TensorElement : uint8_t {
   bf16,
   tf32,
   tf32_ftz,
+  b4,         // two in a byte
+  b4_padded,  // each 16 take 16 bytes of shared memory
+  b6_padded,
 };
 
 // Dimension 0 changes fastest.
@@ -42,8 +45,16 @@ struct TensorMap {
   uint8_t interleave = 0;
   uint8_t swizzle = 0;  // none, or 32, 64 or 128 bytes
   uint8_t fills_nan = 0;
+  uint8_t atomicity = 0;  // the swizzle keeps 16 bytes together, 32, 32 with a flip, or 64
 
+  // A byte, for elements that are smaller.
   Type type() const;
+  // Of an element in global memory, and in shared memory.
+  uint32_t bits() const;
+  uint32_t shared_bits() const { return is_padded() ? 8 : bits(); }
+  bool is_padded() const { return element >= TensorElement::b4_padded; }
+  uint32_t row_bytes() const { return box[0] * shared_bits() / 8; }
+  uint32_t atom_bytes() const { return std::array{16U, 32U, 32U, 64U}[atomicity]; }
   uint32_t swizzle_bytes() const { return 16U << swizzle; }
   // What CUDA's documentation forbids of it, or nothing.
   std::string problem() const;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "harness/emulator/checkers/shadow.h"
 #include "harness/emulator/launch.h"
 #include "harness/emulator/program.h"
+#include "harness/emulator/tensor_memory.h"
 
 namespace fusecheck::emulator {
 
@@ -48,6 +50,8 @@ struct Grid {
   uint64_t executed = 0;                       // warp instructions
   uint64_t printed = 0;                        // bytes
   std::array<const Range*, 64> last_ranges{};  // of the access at each pc, modulo the size
+  // Gives the number of a cluster that has yet to start, and now never will.
+  std::function<std::optional<uint64_t>()> cancel_cluster;
 };
 
 enum class Wait : uint8_t { none, yielded, collective, converge, barrier };
@@ -203,6 +207,7 @@ struct Block {
   std::vector<std::byte> shared;
   std::array<Barrier, 16> barriers{};
   std::array<Warpgroup, 8> warpgroups{};
+  std::unique_ptr<TensorMemory> tensor_memory;  // once it has been used
 
   // For the checkers. Times are the sanitizer's.
   uint32_t first_thread = 0;  // counted over the grid, in whole warps

@@ -15,6 +15,7 @@ struct FloatFormat {
   int exponent_bits;
   int fraction_bits;
   bool has_infinity = true;  // without it, only the all-ones pattern is not a number
+  bool has_nan = true;       // without it too, that pattern is the largest number
 
   constexpr int bias() const { return (1 << (exponent_bits - 1)) - 1; }
   constexpr int min_exponent() const { return 1 - bias(); }
@@ -23,7 +24,7 @@ struct FloatFormat {
   constexpr uint32_t infinity() const {
     return has_infinity ? sign() - (1U << fraction_bits) : nan();
   }
-  constexpr uint32_t largest() const { return infinity() - 1; }
+  constexpr uint32_t largest() const { return has_nan ? infinity() - 1 : nan(); }
 };
 
 inline constexpr FloatFormat kFloat32{8, 23};
@@ -31,6 +32,9 @@ inline constexpr FloatFormat kFloat16{5, 10};
 inline constexpr FloatFormat kBfloat16{8, 7};
 inline constexpr FloatFormat kFloat8E5M2{5, 2};
 inline constexpr FloatFormat kFloat8E4M3{4, 3, false};
+inline constexpr FloatFormat kFloat6E3M2{3, 2, false, false};
+inline constexpr FloatFormat kFloat6E2M3{2, 3, false, false};
+inline constexpr FloatFormat kFloat4E2M1{2, 1, false, false};
 
 // Valid for exponents of normal doubles.
 constexpr double power_of_two(int exponent) {
@@ -79,6 +83,25 @@ inline uint32_t encode_float(double value, FloatFormat format,
   code += static_cast<uint64_t>(nearest ? rest + (code & 1U) > half : outward && rest != 0);
   if (code > format.largest()) code = nearest || outward ? format.infinity() : format.largest();
   return sign | static_cast<uint32_t>(code);
+}
+
+// E8M0, the scale of an MX block, is a power of two with no sign and no zero.
+constexpr uint32_t kE8M0Nan = 0xff;
+constexpr int kE8M0Bias = 127;
+
+inline double decode_e8m0(uint32_t bits) {
+  return bits == kE8M0Nan ? std::numeric_limits<double>::quiet_NaN()
+                          : power_of_two(static_cast<int>(bits) - kE8M0Bias);
+}
+
+// Of the magnitude. What is too large becomes NaN, and a tie goes up.
+inline uint32_t encode_e8m0(double value, Rounding rounding = Rounding::nearest_even) {
+  if (!std::isfinite(value)) return kE8M0Nan;
+  int exponent = 0;
+  const double half = std::frexp(std::max(std::fabs(value), decode_e8m0(0)), &exponent);
+  const bool up =
+      rounding == Rounding::nearest_even ? half >= 0.75 : rounding == Rounding::up && half > 0.5;
+  return std::min<uint32_t>(exponent - 1 + kE8M0Bias + (up ? 1 : 0), kE8M0Nan);
 }
 
 }  // namespace fusecheck

@@ -6,14 +6,14 @@ PLUGIN = "libtwins.so"
 
 
 class Twins(Test):
-    def records(self, status, *names, plugin=PLUGIN):
+    def records(self, status, *names, plugin=PLUGIN, options=()):
         targets = [f"{settings.plugins / plugin}{name}" for name in names]
-        return self.report(status, "check", *targets, "--cases", "24")["targets"]
+        return self.report(status, "check", *targets, "--cases", "24", *options)["targets"]
 
-    def every_twin(self, plugin):
+    def every_twin(self, plugin, *options):
         if settings.device != "emulator":
             self.skipTest("a GPU hides most of these")
-        records = {record["name"]: record for record in self.records(1, "", plugin=plugin)}
+        records = {r["name"]: r for r in self.records(1, "", plugin=plugin, options=options)}
         found = {
             name: sorted({f["kind"] for f in record["findings"]})
             for name, record in records.items()
@@ -44,6 +44,29 @@ class Twins(Test):
             "read_before_the_dependency/race": "no griddepcontrol.wait",
         }.items():
             self.assertIn(cause, details[name]["error"])
+
+    def test_faults_in_tensor_memory_name_both_lines(self):
+        plugin = "libblackwell_twins.so"
+        if not (settings.plugins / plugin).exists():
+            self.skipTest("nvcc is older than 12.8")
+        records = self.every_twin(plugin, "--gpu", "b200")
+        details = {n: r["findings"][0]["details"] for n, r in records.items() if "/" in n}
+        self.assertGreaterEqual(len(details), 23)
+        for name, said in details.items():
+            self.assertIn("blackwell_twins.cu:", said["source"], name)
+            self.assertIn("blackwell_twins.cu:", said["other"], name)
+        for name, cause in {
+            "sums_not_awaited/race": "no wait for a commit",
+            "sums_released_while_loading/race": "no tcgen05.wait::ld",
+            "store_not_awaited/race": "no tcgen05.wait::st",
+            "another_warps_lanes/bounds": "but its warp has lanes",
+            "never_freed/crash": "has not freed columns 0 to 31",
+            "pair_allocates_unequally/sync": "the other block of its pair allocates",
+        }.items():
+            self.assertIn(cause, details[name]["error"])
+        self.assertIn("not been compared with hardware", records["never_freed"]["notes"][-1])
+        [elsewhere] = self.records(3, "::never_freed", plugin=plugin)
+        self.assertIn("use --gpu b200", elsewhere["reason"])
 
     def test_on_the_emulator(self):
         records = self.every_twin(PLUGIN)

@@ -9,14 +9,15 @@ from fusecheck.toolchain import engines
 TO_DEVICE, TO_HOST = 1, 2
 
 
-def launch(ptx, threads, given, size):
+def launch(ptx, threads, given, size, blocks=1, cluster=1):
     """The `size` bytes that the kernel `test` makes of the given ones, or the text of a fault."""
     engine, runtime = engines.engine("emulator"), paths.emulator_runtime()
     buffers, results = [ctypes.c_void_p(), ctypes.c_void_p()], ctypes.create_string_buffer(size)
     for buffer, length in zip(buffers, (len(given), size), strict=True):
         runtime.cudaMalloc(ctypes.byref(buffer), ctypes.c_size_t(length))
     runtime.cudaMemcpy(buffers[0], given, ctypes.c_size_t(len(given)), TO_DEVICE)
-    engine.Kernel(ptx, "test").launch([1, 1, 1], threads, 0, [b.value for b in buffers], 0)
+    arguments = [buffer.value for buffer in buffers]
+    engine.Kernel(ptx, "test").launch([blocks, 1, 1], threads, 0, arguments, 0, cluster)
     runtime.cudaMemcpy(results, buffers[1], ctypes.c_size_t(size), TO_HOST)
     for buffer in buffers:
         runtime.cudaFree(buffer)

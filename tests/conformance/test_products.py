@@ -1,12 +1,8 @@
 """The tensor cores of each emulated GPU against MMA-Sim, a model that was fitted to hardware."""
 
-import sys
-from pathlib import Path
-
 import emulated
 import pytest
 import torch
-from fusecheck.base import paths
 from fusecheck.toolchain import engines
 
 DTYPES = {
@@ -18,23 +14,12 @@ DTYPES = {
     "e5m2": torch.float8_e5m2,
 }
 ARCHITECTURES = {"a100": "Ampere", "rtx4090": "Ada Lovelace", "h100": "Hopper"}
+ARCHITECTURES |= {"b200": "Blackwell", "rtx5090": "RTX Blackwell"}
 COMMON = ["f32.f16.f16", "f16.f16.f16", "f32.bf16.bf16", "f32.tf32.tf32"]
 FP8 = ["f32.e4m3.e4m3", "f32.e5m2.e4m3", "f16.e4m3.e5m2"]
 PRODUCTS = [("mma", gpu, types) for gpu in ARCHITECTURES for types in COMMON]
-PRODUCTS += [("mma", "rtx4090", types) for types in FP8]
+PRODUCTS += [("mma", gpu, types) for gpu in ("rtx4090", "rtx5090") for types in FP8]
 PRODUCTS += [("wgmma", "h100", types) for types in COMMON + FP8]
-
-
-@pytest.fixture
-def model(monkeypatch):
-    folder = Path(paths.build()["extras"]).parent / "releases" / "mmasim==2.1.1"
-    if not folder.is_dir():
-        pytest.skip("mmasim is not installed; scripts/test installs it")
-    monkeypatch.setattr(sys, "path", [*sys.path, str(folder)])
-    from mmasim.nv_ptx import sim
-
-    yield sim
-    engines.engine("emulator").set_gpu("h100")
 
 
 def draw(shape, dtype, spread, generator):

@@ -23,7 +23,7 @@ def wrong_on_ada(x):
     properties = torch.cuda.get_device_properties(0)
     driver = triton.runtime.driver.active
     said = (torch.cuda.get_device_capability(), properties.shared_memory_per_block_optin >> 10)
-    assert said in [((8, 0), 163), ((8, 9), 99), ((9, 0), 227)]
+    assert said in [((8, 0), 163), ((8, 9), 99), ((9, 0), 227), ((10, 0), 227), ((12, 0), 99)]
     assert driver.get_current_target().arch == 10 * properties.major + properties.minor
     assert driver.utils.get_device_properties(0)["max_shared_mem"] >> 10 == said[1]
     return x + ("4090" in properties.name)
@@ -41,7 +41,7 @@ def test_all_runs_each_gpu_and_a_case_keeps_its_own(shell):
     shell(1, "check", targets, "--cases", 20, "--gpu", "ALL", "--json", "all.json")
     records = json.loads(Path("all.json").read_text())["targets"]
     failed = [(r["name"], r["gpu"]) for r in records if r["verdict"] != "pass"]
-    assert len(records) == 6 and failed == [("asks", "rtx4090")]
+    assert len(records) == 10 and failed == [("asks", "rtx4090")]
     for record in records:
         noted = any(phrase.startswith("other GPUs") for phrase in record["account"]["not_tried"])
         assert noted == (record["name"] == "asks")
@@ -54,7 +54,7 @@ def test_all_runs_each_gpu_and_a_case_keeps_its_own(shell):
     del stored["gpu"]
     case.write_text(json.dumps(stored))
     assert "(a100)" in shell(0, "replay", case)
-    assert "expected a100, rtx4090, h100 or all" in shell(2, "check", targets, "--gpu", "b200")
+    assert "h100, b200, rtx5090 or all" in shell(2, "check", targets, "--gpu", "v100")
 
 
 def test_check_takes_a_gpu():

@@ -1,6 +1,7 @@
 #include "harness/emulator/checkers/deadlock.h"
 
 #include "harness/emulator/block.h"
+#include "harness/emulator/checkers/tensor_accesses.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -42,6 +43,9 @@ std::string describe_phase(const MBarrier& barrier) {
 }  // namespace
 
 Fault deadlock_of(const Cluster& cluster) {
+  for (const Block& block : cluster.blocks) {
+    if (std::optional<Fault> fault = stuck_for_tensor_memory(block)) return *fault;
+  }
   const Warp* waiter = nullptr;
   for (const Block& block : cluster.blocks) {
     for (const Warp& warp : block.warps) {

@@ -166,17 +166,21 @@ void Sanitizer::settle_writes() {
 
 void Sanitizer::add_race(const Warp& warp, const Range* range, Visit subject, bool subject_writes,
                          Visit other, Gap gap, Reversal reversal) {
+  suspect_race(warp.block->grid->program, subject, other, reversal,
+               [&] { return describe_race(range, subject, subject_writes, other, gap); });
+}
+
+void Sanitizer::suspect_race(const Program& program, Visit subject, Visit other, Reversal reversal,
+                             const std::function<std::string()>& describe) {
+  if (!collects_) return;
   auto known = races_.find(subject.time);
   if (known == races_.end()) {
     if (suspects.size() >= kMaxSuspects ||
         ++race_counts_[{subject.pc(), other.pc()}] > kMaxForOnePair)
       return;
-    const Grid& grid = *warp.block->grid;
     known = races_.emplace(subject.time, suspects.size()).first;
-    suspects.push_back(
-        {Suspicion::race,
-         grid.program.name + ": " + describe_race(range, subject, subject_writes, other, gap),
-         launches.source_of(subject), launches.source_of(other)});
+    suspects.push_back({Suspicion::race, program.name + ": " + describe(),
+                        launches.source_of(subject), launches.source_of(other)});
   }
   suspects[known->second].reversals.push_back(reversal);
 }

@@ -25,6 +25,7 @@ void Sanitizer::begin_launch(const Program& program, const Launch& launch) {
   launches.begin(program, launch, ++now);
   order.begin_launch();
   contention.begin_launch();
+  tensor_memory.begin_launch();
   place_ = {};
   footprint.clear();
   sites_.clear();

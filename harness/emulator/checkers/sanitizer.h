@@ -13,6 +13,7 @@
 #include "harness/emulator/checkers/snapshot.h"
 #include "harness/emulator/checkers/stretches.h"
 #include "harness/emulator/checkers/suspects.h"
+#include "harness/emulator/checkers/tensor_accesses.h"
 #include "harness/emulator/fault.h"
 
 namespace fusecheck::emulator {
@@ -77,6 +78,10 @@ class Sanitizer {
   // The same for memory that the host may read too early.
   bool suspects_host(const std::string& message);
   uint8_t fill() const { return experiment_.fill; }
+  const Experiment& experiment() const { return experiment_; }
+  // Notes two accesses that race, and how the first might have gone.
+  void suspect_race(const Program& program, Visit subject, Visit other, Reversal reversal,
+                    const std::function<std::string()>& describe);
   const Shadow& shadow() const { return shadow_; }
 
   uint32_t run = 0;
@@ -84,6 +89,7 @@ class Sanitizer {
   Order order;
   Launches launches{order};
   Contention contention;
+  TensorAccesses tensor_memory;
   std::vector<Suspect> suspects;
   // For each read-only argument that a kernel wrote, by its address: the first such line.
   std::map<uint64_t, std::string> input_writers;

@@ -1,4 +1,4 @@
-// The reads and writes of a bulk copy or a wgmma. They are done when the operation is issued, and
+// The reads and writes of a bulk copy or a product. They are done when the operation is issued, and
 // the checkers take them as unordered until it has been waited for.
 #pragma once
 
@@ -21,9 +21,10 @@ using Pieces = std::vector<Piece>;
 
 Pieces contiguous_pieces(uint64_t address, uint32_t bytes);
 
-// Permutes the 16-byte pieces of rows that are `span` bytes long, by the bits from 7 on.
-constexpr uint64_t swizzled(uint64_t address, uint64_t span, uint64_t first_row = 0) {
-  return address ^ (((address >> 7U) - first_row) * kPieceBytes & (span - 1));
+// Permutes the pieces, of `atom` bytes, of rows that are `span` bytes long, by the bits from 7 on.
+constexpr uint64_t swizzled(uint64_t address, uint64_t span, uint64_t first_row = 0,
+                            uint64_t atom = kPieceBytes) {
+  return address ^ (((address >> 7U) - first_row) * atom & (span - 1));
 }
 
 struct AsyncAccess {

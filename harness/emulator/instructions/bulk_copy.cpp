@@ -11,7 +11,18 @@ namespace {
 
 // An instruction's operands. A tensor map takes the place of the global address, and the long
 // operands then hold the coordinates.
-enum BulkOperand : uint8_t { kTo, kFrom, kSize, kBarrier, kReceivers, kFromSpace, kElement };
+enum BulkOperand : uint8_t {
+  kTo,
+  kFrom,
+  kSize,
+  kBarrier,
+  kReceivers,
+  kFromSpace,
+  kElement,
+  kOptions
+};
+// A pair's copy signals in whichever of its two blocks the mbarrier's address names.
+enum BulkOption : uint8_t { kForPair = 1, kFourRows = 2 };
 
 constexpr uint32_t kBoxAlignment = 128;
 
@@ -42,15 +53,20 @@ class BulkCopy {
     for (size_t i = 0; i < coordinates.size(); ++i)
       coordinates[i] = static_cast<int32_t>(word(long_operands(warp_, instruction_)[i]));
     type_ = map.type();
-    if (int64_t{coordinates[0]} * size_of(type_) % kPieceBytes != 0)
+    if (map.is_padded() && coordinates[0] % 128 != 0)
+      fail(FaultKind::misaligned,
+           "copies padded elements from an index that is no multiple of 128");
+    if (int64_t{coordinates[0]} * map.bits() % (int64_t{8} * kPieceBytes) != 0)
       fail(FaultKind::misaligned, "copies a box whose rows do not start at a multiple of 16 bytes");
     if (address(stores() ? kFrom : kTo) % kBoxAlignment != 0)
       fail(FaultKind::misaligned,
            "copies a box whose place in shared memory is no multiple of 128 bytes");
     if (stores() && std::ranges::min(coordinates) < 0)
       fail(FaultKind::trap, "stores a box at a negative coordinate");
-    const Box box = box_at(map, coordinates);
+    const Box box = has(kFourRows) ? rows_at(map, coordinates) : box_at(map, coordinates);
     buffer_.resize(box.bytes);
+    gaps_ = box.bytes - box.bytes / map.shared_bits() * map.bits();
+    if (stores() && map.is_padded()) return store_padded(map, box);
     if (stores()) return store(in_shared(map, box.global, address(kFrom)), box.global);
     deliver([&](uint64_t to) {
       fill_box(map, buffer_);
@@ -74,6 +90,7 @@ class BulkCopy {
 
  private:
   bool stores() const { return instruction_.mode.space == Space::global; }
+  bool has(BulkOption option) const { return (instruction_.operands[kOptions] & option) != 0; }
   uint32_t word(Slot slot) const { return warp_.registers[slot + lane_]; }
   uint64_t address(BulkOperand operand) const {
     return words<uint64_t>(warp_, instruction_.operands[operand])[lane_];
@@ -93,9 +110,16 @@ class BulkCopy {
            "parameter");
     if (const std::string problem = map.problem(); !problem.empty())
       fail(FaultKind::trap, "uses a tensor map with " + problem);
-    if (map.last_dimension + 1 != instruction_.mode.count)
+    if (has(kFourRows) && map.box[1] != 1)
+      fail(FaultKind::trap, "gathers or scatters with a tensor map whose box is not one row");
+    if (map.last_dimension + 1 != (has(kFourRows) ? 2 : instruction_.mode.count))
       fail(FaultKind::trap, "uses a tensor map of another rank than its instruction has");
     return map;
+  }
+
+  void store_padded(const TensorMap& map, const Box& box) {
+    if (map.bits() == 4) fail(FaultKind::trap, "stores a box of padded 4-bit elements");
+    store(in_shared(map, contiguous_pieces(0, box.bytes), address(kFrom)), box.global);
   }
 
   void store(const Pieces& from, const Pieces& to) {
@@ -105,6 +129,7 @@ class BulkCopy {
     }
     access_.issue.unit = warp_.bulk_reader;
     access_.read(Space::shared, from, buffer_.data());
+    if (gaps_ != 0) pack_box(buffer_);
     access_.issue.unit = warp_.bulk_writer;
     access_.write(Space::global, to, buffer_.data(), type_);
   }
@@ -114,20 +139,23 @@ class BulkCopy {
   void deliver(F fetch) {
     const Space space = instruction_.mode.space;
     const auto send = [&](uint64_t to, uint64_t signal) {
-      const std::byte* host = resolve_one(warp_, lane_, space, signal, 8, 8);
+      const std::byte* host =
+          resolve_one(warp_, lane_, has(kForPair) ? Space::cluster : space, signal, 8, 8);
       MBarrier& barrier = use_mbarrier(warp_, lane_, std::bit_cast<uint64_t>(host));
       access_.issue.unit = unit_of(barrier, warp_);
       const Pieces pieces = fetch(to);
       access_.write(space, pieces, buffer_.data(), type_);
-      complete_bytes(barrier, warp_, access_.issue, static_cast<uint32_t>(buffer_.size()));
+      complete_bytes(barrier, warp_, access_.issue, static_cast<uint32_t>(buffer_.size()) - gaps_);
     };
     if (instruction_.operands[kReceivers] == 0) return send(address(kTo), address(kBarrier));
     for_each_lane(word(instruction_.operands[kReceivers]) & 0xffffU, [&](uint32_t rank) {
       if (rank >= warp_.block->cluster->blocks.size())
         fail(FaultKind::bounds,
              "multicasts to rank " + std::to_string(rank) + ", which its cluster lacks");
+      const uint64_t signalled =
+          has(kForPair) ? (rank & ~1U) | (address(kBarrier) >> kRankShift & 1U) : rank;
       send(address(kTo) % kRankBytes + rank * kRankBytes,
-           address(kBarrier) % kRankBytes + rank * kRankBytes);
+           address(kBarrier) % kRankBytes + signalled * kRankBytes);
     });
   }
 
@@ -137,6 +165,7 @@ class BulkCopy {
   AsyncAccess access_;
   Type type_ = static_cast<Type>(instruction_.operands[kElement]);
   std::vector<std::byte> buffer_;
+  uint32_t gaps_ = 0;  // bytes of it that only pad, and that an mbarrier does not count
 };
 
 template <void (BulkCopy::*Copy)()>
@@ -172,10 +201,15 @@ void decode_transfer(Decoder& decoder) {
   if (signals == (to == Space::global) || (!signals && !decoder.take("bulk_group")))
     decoder.reject();
   if (reduces) take_update(decoder);
-  decoder.ignore({"L2::", "tile"});
+  const bool four_rows = decoder.take(signals ? "tile::gather4" : "tile::scatter4");
+  const bool for_pair =
+      boxed && signals && decoder.take_one_of({"cta_group::1", "cta_group::2"}) == 1;
+  decoder.take("tile");
+  decoder.ignore({"L2::"});
   decltype(Instruction::operands) slots{decoder.address(0), decoder.address(1)};
   slots[kFromSpace] = static_cast<Slot>(from);
   slots[kElement] = static_cast<Slot>(reduces && !boxed ? decoder.take_type() : Type::b8);
+  slots[kOptions] = (for_pair ? kForPair : 0) | (four_rows ? kFourRows : 0);
   size_t next = 2;
   if (!boxed) slots[kSize] = decoder.source(next++, Type::u32);
   if (signals) slots[kBarrier] = decoder.address(next++);
@@ -184,7 +218,9 @@ void decode_transfer(Decoder& decoder) {
   if (!boxed) return emit_bulk(decoder, run_bulk<&BulkCopy::copy_bytes>, slots, {}, Type::s32);
   const auto& inside = decoder.operand(signals ? 1 : 0).items;
   const int rank = decoder.take_one_of({"1d", "2d", "3d", "4d", "5d"}) + 1;
-  if (inside.size() != 2 || rank == 0 || std::ssize(inside[1].items) != rank) decoder.reject();
+  if (inside.size() != 2 || rank == 0 || std::ssize(inside[1].items) != (four_rows ? 5 : rank) ||
+      (four_rows && rank != 2))
+    decoder.reject();
   emit_bulk(decoder, run_bulk<&BulkCopy::copy_box>, slots, inside[1].items, Type::s32);
 }
 

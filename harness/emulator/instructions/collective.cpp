@@ -3,6 +3,7 @@
 
 #include "harness/emulator/checkers/sync.h"
 #include "harness/emulator/events.h"
+#include "harness/emulator/instructions/floats.h"
 #include "harness/emulator/instructions/lanes.h"
 #include "harness/emulator/instructions/opcodes.h"
 #include "harness/emulator/limits.h"
@@ -206,7 +207,37 @@ void run_redux(Warp& warp, const Instruction& instruction) {
       });
 }
 
+// With `saturate` a NaN wins, and with `relu` the magnitudes are compared.
+template <bool Largest>
+void run_float_redux(Warp& warp, const Instruction& instruction) {
+  const Mode& mode = instruction.mode;
+  Mask last = 0;
+  uint32_t result = 0;
+  for_each_member<uint32_t>(
+      warp, instruction, instruction.operands[0], [&](uint32_t, Mask members) {
+        if (std::exchange(last, members) == members) return result;
+        float total = NAN;
+        bool has_nan = false;
+        for_each_lane(members, [&](uint32_t lane) {
+          const auto value = std::bit_cast<float>(static_cast<uint32_t>(warp.exchange[lane]));
+          has_nan = has_nan || std::isnan(value);
+          total = extreme<Largest>(total, mode.relu ? std::fabs(value) : value);
+        });
+        return result = to_word(finished(has_nan && mode.saturate ? NAN : total, Mode{}));
+      });
+}
+
+void decode_float_redux(Decoder& decoder) {
+  const int largest = decoder.take_one_of({"min", "max"});
+  if (largest < 0) decoder.reject();
+  decoder.mode.relu = decoder.take("abs");
+  decoder.mode.saturate = decoder.take("NaN");
+  emit_collective(decoder, largest == 1 ? run_float_redux<true> : run_float_redux<false>, Type::b32,
+                  {decoder.destination(0, Type::f32), decoder.source(1, Type::f32)});
+}
+
 void decode_redux(Decoder& decoder) {
+  if (decoder.take("f32")) return decode_float_redux(decoder);
   const int operation = decoder.take_one_of({"add", "min", "max", "and", "or", "xor"});
   const Type type = decoder.take_type();
   if (operation < 0 || !is_integer(type) || size_of(type) != 4) decoder.reject();

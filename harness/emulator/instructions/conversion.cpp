@@ -146,9 +146,26 @@ void float_to_any(Decoder& decoder, Type to, Type from) {
       {decoder.destination(0, to), convert(1, decoder.scratch()), convert(2, decoder.scratch())});
 }
 
-// To nearest, with ties away from zero. The 13 bits that TF32 lacks become zero.
+void round_to_tf32(Decoder& decoder) {
+  const int direction = decoder.take_one_of({"rn", "rz"});
+  if (direction < 0) decoder.reject();
+  decoder.mode.rounding = static_cast<Rounding>(direction);
+  decoder.mode.relu = decoder.take("relu");
+  decoder.mode.finite = decoder.take("satfinite");
+  decoder.require(decoder.mode.finite ? 100 : 90);
+  const Handler run = lane_by_lane<uint32_t, float>([](float a, Mode mode) {
+    constexpr FloatFormat tf32{8, 10};
+    const double largest = mode.finite ? decode_float(tf32.largest(), tf32) : INFINITY;
+    const double value = mode.relu && a <= 0 ? 0 : std::clamp<double>(a, -largest, largest);
+    return encode_float(value, tf32, mode.rounding) << 13U;
+  });
+  decoder.emit_plain(run, Type::b32, {Type::f32});
+}
+
+// With .rna it is to nearest, with ties away from zero. The 13 bits that TF32 lacks become zero.
 void float_to_tf32(Decoder& decoder) {
-  if (!decoder.take("rna") || decoder.take_type() != Type::f32) decoder.reject();
+  if (decoder.take_type() != Type::f32) decoder.reject();
+  if (!decoder.take("rna")) return round_to_tf32(decoder);
   decoder.mode.saturate = decoder.take("satfinite");
   const Handler run = lanewise<uint32_t, uint32_t>([](uint32_t bits, Mode mode) {
     const uint32_t magnitude = bits & 0x7fffffffU;
@@ -157,41 +174,6 @@ void float_to_tf32(Decoder& decoder) {
     return (bits & 0x80000000U) | std::min(rounded, mode.saturate ? 0x7f7fe000U : 0x7f800000U);
   });
   decoder.emit_plain(run, Type::b32, {Type::f32});
-}
-
-FloatFormat fp8_format(Mode mode) { return mode.variant == 0 ? kFloat8E4M3 : kFloat8E5M2; }
-
-uint32_t pack_fp8(double value, Mode mode) {
-  const FloatFormat format = fp8_format(mode);
-  const double largest = decode_float(format.largest(), format);
-  if (mode.relu && value <= 0) return 0;
-  return encode_float(std::isnan(value) ? value : std::clamp(value, -largest, largest), format);
-}
-
-// To and from pairs of fp8, the first of which is the upper.
-void convert_fp8(Decoder& decoder, int format) {
-  decoder.mode.variant = static_cast<uint8_t>(format);
-  decoder.mode.relu = decoder.take("relu");
-  if (!decoder.take("rn")) decoder.reject();
-  const Type other = decoder.take_type();
-  if (!decoder.take("satfinite")) {
-    const Handler run = lane_by_lane<uint32_t, uint32_t>([](uint32_t pair, Mode mode) {
-      return pack_half(decode_float(pair & 0xffU, fp8_format(mode)), mode) |
-             pack_half(decode_float(pair >> 8U & 0xffU, fp8_format(mode)), mode) << 16U;
-    });
-    decoder.emit_plain(run, other, {Type::b16});
-  } else if (other == Type::f32) {
-    decoder.emit_plain(lane_by_lane<uint32_t, float, float>([](float a, float b, Mode mode) {
-                         return pack_fp8(a, mode) << 8U | pack_fp8(b, mode);
-                       }),
-                       Type::b16, {other, other});
-  } else {
-    if (other != Type::f16x2) decoder.reject();
-    const Handler run = lane_by_lane<uint32_t, uint32_t>([](uint32_t pair, Mode mode) {
-      return pack_fp8(widen_float16(pair >> 16U), mode) << 8U | pack_fp8(widen_float16(pair), mode);
-    });
-    decoder.emit_plain(run, Type::b16, {other});
-  }
 }
 
 // Two integers, each clamped to a narrow type, below what is left of an optional third.
@@ -215,10 +197,7 @@ void pack_integers(Decoder& decoder) {
 }
 
 void decode_cvt(Decoder& decoder) {
-  if (const int format = decoder.take_one_of({"e4m3x2", "e5m2x2"}); format >= 0) {
-    convert_fp8(decoder, format);
-    return;
-  }
+  if (decode_narrow_conversion(decoder)) return;
   if (decoder.take("pack")) {
     pack_integers(decoder);
     return;

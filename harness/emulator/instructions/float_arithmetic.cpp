@@ -221,6 +221,10 @@ void apply_rounding(Instruction& instruction) {
 void decode_float_arithmetic(Decoder& decoder, Type type) {
   if (type == Type::pred) decoder.reject();
   take_float_modifiers(decoder, type);
+  if (type == Type::f32 && decode_mixed_precision(decoder)) return;
+  if (type == Type::f32 && decoder.operand_count() == 4 &&
+      (decoder.opcode() == "min" || decoder.opcode() == "max"))
+    return decode_extreme_of_three(decoder);
   const bool approximate = decoder.take_one_of({"approx", "full"}) == 0;
   if (!decode_basic(decoder, type, approximate)) decode_function(decoder, type, approximate);
 }

@@ -32,7 +32,8 @@ void widen_fp8(Factors& factors, Factor format, size_t depth, size_t stride) {
   }
 }
 
-// Hopper has fp8 only in wgmma. ptxas makes two float16 products from zero, and then adds C.
+// An H100 and a B200 have fp8 only in their asynchronous products. ptxas makes two float16 products
+// from zero, and then adds C.
 void multiply_widened(Gpu gpu, Product product, Factors& a, Factors& b, MmaSums& sums) {
   widen_fp8(a, product.a, product.depth, kProductRows);
   widen_fp8(b, product.b, product.depth, 1);
@@ -63,7 +64,7 @@ void run_mma(Warp& warp, const Instruction& instruction) {
   read_right(warp, left + 2 * steps, product, b.bits);
   read_sums(warp, left + 3 * steps, product, sums.data());
   const Gpu gpu = warp.block->grid->profile.gpu;
-  if (is_fp8(product.a) && gpu == Gpu::h100) {
+  if (is_fp8(product.a) && (gpu == Gpu::h100 || gpu == Gpu::b200)) {
     multiply_widened(gpu, product, a, b, sums);
   } else {
     a.decode(product.a);
@@ -74,6 +75,7 @@ void run_mma(Warp& warp, const Instruction& instruction) {
 }
 
 void decode_mma(Decoder& decoder) {
+  if (decoder.take("block_scale")) return decode_scaled_mma(decoder);
   const int shape = decoder.take_one_of({"m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32"});
   if (shape < 0 || !decoder.take("sync") || !decoder.take("aligned") || !decoder.take("row") ||
       !decoder.take("col")) {
@@ -82,6 +84,12 @@ void decode_mma(Decoder& decoder) {
   Product product = take_product_types(decoder);
   product.depth = static_cast<uint16_t>(4 << shape);
   const size_t steps = product.depth * bytes_of(product.a) / 16;
+  const auto is_narrowest = [](Factor factor) {
+    return factor > Factor::e5m2 && factor < Factor::s8;
+  };
+  if (decoder.take("kind::f8f6f4") ? product.depth != 32 || product.sum == Sum::s32
+                                   : is_narrowest(product.a) || is_narrowest(product.b))
+    decoder.reject();
   if (decoder.take_one_of({"f32", "f16", "s32"}) != static_cast<int>(product.sum) || steps < 1 ||
       steps > 2)
     decoder.reject();
@@ -130,10 +138,10 @@ void transfer_matrices(Warp& warp, const Instruction& instruction) {
 }
 
 void decode_matrix_transfer(Decoder& decoder) {
+  if (!decoder.take("m8n8")) return decode_byte_matrices(decoder);
   const bool stores = decoder.opcode() == "stmatrix";
   const int number = decoder.take_one_of({"x1", "x2", "x4"});
-  if (number < 0 || !decoder.take("sync") || !decoder.take("aligned") || !decoder.take("m8n8") ||
-      !decoder.take("b16")) {
+  if (number < 0 || !decoder.take("sync") || !decoder.take("aligned") || !decoder.take("b16")) {
     decoder.reject();
   }
   decoder.mode.space = decoder.take_space();

@@ -7,6 +7,7 @@ namespace {
 
 // Later blocks mostly read on where this one ends, and the processor prefetches only within a page.
 constexpr size_t kBytesAhead = 4096;
+constexpr uint32_t kWidestAccess = 16;  // bytes of one lane
 
 // Calls `move` with the number of elements as a constant, so that its loops become vectors.
 template <class F>
@@ -127,21 +128,30 @@ Handler for_element(Type type) {
   }
 }
 
-void decode_access(Decoder& decoder) {
-  const bool stores = decoder.opcode() == "st";
-  if (decoder.take("async")) return decode_async_store(decoder);
-  take_access_modifiers(decoder, stores);
-  const size_t count = size_t{1} << (decoder.take_one_of({"v2", "v4"}) + 1);
-  const Type type = decoder.take_type();
-  const auto values = decoder.items(stores ? 1 : 0);
-  if (values.size() != count || type == Type::pred) decoder.reject();
-  decoder.mode.count = static_cast<uint8_t>(count);
-
-  const Decoder::Pointer pointer = decoder.pointer(stores ? 0 : 1);
-  decltype(Instruction::operands) slots{pointer.base};
-  for (size_t i = 0; i < count; ++i) {
-    slots[i + 1] = stores ? decoder.source(values[i], type) : decoder.destination(values[i], type);
+// The registers that a load or a store names, and the type of each.
+std::pair<std::vector<Slot>, Type> take_values(Decoder& decoder, bool stores) {
+  const size_t position = stores ? 1 : 0;
+  if (decoder.take("b128")) {
+    const std::array<Slot, 2> halves = decoder.halves(position);
+    return {{halves.begin(), halves.end()}, Type::b64};
   }
+  const size_t count = size_t{1} << (decoder.take_one_of({"v2", "v4", "v8"}) + 1);
+  const Type type = decoder.take_type();
+  if (decoder.items(position).size() != count || type == Type::pred ||
+      (count == 8 && size_of(type) != 4))
+    decoder.reject();
+  std::vector<Slot> slots;
+  for (const ptx::Operand& value : decoder.items(position))
+    slots.push_back(stores ? decoder.source(value, type) : decoder.destination(value, type));
+  return {slots, type};
+}
+
+void emit_access(Decoder& decoder, bool stores, Decoder::Pointer pointer,
+                 std::span<const Slot> values, Type type) {
+  const size_t count = values.size();
+  decoder.mode.count = static_cast<uint8_t>(count);
+  decltype(Instruction::operands) slots{pointer.base};
+  std::ranges::copy(values, slots.begin() + 1);
   Handler run = stores ? for_element<Store>(type) : for_element<Load>(type);
   if (!stores && decoder.mode.space == Space::param) {
     const bool is_named = pointer.base == decoder.literal(0, Type::u64) &&
@@ -156,6 +166,55 @@ void decode_access(Decoder& decoder) {
   Instruction& instruction = decoder.emit(run);
   instruction.operands = slots;
   instruction.offset = pointer.offset;
+}
+
+// Operands: address, size.
+void clear_in_bulk(Warp& warp, const Instruction& instruction) {
+  constexpr uint32_t step = 8;
+  for_each_lane(warp.active, [&](uint32_t lane) {
+    const uint64_t address = words<uint64_t>(warp, instruction.operands[0])[lane];
+    const uint32_t bytes = warp.registers[instruction.operands[1] + lane];
+    if (bytes % step != 0)
+      throw Fault(FaultKind::misaligned, "st.bulk clears a size that is no multiple of 8");
+    for (uint32_t at = 0; at < bytes; at += step) {
+      Access access{.space = instruction.mode.space,
+                    .bytes = step,
+                    .alignment = step,
+                    .writes = true,
+                    .lanes = kLaneBits[lane]};
+      access.addresses[lane] = address + at;
+      translate(warp, access);
+      announce::access(warp, instruction, access);
+      *host_pointer<uint64_t>(access, lane) = 0;
+    }
+  });
+}
+
+void decode_access(Decoder& decoder) {
+  const bool stores = decoder.opcode() == "st";
+  if (decoder.take("async")) return decode_async_store(decoder);
+  take_access_modifiers(decoder, stores);
+  if (stores && decoder.take("bulk")) {
+    decoder.emit(clear_in_bulk, {decoder.address(0), decoder.source(1, Type::u32)});
+    return;
+  }
+  Decoder::Pointer pointer = decoder.pointer(stores ? 0 : 1);
+  const auto [values, type] = take_values(decoder, stores);
+  if (values.size() * size_of(type) <= kWidestAccess)
+    return emit_access(decoder, stores, pointer, values, type);
+  // Blackwell's 32 bytes are checked as one, and then moved in two halves.
+  decoder.require(100);
+  pointer.base =
+      decoder.compute(lanewise<uint64_t, uint64_t>([](uint64_t a) { return a; }), {pointer.base});
+  decoder.mode.variant = stores ? 1 : 0;
+  const Handler check = [](Warp& warp, const Instruction& instruction) {
+    resolve(warp, instruction, 2 * kWidestAccess, instruction.mode.variant == 1);
+  };
+  decoder.emit(check, {pointer.base}).offset = pointer.offset;
+  const size_t half = values.size() / 2;
+  emit_access(decoder, stores, pointer, std::span(values).first(half), type);
+  pointer.offset += kWidestAccess;
+  emit_access(decoder, stores, pointer, std::span(values).last(half), type);
 }
 
 void decode_no_effect(Decoder& decoder) { decoder.ignore({""}); }

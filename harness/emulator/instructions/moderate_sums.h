@@ -21,16 +21,19 @@ struct Summing {
 };
 
 constexpr size_t kModerateColumns = 8;
+constexpr size_t kTermsThatFit = 16;  // in a sum of 32 bits; a chunk has at most twice as many
 
 struct Register256 {
   using Shorts = int16_t __attribute__((vector_size(32), aligned(4)));
   using Integers = int32_t __attribute__((vector_size(32), aligned(4)));
+  using Words = uint32_t __attribute__((vector_size(32), aligned(4)));
   using Floats = float __attribute__((vector_size(32), aligned(4)));
 };
 
 struct Register512 {
   using Shorts = int16_t __attribute__((vector_size(64), aligned(4)));
   using Integers = int32_t __attribute__((vector_size(64), aligned(4)));
+  using Words = uint32_t __attribute__((vector_size(64), aligned(4)));
   using Floats = float __attribute__((vector_size(64), aligned(4)));
 };
 
@@ -63,6 +66,7 @@ class ModerateSums {
  private:
   using Shorts = typename Register::Shorts;
   using Integers = typename Register::Integers;
+  using Words = typename Register::Words;
   using Floats = typename Register::Floats;
   static constexpr size_t kRows = sizeof(Floats) / sizeof(float);
   static constexpr int32_t kReach = 2 * kModerateExponent + 16;
@@ -103,18 +107,23 @@ class ModerateSums {
     const auto* values = reinterpret_cast<const Floats*>(&a_.values[in_a_]) + part;
     const float* factors = &b_.values[in_b_];
     Integers totals[kModerateColumns]{};
-    for (size_t k = 0; k < how_.chunk; ++k) {
-      for (size_t column = 0; column < kModerateColumns; ++column) {
-        totals[column] += __builtin_convertvector(
-            values[k * kParts] * factors[column * depth_ + k] * scales_[column * kParts + part],
-            Integers);
+    for (size_t k = 0; k < how_.chunk;) {
+      for (const size_t end = std::min<size_t>(k + kTermsThatFit, how_.chunk); k < end; ++k) {
+        for (size_t column = 0; column < kModerateColumns; ++column) {
+          // More terms than fit may wrap round, which the test below sees.
+          totals[column] =
+              reinterpret_cast<Integers>(reinterpret_cast<Words>(totals[column]) +
+                                         reinterpret_cast<Words>(__builtin_convertvector(
+                                             values[k * kParts] * factors[column * depth_ + k] *
+                                                 scales_[column * kParts + part],
+                                             Integers)));
+        }
       }
+      // What is added next could then overflow.
+      for (const Integers& total : totals) unfit_ |= (total ^ total >> 31) >> 30;
     }
-    for (size_t column = 0; column < kModerateColumns; ++column) {
-      // The running sum could then overflow.
-      unfit_ |= (totals[column] ^ totals[column] >> 31) >> 30;
+    for (size_t column = 0; column < kModerateColumns; ++column)
       totals_[column * kParts + part] = totals[column];
-    }
   }
 
   void finish(Integers* held) const {

@@ -45,7 +45,21 @@ void decode_unpack(Decoder& decoder, Type type) {
   }
 }
 
+void decode_long_move(Decoder& decoder) {
+  const auto halves_of = [&](size_t position) -> std::array<Slot, 2> {
+    const auto parts = decoder.items(position);
+    if (parts.size() != 2) return decoder.halves(position);
+    if (position == 1)
+      return {decoder.source(parts[0], Type::b64), decoder.source(parts[1], Type::b64)};
+    return {decoder.destination(parts[0], Type::b64), decoder.destination(parts[1], Type::b64)};
+  };
+  const std::array<Slot, 2> to = halves_of(0);
+  const std::array<Slot, 2> from = halves_of(1);
+  for (size_t half = 0; half < 2; ++half) decoder.emit(copy(Type::b64), {to[half], from[half]});
+}
+
 void decode_mov(Decoder& decoder) {
+  if (decoder.take("b128")) return decode_long_move(decoder);
   const Type type = decoder.take_type();
   if (decoder.items(0).size() > 1) {
     decode_unpack(decoder, type);

@@ -8,6 +8,7 @@ namespace {
 void decode_arithmetic(Decoder& decoder) {
   if (const int pair = decoder.take_one_of({"u16x2", "s16x2"}); pair >= 0)
     return decode_integer_pairs(decoder, pair == 1);
+  if (decoder.take("f32x2")) return decode_float_pairs(decoder);
   const Type type = decoder.take_type();
   if (!is_integer(type)) {
     decode_float_arithmetic(decoder, type);
@@ -37,7 +38,7 @@ DecodeFunction find_opcode(std::string_view name) {
          {arithmetic_opcodes, carry_opcodes, bit_opcodes, comparison_opcodes, conversion_opcodes,
           move_opcodes, memory_opcodes, atomic_opcodes, collective_opcodes, control_opcodes,
           matrix_opcodes, wmma_opcodes, async_copy_opcodes, fence_opcodes, mbarrier_opcodes,
-          tensor_map_opcodes, wgmma_opcodes}) {
+          tensor_map_opcodes, wgmma_opcodes, tcgen05_opcodes, launch_control_opcodes}) {
       for (const Opcode& opcode : family()) all[opcode.name] = opcode.decode;
     }
     return all;

@@ -34,6 +34,8 @@ Opcodes fence_opcodes();
 Opcodes mbarrier_opcodes();
 Opcodes tensor_map_opcodes();
 Opcodes wgmma_opcodes();
+Opcodes tcgen05_opcodes();
+Opcodes launch_control_opcodes();
 
 DecodeFunction find_opcode(std::string_view name);
 
@@ -41,6 +43,18 @@ DecodeFunction find_opcode(std::string_view name);
 void decode_integer_arithmetic(Decoder& decoder, Type type);
 void decode_integer_pairs(Decoder& decoder, bool with_sign);
 void decode_float_arithmetic(Decoder& decoder, Type type);
+// On two floats in 64 bits.
+void decode_float_pairs(Decoder& decoder);
+// add, sub and fma with a half for the first sources, if the statement is one.
+bool decode_mixed_precision(Decoder& decoder);
+// min and max of three floats.
+void decode_extreme_of_three(Decoder& decoder);
+// cvt to and from formats of up to 8 bits, and with random rounding, if the statement is one.
+bool decode_narrow_conversion(Decoder& decoder);
+// ldmatrix and stmatrix of bytes.
+void decode_byte_matrices(Decoder& decoder);
+// mma with block scales.
+void decode_scaled_mma(Decoder& decoder);
 // cp.async.bulk and cp.reduce.async.bulk
 void decode_bulk_copy(Decoder& decoder);
 // st.async and red.async

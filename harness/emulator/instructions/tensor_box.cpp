@@ -13,14 +13,31 @@ bool is_inside(const TensorMap& map, size_t dimension, int64_t index) {
   return index >= 0 && index <= map.last_indices[dimension];
 }
 
-// A piece that the tensor's edge cuts is taken element by element.
+// Each 16 elements go to the start of a piece. A row is wholly inside the tensor, or wholly
+// outside.
+void add_padded_row(const TensorMap& map, uint64_t start, int64_t first, Box& box) {
+  if (!is_inside(map, 0, first)) return;
+  const uint32_t packed = 2 * map.bits();
+  const uint32_t step = packed == 8 ? 8 : 4;
+  for (uint32_t piece = 0; piece < map.box[0] / kPieceBytes; ++piece) {
+    for (uint32_t at = 0; at < packed; at += step) {
+      box.global.push_back({start + (first / kPieceBytes + piece) * packed + at,
+                            box.bytes + piece * kPieceBytes + at, step});
+    }
+  }
+}
+
+// A piece that the tensor's edge cuts is taken element by element, or byte by byte.
 void add_box_row(const TensorMap& map, uint64_t start, int64_t first, Box& box) {
+  if (map.is_padded()) return add_padded_row(map, start, first, box);
   const uint32_t size = size_of(map.type());
   const uint32_t per_piece = kPieceBytes / size;
-  for (uint32_t i = 0; i < map.box[0];) {
-    const int64_t index = first + i;
-    const bool whole = i % per_piece == 0 && index >= 0 && is_inside(map, 0, index + per_piece - 1);
-    if (is_inside(map, 0, index))
+  const uint32_t halving = map.element == TensorElement::b4 ? 1 : 0;
+  const int64_t last = map.last_indices[0] >> halving;
+  for (uint32_t i = 0; i < map.box[0] >> halving;) {
+    const int64_t index = (first >> halving) + i;
+    const bool whole = i % per_piece == 0 && index >= 0 && index + per_piece - 1 <= last;
+    if (index >= 0 && index <= last)
       box.global.push_back(
           {start + index * size, box.bytes + i * size, whole ? kPieceBytes : size});
     i += whole ? per_piece : 1;
@@ -30,8 +47,9 @@ void add_box_row(const TensorMap& map, uint64_t start, int64_t first, Box& box) 
 }  // namespace
 
 Box box_at(const TensorMap& map, std::span<const int32_t> coordinates) {
-  const uint32_t row_bytes = map.box[0] * size_of(map.type());
+  const uint32_t row_bytes = map.row_bytes();
   if (map.interleave != 0) unsupported("an interleaved tensor map");
+  if (map.atomicity == 2) unsupported("a tensor map whose swizzle flips halves of 8 bytes");
   if (map.swizzle != 0 && row_bytes != map.swizzle_bytes())
     unsupported("a tensor map whose rows are shorter than its swizzle");
   const auto taken = [&](size_t i) { return (map.box[i] + map.steps[i] - 1) / map.steps[i]; };
@@ -54,8 +72,21 @@ Box box_at(const TensorMap& map, std::span<const int32_t> coordinates) {
   return box;
 }
 
+Box rows_at(const TensorMap& map, std::span<const int32_t> coordinates) {
+  Box all;
+  for (const int32_t row : coordinates.subspan(1)) {
+    const Box one = box_at(map, std::array{coordinates[0], row});
+    for (const Piece& piece : one.global)
+      all.global.push_back({piece.address, all.bytes + piece.offset, piece.bytes});
+    all.bytes += one.bytes;
+  }
+  return all;
+}
+
 Pieces in_shared(const TensorMap& map, Pieces pieces, uint64_t address) {
-  for (Piece& piece : pieces) piece.address = swizzled(address + piece.offset, map.swizzle_bytes());
+  const uint32_t atom = map.atom_bytes();
+  for (Piece& piece : pieces)
+    piece.address = swizzled(address + piece.offset, map.swizzle_bytes(), 0, atom);
   return pieces;
 }
 
@@ -67,13 +98,24 @@ void fill_box(const TensorMap& map, std::span<std::byte> buffer) {
 }
 
 void round_box(const TensorMap& map, std::span<std::byte> buffer) {
-  if (map.element < TensorElement::tf32) return;
+  if (map.element != TensorElement::tf32 && map.element != TensorElement::tf32_ftz) return;
   for (size_t at = 0; at < buffer.size(); at += sizeof(uint32_t)) {
     uint32_t bits = 0;
     std::memcpy(&bits, &buffer[at], sizeof(bits));
     if ((bits & 0x7f800000U) != 0x7f800000)
       bits = (bits + 0xfff + (bits >> 13U & 1U)) & 0xffffe000U;
     std::memcpy(&buffer[at], &bits, sizeof(bits));
+  }
+}
+
+void pack_box(std::span<std::byte> buffer) {
+  for (size_t first = 0; first < buffer.size(); first += kPieceBytes) {
+    for (size_t four = 0; four < kPieceBytes / 4; ++four) {
+      uint32_t packed = 0;
+      for (size_t i = 0; i < 4; ++i)
+        packed |= (std::to_integer<uint32_t>(buffer[first + 4 * four + i]) & 0x3fU) << (6 * i);
+      std::memcpy(&buffer[first + 3 * four], &packed, 3);
+    }
   }
 }
 

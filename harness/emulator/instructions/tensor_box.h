@@ -14,6 +14,8 @@ struct Box {
 
 // The map must have no problem.
 Box box_at(const TensorMap& map, std::span<const int32_t> coordinates);
+// The same for a gather or a scatter, whose coordinates are one column and then four rows.
+Box rows_at(const TensorMap& map, std::span<const int32_t> coordinates);
 
 // Where the buffer's bytes are in shared memory, for a box that starts at `address`.
 Pieces in_shared(const TensorMap& map, Pieces pieces, uint64_t address);
@@ -22,5 +24,7 @@ Pieces in_shared(const TensorMap& map, Pieces pieces, uint64_t address);
 void fill_box(const TensorMap& map, std::span<std::byte> buffer);
 // A load rounds TF32 elements.
 void round_box(const TensorMap& map, std::span<std::byte> buffer);
+// A store packs elements of 6 bits, which have a byte each, to the start of their piece.
+void pack_box(std::span<std::byte> buffer);
 
 }  // namespace fusecheck::emulator

@@ -4,6 +4,7 @@
 #include "harness/emulator/instructions/floats.h"
 #include "harness/emulator/instructions/lanes.h"
 #include "harness/emulator/instructions/moderate_sums.h"
+#include "harness/emulator/module.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -91,23 +92,13 @@ Summing summing_of(Gpu gpu, const Product& product) {
   const uint32_t chunk =
       std::min<uint32_t>(product.depth, properties.summed_bytes / bytes_of(product.a));
   const int32_t lowest = (product.sum == Sum::f16 ? 4 : -108) - properties.summed_bits;
-  if (is_fp8(product.a)) return {chunk, kFp8Bits, lowest, kFp8Bits};
+  if (is_fp8(product.a) && !properties.is_blackwell()) return {chunk, kFp8Bits, lowest, kFp8Bits};
   return {chunk, properties.summed_bits, lowest, 23};
 }
 
 // value × 2^shift, rounded towards zero.
 int32_t cut(float value, int32_t shift) {
   return static_cast<int32_t>(value * std::bit_cast<float>(std::max(shift + 127, 0) << 23));
-}
-
-uint32_t truncate_to_float32(double value, uint32_t kept_bits) {
-  const auto bits = std::bit_cast<uint64_t>(value);
-  // A subnormal result has fewer bits.
-  const int64_t lacking =
-      std::max<int64_t>(1023 - 126 - static_cast<int64_t>(bits >> 52U & 0x7ffU), 0);
-  const auto dropped = static_cast<uint64_t>(52 - kept_bits + lacking);
-  const uint64_t kept = dropped > 52 ? 0 : bits >> (dropped & 63U) << (dropped & 63U);
-  return std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<double>(kept)));
 }
 
 // The loops over a column stay loops, so that each becomes a few vector instructions.
@@ -153,9 +144,10 @@ struct SumFloats {
       for (size_t row = 0; row < kProductRows; ++row)
         top[row] = std::max(top[row], exponents[k * kProductRows + row] + exponent);
     }
-    // The products' sum just fits 32 bits, so the running sum is added later.
-    Column<int32_t> total{};
+    // The sum of so many products just fits 32 bits, so the running sum is added later.
+    std::array<Column<int32_t>, 2> totals{};
     for (size_t k = 0; k < how.chunk; ++k) {
+      Column<int32_t>& total = totals[k / kTermsThatFit];
       const int32_t exponent = b.exponents[in_b + k] + how.bits;
       const float significand = b.significands[in_b + k];
 #pragma GCC unroll 1
@@ -167,7 +159,7 @@ struct SumFloats {
     if (!a.all_finite || !b.all_finite) add_non_finite(how, a, in_a, b, in_b, special);
 #pragma GCC unroll 1
     for (size_t row = 0; row < kProductRows; ++row) {
-      const double sum = (static_cast<double>(total[row]) +
+      const double sum = (static_cast<double>(totals[0][row]) + totals[1][row] +
                           cut(start[row], start_exponent[row] + how.bits - top[row])) *
                          power_of_two(top[row] - how.bits);
       if constexpr (Kind == Sum::f16) {
@@ -221,9 +213,30 @@ void run_pass(Factor format, Factors& factors, bool negated) {
                                  vectorised<Pass<kBfloat16, 0>, Factors&, bool>(),
                                  vectorised<Pass<FloatFormat{8, 10}, 13>, Factors&, bool>(),
                                  vectorised<Pass<kFloat8E4M3, 0>, Factors&, bool>(),
-                                 vectorised<Pass<kFloat8E5M2, 0>, Factors&, bool>()};
+                                 vectorised<Pass<kFloat8E5M2, 0>, Factors&, bool>(),
+                                 vectorised<Pass<kFloat6E3M2, 0>, Factors&, bool>(),
+                                 vectorised<Pass<kFloat6E2M3, 0>, Factors&, bool>(),
+                                 vectorised<Pass<kFloat4E2M1, 2>, Factors&, bool>()};
   passes[static_cast<size_t>(format)](factors, negated);
 }
+
+// `shifts` has an exponent for each factor.
+struct ShiftExponents {
+  void operator()(Factors& factors, const int32_t* __restrict shifts) const {
+    int32_t* __restrict exponents = factors.exponents.data();
+    float* __restrict values = factors.values.data();
+    int16_t* __restrict short_exponents = factors.short_exponents.data();
+    int32_t farthest = 0;
+    for (size_t i = 0, count = factors.bits.size(); i < count; ++i) {
+      const bool is_zero = exponents[i] == kNoExponent;
+      exponents[i] += is_zero ? 0 : shifts[i];
+      short_exponents[i] = static_cast<int16_t>(exponents[i]);
+      farthest = std::max(farthest, is_zero ? 0 : std::abs(exponents[i]));
+      values[i] *= std::bit_cast<float>((std::clamp(shifts[i], -64, 64) + 127) << 23);
+    }
+    factors.moderate = factors.moderate && farthest <= kModerateExponent;
+  }
+};
 
 template <class F>
 constexpr auto kSumWith =
@@ -247,6 +260,25 @@ void Factors::decode(Factor format, bool negated) {
   run_pass<FindValues>(format, *this, negated);
 }
 
+void Factors::scale(std::span<const uint32_t> scales, bool is_left) {
+  thread_local std::vector<int32_t> shifts;
+  shifts.resize(bits.size());
+  const size_t depth = bits.size() / scales.size();
+  for (size_t line = 0; line < scales.size(); ++line) {
+    const uint32_t byte = scales[line] & 0xffU;
+    const auto [first, step] =
+        is_left ? std::pair(line, scales.size()) : std::pair(line * depth, size_t{1});
+    for (size_t k = 0; k < depth; ++k)
+      shifts[first + k * step] = static_cast<int32_t>(byte) - kE8M0Bias;
+    if (byte != kE8M0Nan) continue;
+    take_apart();
+    all_finite = moderate = false;
+    non_finite[first] = NAN;
+  }
+  static const auto shift = vectorised<ShiftExponents, Factors&, const int32_t*>();
+  shift(*this, shifts.data());
+}
+
 [[gnu::noinline]] void Factors::take_apart() {
   if (std::exchange(is_apart, true)) return;
   significands.resize(bits.size());
@@ -256,8 +288,12 @@ void Factors::decode(Factor format, bool negated) {
 
 Product take_product_types(Decoder& decoder) {
   const int sum = decoder.take_first_of({"f32", "f16", "s32"});
-  const int a = decoder.take_first_of({"f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8"});
-  const int b = decoder.take_first_of({"f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8"});
+  const auto take_factor = [&] {
+    return decoder.take_first_of(
+        {"f16", "bf16", "tf32", "e4m3", "e5m2", "e3m2", "e2m3", "e2m1", "s8", "u8"});
+  };
+  const int a = take_factor();
+  const int b = take_factor();
   if (std::min({sum, a, b}) < 0) decoder.reject();
   const Product product{static_cast<Factor>(a), static_cast<Factor>(b), static_cast<Sum>(sum),
                         decoder.take("satfinite")};
@@ -267,7 +303,8 @@ Product take_product_types(Decoder& decoder) {
     decoder.reject();
   Program& program = decoder.linker().program();
   program.uses_tf32 = program.uses_tf32 || product.a == Factor::tf32;
-  program.uses_fp8 = program.uses_fp8 || is_fp8(product.a);
+  program.uses_fp8 =
+      program.uses_fp8 || (is_fp8(product.a) && program.module->syntax().architecture < 100);
   return product;
 }
 

@@ -17,7 +17,8 @@ enum class Field : uint8_t {
   element,
   interleave,
   swizzle,
-  fill
+  fill,
+  atomicity
 };
 
 void set_field(TensorMap& map, Field field, size_t dimension, uint64_t value) {
@@ -34,6 +35,7 @@ void set_field(TensorMap& map, Field field, size_t dimension, uint64_t value) {
     case Field::interleave: map.interleave = byte; break;
     case Field::swizzle: map.swizzle = byte; break;
     case Field::fill: map.fills_nan = byte; break;
+    case Field::atomicity: map.atomicity = byte; break;
   }
 }
 
@@ -77,7 +79,7 @@ void decode_tensormap(Decoder& decoder) {
   }
   const int field = decoder.take_one_of({"global_address", "global_stride", "global_dim", "box_dim",
                                          "element_stride", "rank", "elemtype", "interleave_layout",
-                                         "swizzle_mode", "fill_mode"});
+                                         "swizzle_mode", "fill_mode", "swizzle_atomicity"});
   const size_t last = decoder.operand_count() - 1;
   const uint64_t dimension = last == 2 ? decoder.operand(1).bits : 0;
   if (field < 0 || dimension >= kMaxTensorRank || !decoder.take("replace") ||

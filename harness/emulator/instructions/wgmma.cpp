@@ -5,15 +5,13 @@
 #include "harness/emulator/checkers/accumulators.h"
 #include "harness/emulator/fault.h"
 #include "harness/emulator/instructions/access.h"
-#include "harness/emulator/instructions/async_access.h"
 #include "harness/emulator/instructions/fragments.h"
 #include "harness/emulator/instructions/opcodes.h"
+#include "harness/emulator/instructions/shared_tiles.h"
 #include "harness/emulator/synchronization.h"
 
 namespace fusecheck::emulator {
 namespace {
-
-constexpr uint32_t kDepthBytes = 32;
 
 // The operands are slots up to kKeepsSum, and then immediates. The long operands are D's
 // registers, and then A's if it has no descriptor.
@@ -26,100 +24,6 @@ enum WgmmaOperand : uint8_t {
   kTurnsLeft,
   kTurnsRight
 };
-
-struct Descriptor {
-  explicit Descriptor(uint64_t bits)
-      : start((bits & 0x3fffU) << 4U),
-        leading((bits >> 16U & 0x3fffU) << 4U),
-        stride((bits >> 32U & 0x3fffU) << 4U),
-        first_row(bits >> 49U & 7U),
-        span(std::array{16U, 128U, 64U, 32U}[bits >> 62U]) {}
-
-  // The 16 bytes from `piece` on of row `row`, where depth is contiguous.
-  uint64_t along_depth(uint64_t row, uint64_t piece) const {
-    return placed(row % 8 * span + row / 8 * stride +
-                  piece * (span == kPieceBytes ? leading : kPieceBytes));
-  }
-
-  // The rows from 8 `piece` on at depth `k`, where rows are contiguous.
-  uint64_t along_rows(uint64_t k, uint64_t piece) const {
-    if (span == kPieceBytes) return placed(piece * stride + k % 8 * span + k / 8 * leading);
-    const uint64_t byte = piece * kPieceBytes;
-    return placed((byte & (span - 1)) + (byte >> std::countr_zero(span)) * leading + k % 8 * span +
-                  k / 8 * stride);
-  }
-
-  uint64_t placed(uint64_t offset) const { return swizzled(start + offset, span, first_row); }
-
-  uint64_t start;
-  uint64_t leading;
-  uint64_t stride;
-  uint64_t first_row;
-  uint64_t span;
-};
-
-// Some rows of an operand in shared memory.
-struct Tile {
-  uint32_t first;
-  uint32_t rows;
-  bool is_left;  // its factors are held a column after another, and the other's a row after another
-};
-
-template <class T>
-struct Spread {
-  static constexpr size_t kDepth = kDepthBytes / sizeof(T);
-
-  void operator()(const std::byte* buffer, Tile tile, bool turned, uint32_t* bits) const {
-    const auto* elements = reinterpret_cast<const T*>(buffer);
-    if (turned == tile.is_left) {
-      std::copy_n(elements, tile.rows * kDepth, bits);
-    } else if (turned) {
-      transpose(elements, kDepth, tile.rows, bits);
-    } else {
-      transpose(elements, kProductRows, kDepth, bits);
-    }
-  }
-
-  static void transpose(const T* __restrict from, size_t rows, size_t columns,
-                        uint32_t* __restrict to) {
-    for (size_t column = 0; column < columns; ++column) {
-      for (size_t row = 0; row < rows; ++row)
-        to[column * rows + row] = from[row * columns + column];
-    }
-  }
-};
-
-template <class T>
-constexpr auto kSpreadWith = vectorised<Spread<T>, const std::byte*, Tile, bool, uint32_t*>;
-
-void read_tile(AsyncAccess& access, uint64_t described, bool turned, uint32_t size,
-               const Tile& tile, std::vector<uint32_t>& bits) {
-  const Descriptor descriptor(described);
-  thread_local Pieces pieces;
-  pieces.resize(tile.rows * kDepthBytes / kPieceBytes);
-  Piece* next = pieces.data();
-  const auto list = [&](uint32_t lines, uint32_t across, auto address_of) {
-    for (uint32_t line = 0, offset = 0; line < lines; ++line) {
-      for (uint32_t piece = 0; piece < across; ++piece, offset += kPieceBytes)
-        *next++ = {address_of(line, piece), offset};
-    }
-  };
-  if (turned) {
-    list(kDepthBytes / size, tile.rows / 8, [descriptor, tile](uint32_t k, uint32_t piece) {
-      return descriptor.along_rows(k, tile.first / 8 + piece);
-    });
-  } else {
-    list(tile.rows, kDepthBytes / kPieceBytes, [descriptor, tile](uint32_t row, uint32_t piece) {
-      return descriptor.along_depth(tile.first + row, piece);
-    });
-  }
-  alignas(kCacheLine) std::array<std::byte, size_t{256} * kDepthBytes> buffer;
-  access.read(Space::shared, pieces, buffer.data());
-  bits.resize(tile.rows * kDepthBytes / size);
-  static const std::array spread{kSpreadWith<uint8_t>(), kSpreadWith<uint16_t>(),
-                                 kSpreadWith<uint32_t>()};
-  spread[size / 2](buffer.data(), tile, turned, bits.data());
-}
 
 void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, Warpgroup& group) {
   const auto product = std::bit_cast<Product>(instruction.offset);
@@ -135,14 +39,15 @@ void multiply_in_group(std::span<Warp> warps, const Instruction& instruction, Wa
   for (Warp& warp : warps) {
     if (const uint64_t described = words<uint64_t>(warp, operands[kRight])[0]; right != described) {
       right = described;
-      read_tile(access, described, operands[kTurnsRight] != 0, size, {0, product.columns, false},
-                b.bits);
+      read_tile(access, Descriptor(described), {operands[kTurnsRight] != 0, size},
+                {0, product.columns, false}, b.bits);
       b.decode(product.b, operands[kNegatesRight] != 0);
     }
     if (instruction.mode.variant == 1) {
       read_left(warp, d + sum_registers(product), product, a.bits);
     } else {
-      read_tile(access, words<uint64_t>(warp, operands[kLeft])[0], operands[kTurnsLeft] != 0, size,
+      read_tile(access, Descriptor(words<uint64_t>(warp, operands[kLeft])[0]),
+                {operands[kTurnsLeft] != 0, size},
                 {warp.index % kGroupWarps * kProductRows, kProductRows, true}, a.bits);
     }
     a.decode(product.a, operands[kNegatesLeft] != 0);

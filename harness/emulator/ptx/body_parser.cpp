@@ -89,7 +89,7 @@ class BodyParser {
   void parse_registers() {
     std::string_view word = lexer_.next().substr(4);  // inline assembly may write `.reg.b16`
     if (word.empty()) word = lexer_.next();
-    const std::optional<Type> type = type_named(word.substr(1));
+    const std::optional<Type> type = word == ".b128" ? Type::b128 : type_named(word.substr(1));
     if (!type) lexer_.fail("an unsupported register type");
     do {
       const std::string_view name = lexer_.next();

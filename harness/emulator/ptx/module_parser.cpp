@@ -52,11 +52,19 @@ void parse_file(Lexer& lexer, Module& module) {
   lexer.skip_line();
 }
 
+void parse_version(Lexer& lexer, Module& module) {
+  lexer.next();
+  for (const char digit : lexer.peek().substr(0, 4)) {
+    if (digit >= '0' && digit <= '9') module.version = 10 * module.version + (digit - '0');
+  }
+  lexer.skip_line();
+}
+
 void parse_target(Lexer& lexer, Module& module) {
   const std::string_view name = lexer.peek();
   if (!name.starts_with("sm_")) lexer.fail("expected an architecture");
   std::from_chars(name.data() + 3, name.data() + name.size(), module.architecture);
-  module.specific = name.ends_with('a');
+  if (name.ends_with('a') || name.ends_with('f')) module.suffix = name.back();
   lexer.skip_line();
 }
 
@@ -67,7 +75,9 @@ Module parse_module(std::string_view text) {
   Lexer lexer(text);
   while (!lexer.done()) {
     const std::string_view word = lexer.peek();
-    if (word == ".version" || word == ".address_size") {
+    if (word == ".version") {
+      parse_version(lexer, module);
+    } else if (word == ".address_size") {
       lexer.skip_line();
     } else if (lexer.accept(".target")) {
       parse_target(lexer, module);

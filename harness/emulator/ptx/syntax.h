@@ -77,8 +77,11 @@ struct Body {
 
 struct Module {
   std::string_view text;
-  int architecture = 0;   // 90 for sm_90
-  bool specific = false;  // as in sm_90a, which no other architecture runs
+  int version = 0;       // 88 for PTX 8.8
+  int architecture = 0;  // 90 for sm_90
+  // "a" as in sm_90a, which no other architecture runs, or "f" as in sm_100f, which its family
+  // does.
+  std::string suffix;
   std::map<std::string_view, Function> functions;
   std::map<std::string_view, Variable> variables;
   std::map<uint64_t, std::string_view> files;

@@ -45,7 +45,8 @@ int64_t attribute_value(cudaDeviceAttr attribute) {
     case cudaDevAttrSurfaceAlignment: return 512;
     case cudaDevAttrTexturePitchAlignment: return 32;
     case cudaDevAttrAsyncEngineCount: return 3;
-    case cudaDevAttrSingleToDoublePrecisionPerfRatio: return gpu.architecture == 89 ? 64 : 2;
+    case cudaDevAttrSingleToDoublePrecisionPerfRatio:
+      return gpu.architecture == 89 || gpu.architecture == 120 ? 64 : 2;
     case cudaDevAttrGpuOverlap:
     case cudaDevAttrGlobalL1CacheSupported:
     case cudaDevAttrLocalL1CacheSupported:

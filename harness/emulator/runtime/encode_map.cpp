@@ -1,6 +1,7 @@
 // The driver API's tensor maps.
 #include <cuda.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "harness/common/names.h"
@@ -45,8 +46,13 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type, 
                 .last_dimension = static_cast<uint8_t>(rank - 1),
                 .element = element_of(type),
                 .interleave = static_cast<uint8_t>(interleave),
-                .swizzle = static_cast<uint8_t>(swizzle),
+                .swizzle = static_cast<uint8_t>(std::min(swizzle, CU_TENSOR_MAP_SWIZZLE_128B)),
                 .fills_nan = static_cast<uint8_t>(fill)};
+  // The later modes are those of 128 bytes with wider atoms.
+  map.atomicity = static_cast<uint8_t>(swizzle - map.swizzle);
+  if ((map.atomicity != 0 || map.element >= TensorElement::b4) &&
+      !properties_of(machine().profile.gpu).is_blackwell())
+    return CUDA_ERROR_INVALID_VALUE;
   for (uint32_t i = 0; i < rank; ++i) {
     if (sizes[i] - 1 > UINT32_MAX) return CUDA_ERROR_INVALID_VALUE;
     map.last_indices[i] = static_cast<uint32_t>(sizes[i] - 1);

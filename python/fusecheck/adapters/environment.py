@@ -39,7 +39,7 @@ def set_for_builders(architecture: int) -> None:
         f"{compilers.users_flags} -gencode=arch=compute_{name},code=compute_{name} -lineinfo"
     )
     for variable in ("TVM_FFI_CUDA_ARCH_LIST", "FLASHINFER_CUDA_ARCH_LIST"):
-        os.environ[variable] = f"{name[0]}.{name[1:]}"
+        os.environ[variable] = f"{architecture // 10}.{name.removeprefix(str(architecture // 10))}"
     for variable in _CACHES_OF_BUILDERS:
         os.environ[variable] = str(own_cache(variable, "builders") / f"sm_{name}")
     set_for_cute_dsl()

@@ -15,7 +15,7 @@ from fusecheck.toolchain import engines
 
 _OPTIONS = {
     "device": "auto, cuda or emulator",
-    "gpu": "the GPU to emulate: a100, rtx4090, h100 or all",
+    "gpu": "the GPU to emulate: a100, rtx4090, h100, b200, rtx5090 or all",
     "seed": "decides the cases",
     "cases": "judged cases for each check",
     "time": "seconds to search for each check",

@@ -87,7 +87,8 @@ def _reporting_launches(engine: ModuleType, plain: property) -> property:
     def launcher(kernel: Any) -> Any:
         if (remarks := vars(kernel).get("_remarks")) is None:
             ptx = kernel.asm["ptx"]
-            fp8 = re.search(r"mma\S*\.e(4m3|5m2)", ptx) is not None
+            # Blackwell sums fp8 as finely as the half types.
+            fp8 = bool(re.search(r"mma\S*\.e(4m3|5m2)", ptx)) and kernel.metadata.target.arch < 100
             tf32 = ".tf32.tf32" in ptx or ".kind::tf32" in ptx  # the latter from sm_100 on
             remarks = kernel._remarks = int(kernel.hash[:16], 16), tf32, fp8
         engine.remark_launch(*remarks)
