@@ -176,7 +176,8 @@ class GridRunner {
 
   bool admit() {
     const uint64_t clusters = count_clusters(grid_);
-    uint64_t number = next_ ? next_(clusters, grid_.executed).value_or(clusters) : started_++;
+    uint64_t number = next_ ? next_(clusters, grid_.executed).value_or(clusters) : started_;
+    ++started_;
     if (number >= first_wave()) number += cancelled_;
     if (number >= clusters) return false;
     const uint64_t shuffled = grid_.program.cancels_clusters ? first_wave() : clusters;

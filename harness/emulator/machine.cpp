@@ -9,6 +9,7 @@
 #include "harness/emulator/block.h"
 #include "harness/emulator/checkers/page_guard.h"
 #include "harness/emulator/program.h"
+#include "harness/emulator/vendor_libraries.h"
 
 namespace fusecheck::emulator {
 namespace {
@@ -290,15 +291,12 @@ void Machine::forgive_refusal() {
 
 void Machine::note_foreign_runtime(const std::string& library) {
   const std::scoped_lock lock(mutex);
-  // PyTorch's own libraries, and NVIDIA's, may try as they load.
   const std::string file = library.substr(library.rfind('/') + 1);
-  const auto starts = [&](const char* prefix) { return file.starts_with(prefix); };
-  const bool may_only_try =
-      std::ranges::any_of(std::array{"libcu", "libnv", "libnccl", "libtorch"}, starts);
-  if (!streams.is_in_call() && (!audit || may_only_try)) return;
+  if (!streams.is_in_call() && (!audit || is_vendor_library(library))) return;
   foreign_runtime_ = "the CUDA runtime that is linked into " +
                      (file.starts_with("lib") ? file : library) +
-                     " (build it with -cudart shared; in place of a library such as cuBLAS, call "
+                     " (build it with -cudart shared, or do not strip it; in place of a library "
+                     "such as cuBLAS, call "
                      "the ATen operator or use a GPU)";
   report({FaultKind::unsupported, foreign_runtime_});
 }

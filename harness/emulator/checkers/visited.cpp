@@ -1,30 +1,42 @@
 #include "harness/emulator/checkers/visited.h"
 
 namespace fusecheck::emulator {
+namespace {
+
+enum class CellUse : uint8_t { none, read, written };
+
+CellUse use_of(const Cell& cell) {
+  if (cell.write.time != 0) return CellUse::written;
+  return cell.reads[0].time != 0 ? CellUse::read : CellUse::none;
+}
+
+bool is_all_written(const Shadow::Chunk& chunk) {
+  return std::ranges::all_of(std::span(chunk.cells, Shadow::kChunkBytes >> chunk.shift),
+                             [](const Cell& cell) { return cell.write.time != 0; });
+}
+
+}  // namespace
 
 // Shared memory is left out. It is in the same shadow, and the next block has the same addresses.
 Visited::Chunk Visited::summary_of(const Shadow::Chunk& chunk, uint64_t start,
                                    const AddressMap& global) {
-  const auto use_of = [](const Cell& cell) {
-    return cell.write.time != 0 ? 2 : static_cast<int>(cell.reads[0].time != 0);
-  };
   const size_t cells = Shadow::kChunkBytes >> chunk.shift;
   const bool is_inside = global.holds(start, start, Shadow::kChunkBytes);
   const auto use_at = [&](size_t cell) {
     return is_inside || global.find(start + (cell << chunk.shift)) != nullptr
                ? use_of(chunk.cells[cell])
-               : 0;
+               : CellUse::none;
   };
   Chunk summary;
   for (size_t first = 0, end = 0; first < cells; first = end) {
-    const int use = use_at(end++);
+    const CellUse use = use_at(end++);
     while (end < cells && use_at(end) == use) ++end;
-    if (use == 0) continue;
+    if (use == CellUse::none) continue;
     Bytes run = ~Bytes();
     if (end - first < cells)
       run = run >> (Shadow::kChunkBytes - ((end - first) << chunk.shift)) << (first << chunk.shift);
     summary.seen |= run;
-    if (use == 2) summary.written |= run;
+    if (use == CellUse::written) summary.written |= run;
   }
   return summary;
 }
@@ -51,14 +63,22 @@ bool Visited::add(Page& page, uint64_t start, Chunk more) {
 
 bool Visited::add(const Shadow& shadow, const AddressMap& global) {
   for (const auto& [number, chunks] : shadow.pages()) {
-    uint64_t start = number * Shadow::kPageBytes;
-    Page& page = pages_[start];
-    for (const Shadow::Chunk& chunk : *chunks) {
-      if (chunk.cells != nullptr) {
-        const Chunk summary = summary_of(chunk, start, global);
-        if (summary.seen.any() && !add(page, start, summary)) return false;
+    const uint64_t first = number * Shadow::kPageBytes;
+    const bool is_inside = global.holds(first, first, Shadow::kPageBytes);
+    Page& page = pages_[first];
+    for (uint32_t i = 0; i < chunks->size(); ++i) {
+      const Shadow::Chunk& chunk = (*chunks)[i];
+      if (chunk.cells == nullptr) continue;
+      const uint32_t bit = 1U << i;
+      // By far the most common.
+      if (is_inside && ((page.seen | page.partial) & bit) == 0 && is_all_written(chunk)) {
+        page.seen |= bit;
+        page.written |= bit;
+        continue;
       }
-      start += Shadow::kChunkBytes;
+      const uint64_t start = first + i * Shadow::kChunkBytes;
+      const Chunk summary = summary_of(chunk, start, global);
+      if (summary.seen.any() && !add(page, start, summary)) return false;
     }
   }
   return true;
