@@ -70,6 +70,12 @@ class Includes(unittest.TestCase):
         found = [b for f in files for b in breaches(str(f.relative_to(ROOT)), f.read_text())]
         self.assertEqual(found, [])
 
+    def test_no_instruction_touches_the_checkers_record_of_a_warp(self):
+        emulator = ROOT / "harness/emulator"
+        files = [*emulator.glob("instructions/*"), *emulator.glob("tcgen05/*")]
+        self.assertGreater(len(files), 30)
+        self.assertEqual([f.name for f in files if re.search(r"\.record\b", f.read_text())], [])
+
     def test_a_breach_is_seen(self):
         for path, line in (
             ("harness/judge/a.cpp", "#include <ATen/ATen.h>"),

@@ -32,15 +32,9 @@ void start_warp(Warp& warp) {
   warp.alive = threads >= kWarpSize ? kAllLanes : (1U << threads) - 1;
   warp.paths = {{grid.program.entry, warp.alive}};
   warp.copies.clear();
-  warp.known.clear();
+  warp.record.restart(grid.sanitizer.now);
   warp.last_polled = 0;
-  warp.last_store = {};
-  warp.failed_wait = {};
-  warp.at_cluster_barrier = warp.kept_registers = warp.bulk_reader = warp.bulk_writer = 0;
-  for (AsyncGroups* groups : {&warp.bulk_stores, &warp.products}) {
-    groups->committed.clear();
-    groups->done = grid.sanitizer.now;
-  }
+  warp.at_cluster_barrier = warp.kept_registers = 0;
   for (const auto& [special, slot] : grid.program.specials) {
     if (differs_by_block(special))
       std::fill_n(&warp.registers[slot], kWarpSize, special_value(special, warp, 0));

@@ -36,10 +36,38 @@ inline void issue(const Warp& warp, AsyncIssue& operation) { publish(warp, opera
 // A mark for all that has been issued so far, which a later completion names.
 inline uint32_t mark(const Warp& warp) { return checkers_of(warp).now; }
 inline void completion(Warp& warp, uint32_t of_unit, uint32_t up_to_mark) {
-  warp.known.raise(warp_of(of_unit), up_to_mark);
+  warp.record.known.raise(warp_of(of_unit), up_to_mark);
 }
 inline void completion(Warp& warp, const OpenCopy& copy, const Access& lanes) {
   checkers_of(warp).complete_copy(warp, lanes, copy.pc, copy.issued);
+}
+
+// Gives the units that read and that write for it.
+inline std::pair<uint32_t, uint32_t> bulk_store(Warp& warp) {
+  WarpRecord& record = warp.record;
+  if (record.bulk_reader == 0) {
+    record.bulk_reader = unit(*warp.block);
+    record.bulk_writer = unit(*warp.block);
+  }
+  return {record.bulk_reader, record.bulk_writer};
+}
+inline void commit_bulk_stores(Warp& warp) {
+  warp.record.bulk_stores.committed.push_back(mark(warp));
+}
+inline void wait_for_bulk_stores(Warp& warp, uint64_t left_open, bool only_reads) {
+  WarpRecord& record = warp.record;
+  record.bulk_stores.wait(left_open);
+  if (record.bulk_reader == 0) return;
+  completion(warp, record.bulk_reader, record.bulk_stores.done);
+  if (!only_reads) completion(warp, record.bulk_writer, record.bulk_stores.done);
+}
+
+inline void commit_products(Warp& warp) {
+  warp.record.products.committed.push_back(warp.record.last_product);
+}
+inline void wait_for_products(Warp& warp, uint64_t left_open) {
+  warp.record.products.wait(left_open);
+  learn_of_products(warp);
 }
 
 // ---- mbarriers
@@ -50,7 +78,16 @@ inline void visit(const Warp& warp, uint32_t lane, Block& neighbour) {
 // Before the arrivals of one instruction.
 inline void step(const Warp& warp) { ++checkers_of(warp).now; }
 inline void release(const Warp& warp, MBarrier& barrier) { publish(warp, barrier.arriving); }
-inline void acquire(Warp& warp, const MBarrier& barrier) { warp.known.join(barrier.completed); }
+inline void acquire(Warp& warp, const MBarrier& barrier) {
+  warp.record.known.join(barrier.completed);
+}
+
+// Before the lanes of one instruction test their barriers, and for each that does so in vain.
+inline void test_of_barriers(Warp& warp) { warp.record.failed_wait = {}; }
+inline void failed_wait(Warp& warp, uint32_t lane, const MBarrier& barrier) {
+  if (warp.record.failed_wait.barrier == nullptr)
+    warp.record.failed_wait = {&barrier, warp.pc, lane};
+}
 
 // ---- Tensor memory
 
@@ -88,7 +125,7 @@ inline void deallocation(const TensorIssue& issue, Columns columns) {
 // ---- Programmatic dependent launches
 
 inline void wait_for_dependency(Warp& warp) {
-  warp.known.raise(Actor::dependency_wait, mark(warp));
+  warp.record.known.raise(Actor::dependency_wait, mark(warp));
 }
 inline void start_of_dependents(const Warp& warp) {
   checkers_of(warp).launches.note_trigger(warp, mark(warp));

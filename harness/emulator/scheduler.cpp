@@ -136,7 +136,7 @@ uint64_t run_path(Warp& warp, Path path, uint32_t meet, uint64_t turn) {
     warp.active = active;
     ++executed;
     if constexpr (Covered) coverage.visit(warp, path.lanes);
-    if (instruction.mode.meets_accumulator && warp.last_product > warp.products.done && active != 0)
+    if (instruction.mode.meets_accumulator && warp.record.has_product_in_flight() && active != 0)
         [[unlikely]]
       check_accumulators(warp);
     if (instruction.flow == Flow::next) {

@@ -56,7 +56,7 @@ void release_if_complete(Block& block, uint32_t id) {
   }
   for (Warp& warp : block.warps) {
     if (!warp.at_barrier || barrier_of(warp, warp.paths[0]) != id) continue;
-    warp.known.join(barrier.known);
+    warp.record.known.join(barrier.known);
     leave_barrier(warp, barrier);
   }
   barrier = {};
@@ -106,7 +106,7 @@ void resume(Warp& warp, Mask lanes) {
 
 }  // namespace
 
-void order_lanes(Warp& warp) { warp.ordered = warp.block->grid->sanitizer.now; }
+void order_lanes(Warp& warp) { warp.record.ordered = warp.block->grid->sanitizer.now; }
 
 void meet_as_whole_warp(Warp& warp) {
   if (warp.active != kAllLanes) fail_divergent();
@@ -190,7 +190,7 @@ void wait_at_cluster_barrier(Warp& warp) {
   warp.blocked = (warp.at_cluster_barrier & warp.active) != 0;
   if (warp.blocked) return;
   order_lanes(warp);
-  warp.known.join(warp.block->cluster->completed);
+  warp.record.known.join(warp.block->cluster->completed);
 }
 
 void retire(Warp& warp) {

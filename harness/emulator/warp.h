@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "harness/emulator/aligned_vector.h"
 #include "harness/emulator/checkers/clock.h"
 #include "harness/emulator/checkers/shadow.h"
+#include "harness/emulator/checkers/warp_record.h"
 #include "harness/emulator/launch.h"
 #include "harness/emulator/program.h"
 #include "harness/emulator/tensor_memory.h"
@@ -97,29 +97,6 @@ struct OpenCopy {
   uint32_t group = 0;
 };
 
-struct FinalStore {
-  uint32_t pc = 0;
-  Mask lanes = 0;
-  uint32_t barriers_passed = 0;
-};
-
-// Asynchronous work that is waited for in groups.
-struct AsyncGroups {
-  std::deque<uint32_t> committed;  // when each open group was closed
-  uint32_t done = 0;               // what was issued up to then has been waited for
-
-  void wait(uint64_t left_open) {
-    for (; committed.size() > left_open; committed.pop_front())
-      done = std::max(done, committed.front());
-  }
-};
-
-// The wgmma that writes a register.
-struct PendingResult {
-  uint32_t time = 0;
-  uint32_t pc = 0;
-};
-
 struct MBarrier {
   bool valid = false;
   uint32_t expected = 0;  // arrivals in each phase
@@ -133,12 +110,6 @@ struct MBarrier {
   uint32_t unit = 0;     // of the copies that signal it
   Clock arriving;
   Clock completed;
-};
-
-struct FailedWait {
-  const MBarrier* barrier = nullptr;
-  uint32_t pc = 0;
-  uint32_t lane = 0;
 };
 
 struct Block;
@@ -166,17 +137,7 @@ struct Warp {
   std::vector<OpenCopy> copies;
   uint32_t copy_groups = 0;  // committed so far
 
-  // For the checkers. Times are the sanitizer's.
-  uint32_t ordered = 0;  // when its lanes last met
-  Clock known;           // beyond what its whole block knows
-  FinalStore last_store;
-  FailedWait failed_wait;
-  AsyncGroups bulk_stores;
-  uint32_t bulk_reader = 0;  // their two units, since the reads can be waited for alone
-  uint32_t bulk_writer = 0;
-  AsyncGroups products;
-  uint32_t last_product = 0;
-  std::vector<PendingResult> results;  // by slot / kWarpSize
+  WarpRecord record;  // the checkers' own
 };
 
 // Four warps, which do a wgmma once all have come to it.

@@ -26,16 +26,17 @@ void mark_uses_of_accumulators(Program& program) {
 }
 
 void note_product(Warp& warp, std::span<const Slot> results) {
-  warp.results.resize(warp.registers.size() / kWarpSize);
-  warp.last_product = warp.block->grid->sanitizer.now;
-  for (const Slot slot : results) warp.results[slot / kWarpSize] = {warp.last_product, warp.pc};
+  warp.record.results.resize(warp.registers.size() / kWarpSize);
+  warp.record.last_product = warp.block->grid->sanitizer.now;
+  for (const Slot slot : results)
+    warp.record.results[slot / kWarpSize] = {warp.record.last_product, warp.pc};
 }
 
 void learn_of_products(Warp& warp) {
   const Warpgroup& group = warp.block->warpgroups[warp.index / kGroupWarps];
   if (group.unit == 0) return;
-  warp.known.raise(warp_of(group.unit), warp.products.done);
-  warp.known.join(group.known);
+  warp.record.known.raise(warp_of(group.unit), warp.record.products.done);
+  warp.record.known.join(group.known);
 }
 
 // Compilers copy accumulators freely in PTX, so a move only passes the mark on.
@@ -44,16 +45,17 @@ void check_accumulators(Warp& warp) {
   const RegisterUse& use = program.uses[warp.pc];
   PendingResult newest;
   for (const Slot slot : use.reads) {
-    if (warp.results[slot / kWarpSize].time > newest.time) newest = warp.results[slot / kWarpSize];
+    if (warp.record.results[slot / kWarpSize].time > newest.time)
+      newest = warp.record.results[slot / kWarpSize];
   }
-  if (newest.time > warp.products.done && !use.moves) {
+  if (newest.time > warp.record.products.done && !use.moves) {
     if (use.stores_locally && keeps_arrays_in_registers(program, warp.block->grid->profile)) return;
     const std::optional<bool> guarded = guards_accumulators(program, warp.block->grid->profile);
     if (!guarded)
       unsupported(
           "a read of a wgmma's accumulator with no wait, unless ptxas can be asked about it");
     if (*guarded) {
-      warp.products.done = warp.last_product;
+      warp.record.products.done = warp.record.last_product;
       return learn_of_products(warp);
     }
     Fault fault(FaultKind::race,
@@ -62,7 +64,7 @@ void check_accumulators(Warp& warp) {
     fault.other_source = source_of(program, newest.pc);
     throw fault;
   }
-  for (const Slot slot : use.writes) warp.results[slot / kWarpSize] = newest;
+  for (const Slot slot : use.writes) warp.record.results[slot / kWarpSize] = newest;
 }
 
 }  // namespace fusecheck::emulator

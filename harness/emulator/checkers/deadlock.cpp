@@ -49,15 +49,16 @@ Fault deadlock_of(const Cluster& cluster) {
   const Warp* waiter = nullptr;
   for (const Block& block : cluster.blocks) {
     for (const Warp& warp : block.warps) {
-      const MBarrier* barrier = warp.failed_wait.barrier;
+      const MBarrier* barrier = warp.record.failed_wait.barrier;
       if (warp.alive == 0 || warp.at_barrier || barrier == nullptr) continue;
-      if (waiter == nullptr || how_telling(*barrier) > how_telling(*waiter->failed_wait.barrier))
+      if (waiter == nullptr ||
+          how_telling(*barrier) > how_telling(*waiter->record.failed_wait.barrier))
         waiter = &warp;
     }
   }
   if (waiter == nullptr)
     return stuck_thread(cluster, FaultKind::sync, "waits for threads that never arrive");
-  const auto [barrier, pc, lane] = waiter->failed_wait;
+  const auto [barrier, pc, lane] = waiter->record.failed_wait;
   const Program& program = waiter->block->grid->program;
   Fault fault(FaultKind::sync, describe_thread(*waiter, lane) +
                                    " waits for ever at an mbarrier: " + describe_phase(*barrier));

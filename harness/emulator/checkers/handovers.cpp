@@ -33,7 +33,7 @@ constexpr Actor chain_of(Actor actor) { return Actor{bits_of(unmarked(actor)) & 
 
 template <class F>
 void for_each_known(const Warp& warp, F visit) {
-  for (const Clock* clock : std::array<const Clock*, 2>{&warp.known, &warp.block->known}) {
+  for (const Clock* clock : std::array<const Clock*, 2>{&warp.record.known, &warp.block->known}) {
     for (const Clock::Entry& entry : clock->entries()) visit(entry);
   }
 }
@@ -81,25 +81,25 @@ void acquire_fence(Warp& warp, Scope scope) {
     if (is_unacquired(entry.actor) && scope_of(entry.actor) <= scope)
       acquired.raise(chain_of(entry.actor), entry.time);
   });
-  warp.known.join(acquired);
+  warp.record.known.join(acquired);
 }
 
 void release_fence(Warp& warp, Scope scope) {
   for (const Clock message = message_of(warp, true, scope);
        Clock::Entry entry : message.entries()) {
     entry.actor = marked(entry.actor, scope);
-    warp.known.raise(entry);
+    warp.record.known.raise(entry);
   }
 }
 
 void hand_over_in_shared(Warp& warp, const Mode& mode, const Access& access) {
   Cluster& cluster = *warp.block->cluster;
   if (mode.polls) {
-    warp.known.join(cluster.released);
+    warp.record.known.join(cluster.released);
     if (!cluster.flags.empty()) {
       for_each_address(access, [&](uint64_t word) {
         if (const auto flag = cluster.flags.find(word); flag != cluster.flags.end())
-          warp.known.join(flag->second);
+          warp.record.known.join(flag->second);
       });
     }
   }
@@ -143,11 +143,12 @@ void Handovers::read(Warp& warp, const Mode& mode, const Access& access, Key who
   if (all == of_allocation_.end()) return;
   const auto learn = [&](uint32_t chain) {
     const uint32_t actor = kFirstChain + chain;
-    warp.known.raise(mode.acquires ? Actor{actor} : marked(Actor{actor | kUnacquired}, scope),
-                     warp.block->grid->sanitizer.now);
+    warp.record.known.raise(
+        mode.acquires ? Actor{actor} : marked(Actor{actor | kUnacquired}, scope),
+        warp.block->grid->sanitizer.now);
   };
   if (all->second.scattered || (mode.accumulates && !has_one_address(access)) ||
-      warp.known.entries().size() + warp.block->known.entries().size() > kMaxKnownActors)
+      warp.record.known.entries().size() + warp.block->known.entries().size() > kMaxKnownActors)
     return learn(all->second.chain);
   for_each_address(access, [&](uint64_t word) {
     if (const auto own = of_address_.find({word, whole.threads}); own != of_address_.end())

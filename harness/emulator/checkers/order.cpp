@@ -16,7 +16,7 @@ Actor block_of(uint32_t thread, const Block& any) {
 void publish(const Warp& warp, Clock& into) {
   const Block& block = *warp.block;
   into.join(block.known);
-  if (&into != &warp.known) into.join(warp.known);
+  if (&into != &warp.record.known) into.join(warp.record.known);
   if (block.ordered > block.started) into.raise(block_from(block.first_thread), block.ordered);
   into.raise(warp_of(thread_of(warp)), block.grid->sanitizer.now);
 }
@@ -24,14 +24,14 @@ void publish(const Warp& warp, Clock& into) {
 void order_block(Block& block) {
   block.ordered = block.grid->sanitizer.now;
   for (Warp& warp : block.warps) {
-    block.known.join(warp.known);
-    warp.known.clear();
+    block.known.join(warp.record.known);
+    warp.record.known.clear();
   }
 }
 
 void fence_async_proxy(Warp& warp) {
-  publish(warp, warp.known);
-  warp.known.fence();
+  publish(warp, warp.record.known);
+  warp.record.known.fence();
 }
 
 bool is_fenced(const Visit& write, const Block& block, const AsyncIssue& issue) {
@@ -43,8 +43,8 @@ uint32_t Observer::time_of(Actor actor) const {
   if (issue != nullptr) return issue->known.of(actor).time;
   const Block& block = *warp.block;
   if (actor == block_from(block.first_thread)) return block.ordered;
-  const uint32_t met = actor == warp_of(thread_of(warp)) ? warp.ordered : 0;
-  return std::max({met, warp.known.of(actor).time, block.known.of(actor).time});
+  const uint32_t met = actor == warp_of(thread_of(warp)) ? warp.record.ordered : 0;
+  return std::max({met, warp.record.known.of(actor).time, block.known.of(actor).time});
 }
 
 void Order::begin_launch() {
@@ -72,7 +72,7 @@ bool Order::precedes(const Visit& earlier, const Observer& observer, bool unacqu
     return handovers.carried(known, {warp, block}, earlier.time, unacquired);
   };
   return observer.issue != nullptr ? carried(observer.issue->known)
-                                   : carried(observer.warp.known) || carried(own.known);
+                                   : carried(observer.warp.record.known) || carried(own.known);
 }
 
 }  // namespace fusecheck::emulator

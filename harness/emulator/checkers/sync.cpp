@@ -80,7 +80,7 @@ void check_arrival(Warp& warp, Barrier& barrier) {
 
 void note_global_store(Warp& warp, const Instruction& instruction) {
   Block& block = *warp.block;
-  warp.last_store = {warp.pc, warp.active, block.barriers_passed};
+  warp.record.last_store = {warp.pc, warp.active, block.barriers_passed};
   const FinalStore& left = block.left_after;
   if (left.lanes == 0 || left.pc != warp.pc || left.barriers_passed == block.barriers_passed)
     return;
@@ -98,9 +98,9 @@ void note_global_store(Warp& warp, const Instruction& instruction) {
 
 void note_exit(Warp& warp) {
   Block& block = *warp.block;
-  const Mask lanes = warp.last_store.lanes & warp.active;
-  if (lanes == 0 || warp.last_store.barriers_passed != block.barriers_passed) return;
-  block.left_after = warp.last_store;
+  const Mask lanes = warp.record.last_store.lanes & warp.active;
+  if (lanes == 0 || warp.record.last_store.barriers_passed != block.barriers_passed) return;
+  block.left_after = warp.record.last_store;
   block.left_thread = thread_of(warp, std::countr_zero(lanes));
 }
 

@@ -26,14 +26,14 @@ uint32_t TensorAccesses::unit(const Warp& warp, TensorWork work) {
 void TensorAccesses::complete_load(Warp& warp, uint32_t time) {
   for (const TensorWork work : {TensorWork::loads, TensorWork::stores}) {
     if (const uint32_t unit = of(warp).units[static_cast<size_t>(work)]; unit != 0)
-      warp.known.raise(warp_of(unit), time);
+      warp.record.known.raise(warp_of(unit), time);
   }
 }
 
 void TensorAccesses::wait(Warp& warp, TensorWork work) {
   OfWarp& own = of(warp);
   if (work == TensorWork::stores) {
-    warp.known.raise(warp_of(unit(warp, work)), warp.block->grid->sanitizer.now);
+    warp.record.known.raise(warp_of(unit(warp, work)), warp.block->grid->sanitizer.now);
   } else if (!own.open_loads.empty()) {
     complete_load(warp, own.open_loads.back().second);
     own.open_loads.clear();
@@ -55,7 +55,7 @@ void TensorAccesses::use_load(Warp& warp, uint32_t load) {
 
 void TensorAccesses::fence(Warp& warp) {
   if (const uint32_t issuing = of(warp).issuing; issuing != 0)
-    warp.known.raise(warp_of(issuing), warp.block->grid->sanitizer.now);
+    warp.record.known.raise(warp_of(issuing), warp.block->grid->sanitizer.now);
 }
 
 // It also completes what other warps had issued ahead of this one's products.
@@ -101,7 +101,7 @@ std::optional<Fault> stuck_for_tensor_memory(const Block& block) {
   // A block that is done waits here for a partner that is stuck at an mbarrier, which tells more.
   const Block& other = block.cluster->blocks[(block.rank ^ 1U) % block.cluster->blocks.size()];
   if (!lacks_room && std::ranges::any_of(other.warps, [](const Warp& warp) {
-        return warp.alive != 0 && warp.failed_wait.barrier != nullptr;
+        return warp.alive != 0 && warp.record.failed_wait.barrier != nullptr;
       }))
     return std::nullopt;
   Fault fault(FaultKind::sync,

@@ -26,6 +26,10 @@ void copy_lanes(const Access& from, const Access& to) {
 struct Copy {
   void operator()(Warp& warp, const Instruction& instruction) const {
     const uint32_t bytes = instruction.mode.count;
+    // The rows of a tile lie far apart, and they can arrive while the checkers look at its place.
+    const uint64_t* sources = words<uint64_t>(warp, instruction.operands[1]);
+    for (uint32_t lane = 0; lane < kWarpSize; lane += 2)
+      __builtin_prefetch(std::bit_cast<const void*>(sources[lane] & ~kDeviceBit));
     const Access to = locate(warp, instruction, bytes, true);
     warp.copies.push_back({to, warp.pc, announce::mark(warp), warp.copy_groups});
     const uint32_t* sizes = words<uint32_t>(warp, instruction.operands[2]);
@@ -36,8 +40,7 @@ struct Copy {
       from.bytes = std::min(size, bytes);
       from.alignment = bytes;
       from.lanes = rest & lanes_equal_to(sizes, size);
-      std::copy_n(words<uint64_t>(warp, instruction.operands[1]), kWarpSize,
-                  from.addresses.begin());
+      std::copy_n(sources, kWarpSize, from.addresses.begin());
       if (from.bytes != 0) {
         translate(warp, from);
         announce::access(warp, instruction, from);

@@ -123,14 +123,11 @@ class BulkCopy {
   }
 
   void store(const Pieces& from, const Pieces& to) {
-    if (warp_.bulk_reader == 0) {
-      warp_.bulk_reader = announce::unit(*warp_.block);
-      warp_.bulk_writer = announce::unit(*warp_.block);
-    }
-    access_.issue.unit = warp_.bulk_reader;
+    const auto [reader, writer] = announce::bulk_store(warp_);
+    access_.issue.unit = reader;
     access_.read(Space::shared, from, buffer_.data());
     if (gaps_ != 0) pack_box(buffer_);
-    access_.issue.unit = warp_.bulk_writer;
+    access_.issue.unit = writer;
     access_.write(Space::global, to, buffer_.data(), type_);
   }
 
@@ -175,11 +172,7 @@ void run_bulk(Warp& warp, const Instruction& instruction) {
 
 // The offset is how many groups may stay open. With variant 1 only their reads are waited for.
 void wait_for_stores(Warp& warp, const Instruction& instruction) {
-  warp.bulk_stores.wait(instruction.offset);
-  if (warp.bulk_reader == 0) return;
-  announce::completion(warp, warp.bulk_reader, warp.bulk_stores.done);
-  if (instruction.mode.variant == 0)
-    announce::completion(warp, warp.bulk_writer, warp.bulk_stores.done);
+  announce::wait_for_bulk_stores(warp, instruction.offset, instruction.mode.variant == 1);
 }
 
 void emit_bulk(Decoder& decoder, Handler run, decltype(Instruction::operands) operands,
@@ -228,9 +221,7 @@ void decode_transfer(Decoder& decoder) {
 
 void decode_bulk_copy(Decoder& decoder) {
   if (decoder.take("commit_group")) {
-    decoder.emit([](Warp& warp, const Instruction&) {
-      warp.bulk_stores.committed.push_back(announce::mark(warp));
-    });
+    decoder.emit([](Warp& warp, const Instruction&) { announce::commit_bulk_stores(warp); });
   } else if (decoder.take("wait_group")) {
     decoder.mode.variant = decoder.take("read") ? 1 : 0;
     decoder.emit(wait_for_stores).offset = decoder.operand(0).bits;

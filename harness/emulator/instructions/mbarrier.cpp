@@ -71,11 +71,11 @@ void run_expect(Warp& warp, const Instruction& instruction) {
 void run_test(Warp& warp, const Instruction& instruction) {
   Mask passed = 0;
   const MBarrier* acquired = nullptr;
-  warp.failed_wait = {};
+  announce::test_of_barriers(warp);
   for_each_mbarrier(
       warp, instruction, [&](const MBarrier& barrier, uint32_t lane, bool /*is_new*/) {
         if (((warp.registers[instruction.operands[1] + lane] ^ barrier.phase) & 1U) == 0) {
-          if (warp.failed_wait.barrier == nullptr) warp.failed_wait = {&barrier, warp.pc, lane};
+          announce::failed_wait(warp, lane, barrier);
           warp.stalled = true;
           return;
         }

@@ -92,8 +92,7 @@ void run_wgmma(Warp& warp, const Instruction& instruction) {
 }
 
 void wait_for_products(Warp& warp, const Instruction& instruction) {
-  warp.products.wait(instruction.offset);
-  learn_of_products(warp);
+  announce::wait_for_products(warp, instruction.offset);
 }
 
 void take_shape(Decoder& decoder, Product& product) {
@@ -144,9 +143,7 @@ void decode_wgmma(Decoder& decoder) {
   if (decoder.take("mma_async")) {
     decode_product(decoder);
   } else if (decoder.take("commit_group")) {
-    decoder.emit([](Warp& warp, const Instruction&) {
-      warp.products.committed.push_back(warp.last_product);
-    });
+    decoder.emit([](Warp& warp, const Instruction&) { announce::commit_products(warp); });
   } else if (decoder.take("wait_group")) {
     decoder.emit(wait_for_products).offset = decoder.operand(0).bits;
   } else if (!decoder.take("fence")) {
