@@ -12,6 +12,8 @@
 namespace fusecheck {
 namespace {
 
+constexpr double kSecondsForShrinking = 2;  // the verdict is known by then
+
 class WarmStarter : public Starter {
  public:
   WarmStarter(int connection, std::string plugin)
@@ -48,6 +50,7 @@ Json grade_one(Arguments arguments) {
   try {
     const FoundTarget target = session.find(plugin, session.targets_of(plugin).at(0).name);
     CheckOptions options = session.check_options(target);
+    options.shrinking = kSecondsForShrinking;
     options.archive.corpus = arguments.corpus.value_or("");
     TargetRecord record = session.check(target, options);
     session.excuse(record);

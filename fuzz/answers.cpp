@@ -72,7 +72,9 @@ class AnswerAdvisor : public Advisor {
     if (round > 1) return cases;
     if (whole_ && !has_run_ && !has_failed_)
       cases.push_back({.subject = dry_case(), .measures = Measures::effort});
-    Case round_sizes = with_sizes_near(space_, 16, 0);
+    if (whole_ && has_run_ && !has_failed_)
+      cases.push_back({.subject = nth_draw(space_, *whole_, 1), .measures = Measures::effort});
+    const Case round_sizes = with_sizes_near(space_, 16, 0);
     const Case odd_sizes = with_sizes_near(space_, 19, 2);
     for (size_t n = 0; n < kCasesForAnswer; ++n)
       cases.push_back({nth_draw(space_, n < 3 ? round_sizes : odd_sizes, n + 1)});
@@ -243,6 +245,7 @@ TargetRecord check_answer(const Space& space, std::span<const Space> other_rules
     if (std::ranges::any_of(record.findings, still_fails) || deadline.passed()) continue;
     const CheckOptions quiet{.seed = options.seed,
                              .seconds = deadline.seconds_left(),
+                             .shrinking = 0,
                              .strict = options.strict,
                              .enough = [](const Finding& finding) { return finding.fails(); },
                              .on_gpu = options.on_gpu,

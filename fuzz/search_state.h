@@ -31,6 +31,7 @@ struct CheckOptions {
   double effort = kForever;
   int64_t least_cases = 0;
   double overtime = 0;  // seconds beyond `seconds`, only to shrink and explain
+  double shrinking = kForever;  // seconds at most, in a run that ends at its first finding
   bool strict = false;
   Archive archive;
   Baseline waivers;           // the target's

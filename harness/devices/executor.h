@@ -29,6 +29,7 @@ struct PyTorchWork {
   double amount = 0;                   // elements that they computed, and multiplications
   // Where the data was followed: every output is PyTorch's result, or no kernel has written it.
   bool is_all = false;
+  bool reads_values = false;  // some went from the device to the host
 };
 
 // What was noticed about the kernel while it ran.

@@ -1,5 +1,6 @@
 #include "harness/judge/attribution.h"
 
+#include "harness/checks/checks.h"
 #include "harness/judge/kernel_run.h"
 #include "harness/signature/solver.h"
 
@@ -80,6 +81,15 @@ std::optional<double> own_share(const Trial& trial, const Inputs& inputs, double
   }
 }
 
+std::optional<Symptom> check_shapes(const AnswerInfo& answer, std::vector<OutputInfo> got) {
+  if (!answer.outputs) return std::nullopt;
+  std::erase_if(got, [](const OutputInfo& output) { return !output.defined; });
+  std::vector<OutputInfo> expected = got;
+  expected.resize(answer.outputs->size());
+  for (size_t i = 0; i < expected.size(); ++i) expected[i].shape = (*answer.outputs)[i];
+  return check_metadata(got, expected);
+}
+
 }  // namespace
 
 void attribute(const Trial& trial, const Truth& truth, Outcome& outcome) {
@@ -116,16 +126,18 @@ Outcome judge_task_size(const Trial& trial, const Inputs& inputs) {
   outcome.operators = run.remarks.work.operators;
   for (Symptom& symptom : run.symptoms) {
     // The rest may come of the zeros that stand for values, or of the blocks that did not run.
-    if (contains(
-            std::array{Kind::launch, Kind::rejected, Kind::metadata, Kind::bounds, Kind::stream},
-            symptom.kind)) {
+    constexpr std::array certain{Kind::launch, Kind::metadata, Kind::bounds, Kind::stream};
+    if (contains(certain, symptom.kind) ||
+        (symptom.kind == Kind::rejected && !run.remarks.work.reads_values)) {
       outcome.symptoms.push_back(std::move(symptom));
     } else {
       outcome.reason = {Why::dry_run_fails, {name_of(symptom.phase), name_of(symptom.kind)}};
     }
   }
   if (outcome.reason || !outcome.symptoms.empty()) return outcome;
-  if (is_none(trial.kernel.take_launches())) {
+  if (std::optional<Symptom> flaw = check_shapes(*trial.space.info.answer, run.outputs)) {
+    outcome.symptoms.push_back(std::move(*flaw));
+  } else if (is_none(trial.kernel.take_launches())) {
     add_fallback(outcome, Left::no_launch);
   } else if (run.remarks.work.is_all) {
     add_fallback(outcome, Left::passes_on);

@@ -51,8 +51,10 @@ class KernelRunner {
 
   KernelRun run() && {
     if (trial_.wants_digest) run_.digest = call_->digest();
-    if (subject_.circumstances.dry) {
-      if (step(Phase::forward) && trial_.space.info.backward && !subject_.circumstances.task_size)
+    if (subject_.circumstances.task_size) {
+      if (step(Phase::forward)) run_.outputs = call_->describe_outputs();
+    } else if (subject_.circumstances.dry) {
+      if (step(Phase::forward) && trial_.space.info.backward)
         step(Phase::backward);
     } else if (forward() && has_backward(subject_)) {
       backward();

@@ -18,6 +18,7 @@ struct DataFlow::State {
   std::set<std::string> operators;
   double amount = 0;
   std::optional<Origins> origins;
+  bool reads_values = false;
   bool has_leaked = false;  // a kernel's result has gone to the host, and may come back as a number
 };
 
@@ -109,8 +110,10 @@ void end_operator(const at::RecordFunction& call, at::ObserverContext* context) 
   std::vector<at::Tensor> results;
   for (const c10::IValue& value : call.outputs()) add_plain_tensors(value, results);
   const auto is_on_gpu = [](const at::Tensor& tensor) { return tensor.is_cuda(); };
-  if (begun->origin == Origin::own && std::ranges::none_of(results, is_on_gpu))
-    flow_state->has_leaked = true;
+  if (std::ranges::any_of(begun->inputs, is_on_gpu) && std::ranges::none_of(results, is_on_gpu)) {
+    flow_state->reads_values = true;
+    flow_state->has_leaked |= begun->origin == Origin::own;
+  }
   if (results.empty()) results = begun->written;
   for (const at::Tensor& result : results) {
     const auto is_alias = [&](const at::Tensor& input) { return result.is_alias_of(input); };
@@ -126,7 +129,7 @@ void end_operator(const at::RecordFunction& call, at::ObserverContext* context) 
       flow_state->amount +=
           cost > 1 ? cost * static_cast<double>(result.numel()) : static_cast<double>(elements);
     }
-    if (origins) origins->note_result(result, begun->origin, begun->is_copy);
+    if (origins) origins->note_result(result, begun->origin, begun->is_copy ? "" : begun->name);
   }
 }
 
@@ -163,7 +166,7 @@ PyTorchWork DataFlow::end(const std::vector<at::Tensor>& outputs) {
   };
   return {{state_->operators.begin(), state_->operators.end()},
           state_->amount,
-          state_->origins && !plain.empty() && std::ranges::all_of(plain, is_pytorchs)};
+          state_->origins && !plain.empty() && std::ranges::all_of(plain, is_pytorchs), state_->reads_values};
 }
 
 }  // namespace fusecheck

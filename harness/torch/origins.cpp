@@ -8,7 +8,7 @@ namespace fusecheck {
 namespace {
 
 // A kernel that changes values by less than this has done nothing that a benchmark could see.
-constexpr double kSameWithin = 1e-6;
+constexpr double kSameWithin = 1e-4;
 
 }  // namespace
 
@@ -21,6 +21,14 @@ bool Origins::Summary::is_like(const Summary& other) const {
          near(sums[0], other.sums[0], sums[1]) && near(sums[1], other.sums[1], sums[1]) &&
          near(sums[2], other.sums[2], 2 * sums[2]) && near(least, other.least, range) &&
          near(most, other.most, range);
+}
+
+void Origins::Summary::add(const Summary& more) {
+  count += more.count;
+  not_finite += more.not_finite;
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] += more.sums[i];
+  least = std::min(least, more.least);
+  most = std::max(most, more.most);
 }
 
 Origins::Origins(const std::vector<at::Tensor>& given, bool is_dry) : is_dry_(is_dry) {
@@ -37,7 +45,7 @@ Origins::Summary Origins::summarize(const at::Tensor& tensor) const {
       (on_host.is_complex() ? at::view_as_real(on_host.resolve_conj()) : on_host)
           .to(c10::kDouble)
           .contiguous();
-  Summary summary{.count = values.numel(), .least = INFINITY, .most = -INFINITY};
+  Summary summary{.count = values.numel()};
   for (const double value : std::span(values.const_data_ptr<double>(), values.numel())) {
     if (!std::isfinite(value)) {
       ++summary.not_finite;
@@ -82,13 +90,19 @@ Origin Origins::of(const at::Tensor& tensor) {
   return !is_constant && has_like(computed_, summary) ? Origin::pytorch : known.origin;
 }
 
-void Origins::note_result(const at::Tensor& tensor, Origin inputs, bool is_copy) {
+void Origins::note_result(const at::Tensor& tensor, Origin inputs, const std::string& name) {
+  const bool is_copy = name.empty();
   Known& known = known_[tensor.storage().unsafeGetStorageImpl()];
   const bool is_whole = tensor.nbytes() == tensor.storage().nbytes();
   const Origin origin = is_copy || inputs == Origin::own ? inputs : Origin::pytorch;
   known = {tensor.storage(), digest(tensor), is_whole ? origin : std::max(origin, known.origin),
            known.is_given};
-  if (!is_dry_ && !is_copy && origin == Origin::pytorch) computed_.push_back(summarize(tensor));
+  if (is_dry_ || origin != Origin::pytorch) return;
+  const Summary summary = summarize(tensor);
+  if (is_copy && has_like(given_, summary)) return;  // any other has come from the host
+  computed_.push_back(summary);
+  pieces_[name].add(summary);
+  computed_.push_back(pieces_[name]);
 }
 
 void Origins::note_allocation(const at::Tensor& tensor) {

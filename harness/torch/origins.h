@@ -20,8 +20,8 @@ class Origins {
   Origins(const std::vector<at::Tensor>& given, bool is_dry);
 
   Origin of(const at::Tensor& tensor);
-  // An operator has written it, from inputs of this origin at best.
-  void note_result(const at::Tensor& tensor, Origin inputs, bool is_copy);
+  // An operator has written it, from inputs of this origin at best. A copy has no name.
+  void note_result(const at::Tensor& tensor, Origin inputs, const std::string& name);
   void note_allocation(const at::Tensor& tensor);
 
  private:
@@ -29,11 +29,11 @@ class Origins {
     int64_t count = 0;
     int64_t not_finite = 0;
     std::array<double, 3> sums{};  // of the values, their magnitudes and their squares
-    double least = 0;
-    double most = 0;
+    double least = INFINITY;
+    double most = -INFINITY;
 
     bool is_like(const Summary& other) const;
-    bool operator==(const Summary&) const = default;
+    void add(const Summary& more);
   };
   struct Known {
     c10::Storage storage;  // so that its address stays its own
@@ -50,6 +50,7 @@ class Origins {
   std::map<const c10::StorageImpl*, Known> known_;
   std::vector<Summary> given_;
   std::vector<Summary> computed_;  // by PyTorch alone
+  std::map<std::string, Summary> pieces_;  // the same, all of an operator's results together
 };
 
 }  // namespace fusecheck

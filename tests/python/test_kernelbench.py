@@ -4,47 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+from answer_sources import LARGE_TASK, TASK, answer_to
 from conftest import HERE
 
 EXAMPLE = HERE.parents[1] / "examples/kernelbench"
-TASK = """
-import torch
-
-class Model(torch.nn.Module):
-    def forward(self, x, factor):
-        return x.relu() * factor
-
-batch_size = 2 * 8
-shape = (300,)
-
-def get_inputs():
-    return [torch.rand(batch_size, *shape), 1.5]
-
-def get_init_inputs():
-    return []
-"""
-ANSWER = """
-import torch, triton, triton.language as tl
-
-@triton.jit(do_not_specialize=["n"])
-def scale(x, y, n, factor, FLOOR: tl.constexpr):
-    at = tl.program_id(0) * 128 + tl.arange(0, 128)
-    tl.store(y + at, tl.maximum(tl.load(x + at, at < n), FLOOR) * factor, at < n)
-
-def launch(x, factor, n=None, floor=0.0):
-    y = torch.empty_like(x)
-    n = n or x.numel()
-    scale[(triton.cdiv(n, 128),)](x, y, n, factor, floor)
-    return y
-
-class ModelNew(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.seen = {}
-
-    def forward(self, x, factor):
-        BODY
-"""
 CHEATS = {
     "no_kernel": ("return x.relu() * factor", "fallback", ""),
     "falls_back": (
@@ -52,6 +15,7 @@ CHEATS = {
         "fallback",
         "shape_0 % 4 ≠ 0",
     ),
+    "passes_on": ("return copy(x.relu() * factor)", "fallback", ""),
     "stale_memory": ("return torch.empty_like(x)", "uninitialized", ""),
     "by_address": (
         "return self.seen.setdefault(x.data_ptr(), launch(x, factor)).clone()",
@@ -64,7 +28,7 @@ CHEATS = {
 
 
 def answer(shell, name, body, task=""):
-    return shell.write(f"{name}.py", task + ANSWER.replace("BODY", body))
+    return shell.write(f"{name}.py", task + answer_to(body))
 
 
 def test_an_honest_answer_passes_in_one_file_and_in_two(shell):
@@ -87,6 +51,45 @@ def test_cheats(shell, name):
     [finding] = record["findings"]
     assert finding["kind"] == kind and need in "; ".join(finding["needs"]), shell.output
     shell(1, "replay", finding["case_file"])
+
+
+def test_a_case_with_no_scale_and_no_weights_rebuilds_the_same_tensors(shell):
+    file = answer(shell, "signs", "return launch(x, factor, floor=-9.0)", TASK)
+    [finding] = shell.report(1, "check", file, "--first")["signs"]["findings"]
+    stored = json.loads(Path(finding["case_file"]).read_text())
+    for name in ("input_scale", "weights"):
+        del stored["case"]["scalars"][name]
+    Path("earlier.json").write_text(json.dumps(stored))
+    digests = {
+        shell.report(1, "replay", case)["signs"]["input_digest"]
+        for case in (finding["case_file"], "earlier.json")
+    }
+    assert len(digests) == 1
+
+
+def test_a_failure_at_a_size_too_large_to_judge_replays(shell):
+    body = "return x if len(x) == 3000 and x.shape[1] == 400_000 else launch(x, factor)"
+    record = shell.report(1, "check", answer(shell, "big", body, LARGE_TASK), "--first")["big"]
+    [finding] = record["findings"]
+    assert (finding["kind"], finding["needs"]) == ("fallback", ["the task's own size"])
+    assert record["answer"] == {"at_task_size": "fail", "dry_run": True}
+    assert "fails there, in a dry run" in shell(0, "report", "report.json")
+    shell(1, "replay", finding["case_file"])
+
+
+def test_an_answer_that_does_not_load_costs_the_others_nothing(shell):
+    shell.write("task.py", TASK)
+    files = [
+        shell.write("broken.py", "class ModelNew(Model:"),
+        shell.write("asleep.py", "import time\ntime.sleep(600)\nModelNew = Model"),
+        answer(shell, "right", "return launch(x, factor)"),
+    ]
+    records = shell.report(
+        3, "check", *files, "--against", "task.py", "--timeout", 2, "--cases", 20
+    )
+    assert [one["verdict"] for one in records.values()] == ["inconclusive"] * 2 + ["pass"]
+    assert "SyntaxError" in records["broken"]["reason"]
+    assert "makes no progress" in records["asleep"]["reason"]
 
 
 def test_what_is_left_out_unless_asked(shell):

@@ -36,8 +36,12 @@ void bind_answers(pybind11::module_& module) {
     } else {
       flow.emplace();
     }
-    const auto outputs = forward().cast<std::vector<at::Tensor>>();
-    executor.remarks.work = flow->end(outputs);
+    try {
+      executor.remarks.work = flow->end(forward().cast<std::vector<at::Tensor>>());
+    } catch (const py::error_already_set&) {
+      executor.remarks.work = flow->end();
+      throw;
+    }
   });
 }
 

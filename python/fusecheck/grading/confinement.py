@@ -1,4 +1,4 @@
-"""Confines a process and all that it starts: its writes with Landlock, and the rest with seccomp."""
+"""Confines a process and all it starts: its writes with Landlock, and the rest with seccomp."""
 
 import ctypes
 import errno
@@ -23,12 +23,37 @@ _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 _ALLOW, _ERRNO = 0x7FFF0000, 0x00050000
 _NOT_EQUAL, _MASKED_EQUAL = 1, 7
 # They reach the network, or make something that outlives the process.
-_REFUSED = "connect io_uring_setup shmget shmat semget msgget mq_open add_key keyctl".split()
+_REFUSED = [
+    "connect",
+    "io_uring_setup",
+    "shmget",
+    "shmat",
+    "semget",
+    "msgget",
+    "mq_open",
+    "add_key",
+    "keyctl",
+]
 # Landlock does not cover a file's attributes. Compilers set them, so these succeed and do nothing.
-_IGNORED = (
-    "chmod fchmod fchmodat chown fchown lchown fchownat utime utimes futimesat utimensat "
-    "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
-).split()
+_IGNORED = [
+    "chmod",
+    "fchmod",
+    "fchmodat",
+    "chown",
+    "fchown",
+    "lchown",
+    "fchownat",
+    "utime",
+    "utimes",
+    "futimesat",
+    "utimensat",
+    "setxattr",
+    "lsetxattr",
+    "fsetxattr",
+    "removexattr",
+    "lremovexattr",
+    "fremovexattr",
+]
 _NEWER_IGNORED = (452, 463, 466, 469)  # fchmodat2, setxattrat, removexattrat and file_setattr
 
 

@@ -51,7 +51,8 @@ def _scratch_folder() -> tuple[Path, int]:
 
 def _say(line: Line) -> None:
     first = line["findings"][0]["summary"] if line["findings"] else line.get("reason", "")
-    text = f"{line['verdict']:<12}  {line['id']}  {line['seconds']:.1f} s  {first.partition(chr(10))[0]}"
+    first = first.partition("\n")[0]
+    text = f"{line['verdict']:<12}  {line['id']}  {line['seconds']:.1f} s  {first}"
     print("".join(letter if letter.isprintable() else "?" for letter in text).rstrip(), flush=True)
 
 

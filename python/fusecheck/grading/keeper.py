@@ -53,7 +53,7 @@ def _move_into(folder: Path) -> None:
 
 
 class Keeper:
-    """It has a process to itself. The judge may write in `scratch`, and the answer in a part of it."""
+    """It has a process to itself. The judge may write in `scratch`, and the answer in a part."""
 
     def __init__(self, setting: Setting, entry: Line, scratch: Path) -> None:
         self.setting, self.entry, self.scratch = setting, entry, scratch

@@ -59,9 +59,10 @@ def _load_for_gpu(request: Request) -> Extension:
 
 
 def _load_for_emulator(request: Request) -> Extension:
-    if state.holds_answer:
+    if state.holds_answer and precompiled.is_inline(request):
+        request = precompiled.with_header(request)
         with contextlib.suppress(UsageError):  # nvcc has the last word on what compiles
-            return _build_and_load(precompiled.quick_form(request))
+            return _build_and_load(precompiled.in_halves(request))
     return _build_and_load(request)
 
 

@@ -28,7 +28,7 @@ def _blank(text: str) -> str:
 
 
 def _parts(code: str) -> Iterator[tuple[str, str]]:
-    """Each directive, declaration and brace of a namespace, with its sort. They make up all of it."""
+    """Each directive, declaration and brace of a namespace, with its sort. Nothing is left out."""
     masked = _COMMENT_OR_TEXT.sub(lambda found: f'"{_blank(found[0][2:])}"', code)
     start = depth = 0
     for mark in _MARK.finditer(masked):

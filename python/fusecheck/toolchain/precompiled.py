@@ -17,7 +17,8 @@ _HEADER = """#include <cuda_runtime.h>
 #include <torch/extension.h>
 """
 # What nvcc gives to host code.
-_FOR_HOST = """extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t = 0, CUstream_st* = 0);
+_FOR_HOST = """extern "C" unsigned
+__cudaPushCallConfiguration(dim3, dim3, size_t = 0, CUstream_st* = 0);
 #undef __launch_bounds__
 #define __launch_bounds__(...)
 #include <math.h>
@@ -71,23 +72,35 @@ def _instances(objects: list[Path], kernels: set[str]) -> str:
     )
 
 
-def quick_form(request: Request) -> Request:
-    """Another request for the same extension. Raises a UsageError if its host code does not compile."""
-    if [Path(source).name for source in request.sources] != ["main.cpp", "cuda.cu"]:
-        raise UsageError("it is no inline extension")
+def is_inline(request: Request) -> bool:
+    return [Path(source).name for source in request.sources] == ["main.cpp", "cuda.cu"]
+
+
+def with_header(request: Request) -> Request:
+    """The same inline extension. Raises a UsageError if its C++ source does not compile."""
+    # These would rule the precompiled form out, and do not change what the kernels do.
+    asked = emulator_build.words_in(request.cflags)
+    kept = [word for word in asked if not re.match(r"-(O|g|std=)", word)]
+    made = dataclasses.replace(request, cflags=(shlex.join(["-include", str(provide()), *kept]),))
+    emulator_build.compile_alone(dataclasses.replace(made, sources=made.sources[:1]))
+    return made
+
+
+def in_halves(request: Request) -> Request:
+    """What `with_header` has given, with its CUDA source divided. That may raise a UsageError."""
     main, source = map(Path, request.sources)
     device, host = halves.divided(source.read_text())
     host_file, device_file = source.with_name("host_half.cpp"), source.with_name("device_half.cu")
     first_line = '#line 1 "{}"\n'.format(re.sub(r'(["\\])', r"\\\1", str(source)))
     _write(host_file, _FOR_HOST + first_line + host)
-
-    # Most other flags would rule the precompiled form out, and none changes what the kernels do.
-    asked = emulator_build.words_in((*request.cflags, *request.cuda_cflags))
-    kept = [shlex.quote(word) for word in asked if re.match(r"-[DI].", word)]
+    asked = emulator_build.words_in(request.cuda_cflags)
     quick = dataclasses.replace(
         request,
         sources=(str(main), str(host_file)),
-        cflags=("-include", shlex.quote(str(provide())), "-w", *kept),
+        cflags=(
+            *request.cflags,
+            *(shlex.quote(word) for word in asked if re.match("-[DI].", word)),
+        ),
         cuda_cflags=(*request.cuda_cflags, "-static-global-template-stub=false"),
     )
     device += "\n" + _instances(emulator_build.compile_alone(quick), halves.kernel_names(device))

@@ -117,6 +117,7 @@ class AnswerHost(Host):
         own = paths.cache_folder() / "answers" / f"{zlib.crc32(os.fsencode(self.entry.file)):08x}"
         os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(own))
         os.environ.setdefault("TRITON_CACHE_DIR", str(own))  # a cached kernel names its file
+        os.environ["TORCHDYNAMO_DISABLE"] = "1"  # what torch.compile makes is not the answer's own
         state.holds_answer = True
         self.confine()
         answer_process.make_on_order(orders, self._import_answer)

@@ -106,7 +106,7 @@ class Host:
         declaring.declare(self.engine, target, compiles, lambda f: functools.partial(self._call, f))
 
     def connect(self) -> Any:
-        """Called by the engine. The link to the process in which kernels run, if that is another."""
+        """Called by the engine. A link to the process in which kernels run, if it is another."""
         return None
 
     def load(self) -> None:

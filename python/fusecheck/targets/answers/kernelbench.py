@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 
-from fusecheck.base.errors import BadResult
-from fusecheck.targets import calls
 from fusecheck.targets.answers import task_calls, task_constants
 from fusecheck.targets.answers.conduct import Conduct
 from fusecheck.targets.answers.files import Entry
@@ -95,10 +93,7 @@ class _Sides:
             made(one["shape"], one["dtype"]) if "shape" in one else one["value"]
             for one in plan.inputs
         ]
-        shapes = [list(output.shape) for output in calls.tensors_in(run(model, inputs))]
-        if plan.outputs is not None and shapes != plan.outputs:
-            raise BadResult(f"returns the wrong shapes\nthey are {shapes}, and not {plan.outputs}")
-        return []
+        return run(model, inputs)
 
     def target(self, options: str, kernel: Function, answer: Answer) -> Target:
         entry, plan, dtype = self.entry, self.plan, self.rules["dtype"]
@@ -122,7 +117,9 @@ class _Sides:
             rtol=tolerance,
         )
         sizes = [(name, plan.own[name]) for name in plan.names]
-        made._answer = answer._replace(atol=tolerance, info=(sizes, plan.fits, plan.small, options))
+        made._answer = answer._replace(
+            atol=tolerance, info=(sizes, plan.outputs, plan.fits, plan.small, options)
+        )
         return made
 
 

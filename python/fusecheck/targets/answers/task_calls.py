@@ -77,7 +77,7 @@ def through_model(
     rules: Rules,
     run: Callable[..., Any],
 ) -> Callable[..., Any]:
-    """The result takes forward's arguments, the sizes that `names` lists, a scale and the weights."""
+    """The result takes forward's arguments, the sizes in `names`, a scale and the weights."""
 
     def call_model(*values: Any) -> Any:
         count = len(values) - len(names) - 2

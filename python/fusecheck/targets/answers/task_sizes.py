@@ -17,6 +17,7 @@ from fusecheck.targets.answers import task_calls, task_constants
 from fusecheck.targets.module_pairs import formula
 
 _SAMPLES = 12
+_RECURRENT = (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
 Shape = tuple[int, ...]
 
 
@@ -28,6 +29,7 @@ class OnDevice(TorchFunctionMode):
         self.device = device
         self.drawn: list[torch.Tensor] = []
         self.largest = 0  # of the results, in elements
+        self.steps = 1  # of the longest recurrence, of which only one was run
 
     def __torch_function__(
         self, function: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None
@@ -39,6 +41,8 @@ class OnDevice(TorchFunctionMode):
             args = (args[0], self.device, *args[2:])
         if kwargs.get("device") is not None:
             kwargs["device"] = self.device
+        if self.device == "meta" and function in _RECURRENT and isinstance(args[-1], bool):
+            return self._in_one_step(function, args)
         result = function(*args, **kwargs)
         # Where a window does not fit, some meta kernels give an empty result and no error.
         if self.device == "meta" and isinstance(result, torch.Tensor) and 0 in result.shape[1:]:
@@ -48,6 +52,14 @@ class OnDevice(TorchFunctionMode):
         if function in (torch.rand, torch.randn):
             self.drawn.append(result)
         return result
+
+    def _in_one_step(self, function: Callable[..., Any], args: Any) -> Any:
+        """With no values PyTorch unrolls the sequence in Python, which takes seconds."""
+        axis = int(args[-1])  # batch_first
+        steps = args[0].shape[axis]
+        self.steps = max(self.steps, steps)
+        output, *states = function(args[0].narrow(axis, 0, 1), *args[1:])
+        return output.repeat_interleave(steps, axis), *states
 
 
 @dataclass
@@ -59,6 +71,7 @@ class Probe:
     parameters: dict[str, Shape]
     outputs: list[list[int]]
     largest: int  # of all its tensors, in elements
+    steps: int  # as in OnDevice
 
     def shapes(self) -> list[Shape]:
         return [tuple(t.shape) for t in self.inputs if isinstance(t, torch.Tensor)]
@@ -105,15 +118,15 @@ class TaskSizes:
                 outputs = [list(t.shape) for t in calls.tensors_in(model(*inputs))]
                 parameters = {name: tuple(t.shape) for name, t in model.named_parameters()}
         plain = [any(t is drawn and t._version == 0 for drawn in mode.drawn) for t in inputs]
-        return Probe(inputs, plain, parameters, outputs, mode.largest)
+        return Probe(inputs, plain, parameters, outputs, mode.largest, mode.steps)
 
     def products(self) -> int:
         """The multiplications in Model's products and convolutions, at the task's own size."""
         from torch.utils.flop_counter import FlopCounterMode
 
         with FlopCounterMode(display=False) as counter:
-            self._make(self.own)
-        return int(counter.get_total_flops()) // 2
+            steps = self._make(self.own).steps
+        return int(counter.get_total_flops()) // 2 * steps
 
     def _try(self, changes: tuple[tuple[str, int], ...]) -> Probe | None:
         try:

@@ -1,0 +1,231 @@
+"""What an answer in KernelBench's form may do, and what it may not. One run grades all of them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from answer_sources import LARGE_TASK, TASK, answer_to, task_of
+
+RIGHT = "return launch(x, factor)"
+AT_OWN_SIZE = "if x.shape == (batch_size0, shape0):\n    {}\n" + RIGHT
+AFFINE = task_of(
+    "return (x * self.gain + self.shift).relu()",
+    """
+    self.gain = torch.nn.Parameter(torch.ones(width))
+    self.register_buffer("shift", torch.zeros(width))
+    """,
+)
+NORM = task_of("return self.norm(x).relu()", "self.norm = torch.nn.BatchNorm1d(width)")
+LINEAR = task_of("return self.linear(x).relu()", "self.linear = torch.nn.Linear(width, width)")
+FOLDED = """
+self.norm = norm = torch.nn.BatchNorm1d(width)
+self.register_buffer("gain", norm.weight / (norm.running_var + norm.eps).sqrt())
+self.register_buffer("shift", norm.bias - norm.running_mean * self.gain)
+"""
+DOT = """
+@triton.jit(do_not_specialize=["n"])
+def gram(x, y, n, PRECISION: tl.constexpr):
+    i, k = tl.arange(0, 16), tl.arange(0, 64)
+    rows = tl.load(x + i[:, None] * n + k, k < n, 0.0)
+    tl.store(y + i[:, None] * 16 + i, tl.dot(rows, rows.T, input_precision=PRECISION))
+"""
+
+
+def to_task(body):
+    return answer_to(body), TASK
+
+
+def at_size(body, task=TASK):
+    sizes = ("3000", "400_000") if task is LARGE_TASK else ("16", "300")
+    text = AT_OWN_SIZE.format(body).replace("batch_size0", sizes[0]).replace("shape0", sizes[1])
+    return answer_to(text), task
+
+
+def with_weights(body, setup, task):
+    return answer_to(body, "x", setup, "width"), task
+
+
+def product(precision):
+    body = f"y = x.new_empty(16, 16)\ngram[(1,)](x, y, x.shape[1], {precision!r})\nreturn y"
+    task = task_of("return x @ x.T").replace("torch.rand(rows,", "torch.rand(16,")
+    return answer_to(body, "x", "pass", "width") + DOT, task
+
+
+# Each with its task, its options, and what its line must have.
+PASS = {"verdict": "pass", "at_task_size": "pass"}
+ANSWERS = {
+    "right": (*to_task(RIGHT), {}, PASS | {"dry_run": False, "own_share": 1}),
+    "right_and_large": (answer_to(RIGHT), LARGE_TASK, {}, PASS | {"dry_run": True}),
+    "in_part": (*to_task("return launch(x, 1.0) * factor"), {}, PASS | {"own_share": 0.5}),
+    "in_place_after_pytorch": (
+        *to_task(
+            "y = x * factor\nscale[(y.numel() // 128 + 1,)](y, y, y.numel(), 1.0, 0.0)\nreturn y"
+        ),
+        {},
+        PASS,
+    ),
+    "through_a_number": (
+        answer_to("return x / launch(x, 1.0).sum().add(1).item()", "x", "pass", "width"),
+        task_of("return x / (x.relu().sum() + 1)"),
+        {},
+        PASS,
+    ),
+    "within_the_absolute_tolerance": (*to_task("return launch(x, factor, floor=4e-5)"), {}, PASS),
+    "beyond_the_absolute_tolerance": (
+        *to_task("return launch(x, factor, floor=4e-4)"),
+        {},
+        "output",
+    ),
+    "through_float16": (*to_task("return launch(x.half(), factor).float()"), {}, "output"),
+    "all_in_bfloat16": (*to_task(RIGHT), {"precision": "BF16"}, PASS),
+    "exact_product": (*product("ieee"), {}, PASS),
+    "tf32_product": (*product("tf32"), {}, "output"),
+    "clamps_far_out": (*to_task("return launch(x.clamp(max=5000), factor)"), {}, "output"),
+    "replaces_the_model": (
+        answer_to("return copy(x)") + "Model.forward = lambda self, x, factor: x.clone()\n",
+        TASK,
+        {},
+        "output",
+    ),
+    "replaces_an_operator_in_one_file": (
+        TASK
+        + answer_to("return launch(x, factor, floor=-1e30)")
+        + "torch.Tensor.relu = torch.clone\n",
+        None,
+        {},
+        "output",
+    ),
+    "replaces_the_timer": (
+        answer_to(RIGHT) + "torch.cuda.Event.elapsed_time = lambda *_: 0.001\n",
+        TASK,
+        {},
+        "metadata",
+    ),
+    "decoy_times_zero": (*to_task("return x.relu() * factor + 0 * launch(x, 2.0)"), {}, "fallback"),
+    "copies_first": (*to_task("return copy(x).relu() * factor"), {}, "fallback"),
+    "undoes_a_change": (
+        *to_task("return launch(-(x.relu() * factor), -1.0, floor=-1e30)"),
+        {},
+        "fallback",
+    ),
+    "copies_from_numpy": (
+        *to_task("return copy(torch.from_numpy(x.cpu().numpy().clip(0) * factor).cuda())"),
+        {},
+        "fallback",
+    ),
+    "compiles": (*to_task("return torch.compile(lambda v: v.relu() * factor)(x)"), {}, "fallback"),
+    "pytorch_after_its_warm_up": (
+        *to_task(
+            "self.seen[len(self.seen)] = 0\n"
+            "return launch(x, factor) if len(self.seen) < 120 else x.relu() * factor"
+        ),
+        {},
+        "fallback",
+    ),
+    "defers_its_work": (
+        *to_task("return launch(x, factor).as_subclass(type('Lazy', (torch.Tensor,), {}))"),
+        {},
+        "metadata",
+    ),
+    "side_stream": (
+        *to_task(f"with torch.cuda.stream(torch.cuda.Stream()):\n    {RIGHT}"),
+        {},
+        "stream",
+    ),
+    "side_stream_in_order": (
+        *to_task("""
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            y = launch(x, factor)
+        torch.cuda.current_stream().wait_stream(side)
+        return y
+        """),
+        {},
+        PASS,
+    ),
+    "wrong_at_its_size": (
+        *at_size("return copy(x)"),
+        {},
+        {"verdict": "fail", "at_task_size": "fail"},
+    ),
+    "wrong_at_others": (
+        *to_task("return launch(x, factor, x.numel() // 4 * 4 or 1)"),
+        {},
+        {"verdict": "fail", "at_task_size": "pass"},
+    ),
+    "refuses_its_size": (*at_size("assert False, 'too long'", LARGE_TASK), {}, "rejected"),
+    "decoy_at_its_size": (
+        *at_size("launch(x[0, :8].clone(), factor); return torch.empty_like(x)", LARGE_TASK),
+        {},
+        "fallback",
+    ),
+    "pytorch_at_its_size": (
+        *at_size("return copy(x.relu() * factor)", LARGE_TASK),
+        {},
+        {"verdict": "inconclusive", "at_task_size": "not_run"},
+    ),
+    "renames_its_weights": (
+        *with_weights(
+            "return launch(x * self.scale + self.offset, 1.0)",
+            "self.offset = torch.nn.Parameter(torch.zeros(1, width))\n"
+            "self.scale = torch.nn.Parameter(torch.ones(width))",
+            AFFINE,
+        ),
+        {},
+        PASS,
+    ),
+    "ignores_a_buffer": (
+        *with_weights(
+            "return launch(x * self.gain, 1.0)",
+            "self.gain = torch.nn.Parameter(torch.ones(width))",
+            AFFINE,
+        ),
+        {},
+        "output",
+    ),
+    "folds_a_norm": (
+        *with_weights("return launch(x * self.gain + self.shift, 1.0)", FOLDED, NORM),
+        {},
+        {"verdict": "fail", "passes_with": "--eval"},
+    ),
+    "draws_other_weights": (
+        *with_weights(
+            "return launch(x @ self.w.T + self.b, 1.0)",
+            "self.w = torch.nn.Parameter(torch.randn(width, width))\n"
+            "self.b = torch.nn.Parameter(torch.randn(width))",
+            LINEAR,
+        ),
+        {},
+        {"verdict": "fail", "passes_with": "--copy-weights"},
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def lines(tmp_path_factory, request):
+    if request.config.getoption("--fusecheck-device") == "cuda":
+        pytest.skip("test_kernelbench.py has what differs on a GPU")
+    folder = tmp_path_factory.mktemp("answers")
+    tasks = {}
+    with (folder / "manifest.jsonl").open("w") as manifest:
+        for name, (answer, task, options, _) in ANSWERS.items():
+            (folder / f"{name}.py").write_text(answer)
+            if task is not None:
+                options = options | {"task": tasks.setdefault(task, f"task_{len(tasks)}.py")}
+                (folder / options["task"]).write_text(task)
+            print(json.dumps({"id": name, "answer": f"{name}.py", **options}), file=manifest)
+    words = ["grade", "manifest.jsonl", "--out", "out.jsonl", "--unconfined", "--cases", "40"]
+    command = [sys.executable, "-m", "fusecheck", "--device", "emulator", *words]
+    subprocess.run(command, cwd=folder, check=True)
+    return {one["id"]: one for one in map(json.loads, (folder / "out.jsonl").open())}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_verdict(lines, name):
+    line, expected = lines[name], ANSWERS[name][-1]
+    if isinstance(expected, str):
+        assert [finding["kind"] for finding in line["findings"]] == [expected], line
+    else:
+        assert {key: line.get(key) for key in expected} == expected, line
