@@ -18,7 +18,8 @@
 namespace fusecheck::emulator {
 namespace {
 
-constexpr int kMaxCores = 16;  // for one launch
+constexpr int kMaxCores = 16;           // for one launch
+constexpr uint64_t kShadowPerByte = 2;  // at most, of the memory that a large launch is given
 constexpr uint8_t kOtherFill = 0x41;
 constexpr size_t kMaxFieldBytes = 8192;
 // Holding a warp back costs a run of the launch for each pair of lines, and flags contend in every
@@ -87,6 +88,8 @@ uint64_t Audit::run(const Program& program, const Launch& launch) {
   }
   reachable_ = allocations_among(program, launch, machine_.memory);
   machine_.coverage.take();
+  machine_.sanitizer.shadow_limit =
+      std::max(Shadow::kUsualLimit, kShadowPerByte * reachable_bytes());
   machine_.sanitizer.begin_run();
   // A process that is killed has then logged at least half of its launches.
   if (std::has_single_bit(++counts_[{operation, kernel_}].all)) flush();
@@ -134,12 +137,14 @@ bool Audit::is_open(const Suspect& suspect) const {
   return !suspect.weak && !seen_.contains(key_of(suspect));
 }
 
-Allowance Audit::allowance() const {
+uint64_t Audit::reachable_bytes() const {
   uint64_t bytes = 0;
   for (const uint64_t start : std::set(reachable_.begin(), reachable_.end()))
     bytes += machine_.memory.find(start)->end - start;
-  return {machine_.profile.launch_budget, bytes};
+  return bytes;
 }
+
+Allowance Audit::allowance() const { return {machine_.profile.launch_budget, reachable_bytes()}; }
 
 // Repeats the launch with each suspect's other outcome, and leaves memory as the first run did.
 void Audit::decide_suspects(const Program& program, const Launch& launch) {

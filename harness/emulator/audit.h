@@ -50,6 +50,7 @@ class Audit {
   void finish();
   std::string key_of(const Suspect& suspect) const;
   bool is_open(const Suspect& suspect) const;
+  uint64_t reachable_bytes() const;
   Allowance allowance() const;
   void decide_suspects(const Program& program, const Launch& launch);
   void note_unwritten(AuditEvent event, const std::byte* changed);

@@ -145,6 +145,7 @@ class LongLaunches::Attempt {
       helper.snapshot = machine_.sanitizer.snapshot;
       helper.forgives = machine_.sanitizer.forgives;
       helper.shadow_full = false;
+      helper.shadow_limit = machine_.sanitizer.shadow_limit;
       running_.push_back(std::async(std::launch::async, [this, &helper] {
         helper.begin_run();
         Coverage coverage;

@@ -51,6 +51,19 @@ TEST(Shadow, BatchesConflictOnlyWhereOneWritesAByteThatAnotherVisits) {
   EXPECT_FALSE(agrees(1024 + 60, 2, true));
 }
 
+TEST(Shadow, GrowsOnlyToItsLimit) {
+  Shadow shadow;
+  const auto chunks_that_fit = [&](uint64_t limit) {
+    shadow.clear(limit);
+    uint64_t count = 0;
+    while (shadow.chunk(kSomeChunk + count * Shadow::kChunkBytes, 2) != nullptr) ++count;
+    return count;
+  };
+  constexpr uint64_t kForOne = Shadow::kChunkBytes / 4 * sizeof(Cell);
+  EXPECT_EQ(chunks_that_fit(10 * kForOne), 10);
+  EXPECT_EQ(chunks_that_fit(20 * kForOne), 20);
+}
+
 TEST(Shadow, RemembersWhatAWriteReplacesAndOneValueForFree) {
   alignas(Shadow::kChunkBytes) std::array<std::byte, Shadow::kChunkBytes> memory{};
   memory.fill(std::byte{7});

@@ -7,7 +7,7 @@
 namespace fusecheck::emulator {
 
 void Sanitizer::begin_run(Experiment experiment) {
-  shadow_.clear();
+  shadow_.clear(shadow_limit);
   experiment_ = std::move(experiment);
   collects_ = experiment_.reversals.empty() && experiment_.sites.empty() && !experiment_.hold;
   contention.begin_run(experiment_.hold);

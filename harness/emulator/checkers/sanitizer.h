@@ -95,8 +95,9 @@ class Sanitizer {
   std::map<uint64_t, std::string> input_writers;
   // A barrier that warps met at different lines. It explains a race, but is harmless alone.
   std::string split_barrier;
-  Footprint footprint;       // of this launch
-  bool shadow_full = false;  // so that some accesses went unchecked
+  Footprint footprint;                          // of this launch
+  bool shadow_full = false;                     // so that some accesses went unchecked
+  uint64_t shadow_limit = Shadow::kUsualLimit;  // from the next run on
 
   Snapshot* snapshot = nullptr;  // if it is set, it sees each write first
   // For an audited command, which goes on as on a GPU after an access just outside an allocation.

@@ -7,11 +7,6 @@
 #include "harness/common/bytes.h"
 
 namespace fusecheck::emulator {
-namespace {
-
-constexpr uint64_t kMaxShadowBytes = uint64_t{1} << 30U;
-
-}  // namespace
 
 std::array<std::byte, 4> Shadow::Chunk::overwritten(uint64_t address, uint32_t bytes) const {
   std::array<std::byte, 4> value{};
@@ -29,7 +24,8 @@ bool Shadow::needs_copy(Chunk& chunk, std::span<const std::byte> memory) {
   return true;
 }
 
-void Shadow::clear() {
+void Shadow::clear(uint64_t limit) {
+  limit_ = limit;
   for (const auto& [number, page] : pages_) recent_[number % recent_.size()] = {};
   last_ = {};
   pages_ = decltype(pages_)();
@@ -50,7 +46,7 @@ void Shadow::split_cells(Chunk& chunk, uint32_t shift) {
 }
 
 Shadow::Chunk* Shadow::find(uint64_t address, uint32_t shift) {
-  const bool full = arena_.bytes() > kMaxShadowBytes;
+  const bool full = arena_.bytes() > limit_;
   const uint64_t number = address / kPageBytes;
   Recent& recent = recent_[number % recent_.size()];
   if (recent.number != number) {

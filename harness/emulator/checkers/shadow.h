@@ -60,7 +60,10 @@ class Shadow {
   static constexpr uint64_t kPageBytes = 32 * kChunkBytes;
   using Page = std::array<Chunk, kPageBytes / kChunkBytes>;
 
-  void clear();
+  static constexpr uint64_t kUsualLimit = uint64_t{1} << 30U;
+
+  // It then grows to at most so many bytes.
+  void clear(uint64_t limit = kUsualLimit);
 
   // With cells of at most 2^shift bytes. Null once the shadow has reached its limit.
   Chunk* chunk(uint64_t address, uint32_t shift) {
@@ -104,6 +107,7 @@ class Shadow {
   [[gnu::noinline]] bool needs_copy(Chunk& chunk, std::span<const std::byte> memory);
   void split_cells(Chunk& chunk, uint32_t shift);
 
+  uint64_t limit_ = kUsualLimit;
   Arena arena_;
   std::unordered_map<uint64_t, Page*> pages_;
   std::array<Recent, 1021> recent_{};  // a prime, since allocations are aligned alike

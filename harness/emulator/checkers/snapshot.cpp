@@ -34,7 +34,8 @@ void Snapshot::save(const AddressMap& global, const Access& write) {
 }
 
 void Snapshot::save_around(const AddressMap& global, uint64_t address) {
-  thread_local std::array<SavedPiece, 61> recent;
+  // Each thread of a block may write a row of its own.
+  thread_local std::array<SavedPiece, 4093> recent;
   SavedPiece& known = recent[address / kSavedPieceBytes % recent.size()];
   if (known.generation == generation_ && address >= known.begin && address < known.end) return;
   const Range* range = global.find(address);
