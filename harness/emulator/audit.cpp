@@ -76,6 +76,8 @@ Audit::Audit(Machine& machine, std::string folder)
   });
 }
 
+Audit::~Audit() { machine_.sanitizer.shadow_limit = Shadow::kUsualLimit; }
+
 uint64_t Audit::run(const Program& program, const Launch& launch) {
   kernel_ = program.name;
   launched.insert(kernel_);

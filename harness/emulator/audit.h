@@ -18,6 +18,10 @@ class Machine;
 class Audit {
  public:
   Audit(Machine& machine, std::string folder);
+  // The machine goes on as a worker's.
+  ~Audit();
+  Audit(const Audit&) = delete;
+  Audit& operator=(const Audit&) = delete;
 
   // Returns the warp instructions that it took, and throws as `run_grid` does.
   uint64_t run(const Program& program, const Launch& launch);

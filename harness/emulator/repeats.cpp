@@ -11,6 +11,7 @@ namespace fusecheck::emulator {
 namespace {
 
 constexpr uint64_t kCleanRuns = 4;
+constexpr uint64_t kCostlyLaunch = 20'000'000;  // warp instructions, of which one clean run will do
 constexpr size_t kMaxKnown = 4096;
 // Hashing so many bytes takes about half as long as a warp instruction.
 constexpr uint64_t kHashedPerInstruction = 32;
@@ -41,8 +42,9 @@ const Footprint* Repeats::begin(const Program& program, const Launch& launch,
   if (known_.size() >= kMaxKnown) known_.clear();
   present_ = &known_[*key];
   reachable_ = reachable;
+  const uint64_t wanted = present_->executed >= kCostlyLaunch ? 1 : kCleanRuns;
   // One that keeps changing its memory is asked more and more seldom.
-  if (present_->settled || (present_->clean >= kCleanRuns && std::has_single_bit(present_->clean)))
+  if (present_->settled || (present_->clean >= wanted && std::has_single_bit(present_->clean)))
     before_ = digest(program, memory);
   return before_ && before_ == present_->settled ? &present_->footprint : nullptr;
 }

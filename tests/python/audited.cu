@@ -35,12 +35,26 @@ int mark_large_array(int blocks) {
   return 0;
 }
 
+__global__ void churn(unsigned* data) {
+  unsigned value = threadIdx.x;
+  for (int i = 0; i < 12'000'000; ++i) value = value * value + i;
+  data[threadIdx.x] = value;
+}
+
+// Each launch takes long, and gives what the one before it gave.
+int churn_again(int* data) {
+  for (int i = 0; i < 3; ++i) churn<<<1, 32>>>(reinterpret_cast<unsigned*>(data));
+  int first = 0;
+  return cudaMemcpy(&first, data, sizeof(int), cudaMemcpyDeviceToHost);
+}
+
 int main(int /*count*/, char** words) {
   const int mode = static_cast<int>(std::strtol(words[1], nullptr, 10));
   if (mode > 1000) return mark_large_array(mode);
   int* data = nullptr;
   cudaMalloc(&data, 64 * sizeof(int));
   cudaMemset(data, 0, 64 * sizeof(int));
+  if (mode == 6) return churn_again(data);
   if (mode == 3) spin<<<1, 1>>>(data);
   if (mode >= 4) sum_squares<<<1, 32>>>(data, mode == 4 ? 16 : 8);
   for (int i = 0; i < 5; ++i) reverse<<<1, 64>>>(data, mode);

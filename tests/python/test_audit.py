@@ -248,6 +248,8 @@ def test_a_cuda_program_gets_the_checkers(shell, audit, emulator):
     assert verdicts(records) == {"reverse": "watched", "spin": "inconclusive"}
     assert "more than 2000000 warp instructions" in records["spin"]["reason"]
     assert records["spin"]["notes"][0].startswith("program got incomplete results")
+    assert audit(0, "./program", 6)["churn"]["cases"] == 3
+    assert "launches of churn that repeated" in shell.output
     # Its array has four times the bytes that one budget of 2 million instructions is for.
     assert verdicts(audit(0, "--timeout", 0.1, "./program", 600000)) == {"mark": "watched"}
     records = audit(3, "--timeout", 0.1, "./program", 6000000)
