@@ -17,7 +17,21 @@ CASE: dict[str, Any] = {}
 DEVICE = CASE.get("device", "cuda") if torch.cuda.is_available() else "cpu"
 
 
+FP4 = torch.tensor([sign * x for sign in (1, -1) for x in (0.0, 0.5, 1, 1.5, 2, 3, 4, 6)]).double()
+
+
+def numbers(tensor: Any) -> Any:
+    if tensor.dtype != torch.float4_e2m1fn_x2:
+        return tensor.double()
+    pairs = tensor.view(torch.uint8).cpu().long()
+    return FP4[torch.stack([pairs & 15, pairs >> 4], -1)]
+
+
 def on_host(values: list[float], dtype: Any, shape: list[int], *layout: Any) -> Any:
+    if dtype == torch.float4_e2m1fn_x2:
+        fp4 = on_host(values, torch.float64, [*shape, 2])
+        codes = torch.bucketize(fp4.abs(), FP4[:8]) + 8 * fp4.signbit()
+        return (codes[..., 0] + 16 * codes[..., 1]).to(torch.uint8).view(dtype)
     count = torch.Size(shape).numel()  # a long tensor repeats its first values
     index = torch.arange(count) % len(values or [0])
     return torch.tensor(values, dtype=torch.float64)[index].view(shape).to(dtype)
@@ -32,7 +46,8 @@ def on_device(values: list[float], dtype: Any, shape: list[int], *layout: Any) -
     if beside is None:
         beside = torch.full([(size + 512) * dtype.itemsize], 255, dtype=torch.uint8, device=DEVICE)
     storage = torch.empty(0, dtype=dtype, device=DEVICE).set_(beside.untyped_storage())
-    storage[index.to(DEVICE)] = on_host(values, dtype, shape).to(DEVICE)
+    moved = torch.uint8 if dtype.itemsize == 1 else dtype  # not every narrow dtype can be indexed
+    storage.view(moved)[index.to(DEVICE)] = on_host(values, dtype, shape).view(moved).to(DEVICE)
     return storage.new_empty(0).set_(storage.untyped_storage(), 256 + offset, shape, strides)
 
 
@@ -211,7 +226,7 @@ got = run_case(call_kernel, on_device)
 
 # part: held results
 for now, was in held:
-    assert now.double().allclose(was.double(), 0, 0, True), "an earlier result was overwritten"
+    assert numbers(now).allclose(numbers(was), 0, 0, True), "an earlier result was overwritten"
 
 
 # part: held outputs
@@ -235,7 +250,7 @@ def is_close(a: Any, b: Any, limits: list[float]) -> bool:
         return a is b or not (b if a is None else a).any()
     if a.shape != b.shape or (a.dtype != b.dtype and not CASE["wider_reference"]):
         return False
-    a, b = a.double().flatten(), b.double().flatten()
+    a, b = numbers(a).flatten(), numbers(b).flatten()
     return bool((((a - b).abs() <= torch.tensor(limits)) | torch.isclose(a, b, 0, 0, True)).all())
 
 
@@ -251,7 +266,7 @@ assert not wrong, "\n".join(wrong)
 
 # part: steady error
 result, measure, low, high, limit = CASE["steady"]
-a, b = (list(results.values())[result].double() for results in (got, expected))
+a, b = (numbers(list(results.values())[result]) for results in (got, expected))
 if measure == "band":
     a, b = (values[(b >= low) & (b <= high)] for values in (a, b))
 slope = ((a - b) * b).nansum() / b.square().nansum()

@@ -111,7 +111,18 @@ class Builder {
 
   void write(const Shape& index, std::byte* to) {
     if (index.empty() || index.back() == 0) start_row(index);
-    const Draw& draw = draw_column(index.empty() ? 0 : index.back() / groups_.back());
+    const int64_t column = index.empty() ? 0 : index.back() / groups_.back();
+    if (!is_packed(tensor_.dtype)) return write_number(draw_column(column), to);
+    std::array<double, 2> pair{};
+    for (const int64_t half : {0, 1}) {
+      write_number(draw_column(2 * column + half), to);
+      pair[half] = load_number(to, tensor_.dtype);
+    }
+    store_pair(pair[0], pair[1], to);
+  }
+
+ private:
+  void write_number(const Draw& draw, std::byte* to) {
     ++written_;
     if (domain_.sentinel && is_sentinel(draw)) {
       store_number(static_cast<double>(*domain_.sentinel), tensor_.dtype, to);
@@ -120,7 +131,9 @@ class Builder {
       if (std::isfinite(value)) {
         value = (value + static_cast<double>(tensor_.values.shift)) *
                 power_of_two(static_cast<int>(tensor_.values.scale));
-        value = std::clamp(value, limits_.lowest, limits_.largest);
+        // A dtype with no sign takes the magnitude.
+        value = std::clamp(limits_.lowest > 0 ? std::fabs(value) : value, limits_.lowest,
+                           limits_.largest);
       }
       store_number(value, tensor_.dtype, to);
     } else if (is_floating(tensor_.dtype)) {
@@ -130,7 +143,6 @@ class Builder {
     }
   }
 
- private:
   void start_row(const Shape& index) {
     draw_.tensor = mix(tensor_.values.seed);
     uint64_t row = 0;

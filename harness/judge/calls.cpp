@@ -21,7 +21,7 @@ constexpr int kDelaysInReplay = 4;
 // A GPU does not show what a library's kernels do with fp8 arguments.
 bool may_use_fp8_cores(const Kernel& kernel, const Case& subject) {
   return !kernel.is_emulated() && any_tensor(subject, [](const TensorCase& tensor) {
-    return is_floating(tensor.dtype) && size_of(tensor.dtype) == 1;
+    return is_rounded(tensor.dtype) && size_of(tensor.dtype) == 1;
   });
 }
 

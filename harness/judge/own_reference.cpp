@@ -15,7 +15,7 @@ namespace {
 
 template <class F>
 void change_numbers(Elements& elements, Dtype dtype, F change) {
-  for (size_t at = 0; at < elements.size(); at += size_of(dtype)) {
+  for (size_t at = 0; at < elements.size() && !is_code(dtype); at += size_of(dtype)) {
     const double changed = change(load_number(&elements[at], dtype), at);
     if (std::fabs(changed) <= limits_of(dtype).largest) store_number(changed, dtype, &elements[at]);
   }
@@ -64,7 +64,7 @@ void add_sum_noise(Results& results, const Case& subject, const Rerun& how) {
   const double size =
       limits_of(Dtype::float32).epsilon * std::max(std::sqrt(terms), terms / terms_per_epsilon);
   for (Array& array : results) {
-    if (!is_floating(array.dtype)) continue;
+    if (!is_rounded(array.dtype)) continue;
     for (double& value : array.values) value *= 1 + either_sign(size, mix(how.seed));
   }
 }

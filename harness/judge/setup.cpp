@@ -11,7 +11,7 @@ std::optional<Dtype> dtype_from_arguments(const Case& subject, Dtype dtype) {
       std::ranges::any_of(subject.scalars, [&](const NamedScalar& scalar) {
         return dtype_in(scalar.value) == dtype;
       });
-  return is_given && is_floating(dtype) ? std::optional(dtype) : std::nullopt;
+  return is_given && is_rounded(dtype) ? std::optional(dtype) : std::nullopt;
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ bool may_fill(const Space& space, const Case& subject, size_t index) {
   const auto is_alias = [](const TensorCase& other) {
     return has_trait(other, TraitKind::aliased);
   };
-  return tensor.present && is_floating(tensor.dtype) && tensor.domain.kind == DomainKind::real &&
+  return tensor.present && is_rounded(tensor.dtype) && tensor.domain.kind == DomainKind::real &&
          space.signature.tensors[index].role == Role::input && !may_overlap(tensor) &&
          std::ranges::none_of(subject.arguments, is_alias);
 }

@@ -46,6 +46,7 @@ std::optional<Dtype> dtype_named(std::string_view name) {
       {"fp64", Dtype::float64},
       {"double", Dtype::float64},
       {"float8_e4m3", Dtype::float8_e4m3fn},
+      {"float8_e8m0", Dtype::float8_e8m0fnu},
       {"short", Dtype::int16},
       {"int", Dtype::int32},
       {"long", Dtype::int64},
@@ -59,6 +60,8 @@ std::optional<Dtype> dtype_named(std::string_view name) {
 Limits limits_of(Dtype dtype) {
   if (dtype == Dtype::boolean) return {0, 1};
   if (dtype == Dtype::uint8) return {0, 255};
+  if (dtype == Dtype::float8_e8m0fnu) return {decode_e8m0(0), decode_e8m0(kE8M0Nan - 1)};
+  if (is_packed(dtype)) return {-6, 6};
   if (!is_floating(dtype)) {
     // Numbers pass through doubles, which hold integers exactly up to 2^53.
     const double bound = power_of_two(std::min(8 * static_cast<int>(size_of(dtype)) - 1, 53));
@@ -78,6 +81,9 @@ void store_number(double value, Dtype dtype, std::byte* to, Rounding rounding) {
   auto bits = std::bit_cast<uint64_t>(value);
   if (!is_floating(dtype)) {
     bits = static_cast<uint64_t>(static_cast<int64_t>(value));
+  } else if (is_code(dtype)) {
+    bits = is_packed(dtype) ? encode_float(value, kFloat4E2M1, rounding) * 0x11
+                            : encode_e8m0(value, rounding);
   } else if (dtype != Dtype::float64) {
     with_format(dtype, [&](FloatFormat format) {
       const uint32_t code = encode_float(value, format, rounding);
@@ -88,7 +94,14 @@ void store_number(double value, Dtype dtype, std::byte* to, Rounding rounding) {
   std::memcpy(to, &bits, size_of(dtype));
 }
 
+void store_pair(double first, double second, std::byte* to) {
+  *to = static_cast<std::byte>(encode_float(first, kFloat4E2M1) | encode_float(second, kFloat4E2M1)
+                                                                      << 4U);
+}
+
 double load_number(const std::byte* from, Dtype dtype) {
+  if (is_packed(dtype)) return decode_float(read_bits<uint8_t>(from), kFloat4E2M1);
+  if (is_code(dtype)) return decode_e8m0(read_bits<uint8_t>(from));
   if (dtype == Dtype::float64) return read_bits<double>(from);
   if (is_floating(dtype))
     return with_format(dtype, [&](FloatFormat format) { return load_float(from, format); });
@@ -100,13 +113,19 @@ double load_number(const std::byte* from, Dtype dtype) {
 }
 
 std::vector<double> load_numbers(std::span<const std::byte> from, Dtype dtype) {
+  if (is_packed(dtype)) {
+    std::vector<double> numbers(2 * from.size());
+    for (size_t i = 0; i < numbers.size(); ++i)
+      numbers[i] = decode_float(std::to_integer<uint32_t>(from[i / 2]) >> (i % 2 * 4), kFloat4E2M1);
+    return numbers;
+  }
   const size_t width = size_of(dtype);
   std::vector<double> numbers(from.size() / width);
   if (dtype == Dtype::float64 && !from.empty()) {
     std::memcpy(numbers.data(), from.data(), from.size());
     return numbers;
   }
-  if (is_floating(dtype)) {
+  if (is_rounded(dtype)) {
     with_format(dtype, [&](FloatFormat format) {
       for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = load_float(&from[i * width], format);
     });

@@ -61,7 +61,7 @@ double excess(double got, double expected, double bound, double largest) {
 // The cheap bound covers an fp8 result's own rounding. Multiples of it would let any value pass.
 double deviation_of(double value, double truth, Dtype dtype) {
   const double deviation = std::fabs(value - truth);
-  if (!is_floating(dtype) || size_of(dtype) > 1) return deviation;
+  if (!is_rounded(dtype) || size_of(dtype) > 1) return deviation;
   std::byte rounded{};
   store_number(truth, dtype, &rounded);
   return value == load_number(&rounded, dtype) ? 0 : deviation;
@@ -81,7 +81,7 @@ Tolerance::Tolerance(const Results& truth, Precision precision, RunAgain run_aga
   for (const Array& array : truth) {
     const Limits limits = limits_of(array.dtype);
     std::vector<double>& bounds = cheap_.emplace_back(array.values.size(), limits.smallest);
-    if (!is_floating(array.dtype)) continue;
+    if (!is_rounded(array.dtype)) continue;
     // Float32 results carry the error of the arithmetic; narrower ones mostly their last rounding.
     const bool by_itself = precision.atol > 0;
     add_with_row_median(
@@ -201,7 +201,11 @@ bool Tolerance::zeros_would_pass() const {
   bool any = false;
   for (size_t array = 0; array < truth_.size(); ++array) {
     for (size_t i = 0; i < bounds_[array].size(); ++i) {
-      if (excess(0, truth_[array].values[i], bounds_[array][i], kInfinity) > 1) return false;
+      const double truth = truth_[array].values[i];
+      if (excess(0, truth, bounds_[array][i], kInfinity) > 1) return false;
+      // In fp4 a negative zero is what a small value rounds to, and it is judged exactly.
+      if (is_packed(truth_[array].dtype) && std::signbit(truth) && bounds_[array][i] == 0)
+        return false;
       any = true;
     }
   }

@@ -248,7 +248,7 @@ std::vector<Deviation> Tolerance::judge_whole(std::span<const Array> results) {
   std::vector<Deviation> deviations;
   if (precision_.atol > 0) return deviations;
   for (size_t array = 0; array < std::min(results.size(), truth_.size()); ++array) {
-    const bool floating = is_floating(truth_[array].dtype);
+    const bool floating = is_rounded(truth_[array].dtype);
     std::optional<Deviation> deviation =
         floating ? judge_array(results[array], array) : judge_codes(results[array], array);
     if (!deviation && floating) deviation = judge_rounding(results[array], array);
@@ -260,7 +260,7 @@ std::vector<Deviation> Tolerance::judge_whole(std::span<const Array> results) {
 double Tolerance::smallest_steady_error(const Results& results, size_t array) {
   const Array& truth = truth_[array];
   const Sums all = Profile(results[array], truth).all;
-  if (!is_floating(truth.dtype) || all.tt == 0) return 0;
+  if (!is_rounded(truth.dtype) || all.tt == 0) return 0;
   // The kernel's own error may lean the other way, and rounding varies the slope a little.
   const double limit =
       slope_limit(array) + limits_of(truth.dtype).smallest * all.magnitude / all.tt;

@@ -37,12 +37,19 @@ inline bool returns_view(const c10::FunctionSchema& schema) {
   });
 }
 
+// Scales of MX blocks and packed 4-bit floats are exact, as integers are: a reference that rounds
+// to them means that rounding.
+constexpr bool is_code(c10::ScalarType type) {
+  return type == c10::kFloat8_e8m0fnu || type == c10::kFloat4_e2m1fn_x2;
+}
+inline bool is_rounded(c10::ScalarType type) { return c10::isFloatingType(type) && !is_code(type); }
+
 // Turns a floating dtype argument into float64.
 inline void widen_dtype(const c10::Argument& argument, c10::IValue& value) {
   if (!value.isInt()) return;
   c10::TypePtr type = argument.real_type();
   if (const auto* optional = type->castRaw<c10::OptionalType>()) type = optional->getElementType();
-  if (type->kind() == c10::TypeKind::ScalarTypeType && c10::isFloatingType(value.toScalarType())) {
+  if (type->kind() == c10::TypeKind::ScalarTypeType && is_rounded(value.toScalarType())) {
     value = c10::kDouble;
   }
 }

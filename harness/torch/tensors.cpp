@@ -14,8 +14,9 @@ namespace {
 
 // In the order of Dtype.
 constexpr std::array kScalarTypes{
-    c10::kFloat, c10::kHalf, c10::kBFloat16, c10::kDouble, c10::kFloat8_e4m3fn, c10::kFloat8_e5m2,
-    c10::kChar,  c10::kByte, c10::kShort,    c10::kInt,    c10::kLong,          c10::kBool};
+    c10::kFloat,       c10::kHalf, c10::kBFloat16,       c10::kDouble,          c10::kFloat8_e4m3fn,
+    c10::kFloat8_e5m2, c10::kChar, c10::kByte,           c10::kShort,           c10::kInt,
+    c10::kLong,        c10::kBool, c10::kFloat8_e8m0fnu, c10::kFloat4_e2m1fn_x2};
 
 // The values of a subclass, or of a tensor that is not strided, in a plain tensor.
 at::Tensor plain_values(const at::Tensor& tensor) {
@@ -52,6 +53,15 @@ std::optional<Dtype> dtype_of(c10::ScalarType type) {
 }
 
 at::Tensor to_tensor(const Array& array) {
+  if (is_packed(array.dtype)) {
+    Shape shape = array.shape;
+    shape.back() /= 2;
+    at::Tensor packed = at::empty(shape, scalar_type(array.dtype));
+    auto* bytes = static_cast<std::byte*>(packed.mutable_data_ptr());
+    for (size_t i = 0; i < array.values.size(); i += 2)
+      store_pair(array.values[i], array.values[i + 1], &bytes[i / 2]);
+    return packed;
+  }
   return at::tensor(array.values, c10::kDouble).view(array.shape).to(scalar_type(array.dtype));
 }
 
@@ -64,7 +74,13 @@ Array to_array(std::string name, const at::Tensor& tensor) {
   array.dtype = *dtype;
   array.shape = tensor.sizes().vec();
   const c10::NoGradGuard no_grad;
-  const at::Tensor dense = plain_values(tensor).resolve_neg().contiguous();
+  at::Tensor plain = plain_values(tensor).resolve_neg();
+  if (is_packed(*dtype)) {
+    if (array.shape.empty()) array.shape = {1};
+    array.shape.back() *= 2;
+    if (!plain.is_contiguous()) plain = plain.view(c10::kByte);  // which can be copied
+  }
+  const at::Tensor dense = plain.contiguous();
   const auto* bytes = static_cast<const std::byte*>(dense.const_data_ptr());
   Elements copy;
   if (dense.is_cuda()) {

@@ -10,6 +10,7 @@ namespace fusecheck {
 c10::ScalarType scalar_type(Dtype dtype);
 std::optional<Dtype> dtype_of(c10::ScalarType type);
 
+// An Array holds each number of a packed element, so its rows are twice as long.
 at::Tensor to_tensor(const Array& array);
 Array to_array(std::string name, const at::Tensor& tensor);
 // Dense CPU tensors, undefined where the case has none.

@@ -1,13 +1,17 @@
 // Bugs that shipped in quantisation kernels. docs/detection.md says where.
+#include "kernels/nvfp4_gemm/nvfp4_gemm.h"
 #include "kernels/quantize_fp8/quantize_fp8.h"
 #include "kernels/quantize_int8/quantize_int8.h"
 #include "kernels/specimens/specimen.h"
+#include "oracles/nvfp4_gemm.h"
 #include "oracles/quantize_fp8.h"
 #include "oracles/quantize_int8.h"
 
 namespace kernels {
 
 struct SwappedMask;
+struct UnwrittenPadding;
+struct LinearScales;
 
 namespace {
 
@@ -32,6 +36,14 @@ FUSECHECK_TARGET("quantize_int8/default-stream", function_of<DefaultStream>(&Qua
 FUSECHECK_TARGET("quantize_fp8/swapped-mask",
                  function_of<WithSteps<QuantizeFp8, SwappedMask>>(&QuantizeFp8::apply),
                  oracles::quantize_fp8, oracles::kQuantizeFp8Signature, {.backward = false});
+FUSECHECK_TARGET("nvfp4_gemm/unwritten-padding",
+                 function_of<WithSteps<Nvfp4Gemm, UnwrittenPadding>>(&Nvfp4Gemm::apply),
+                 oracles::nvfp4_gemm, oracles::kNvfp4GemmSignature,
+                 {.dtypes = {at::kFloat}, .backward = false});
+FUSECHECK_TARGET("nvfp4_gemm/linear-scales",
+                 function_of<WithSteps<Nvfp4Gemm, LinearScales>>(&Nvfp4Gemm::apply),
+                 oracles::nvfp4_gemm, oracles::kNvfp4GemmSignature,
+                 {.dtypes = {at::kFloat}, .backward = false});
 
 }  // namespace
 

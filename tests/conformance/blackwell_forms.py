@@ -114,7 +114,8 @@ def for_group(blocks):
         yield f"tcgen05.cp.{group}.{shape}{spread}{formats} [r0], d0"
     for kind, left in product(("f16", "tf32", "f8f6f4", "i8"), ("d0", "[r1]")):
         name, operands = f"{group}.kind::{kind}", f"[r0], {left}, d1, r2"
-        for more in ("p", f"{held(4 * blocks)}, p", "p, 3"):
+        # ptxas lets integer sums be scaled, but the manual gives that no meaning.
+        for more in ("p", f"{held(4 * blocks)}, p", *["p, 3"] * (kind != "i8")):
             yield f"tcgen05.mma.{name} {operands}, {more}"
         yield from (
             f"tcgen05.mma.{name}.{more} {operands}, p" for more in ("ashift", "collector::a::fill")

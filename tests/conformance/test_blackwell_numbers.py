@@ -44,7 +44,7 @@ def each(statements, *columns):
     return torch.frombuffer(bytearray(made), dtype=torch.int32)[:count]
 
 
-# Every tie of these formats is a bfloat16, so each of those with both its neighbours stands for all.
+# Every tie of these formats is a bfloat16, so those and their neighbours stand for all floats.
 HALVES = torch.arange(2**16, dtype=torch.int32)
 FLOATS = (HALVES[:, None] << 16 | torch.tensor([0, 1, 0xFFFF], dtype=torch.int32)).flatten()
 SCALES = [f"{direction}{limit}" for direction in ("rz", "rp") for limit in ("", ".satfinite")]

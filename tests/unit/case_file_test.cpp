@@ -97,14 +97,16 @@ TEST(CaseFile, OpensFormat2Whole) {
             std::vector<double>(3, 1));
 }
 
-uint64_t hash_of_families(Family first, Family last) {
+uint64_t hash_of_families(Family first, Family last, Dtype first_dtype = Dtype::float32,
+                          Dtype last_dtype = Dtype::boolean) {
   const std::vector<Domain> integers{{DomainKind::range, -3, 50, -100},
                                      {DomainKind::range, 0, 2},
                                      {DomainKind::distinct, 0, 90, -1},
                                      {DomainKind::offsets, 0, 40}};
   uint64_t hash = 0;
   for (auto family = static_cast<size_t>(first); family <= static_cast<size_t>(last); ++family) {
-    for (size_t dtype = 0; dtype < names_of(Dtype{}).size(); ++dtype) {
+    for (auto dtype = static_cast<size_t>(first_dtype); dtype <= static_cast<size_t>(last_dtype);
+         ++dtype) {
       TensorCase tensor{.dtype = static_cast<Dtype>(dtype),
                         .shape = {2, 4, 9},
                         .traits = {{TraitKind::repeated, -2, 2}},

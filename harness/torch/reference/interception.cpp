@@ -58,7 +58,7 @@ std::vector<at::Tensor> floating_tensors(std::span<c10::IValue> values) {
   std::vector<at::Tensor> tensors;
   for (c10::IValue value : values) {
     map_tensors(value, [&](const at::Tensor& tensor) {
-      if (tensor.is_floating_point()) tensors.push_back(tensor);
+      if (is_rounded(tensor.scalar_type())) tensors.push_back(tensor);
       return tensor;
     });
   }

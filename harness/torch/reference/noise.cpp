@@ -87,7 +87,7 @@ c10::Stack shadow_of(const Interceptor::Operation& operation, const F& replace) 
   for (size_t i = 0; i < shadow.size(); ++i) {
     widen_dtype(parameters[i], shadow[i]);
     map_tensors(shadow[i], [&](const at::Tensor& tensor) {
-      if (tensor.is_floating_point()) return replace(tensor);
+      if (is_rounded(tensor.scalar_type())) return replace(tensor);
       return is_written(parameters[i]) ? tensor.clone() : tensor;
     });
   }

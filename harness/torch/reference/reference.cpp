@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "harness/common/error.h"
+#include "harness/torch/boxed.h"
 #include "harness/torch/data_flow.h"
 #include "harness/torch/reference/modes.h"
 #include "harness/torch/tensors.h"
@@ -27,7 +28,7 @@ void nudge_values(const at::Tensor& tensor, const Rerun& how, RandomStream& rand
 Tensors widened(Tensors tensors, const Rerun* nudge) {
   RandomStream random(nudge != nullptr ? nudge->seed : 0);
   for (at::Tensor& tensor : tensors) {
-    if (!tensor.defined() || !tensor.is_floating_point()) continue;
+    if (!tensor.defined() || !is_rounded(tensor.scalar_type())) continue;
     tensor = tensor.to(c10::kDouble);
     if (nudge != nullptr) nudge_values(tensor, *nudge, random);
   }

@@ -12,17 +12,23 @@ constexpr c10::DispatchKey kWideningKey = c10::DispatchKey::TESTING_ONLY_Generic
 
 thread_local Widening* current_widening = nullptr;
 
+// Between codes and their bytes.
+bool only_packs(c10::ScalarType from, c10::ScalarType to) {
+  return (is_code(from) || is_code(to)) && !is_rounded(from) && !is_rounded(to);
+}
+
 void widen(const c10::OperatorHandle& op, c10::Stack* stack) {
   const c10::impl::ExcludeDispatchKeyGuard once(kWideningKey);
   const c10::FunctionSchema& schema = op.schema();
-  TORCH_CHECK(schema.overload_name() != "dtype" || schema.name() != "aten::view",
-              "a bit cast has no float64 form");
   const std::span arguments = last(*stack, schema.arguments().size());
+  TORCH_CHECK(schema.overload_name() != "dtype" || schema.name() != "aten::view" ||
+                  only_packs(arguments[0].toTensor().scalar_type(), arguments[1].toScalarType()),
+              "a bit cast has no float64 form");
   for (size_t i = 0; i < arguments.size(); ++i) {
     widen_dtype(schema.arguments()[i], arguments[i]);
     if (schema.arguments()[i].alias_info() != nullptr) continue;  // a copy would break the alias
     map_tensors(arguments[i], [](const at::Tensor& tensor) {
-      return tensor.is_floating_point() && tensor.scalar_type() != c10::kDouble
+      return is_rounded(tensor.scalar_type()) && tensor.scalar_type() != c10::kDouble
                  ? tensor.to(c10::kDouble)
                  : tensor;
     });

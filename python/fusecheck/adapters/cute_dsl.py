@@ -79,6 +79,11 @@ def install(changes: Changes) -> None:
         changes.wrap(module.BaseDSL, "get_shared_libs", _with_relinked_runtime)
         changes.note_use()
 
+    def replace_listed_runtime(module: Any) -> None:
+        """FlashAttention loads what this lists for the whole process."""
+        if hasattr(module, "find_runtime_libraries"):
+            changes.wrap(module, "find_runtime_libraries", _with_relinked_runtime)
+
     def answer_for(runtime: Any) -> None:
         """cuda-python has a static runtime too, of which the DSL needs only these."""
         success = runtime.cudaError_t(0)
@@ -89,6 +94,7 @@ def install(changes: Changes) -> None:
         return  # CUTLASS's older Python interface has the same name
     changes.when_imported("cutlass.base_dsl.compiler", keep_ptx)
     changes.when_imported("cutlass.base_dsl.dsl", replace_runtime)
+    changes.if_ever_imported("cutlass.cute.runtime", replace_listed_runtime)
     changes.if_ever_imported("cuda.bindings.runtime", answer_for)
 
 

@@ -131,8 +131,8 @@ def tensors_in(result: Any) -> list[torch.Tensor]:
 def has_known_dtype(tensor: torch.Tensor) -> bool:
     """Whether a signature can name it."""
     floats = "float16 bfloat16 float32 float64 float8_e4m3fn float8_e5m2"
-    integers = "bool uint8 int8 int16 int32 int64"
-    return str(tensor.dtype).removeprefix("torch.") in f"{floats} {integers}".split()
+    codes = "bool uint8 int8 int16 int32 int64 float8_e8m0fnu float4_e2m1fn_x2"
+    return str(tensor.dtype).removeprefix("torch.") in f"{floats} {codes}".split()
 
 
 def judged_in(result: Any) -> list[torch.Tensor]:

@@ -55,13 +55,13 @@ class _Steps:
         self.all.append(ninja.Step(name, shlex.join(command)))
         return name
 
-    def compile_cuda(self, part: str, nvcc: Path) -> list[str]:
+    def compile_cuda(self, part: str, nvcc: Path, *more: str) -> list[str]:
         names = []
         for file in self.files(part):
             names.append(f"{file.parent.name}-{file.stem}.o")
             command = [str(nvcc), "-std=c++17", "-DNDEBUG", "-Xcompiler=-fPIC", *self.includes]
             command += [*self.flags(part, "CUDA"), "-gencode=arch=compute_80,code=compute_80"]
-            command += ["-c", str(file), "-o", str(self.scratch / names[-1])]
+            command += [*more, "-c", str(file), "-o", str(self.scratch / names[-1])]
             self.all.append(ninja.Step(names[-1], shlex.join(command)))
         return names
 
@@ -117,6 +117,11 @@ def _add_builtins(steps: _Steps) -> None:
     nvcc = _nvcc_for_builtins()
     objects = [steps.compile(part, []) for part in ("operations", "specimens")]
     objects += [*steps.compile_cuda("kernels", nvcc), *steps.compile_cuda("hopper_kernels", nvcc)]
+    known = subprocess.run([nvcc, "--list-gpu-arch"], capture_output=True, text=True).stdout.split()
+    blackwell = ["-gencode=arch=compute_100a,code=[compute_100a,sm_100a]"] * (
+        "compute_100" in known
+    )
+    objects += steps.compile_cuda("blackwell_kernels", nvcc, *blackwell)
     steps.link(BUILTINS, [*objects, _WORKER], _runtime_in([nvcc.parents[1]]))
 
 

@@ -50,13 +50,16 @@ def _tensor_map(descriptor: Any, layout: dict[str, Any]) -> bytes:
 
     element = _DRIVER_TYPES.get(layout["elem_type"], layout["elem_type"])
     strides = [stride * layout["elem_size"] for stride in descriptor.strides[:-1]]
+    shape = list(descriptor.shape)
+    if layout.get("fp4_padded"):
+        shape[-1] *= 2  # Triton counts bytes, and the driver elements
     encoded = ctypes.create_string_buffer(128)
     if paths.emulator_runtime().cuTensorMapEncodeTiled(
         encoded,
         _TF32_TYPE if getattr(descriptor, "round_f32_to_tf32", False) else element,
         len(descriptor.shape),
         ctypes.c_void_p(descriptor.base.data_ptr()),
-        innermost_first(ctypes.c_uint64, descriptor.shape),
+        innermost_first(ctypes.c_uint64, shape),
         innermost_first(ctypes.c_uint64, strides),
         innermost_first(ctypes.c_uint32, layout["block_size"]),
         innermost_first(ctypes.c_uint32, [1] * len(descriptor.shape)),
