@@ -1,6 +1,7 @@
 #include "harness/emulator/tensor_map.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace fusecheck::emulator {
 
@@ -45,6 +46,37 @@ std::string TensorMap::problem() const {
     return "a box whose rows are longer than its swizzle";
   if (fills_nan != 0 && is_integer(type())) return "NaN as the fill for integers";
   return "";
+}
+
+TensorMap read_tensor_map(const std::byte* bytes) {
+  TensorMap map;
+  std::memcpy(static_cast<void*>(&map), bytes, sizeof(map));
+  std::array<uint32_t, 16> words{};
+  std::memcpy(words.data(), bytes, sizeof(words));
+  const auto field = [&](uint32_t word, uint32_t first, uint32_t bits) {
+    return static_cast<uint8_t>(words[word + first / 32] >> first % 32 & ((1U << bits) - 1));
+  };
+  if (field(2, 0, 4) != 2) return map;  // the hardware's mark of a tiled map, where ours has zeros
+
+  using enum TensorElement;
+  map = {.address = map.address,
+         .last_dimension = field(2, 4, 3),
+         .interleave = field(2, 11, 2),
+         .swizzle = field(2, 13, 2),
+         .fills_nan = field(2, 15, 1),
+         .atomicity = field(2, 19, 2)};
+  map.element =
+      std::array{u8,      u16, u32,  s32, u64,       s64,       f16,  f32,
+                 f32_ftz, f64, bf16, b4,  b4_padded, b6_padded, tf32, tf32_ftz}[field(2, 7, 4)];
+  if (field(2, 16, 1) != 0) map.element = map.element == f32_ftz ? tf32_ftz : tf32;
+  for (uint32_t i = 0; i < kMaxTensorRank; ++i) {
+    if (i < map.strides.size())
+      map.strides[i] = (uint64_t{field(7, 4 * i, 4)} << 32U | words[3 + i]) * 16;
+    map.last_indices[i] = words[8 + i];
+    map.steps[i] = field(13, 3 * i, 3) + 1U;
+    map.box[i] = field(13, 24 + 8 * i, 8) + 1U;
+  }
+  return map;
 }
 
 }  // namespace fusecheck::emulator

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
@@ -60,5 +61,8 @@ struct TensorMap {
   std::string problem() const;
 };
 static_assert(sizeof(TensorMap) <= kTensorMapBytes);
+
+// It also reads the hardware's own layout, which CuTe DSL writes without asking the driver.
+TensorMap read_tensor_map(const std::byte* bytes);
 
 }  // namespace fusecheck::emulator

@@ -29,6 +29,44 @@ CUTE = """
     cute.compile(launch, *tensors, stream)(*tensors, stream)
     assert torch.equal(y, 2 * x)
 """
+# The DSL writes a tensor map's bytes itself. The box is swizzled, and reaches beyond the tensor.
+CUTE_TMA = """
+    import cutlass, cutlass.cute as cute, torch
+    from cutlass.cute.nvgpu import cpasync
+    from cutlass.cute.runtime import from_dlpack
+
+    @cute.kernel
+    def fetch(atom: cute.CopyAtom, x: cute.Tensor, y: cute.Tensor, layout: cute.ComposedLayout):
+        full = cute.arch.alloc_smem(cutlass.Int64, 1)
+        room = cute.arch.alloc_smem(y.element_type, 8 * 64, 1024)
+        box = cute.make_tensor(cute.recast_ptr(room, layout.inner), layout.outer)
+        tile = cute.local_tile(x, (8, 64), (1, 1))
+        to, source = cpasync.tma_partition(
+            atom, 0, cute.make_layout(1), cute.group_modes(box, 0, 2), cute.group_modes(tile, 0, 2))
+        with cute.arch.elect_one():
+            cute.arch.mbarrier_init(full, 1)
+            cute.arch.mbarrier_init_fence()
+            cute.arch.mbarrier_arrive_and_expect_tx(full, 1024)
+        cute.arch.sync_warp()
+        cute.copy(atom, source, to, tma_bar_ptr=full)
+        cute.arch.mbarrier_wait(full, 0)
+        for i in range(cute.arch.thread_idx()[0], 8 * 64, 32):
+            y[i] = box[i]
+
+    @cute.jit
+    def launch(x: cute.Tensor, y: cute.Tensor):
+        rows = cute.make_layout((8, 64), stride=(64, 1))
+        layout = cute.make_composed_layout(cute.make_swizzle(3, 4, 3), 0, rows)
+        load = cpasync.CopyBulkTensorTileG2SOp()
+        atom, indices = cpasync.make_tiled_tma_atom(load, x, layout, (8, 64))
+        fetch(atom, indices, y, layout).launch(grid=[1, 1, 1], block=[32, 1, 1])
+
+    x = torch.randn(13, 128, device="cuda").half()[:, :100]
+    y = x.new_empty(8, 64)
+    tensors = [from_dlpack(t, assumed_align=16) for t in (x, y)]
+    cute.compile(launch, *tensors)(*tensors)
+    assert torch.equal(y, torch.nn.functional.pad(x[8:, 64:], (0, 28, 0, 3)))
+"""
 TILELANG = """
     import tilelang, tilelang.language as T, torch
 
@@ -101,6 +139,12 @@ def test_cute_dsl(shell, path):
     [record] = shell.report(1, "audit", "python", wrong, path=path).values()
     [finding] = record["findings"]
     assert finding["kind"] == "bounds" and "k1.py:11" in finding["details"]["source"]
+
+
+def test_cute_dsl_with_a_tensor_map(shell, path):
+    script = shell.write("fetch.py", CUTE_TMA)
+    output = shell(0, "audit", "--gpu", "b200", "python", script, path=path)
+    assert "WATCHED kernel_cutlass_fetch" in output
 
 
 def test_cute_dsl_passes_its_trial(shell, path):

@@ -101,9 +101,8 @@ class BulkCopy {
   }
 
   TensorMap read_map(uint64_t at) const {
-    TensorMap map;
-    std::memcpy(static_cast<void*>(&map),
-                resolve_one(warp_, lane_, Space::generic, at, kTensorMapBytes, 64), sizeof(map));
+    const TensorMap map =
+        read_tensor_map(resolve_one(warp_, lane_, Space::generic, at, kTensorMapBytes, 64));
     if (at - kLocalWindow < kWindowBytes || at - kSharedWindow < kWindowBytes)
       fail(FaultKind::trap,
            "uses a tensor map that is neither in global or constant memory nor a __grid_constant__ "

@@ -49,8 +49,7 @@ void replace_field(Warp& warp, const Instruction& instruction) {
     std::byte* bytes =
         resolve_one(warp, lane, mode.space, words<uint64_t>(warp, instruction.operands[0])[lane],
                     kTensorMapBytes, 64);
-    TensorMap map;
-    std::memcpy(static_cast<void*>(&map), bytes, sizeof(map));
+    TensorMap map = read_tensor_map(bytes);
     set_field(map, field, mode.count, words<T>(warp, instruction.operands[1])[lane]);
     std::memcpy(bytes, &map, sizeof(map));
   });
