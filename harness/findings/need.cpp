@@ -109,7 +109,7 @@ bool is_met(const CircumstanceNeed& need, const Case& subject) {
   switch (need.circumstance) {
     case Circumstance::backward_twice: return run.backward_twice;
     case Circumstance::graph: return run.calls == Calls::replayed;
-    case Circumstance::refilled: return run.calls == Calls::refilled;
+    case Circumstance::refilled: return run.calls == Calls::refilled || run.calls == Calls::many;
     case Circumstance::bit_for_bit: return run.calls == Calls::bit_for_bit;
     case Circumstance::row_alone: return run.calls == Calls::row_alone;
     case Circumstance::autocast: return run.autocast != Autocast::off;

@@ -137,7 +137,12 @@ void add_circumstances(const Case& subject, std::vector<Oddity>& oddities) {
                         [member](Case& c) { c.circumstances.*member = Circumstances{}.*member; }});
   };
   add(&Circumstances::placement, Circumstance::placement);
-  add(&Circumstances::calls, circumstance_of(now.calls));
+  if (now.calls == Calls::many) {
+    oddities.push_back({Aspect::circumstance, CircumstanceNeed{Circumstance::many, {now}},
+                        [](Case& c) { c.circumstances.calls = Calls::refilled; }});
+  } else {
+    add(&Circumstances::calls, circumstance_of(now.calls));
+  }
   if (!subject.history.empty()) {
     oddities.push_back(
         {Aspect::circumstance,

@@ -232,14 +232,17 @@ class RemoteSite : public Site, public Kernel {
 void wait_for_link(const Link& link, Progress& progress) {
   const int compiling = progress.compiling;
   std::array<pollfd, 2> watched{{{link.socket, POLLIN, 0}, {link.life, POLLIN, 0}}};
+  // A compile counts as progress, so that no silence is left over when it ends.
   for (uint64_t heartbeat = link.page->heartbeat;
        poll(watched.data(), watched.size(), kRelayMilliseconds) <= 0;) {
+    const bool is_compiling = link.page->compiling > 0;
+    const uint64_t now = link.page->heartbeat;
+    if (std::exchange(heartbeat, now) != now || is_compiling) ++progress.heartbeat;
+    progress.compiling = compiling + (is_compiling ? 1 : 0);
     progress.delegate = link.page->pid.load();
-    progress.compiling = compiling + (link.page->compiling > 0 ? 1 : 0);
     progress.fault.keep(link.page->fault.kept());
-    if (const uint64_t now = link.page->heartbeat; std::exchange(heartbeat, now) != now)
-      ++progress.heartbeat;
   }
+  ++progress.heartbeat;
   progress.delegate = 0;
   progress.compiling = compiling;
   if ((watched[0].revents & POLLIN) == 0 || (watched[0].revents & POLLHUP) != 0)

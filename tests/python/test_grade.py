@@ -44,8 +44,9 @@ torch::Tensor run(torch::Tensor x, double factor) {
   return y;
 }
 """
-module = load_inline("scaled", "torch::Tensor run(torch::Tensor, double);", source, ["run"],
-                     extra_cflags=["-O3"], extra_cuda_cflags=["-O3", "-DBEYOND=EXTRA"])
+module = load_inline("scaled", "torch::Tensor run(torch::Tensor, double);", source,
+                     functions=["run"], extra_cflags=["-O3"],
+                     extra_cuda_cflags=["-O3", "-DBEYOND=EXTRA"])
 assert (Path(module.__file__).parents[1] / "device_half.cu").exists()
 
 class ModelNew(torch.nn.Module):

@@ -7,6 +7,7 @@ If that child can still fork, it becomes the maker of the processes that run cas
 import contextlib
 import dataclasses
 import json
+import mmap
 import os
 import socket
 import tempfile
@@ -45,7 +46,7 @@ class AnswerHost(Host):
         name = self.entry.file.stem
         with tempfile.TemporaryFile() as file:
             self.page = os.dup(file.fileno())
-        os.ftruncate(self.page, 1)
+        os.ftruncate(self.page, mmap.PAGESIZE)
         self.maker, theirs = socket.socketpair()
         with theirs:
             answer_process.in_child(lambda: self._become_maker(theirs))
