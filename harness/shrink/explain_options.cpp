@@ -43,6 +43,9 @@ void explain_dtypes(Inquiry& inquiry) {
 
 void explain_choice(Inquiry& inquiry, size_t index) {
   const ScalarParameter& parameter = inquiry.space.signature.scalars[index];
+  // As with a dtype: an answer's other scales only hide what its first one shows.
+  if (inquiry.space.info.answer && inquiry.subject.scalars[index].value == parameter.choices[0])
+    return;
   const auto [failing, others] =
       try_choices(inquiry, parameter.choices,
                   [index](Case& c, const Scalar& v) { c.scalars[index].value = v; });

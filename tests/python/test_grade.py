@@ -47,7 +47,7 @@ torch::Tensor run(torch::Tensor x, double factor) {
 module = load_inline("scaled", "torch::Tensor run(torch::Tensor, double);", source,
                      functions=["run"], extra_cflags=["-O3"],
                      extra_cuda_cflags=["-O3", "-DBEYOND=EXTRA"])
-assert (Path(module.__file__).parents[1] / "device_half.cu").exists()
+assert b"device_half.cu" in Path(module.__file__).with_name("build.ninja").read_bytes()
 
 class ModelNew(torch.nn.Module):
     def forward(self, x, factor):

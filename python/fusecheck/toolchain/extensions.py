@@ -63,6 +63,7 @@ def _load_for_emulator(request: Request) -> Extension:
         request = precompiled.with_header(request)
         with contextlib.suppress(UsageError):  # nvcc has the last word on what compiles
             return _build_and_load(precompiled.in_halves(request))
+        precompiled.require_main(request)
     return _build_and_load(request)
 
 

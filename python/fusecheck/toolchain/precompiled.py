@@ -77,13 +77,16 @@ def is_inline(request: Request) -> bool:
 
 
 def with_header(request: Request) -> Request:
-    """The same inline extension. Raises a UsageError if its C++ source does not compile."""
+    """The same inline extension, whose C++ sources begin with the precompiled header."""
     # These would rule the precompiled form out, and do not change what the kernels do.
     asked = emulator_build.words_in(request.cflags)
     kept = [word for word in asked if not re.match(r"-(O|g|std=)", word)]
-    made = dataclasses.replace(request, cflags=(shlex.join(["-include", str(provide()), *kept]),))
-    emulator_build.compile_alone(dataclasses.replace(made, sources=made.sources[:1]))
-    return made
+    return dataclasses.replace(request, cflags=(shlex.join(["-include", str(provide()), *kept]),))
+
+
+def require_main(request: Request) -> None:
+    """Raises a UsageError if the C++ source does not compile, which saves nvcc its minute."""
+    emulator_build.compile_alone(dataclasses.replace(request, sources=request.sources[:1]))
 
 
 def in_halves(request: Request) -> Request:
@@ -92,11 +95,12 @@ def in_halves(request: Request) -> Request:
     device, host = halves.divided(source.read_text())
     host_file, device_file = source.with_name("host_half.cpp"), source.with_name("device_half.cu")
     first_line = '#line 1 "{}"\n'.format(re.sub(r'(["\\])', r"\\\1", str(source)))
-    _write(host_file, _FOR_HOST + first_line + host)
+    # Each source costs seconds even so. The bindings come first, and so see nothing of the rest.
+    _write(host_file, f'#include "{main.name}"\n{_FOR_HOST}{first_line}{host}')
     asked = emulator_build.words_in(request.cuda_cflags)
     quick = dataclasses.replace(
         request,
-        sources=(str(main), str(host_file)),
+        sources=(str(host_file),),
         cflags=(
             *request.cflags,
             *(shlex.quote(word) for word in asked if re.match("-[DI].", word)),
