@@ -31,7 +31,7 @@ CUTE = """
 """
 # The DSL writes a tensor map's bytes itself. The box is swizzled, and reaches beyond the tensor.
 CUTE_TMA = """
-    import cutlass, cutlass.cute as cute, torch
+    import cutlass, cutlass.cute as cute, cutlass.utils, torch
     from cutlass.cute.nvgpu import cpasync
     from cutlass.cute.runtime import from_dlpack
 
@@ -66,6 +66,8 @@ CUTE_TMA = """
     tensors = [from_dlpack(t, assumed_align=16) for t in (x, y)]
     cute.compile(launch, *tensors)(*tensors)
     assert torch.equal(y, torch.nn.functional.pad(x[8:, 64:], (0, 28, 0, 3)))
+    pairs = cutlass.utils.HardwareInfo().get_max_active_clusters(2)
+    assert 0 < 2 * pairs <= torch.cuda.get_device_properties().multi_processor_count
 """
 TILELANG = """
     import tilelang, tilelang.language as T, torch

@@ -251,6 +251,23 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction fun
   });
 }
 
+CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, CUfunction function, int blocks,
+                                                 int threads) {
+  return as_driver([&] {
+    cudaFuncAttributes attributes{};
+    cudaError_t error = cudaFuncGetAttributes(&attributes, function);
+    *bytes = 0;
+    const auto most = static_cast<size_t>(attributes.maxDynamicSharedSizeBytes);
+    for (size_t step = std::bit_floor(most); step != 0 && error == cudaSuccess; step /= 2) {
+      if (*bytes + step > most) continue;
+      int fit = 0;
+      error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, function, threads, *bytes + step);
+      if (fit >= blocks) *bytes += step;
+    }
+    return error;
+  });
+}
+
 CUresult cuOccupancyMaxPotentialClusterSize(int* size, CUfunction function,
                                             const CUlaunchConfig* given) {
   const cudaLaunchConfig_t config = as_runtime(*given);

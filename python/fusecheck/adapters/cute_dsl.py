@@ -18,6 +18,7 @@ from fusecheck.base.imports import exists
 from fusecheck.toolchain import compilers
 
 _FAT_BINARY = b"\x50\xed\x55\xba"
+_EMPTY_KERNEL = b".version 7.0\n.target sm_80\n.address_size 64\n.visible .entry empty() { ret; }\0"
 
 
 def _relinked(runtime: Path) -> Path:
@@ -71,6 +72,14 @@ def _with_relinked_runtime(plain: Callable[..., Any]) -> Callable[..., list[str]
     ]
 
 
+def _empty_kernel(info: Any) -> Any:
+    """The DSL asks for the occupancy of an empty kernel, which it would load as machine code."""
+    from cuda.bindings import driver
+
+    module = info._checkCudaErrors(driver.cuModuleLoadData(_EMPTY_KERNEL))
+    return info._checkCudaErrors(driver.cuModuleGetFunction(module, b"empty"))
+
+
 def install(changes: Changes) -> None:
     def keep_ptx(module: Any) -> None:
         changes.wrap(module.Compiler, "compile", functools.partial(_keeping_ptx, module.ir))
@@ -84,6 +93,9 @@ def install(changes: Changes) -> None:
         if hasattr(module, "find_runtime_libraries"):
             changes.wrap(module, "find_runtime_libraries", _with_relinked_runtime)
 
+    def replace_empty_kernel(module: Any) -> None:
+        changes.replace(module.HardwareInfo, "_get_device_function", _empty_kernel)
+
     def answer_for(runtime: Any) -> None:
         """cuda-python has a static runtime too, of which the DSL needs only these."""
         success = runtime.cudaError_t(0)
@@ -95,6 +107,7 @@ def install(changes: Changes) -> None:
     changes.when_imported("cutlass.base_dsl.compiler", keep_ptx)
     changes.when_imported("cutlass.base_dsl.dsl", replace_runtime)
     changes.if_ever_imported("cutlass.cute.runtime", replace_listed_runtime)
+    changes.if_ever_imported("cutlass.utils.hardware_info", replace_empty_kernel)
     changes.if_ever_imported("cuda.bindings.runtime", answer_for)
 
 
