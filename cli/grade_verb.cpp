@@ -76,7 +76,8 @@ Json grade_one(Arguments arguments) {
                   {"words", arguments.words}};
   setenv(kGpuVariable, name_of(checked.gpu()).c_str(), 1);
   std::vector<std::string> words = python_worker();
-  words.insert(words.end(), {library_folder(), checked.device, "--grade", write_json(plan, false)});
+  words[1] = python_package() / "grading/main.py";
+  words.insert(words.end(), {library_folder(), checked.device, write_json(plan, false)});
   become(std::move(words));
 }
 

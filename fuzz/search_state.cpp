@@ -23,8 +23,8 @@ void conclude(TargetRecord& record, const CheckOptions& options, bool has_spent_
 SearchState::SearchState(Space searched, std::span<Worker> workers, const CheckOptions& options)
     : space(std::move(searched)),
       triage(space, options.strict, options.archive,
-             std::min(options.seconds.value_or(kForever) + options.overtime, options.shrinking), options.enough != nullptr,
-             options.announce),
+             std::min(options.seconds.value_or(kForever) + options.overtime, options.shrinking),
+             options.enough != nullptr, options.announce),
       options_(options),
       record_(new_record(space)) {
   record_.account = open_account(space);

@@ -30,7 +30,7 @@ struct CheckOptions {
   // model's seconds, compiles included.
   double effort = kForever;
   int64_t least_cases = 0;
-  double overtime = 0;  // seconds beyond `seconds`, only to shrink and explain
+  double overtime = 0;          // seconds beyond `seconds`, only to shrink and explain
   double shrinking = kForever;  // seconds at most, in a run that ends at its first finding
   bool strict = false;
   Archive archive;

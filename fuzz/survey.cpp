@@ -7,6 +7,9 @@
 namespace fusecheck {
 namespace {
 
+// With more in its smallest case, a task would spend the run's time on being measured.
+constexpr double kNetworkProducts = 1e8;
+
 // Nothing if it is too large. `subject` gets the size that was really used.
 std::optional<Survey> survey_at(Runner& runner, Case& subject, size_t size, int64_t wanted) {
   subject.sizes = with_size_near(runner.space().signature, subject.sizes, size, wanted);
@@ -46,13 +49,20 @@ std::optional<Survey> survey_space(Runner& runner, Space& space) {
   for (TensorCase& tensor : full.arguments) tensor.present = tensor.requires_grad = true;
   if (space.signature.has_leading()) full.sizes.push_back(1);
   resolve(space, full);
+  bool is_network = false;
   for (const Case& subject : {simplest_case(space), full}) {
-    Survey found = runner.survey(subject);
+    Survey found = runner.survey(subject, space.info.answer ? Measures::effort : Measures::none);
     if (found.status == Status::stopped) return found;
+    is_network = found.effort.products > kNetworkProducts;
     if (found.output_shapes.size() < space.outputs.size()) continue;
     space.outputs.clear();
     for (const TensorCase& gradient : found.gradients)
       space.outputs.push_back({std::ssize(gradient.shape), !gradient.idle});
+    if (is_network) break;
+  }
+  if (is_network) {
+    std::ranges::fill(space.growth, 0);
+    return std::nullopt;
   }
   for (size_t size = 0; size < space.growth.size(); ++size) {
     Case small = full;

@@ -36,8 +36,8 @@ struct Judging {
 struct AnswerInfo {
   std::vector<std::pair<std::string, int64_t>> task_sizes;
   std::optional<std::vector<Shape>> outputs;  // at those, if they can be had with no values
-  bool fits = false;   // the task's own size can be judged in full
-  bool small = false;  // and run many times
+  bool fits = false;                          // the task's own size can be judged in full
+  bool small = false;                         // and run many times
   // For the same answer under other rules: the options that would choose them.
   std::string options;
 };

@@ -54,8 +54,7 @@ class KernelRunner {
     if (subject_.circumstances.task_size) {
       if (step(Phase::forward)) run_.outputs = call_->describe_outputs();
     } else if (subject_.circumstances.dry) {
-      if (step(Phase::forward) && trial_.space.info.backward)
-        step(Phase::backward);
+      if (step(Phase::forward) && trial_.space.info.backward) step(Phase::backward);
     } else if (forward() && has_backward(subject_)) {
       backward();
     }

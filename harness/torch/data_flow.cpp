@@ -166,7 +166,8 @@ PyTorchWork DataFlow::end(const std::vector<at::Tensor>& outputs) {
   };
   return {{state_->operators.begin(), state_->operators.end()},
           state_->amount,
-          state_->origins && !plain.empty() && std::ranges::all_of(plain, is_pytorchs), state_->reads_values};
+          state_->origins && !plain.empty() && std::ranges::all_of(plain, is_pytorchs),
+          state_->reads_values};
 }
 
 }  // namespace fusecheck

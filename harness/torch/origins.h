@@ -49,7 +49,7 @@ class Origins {
   bool is_dry_;
   std::map<const c10::StorageImpl*, Known> known_;
   std::vector<Summary> given_;
-  std::vector<Summary> computed_;  // by PyTorch alone
+  std::vector<Summary> computed_;          // by PyTorch alone
   std::map<std::string, Summary> pieces_;  // the same, all of an operator's results together
 };
 

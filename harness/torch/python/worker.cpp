@@ -142,8 +142,8 @@ void declare(const py::kwargs& given) {
   read("atol", declared.atol);
   if (const py::object answer = given["answer"]; !answer.is_none()) {
     AnswerInfo& info = declared.answer.emplace();
-    std::tie(info.task_sizes, info.outputs, info.fits, info.small, info.options) =
-        answer.cast<std::tuple<decltype(info.task_sizes), decltype(info.outputs), bool, bool, std::string>>();
+    std::tie(info.task_sizes, info.outputs, info.fits, info.small, info.options) = answer.cast<
+        std::tuple<decltype(info.task_sizes), decltype(info.outputs), bool, bool, std::string>>();
   }
   read("optional_gradients", declared.optional_gradients);
   read("own_reference", declared.own_reference);

@@ -115,8 +115,10 @@ def _restrict_calls() -> None:
 
     for refused in _REFUSED:
         add(refused, errno.EACCES)
-    for ignored in (*_IGNORED, *_NEWER_IGNORED):
+    for ignored in _IGNORED:
         add(ignored, 0)
+    for number in _NEWER_IGNORED:
+        add(number, 0)
     # CUDA listens on a local socket. One for datagrams could send without connecting.
     for name in ("socket", "socketpair"):
         add(name, errno.EACCES, 0, _NOT_EQUAL, socket.AF_UNIX, 0)

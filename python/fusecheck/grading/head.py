@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +17,7 @@ from fusecheck.base.errors import UsageError
 from fusecheck.grading import confinement
 from fusecheck.grading.ledger import Line, Results, read_manifest
 from fusecheck.worker.answer_process import close_all_but, in_child
+from fusecheck.worker.main import load_engine
 
 if TYPE_CHECKING:
     from fusecheck.grading.keeper import Setting
@@ -101,7 +101,7 @@ class _Grader:
             self.finish_one()
 
 
-def _grade(device: str, plan: dict[str, Any], load_engine: Callable[[], None]) -> None:
+def _grade(device: str, plan: dict[str, Any]) -> None:
     entries = read_manifest(Path(plan["manifest"]))
     if plan["confined"]:
         confinement.require_possible()
@@ -111,7 +111,7 @@ def _grade(device: str, plan: dict[str, Any], load_engine: Callable[[], None]) -
     if left:
         folder, held = _scratch_folder()
         os.environ.setdefault("KMP_WARNINGS", "0")  # OpenMP may not make its file in /dev/shm
-        load_engine()
+        load_engine(device)
         from fusecheck.grading.keeper import Setting
         from fusecheck.grading.warmth import warm_up
 
@@ -123,7 +123,9 @@ def _grade(device: str, plan: dict[str, Any], load_engine: Callable[[], None]) -
                 device,
                 warm_up(stack, device, [entry["answer"] for entry in left]),
                 [plan["driver"], *plan["words"], "--device", device],
-                *(plan[name] for name in ("confined", "seconds", "gibibytes")),
+                confined=plan["confined"],
+                seconds=plan["seconds"],
+                gibibytes=plan["gibibytes"],
                 corpus=corpus,
                 plans=folder / "plans",
             )
@@ -138,11 +140,11 @@ def _grade(device: str, plan: dict[str, Any], load_engine: Callable[[], None]) -
     )
 
 
-def run(device: str, plan: str, load_engine: Callable[[], None]) -> None:
+def run(device: str, plan: str) -> None:
     """`plan` is from cli/grade_verb.cpp. Nothing may import PyTorch before `load_engine`."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # each keeper then clears up
     try:
-        _grade(device, json.loads(plan), load_engine)
+        _grade(device, json.loads(plan))
     except UsageError as error:
         print(f"fusecheck: {error}", file=sys.stderr)
         sys.exit(_BAD_INPUT)

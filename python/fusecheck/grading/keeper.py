@@ -90,10 +90,11 @@ class Keeper:
                 pass_fds=[theirs.fileno()],
             )
         assert driver.stdout is not None
+        watched = [driver.stdout.fileno(), ours.fileno()]
         deadline = time.monotonic() + self.setting.seconds
         while time.monotonic() < deadline:
-            ready = select.select([driver.stdout, ours], [], [], _SECONDS_BETWEEN_LOOKS)[0]
-            if driver.stdout in ready:
+            ready = select.select(watched, [], [], _SECONDS_BETWEEN_LOOKS)[0]
+            if watched[0] in ready:
                 if said := driver.stdout.readline():
                     return dict(json.loads(said))
                 last_words = log.read_bytes()[-_LAST_WORDS:].decode(errors="replace")

@@ -60,10 +60,9 @@ def _load_for_gpu(request: Request) -> Extension:
 
 def _load_for_emulator(request: Request) -> Extension:
     if state.holds_answer and precompiled.is_inline(request):
-        request = precompiled.with_header(request)
         with contextlib.suppress(UsageError):  # nvcc has the last word on what compiles
             return _build_and_load(precompiled.in_halves(request))
-        precompiled.require_main(request)
+        precompiled.require_bindings(request)
     return _build_and_load(request)
 
 

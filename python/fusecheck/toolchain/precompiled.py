@@ -13,9 +13,13 @@ from fusecheck.base.errors import UsageError
 from fusecheck.toolchain import emulator_build, halves, locks, ninja
 from fusecheck.toolchain.request import Request
 
+# Tensors and bindings. The rest of torch/extension.h costs seconds even when it is precompiled.
 _HEADER = """#include <cuda_runtime.h>
-#include <torch/extension.h>
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/utils/pybind.h>
+#include <torch/types.h>
 """
+_LEFT_OUT = ("extension.h", "torch.h", "all.h")
 # What nvcc gives to host code.
 _FOR_HOST = """extern "C" unsigned
 __cudaPushCallConfiguration(dim3, dim3, size_t = 0, CUstream_st* = 0);
@@ -43,11 +47,16 @@ def provide() -> Path:
         Request("", (), (), (), (), (), None, True, False), "header.cpp"
     )
     command = [word for word in command if not word.startswith("-DTORCH_EXTENSION_NAME")]
-    name = emulator_build.digest(repr((paths.torch_version()["__version__"], command)).encode())
+    name = emulator_build.digest(
+        repr((paths.torch_version()["__version__"], command, _HEADER)).encode()
+    )
     folder = paths.cache_folder() / "precompiled" / name
     header = folder / "pytorch.h"
     with locks.building_in(folder, "PyTorch's headers"):
         _write(header, _HEADER)
+        (folder / "torch").mkdir(exist_ok=True)
+        for empty in _LEFT_OUT:
+            _write(folder / "torch" / empty, "")
         script = shlex.join([*command, "-x", "c++-header", str(header), "-o", f"{header}.gch"])
         steps = ninja.Build(folder, [ninja.Step("pytorch.h.gch", script)])
         if steps.pending_scripts():
@@ -64,7 +73,7 @@ def _write(file: Path, text: str) -> None:
 
 def _instances(objects: list[Path], kernels: set[str]) -> str:
     """Of the templates that the host's half launches."""
-    command = ["nm", "--undefined-only", "--demangle", "--format=just-symbols", *objects]
+    command = ["nm", "--undefined-only", "--demangle", "--format=just-symbols", *map(str, objects)]
     symbols = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     found = (re.match(r"void (?:\w+::)*(\w+)<", symbol) for symbol in symbols)
     return "".join(
@@ -76,35 +85,33 @@ def is_inline(request: Request) -> bool:
     return [Path(source).name for source in request.sources] == ["main.cpp", "cuda.cu"]
 
 
-def with_header(request: Request) -> Request:
-    """The same inline extension, whose C++ sources begin with the precompiled header."""
+def _with_header(request: Request) -> Request:
     # These would rule the precompiled form out, and do not change what the kernels do.
-    asked = emulator_build.words_in(request.cflags)
-    kept = [word for word in asked if not re.match(r"-(O|g|std=)", word)]
-    return dataclasses.replace(request, cflags=(shlex.join(["-include", str(provide()), *kept]),))
+    kept = [w for w in emulator_build.words_in(request.cflags) if not re.match(r"-(O|g|std=)", w)]
+    kept += [w for w in emulator_build.words_in(request.cuda_cflags) if re.match("-[DI].", w)]
+    ours = ["-include", str(provide()), f"-I{provide().parent}"]
+    return dataclasses.replace(request, cflags=(shlex.join([*ours, *kept]),))
 
 
-def require_main(request: Request) -> None:
-    """Raises a UsageError if the C++ source does not compile, which saves nvcc its minute."""
-    emulator_build.compile_alone(dataclasses.replace(request, sources=request.sources[:1]))
+def require_bindings(request: Request) -> None:
+    """Raises a UsageError if they are plain and yet do not compile, which saves nvcc its minute."""
+    names = re.findall(r"\b(?:torch|at|c10)\s*::\s*(\w+)", Path(request.sources[0]).read_text())
+    if set(names) <= {"Tensor", "wrap_pybind_function"}:
+        only_main = dataclasses.replace(_with_header(request), sources=request.sources[:1])
+        emulator_build.compile_alone(only_main)
 
 
 def in_halves(request: Request) -> Request:
-    """What `with_header` has given, with its CUDA source divided. That may raise a UsageError."""
+    """The same inline extension, with its CUDA source divided. That may raise a UsageError."""
     main, source = map(Path, request.sources)
     device, host = halves.divided(source.read_text())
     host_file, device_file = source.with_name("host_half.cpp"), source.with_name("device_half.cu")
     first_line = '#line 1 "{}"\n'.format(re.sub(r'(["\\])', r"\\\1", str(source)))
     # Each source costs seconds even so. The bindings come first, and so see nothing of the rest.
     _write(host_file, f'#include "{main.name}"\n{_FOR_HOST}{first_line}{host}')
-    asked = emulator_build.words_in(request.cuda_cflags)
     quick = dataclasses.replace(
-        request,
+        _with_header(request),
         sources=(str(host_file),),
-        cflags=(
-            *request.cflags,
-            *(shlex.quote(word) for word in asked if re.match("-[DI].", word)),
-        ),
         cuda_cflags=(*request.cuda_cflags, "-static-global-template-stub=false"),
     )
     device += "\n" + _instances(emulator_build.compile_alone(quick), halves.kernel_names(device))

@@ -53,8 +53,8 @@ def order(maker: socket.socket, what: Any) -> tuple[socket.socket, socket.socket
 def _wait_for(child: int, life: socket.socket, life_line: int) -> int:
     # The time limit is for a child whose own children keep its life line open.
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-        if ready := select.select([life, life_line], [], [], 0.1)[0]:
-            if life in ready:
+        if ready := select.select([life.fileno(), life_line], [], [], 0.1)[0]:
+            if life.fileno() in ready:
                 os.kill(child, signal.SIGKILL)
             return os.waitpid(child, 0)[1]
     return ended[1]

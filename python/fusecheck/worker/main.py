@@ -1,7 +1,6 @@
 """A worker's script, which the driver runs: main.py LIBRARIES DEVICE FILE PAYLOAD.
 
-With `engine` or `builtins` after the device, it only compiles that part of a wheel. With `--grade`
-and a plan, it grades a manifest's answers.
+With `engine` or `builtins` after the device, it only compiles that part of a wheel.
 """
 
 import importlib.util
@@ -11,14 +10,17 @@ import sys
 from pathlib import Path
 
 
-def _import_own_package() -> None:
-    """Imports the package around this file, without putting either folder on the path."""
-    here = Path(__file__).resolve().parent
+def import_own_package(script: str, libraries: str) -> None:
+    """Imports the package around a script, without putting either folder on the path."""
+    here = Path(script).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
     spec = importlib.util.spec_from_file_location("fusecheck", here.parent / "__init__.py")
     assert spec is not None and spec.loader is not None
     sys.modules["fusecheck"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["fusecheck"])
+    from fusecheck.base import paths
+
+    paths.libraries = Path(libraries)
 
 
 def _compile(device: str, part: str) -> None:
@@ -33,7 +35,7 @@ def _compile(device: str, part: str) -> None:
         sys.exit(f"fusecheck: {error}")
 
 
-def _load_engine(device: str) -> None:
+def load_engine(device: str) -> None:
     """All that imports PyTorch must come after this, and so after the emulator's runtime."""
     from fusecheck import UsageError
     from fusecheck.base import paths
@@ -51,17 +53,11 @@ def _load_engine(device: str) -> None:
         sys.exit(str(error))
 
 
-def _grade(device: str, plan: str) -> None:
-    from fusecheck.grading import head
-
-    head.run(device, plan, lambda: _load_engine(device))
-
-
 def _serve(device: str, file: str, payload_file: str) -> None:
     payload = pickle.loads(Path(payload_file).read_bytes()) if payload_file else None
     if payload is not None:
         sys.path[:] = payload.path
-    _load_engine(device)
+    load_engine(device)
     from fusecheck.targets import loading, transport
     from fusecheck.targets.answers import files
     from fusecheck.worker.answer_host import AnswerHost
@@ -76,14 +72,9 @@ def _serve(device: str, file: str, payload_file: str) -> None:
 
 def main() -> None:
     libraries, device, *rest = sys.argv[1:]
-    _import_own_package()
-    from fusecheck.base import paths
-
-    paths.libraries = Path(libraries)
+    import_own_package(__file__, libraries)
     if len(rest) == 1:
         _compile(device, *rest)
-    elif rest[0] == "--grade":
-        _grade(device, rest[1])
     else:
         _serve(device, *rest)
 

@@ -37,7 +37,7 @@ class _Sides:
 
     def __init__(self, entry: Entry, plan: Plan, task: ModuleType, answer: ModuleType | None):
         self.entry, self.plan, self.task = entry, plan, task
-        self.rules = {
+        self.rules: task_calls.Rules = {
             "dtype": _DTYPES.get(entry.precision or ""),
             "eval": entry.eval,
             "copy_weights": entry.copy_weights,

@@ -161,7 +161,7 @@ def learn(task: ModuleType, precision: str | None) -> Plan:
         list(map(_described, found.whole.inputs)),
         plain,
         signed,
-        whole and whole.outputs,
+        whole.outputs if whole else None,
         fits=all(amount <= most for amount, most in zip(work, _FITS, strict=True)),
         small=all(amount <= most for amount, most in zip(work, _SMALL, strict=True)),
         has_parameters=model is not None and bool(model.state_dict()),
