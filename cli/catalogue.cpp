@@ -103,7 +103,7 @@ std::vector<Specimen> of_the_other_operations() {
        bounds},
       {"quantize_int8/default-stream", stream},
       {"quantize_fp8/swapped-mask", uninitialized, {SizeNeed{{"M", "N"}, Rule::different}}, bounds},
-      {"nvfp4_gemm/unwritten-padding", uninitialized, {SizeNeed{{"G"}, Rule::remainder, 2}}},
+      {"nvfp4_gemm/unwritten-padding", uninitialized, {SizeNeed{{"G"}, Rule::remainder, 8}}},
       {"nvfp4_gemm/linear-scales", output, {at_least("G", 3)}},
   };
 }

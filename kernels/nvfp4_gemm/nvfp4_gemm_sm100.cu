@@ -124,14 +124,14 @@ __device__ int doubled(uint32_t code) {
   return (code & 8) != 0 ? -magnitude : magnitude;
 }
 
-// Like the tensor cores, it takes four scales at a time.
+// Like the other kernel, it takes whole steps.
 __global__ void nvfp4_by_sums(const Nvfp4Launch p) {
   const int64_t at = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (at >= p.a.rows * p.b.rows) return;
   const int64_t row = at / p.b.rows;
   const int64_t column = at % p.b.rows;
   float total = 0;
-  for (int64_t scale = 0; scale < (p.scales + 3) / 4 * 4; ++scale) {
+  for (int64_t scale = 0; scale < p.steps * kNvfp4StepScales; ++scale) {
     const auto scale_of = [&](const Nvfp4Matrix& matrix, int64_t line) {
       return float(
           reinterpret_cast<const __nv_fp8_e4m3*>(matrix.tiled)[tiled_place(line, scale, p.steps)]);
