@@ -222,11 +222,11 @@ TargetRecord check_under(const Space& space, std::span<Worker> workers, CheckOpt
   return record;
 }
 
-// Other weights, or a model that draws no random numbers, change only values.
+// An inconclusive model may be one that draws random numbers in training mode.
 bool may_pass_otherwise(const TargetRecord& record) {
   if (record.verdict == Verdict::inconclusive) return record.cases == 0;
   return record.verdict == Verdict::fail && std::ranges::all_of(record.findings, [](auto& finding) {
-           return !finding.fails() || is_numeric(finding.symptom.kind);
+           return !finding.fails() || !finding.symptom.costly;
          });
 }
 

@@ -59,8 +59,8 @@ Runner SearchState::runner(Worker& worker, const Planned& planned) const {
         std::clamp(limits_.reference_seconds, kMostDrySeconds,
                    planned.subject.circumstances.dry ? kMostDrySeconds : kMostSweepSeconds);
   }
-  // No verdict is to be had without it, and its compile may be long.
-  if (planned.subject.circumstances.task_size) limited.limits.seconds = kForever;
+  // No verdict is to be had without it, though its compile may be long and its weights large.
+  if (planned.subject.circumstances.task_size) limited.limits = limits_;
   return limited;
 }
 

@@ -190,6 +190,15 @@ ANSWERS = {
         {},
         {"verdict": "fail", "passes_with": "--eval"},
     ),
+    "only_for_inference": (
+        *with_weights(
+            "return self.norm(x).relu() if self.training else launch(self.norm(x), 1.0)",
+            "self.norm = torch.nn.BatchNorm1d(width)",
+            NORM,
+        ),
+        {},
+        {"verdict": "fail", "passes_with": "--eval"},
+    ),
     "draws_other_weights": (
         *with_weights(
             "return launch(x @ self.w.T + self.b, 1.0)",

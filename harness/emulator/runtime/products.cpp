@@ -178,6 +178,10 @@ int multiply(const BlasProduct& product, cudaStream_t stream) {
       product.c.rows != d.rows || product.c.columns != d.columns)
     return kBlasInvalidValue;
   const cudaError_t error = guarded([&] {
+    if (machine().profile.dry) {
+      if (Range* range = machine().memory.find(host_address(d.start)))
+        range->given_to_kernel = true;
+    }
     if (machine().profile.dry || d.rows == 0) return cudaSuccess;
     // Factors on the host are read now, and those on the device when the work is done.
     const auto factor = [type = product.scale_type](const void* at) {
