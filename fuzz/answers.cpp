@@ -136,8 +136,9 @@ class AnswerAdvisor : public Advisor {
   }
 
  private:
+  // Its own sizes count only once a failure is being shrunk.
   Case dry_case() const {
-    Case subject = simplest_case(space_);
+    Case subject = with_sizes_near(space_, 4, 1);
     subject.circumstances.dry = subject.circumstances.task_size = true;
     subject.circumstances.multiprocessors = 108;
     return subject;
