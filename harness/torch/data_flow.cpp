@@ -83,8 +83,9 @@ std::unique_ptr<at::ObserverContext> begin_operator(const at::RecordFunction& ca
   if (!begun->is_copy && returns_view(*schema)) return std::make_unique<Depth>();
   const std::scoped_lock lock(flow_state->mutex);
   bool takes_number = false;
-  for (size_t i = 0; i < std::min(call.inputs().size(), schema->arguments().size()); ++i) {
-    const c10::IValue& value = call.inputs()[i];
+  const auto values = call.inputs();
+  for (size_t i = 0; i < std::min(values.size(), schema->arguments().size()); ++i) {
+    const c10::IValue& value = values[i];
     const c10::Argument& argument = schema->arguments()[i];
     const bool is_overwritten = argument.is_out() || (begun->name == "copy_" && i == 0);
     if (is_written(argument)) add_plain_tensors(value, begun->written);

@@ -91,14 +91,17 @@ bool Worker::await_hello() {
   const double timeout = std::max(setup_.timeout, kShortestLoadTimeout);
   Silence silence;
   Stopwatch asleep;
+  bool had_child = false;
   while (!readable(process_->socket(), kSecondsBetweenLooks)) {
     const int pid = progress.working_pid();
+    const bool has_child = pid != 0 && has_children(pid);
+    if (std::exchange(had_child, has_child) && !has_child) silence = {};
     if (silence.listen(pid, progress.heartbeat) || is_working(pid)) asleep = {};
     // Before it has a pid, it is loading PyTorch. A child may be some builder's compiler.
     double limit = std::max(kStartSeconds, kBusyWhileLoading * timeout);
     if (progress.compiling > 0) {
       limit = kCompileSeconds;
-    } else if (pid != 0 && !has_children(pid)) {
+    } else if (pid != 0 && !has_child) {
       limit = asleep.seconds() > kAsleepWhileLoading * timeout ? 0 : kBusyWhileLoading * timeout;
     }
     if (silence.seconds() > limit || was_interrupted()) return false;

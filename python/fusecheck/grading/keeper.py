@@ -20,7 +20,7 @@ from fusecheck.grading import confinement, family
 from fusecheck.grading.ledger import Line
 from fusecheck.targets.answers import files
 from fusecheck.worker import answer_process
-from fusecheck.worker.answer_host import AnswerHost
+from fusecheck.worker.answer_host import AnswerHost, Fences
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 _MAX_FILE_BYTES = 1 << 30
@@ -52,12 +52,15 @@ def _move_into(folder: Path) -> None:
     tempfile.tempdir = str(folder)
 
 
-class Keeper:
+class Keeper(Fences):
     """It has a process to itself. The judge may write in `scratch`, and the answer in a part."""
 
     def __init__(self, setting: Setting, entry: Line, scratch: Path) -> None:
         self.setting, self.entry, self.scratch = setting, entry, scratch
         self.ran_out_of_memory = False
+        # CUDA names its threads through /proc, where a rule holds for one process alone.
+        self.needs_proc = setting.confined and setting.device == "cuda"
+        self.allows_forks = not self.needs_proc
 
     def run(self) -> Line:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -66,7 +69,8 @@ class Keeper:
         (self.scratch / "answer").mkdir(parents=True)
         if self.setting.confined:
             corpus = [self.setting.corpus] if self.setting.corpus else []
-            confinement.confine([self.scratch, self.setting.plans, *corpus])
+            proc = [Path("/proc")] * self.needs_proc
+            confinement.confine([self.scratch, self.setting.plans, *corpus, *proc])
         try:
             line = self._drive()
         finally:
@@ -131,13 +135,17 @@ class Keeper:
         _move_into(self.scratch)
         entry = files.entry_at(place)
         assert entry is not None
-        host = AnswerHost(self.setting.device, entry, self._confine_answer, self.setting.plans)
+        host = AnswerHost(self.setting.device, entry, self, self.setting.plans)
         host.serve_forked(self.setting.adapters, channel, page)
 
-    def _confine_answer(self) -> None:
+    def around_judge(self) -> None:
+        if self.setting.confined:
+            confinement.confine([self.scratch, self.setting.plans])
+
+    def around_answer(self) -> None:
         folder = self.scratch / "answer"
         _move_into(folder)
         environment.move_caches(folder / "cache")
         resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
         if self.setting.confined:
-            confinement.confine([folder])
+            confinement.confine([folder, *[Path("/proc/self/task")] * self.needs_proc])

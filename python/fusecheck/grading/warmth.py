@@ -38,16 +38,15 @@ def warm_up(stack: contextlib.ExitStack, device: str, answers: list[str]) -> Ada
     adapters = install(stack, engine, device, builds=True)
     if importlib.util.find_spec("triton") is not None:
         importlib.import_module("triton.language.extra")
-    if device == "emulator":  # a GPU would not survive a fork
+    if device == "emulator":  # each of these would start a GPU, which does not survive a fork
         engine.attach()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             adapters.prove()
         torch.cuda.synchronize()
-    _import_shape_rules()
-    if any(map(_builds_extension, answers)):
-        importlib.import_module("torch.utils.cpp_extension")
-        if device == "emulator":
+        _import_shape_rules()
+        if any(map(_builds_extension, answers)):
+            importlib.import_module("torch.utils.cpp_extension")
             precompiled.provide()
     engine.drop_openmp_claim()
     gc.freeze()

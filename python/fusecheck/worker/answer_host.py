@@ -12,7 +12,6 @@ import os
 import socket
 import tempfile
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,17 +28,29 @@ _MAX_ERROR_CHARACTERS = 4000
 _MAX_HELLO_BYTES = 1 << 16
 
 
+class Fences:
+    """What each process does before it runs code that is not ours. Under `check`, nothing."""
+
+    allows_forks = True  # of the process that has imported the answer
+
+    def around_judge(self) -> None:
+        pass
+
+    def around_answer(self) -> None:
+        pass
+
+
 class AnswerHost(Host):
     def __init__(
         self,
         device: str,
         entry: files.Entry,
-        confine: Callable[[], None] = lambda: None,
+        fences: Fences | None = None,
         plans: Path | None = None,
     ) -> None:
-        """`confine` is called in the maker. `plans` is a folder for what is learnt about tasks."""
+        """`plans` is a folder for what is learnt about tasks."""
         super().__init__(device, list)
-        self.entry, self.confine, self.plans = entry, confine, plans
+        self.entry, self.fences, self.plans = entry, fences or Fences(), plans
         self.held: list[socket.socket] = []  # closing them would end processes
 
     def load(self) -> None:
@@ -50,6 +61,7 @@ class AnswerHost(Host):
         self.maker, theirs = socket.socketpair()
         with theirs:
             answer_process.in_child(lambda: self._become_maker(theirs))
+        self.fences.around_judge()
         if self.entry.against:  # otherwise all errors are the answer's
             loaded, life = self._order_import()
             try:
@@ -120,19 +132,19 @@ class AnswerHost(Host):
         os.environ.setdefault("TRITON_CACHE_DIR", str(own))  # a cached kernel names its file
         os.environ["TORCHDYNAMO_DISABLE"] = "1"  # what torch.compile makes is not the answer's own
         state.holds_answer = True
-        self.confine()
         answer_process.make_on_order(orders, self._import_answer)
 
     def _import_answer(self, planned: Any, stream: socket.socket) -> None:
         """With a plan it then runs cases. With none it says how the import went."""
         self.engine.claim_progress()
+        self.fences.around_answer()
         conduct = Conduct(self.engine)
         try:
             task, answer = files.load_both(self.entry)
             hello = {
                 "constants": wrapper_constants.constants_of(answer.ModelNew),
                 "compiles": self.has_kernels_to_compile(),
-                "can_fork": self.engine.can_fork(),
+                "can_fork": self.fences.allows_forks and self.engine.can_fork(),
             }
         except Exception as error:
             if planned is not None:
