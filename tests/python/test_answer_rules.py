@@ -176,6 +176,18 @@ ANSWERS = {
         {},
         PASS,
     ),
+    "keeps_the_task_s_state": (
+        *with_weights(
+            "self.sums = launch(x + self.sums.to(x.device), 1.0)\nreturn self.sums",
+            "self.sums = torch.randn(width)",
+            task_of(
+                "self.sums = (x + self.sums).relu()\nreturn self.sums",
+                "self.sums = torch.randn(width)",
+            ),
+        ),
+        {},
+        PASS,
+    ),
     "ignores_a_buffer": (
         *with_weights(
             "return launch(x * self.gain, 1.0)",

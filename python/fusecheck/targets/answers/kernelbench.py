@@ -41,6 +41,7 @@ class _Sides:
             "dtype": _DTYPES.get(entry.precision or ""),
             "eval": entry.eval,
             "copy_weights": entry.copy_weights,
+            "has_state": plan.has_state,
         }
         of_task = task_constants.source_to_assign(task, plan.sizes, plan.own)
         self.assignments = [(task, of_task)]

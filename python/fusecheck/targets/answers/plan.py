@@ -43,6 +43,7 @@ class Plan:
     small: bool
     has_parameters: bool
     has_modes: bool  # eval() may change it
+    has_state: bool  # a call leaves something behind for the next
     allows_tf32: bool  # in matrix products
 
     @property
@@ -142,6 +143,7 @@ def learn(task: ModuleType, precision: str | None) -> Plan:
         raise UsageError("get_inputs returns no tensor")
     whole = found.at([])
     model = _smallest_model(found)
+    state = [(*entry, entry[2]._version) for entry in task_calls.state_of(model)] if model else []
     plain = found.whole.plain
     signed = [
         torch.is_tensor(value)
@@ -149,6 +151,10 @@ def learn(task: ModuleType, precision: str | None) -> Plan:
         and (not plain[i] or model is None or _takes_negative(model, task, i))
         for i, value in enumerate(found.whole.inputs)
     ]
+    has_state = any(
+        getattr(part, name) is not value or value._version != version
+        for part, name, value, version in state
+    )
     if model is not None:  # its buffers have moved
         model = task_calls.built(task.Model, task, "cpu")
     varies = model is not None and bool(weights.constants_of(model))
@@ -170,5 +176,6 @@ def learn(task: ModuleType, precision: str | None) -> Plan:
             any(isinstance(part, _WITH_MODES) for part in model.modules())
             or "training" in task.Model.forward.__code__.co_names
         ),
+        has_state=has_state,
         allows_tf32=torch.backends.cuda.matmul.allow_tf32,
     )

@@ -14,7 +14,7 @@ from fusecheck.targets.answers.weights import copy_weights, with_generated
 SEED = 42  # KernelBench's own. The same seed gives both models the same weights.
 KEPT_MODELS = 8
 
-# `dtype`, `eval` and `copy_weights`, as the options have them.
+# `dtype`, `eval` and `copy_weights`, as the options have them, and the plan's `has_state`.
 Rules = dict[str, Any]
 
 
@@ -84,14 +84,29 @@ def through_model(
         sizes = dict(zip(names, values[count:], strict=False))
         set_sizes(assignments, sizes)
         device = next(v.device.type for v in values if isinstance(v, torch.Tensor))
-        return run(model_at(make, task, sizes, device, values[-1], rules), values[:count])
+        model = model_at(make, task, sizes, device, values[-1], rules)
+        if rules["has_state"] and device != "cpu":
+            models_of(task).popitem()  # like the task's model, it starts each call afresh
+        return run(model, values[:count])
 
     return call_model
 
 
+def state_of(model: Any) -> list[tuple[Any, str, torch.Tensor]]:
+    """The tensors that are neither parameters nor buffers, such as a recurrence's hidden one."""
+    held = ((part, *entry) for part in model.modules() for entry in vars(part).items())
+    return [(part, name, value) for part, name, value in held if type(value) is torch.Tensor]
+
+
 def run_task(model: Any, inputs: Any) -> Any:
-    before = torch.get_rng_state()
-    result = model(*inputs)
+    before, state = torch.get_rng_state(), state_of(model)
+    for part, name, value in state:
+        setattr(part, name, value.clone())
+    try:
+        result = model(*inputs)
+    finally:
+        for part, name, value in state:
+            setattr(part, name, value)
     if not torch.equal(before, torch.get_rng_state()):
         raise RuntimeError("Model draws random numbers, which no answer need repeat")
     return result
