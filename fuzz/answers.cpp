@@ -234,7 +234,8 @@ bool may_pass_otherwise(const TargetRecord& record) {
 }  // namespace
 
 TargetRecord check_answer(const Space& space, std::span<const Space> other_rules,
-                          std::span<Worker> workers, CheckOptions options, const Watcher& watcher) {
+                          std::span<Worker> workers, const CheckOptions& options,
+                          const Watcher& watcher) {
   TargetRecord record = check_under(space, workers, options, watcher);
   if (!record.answer || !may_pass_otherwise(record)) return record;
   const Deadline deadline(kSecondsForOtherRules, options.interrupted);
