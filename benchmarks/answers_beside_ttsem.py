@@ -2,7 +2,8 @@
 """The Triton answers of a manifest under fusecheck and under ttsem, in processor time.
 
 Each run has an empty cache, so start-up and compiles count. It installs ttsem 0.1.0 into a
-temporary folder. Run scripts/test first.
+temporary folder. The answers run unconfined, since time in ttsem's sandbox cannot be counted.
+Run scripts/test first.
 """
 
 import json
@@ -49,7 +50,7 @@ def main() -> int:
         subprocess.run([build["executable"], *install], check=True)
         for entry in entries:
             task, answer = (str(manifest.parent / entry[name]) for name in ("task", "answer"))
-            peer = [build["executable"], "-m", "ttsem", "judge", task, answer]
+            peer = [build["executable"], "-m", "ttsem", "judge", "--no-sandbox", task, answer]
             seconds, judged = spent(peer, f"{folder}:{build['extras']}")
             own, checked = spent([*ours, "check", answer, "--against", task, "--first"])
             theirs.append(seconds)
