@@ -13,7 +13,7 @@ file(GLOB core CONFIGURE_DEPENDS "${harness}/cases/*.cpp" "${harness}/common/*.c
      "${harness}/numbers/*.cpp" "${harness}/signature/*.cpp")
 add_executable(fuzz_parsers parsers.cpp "${root}/reports/account.cpp" "${root}/reports/json_reader.cpp"
                "${root}/reports/needs.cpp" "${root}/reports/reasons.cpp" "${root}/reports/symptoms.cpp"
-               "${root}/reports/waivers.cpp"
+               "${root}/reports/waivers.cpp" "${root}/reports/answers.cpp"
                ${emulator} ${core})
 target_include_directories(fuzz_parsers PRIVATE "${root}")
 target_compile_definitions(fuzz_parsers PRIVATE FUSECHECK_PORTABLE FMT_HEADER_ONLY)
